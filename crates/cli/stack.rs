@@ -97,6 +97,7 @@ pub fn as_json(view: &View) -> Value {
     json!({
         "ticket": view.snapshot.ticket,
         "title": view.title,
+        "worktree": view.worktree.as_ref().map(|path| path.to_string_lossy()),
         "action": action.name(),
         "reason": action.wait().map(|wait| wait.reason),
         "detail": action.to_string(),

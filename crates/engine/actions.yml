@@ -144,6 +144,7 @@ jobs:
           GITHUB_APP_PRIVATE_KEY: ${{ secrets.QRSPI_APP_PRIVATE_KEY }}
           LINEAR_API_KEY: ${{ secrets.LINEAR_API_KEY }} # if linear
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }} # if claude
+          CLAUDE_CODE_OAUTH_TOKEN: ${{ secrets.CLAUDE_CODE_OAUTH_TOKEN }} # if claude
           CODEX_API_KEY: ${{ secrets.CODEX_API_KEY }} # if codex
         # With exec, the signal that cancels the job reaches qrspi, which stops its agent.
         run: exec qrspi work "$TICKET" --max-time 2h

@@ -28,6 +28,7 @@ pub type BatchReport = Vec<(TicketId, Result<Report>)>;
 impl Engine {
     /// Reads all the tickets at once, and works each until it must wait. One ticket's failure touches no other.
     pub fn batch(&self, options: &BatchOptions) -> Result<BatchReport> {
+        self.retry_blocked_commands(options.work)?;
         let mut reports = self.side_by_side(self.sweep(options)?, options);
         let mut landed = landed_in(&reports);
         while !landed.is_empty() {

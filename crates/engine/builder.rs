@@ -1,13 +1,14 @@
 //! Puts an [`Engine`] together.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, Once, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use qrspi_agent::{Secrets, text};
+use qrspi_agent::Secrets;
 use qrspi_git::Repo;
 use qrspi_local::LocalForge;
 use qrspi_model::{Agent, AgentKind, Cancel, Env, Event, Events, Forge, Policy, Result, TokenSource, Tracker};
 
+use crate::known_secrets::KnownSecrets;
 use crate::{Config, Engine, confinement, templates, wiring};
 
 /// An [`Engine`] to be. Whatever is not set comes from the repository's config.
@@ -114,15 +115,11 @@ impl Builder {
         repo.use_remote(config.remote.as_deref())?;
         let remote_urls = repo.remote_urls()?;
 
-        let mut secrets = Secrets::new(&self.env);
+        confinement::place_worktrees(&mut repo, &self.env, &config)?;
+
+        let mut secrets = Secrets::new(&self.env, &config.not_secret);
         secrets.add_git_settings(repo.settings());
-        for path in &config.copy {
-            // A file that is not quite text holds secrets all the same.
-            let bytes = text::read_bytes(&repo.checkout().join(path))?.unwrap_or_default();
-            let content = text::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
-            secrets.add_file(&path.to_string_lossy(), &content);
-        }
-        secrets.forget(&config.not_secret);
+        let secrets_in_settings = secrets.clone();
         let hosted = if self.forge.is_none() { wiring::hosted_forge(&self, &config, &remote_urls)? } else { None };
         if let Some(login) = hosted.as_ref().and_then(|hosted| hosted.login.clone()) {
             secrets.add_source(login.tokens.clone());
@@ -131,7 +128,8 @@ impl Builder {
         let repo = Arc::new(repo);
         let tracker =
             self.tracker.clone().map_or_else(|| wiring::tracker(&self, &config, &repo, hosted.as_ref()), Ok)?;
-        let launcher = confinement::launcher(&self.env, &config, &repo, &remote_urls, &secrets);
+        let launcher = Arc::new(confinement::launcher(&self.env, &config, &repo, remote_urls, &secrets_in_settings)?);
+        let secrets = KnownSecrets::new(secrets, repo.clone(), self.env.clone(), config.copy.clone());
         let agent =
             |kind| (kind, self.agent.clone().unwrap_or_else(|| wiring::agent(kind, &config, &repo, launcher.clone())));
         let forge = self.forge.or(hosted.as_ref().map(|hosted| hosted.forge.clone()));
@@ -139,7 +137,6 @@ impl Builder {
             forge: forge.unwrap_or_else(|| Arc::new(LocalForge::new(repo.clone()))),
             hosted: hosted.map(|hosted| (hosted.kind, hosted.url)),
             agents: [AgentKind::Claude, AgentKind::Codex, AgentKind::Command].map(agent).into(),
-            temp_dir: self.env.temp_dir().into(),
             policy: Policy {
                 settle_seconds: if self.settle { config.watch.settle().as_secs() } else { 0 },
                 ..config.policy()
@@ -148,7 +145,6 @@ impl Builder {
             trunk: OnceLock::new(),
             project_seen: OnceLock::new(),
             landing: Mutex::new(()),
-            sandbox_warning: Once::new(),
             has_hosts_agent: self.agent.is_some(),
             run_spend: Mutex::default(),
             env: self.env,

@@ -6,7 +6,7 @@ use qrspi_model::{
     Action, Cause, Decision, Error, ErrorKind, Feedback, FeedbackId, FeedbackKind, Found, LayerName, Ledger, Record,
     Result, Spend, TicketId,
 };
-use qrspi_persist::{Hold, Session, Worktree};
+use qrspi_persist::{Hold, Session};
 
 use crate::act::{Act, Halt};
 use crate::{Engine, View, WorkOptions};
@@ -44,9 +44,11 @@ impl Engine {
     /// was closed get a new one. Says whether anything had stopped it.
     pub fn resume(&self, ticket: &TicketId) -> Result<bool> {
         let snapshot = self.snapshot(ticket)?;
-        self.repo.state().set_outage(None)?;
+        self.repo.state().clear_outages()?;
+        self.repo.state().clear_blocked_commands()?;
+        let was_held_here = !snapshot.clone.outages.is_empty() || snapshot.clone.blocked_command.is_some();
         if snapshot.record.as_ref().is_none_or(|record| record.done) {
-            return Ok(snapshot.clone.outage.is_some());
+            return Ok(was_held_here);
         }
         let held = self.hold(ticket)?;
         let release = |ledger: &mut Ledger| {
@@ -64,7 +66,7 @@ impl Engine {
         let mut released = held.record.ledger.clone();
         release(&mut released);
         if released == held.record.ledger && released.attempts.is_empty() {
-            return Ok(snapshot.clone.outage.is_some());
+            return Ok(was_held_here);
         }
         let resume = |ledger: &mut Ledger| {
             release(ledger);
@@ -90,7 +92,8 @@ impl Engine {
                 ledger.begun = ledger.layers.last().map_or(qrspi_model::Stage::Design, |layer| layer.name.stage());
             })?;
         }
-        self.rescued(ticket, Worktree::new(&self.repo, ticket).remove()?);
+        self.remove_worktrees(ticket);
+        self.repo.state().set_saved_edits(ticket, None)?;
         drop(held);
         self.work(ticket, WorkOptions::default()).map(|_| layers)
     }
@@ -98,6 +101,7 @@ impl Engine {
     /// Runs one step: again, on top of what its layer has, or for the first time if it is the next.
     pub fn step(&self, ticket: &TicketId, request: &StepRequest) -> Result<()> {
         let _lock = self.lock_or_fail(ticket)?;
+        self.repo.state().clear_blocked_commands()?;
         let mut view = self.judge(self.snapshot(ticket)?);
         view.decision = step_decision(&view, request)?;
         if let Action::Wait(wait) = &view.decision.action {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
-use qrspi_agent::text;
+use qrspi_io::text;
 use qrspi_model::{AgentKind, Budget, Error, MergeMethod, Policy, Result, Settings, Stage};
 use serde::{Deserialize, Deserializer};
 
@@ -34,6 +34,10 @@ pub struct Config {
     pub solo: bool,
     /// How many times a task is tried before a person is needed: 3.
     pub max_attempts: Option<std::num::NonZeroU32>,
+    /// The folder that holds the worktrees: `qrspi/worktrees` in the user's state folder.
+    pub worktrees: Option<PathBuf>,
+    /// Whether the clone's `pre-commit` and `commit-msg` hooks run on a slice: yes.
+    pub hooks: Option<bool>,
     /// The command that prepares a worktree.
     pub setup: Option<String>,
     /// The command that every slice must pass.
@@ -73,7 +77,7 @@ pub struct Config {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct SandboxConfig {
-    /// Whether agents run under bubblewrap.
+    /// Whether agents run in a sandbox.
     pub mode: SandboxMode,
     /// More files and folders to hide.
     pub hide: Vec<PathBuf>,
@@ -81,6 +85,8 @@ pub struct SandboxConfig {
     pub allow: Vec<PathBuf>,
     /// More variables that agents do not get, with a sandbox or without.
     pub withhold: Vec<String>,
+    /// Variables that agents and commands get though they look like credentials.
+    pub pass: Vec<String>,
 }
 
 /// When there is a sandbox.
@@ -88,10 +94,10 @@ pub struct SandboxConfig {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum SandboxMode {
-    /// Wherever bubblewrap works.
+    /// Always, with the best that works here. With none, no agent is run.
     #[default]
     Auto,
-    /// Always: with no bubblewrap, no agent is run.
+    /// The same as `Auto`.
     Required,
     /// Never.
     Off,
@@ -194,6 +200,8 @@ pub struct AgentConfig {
     pub command: Vec<String>,
     /// The model, unless it is the agent's default.
     pub model: Option<String>,
+    /// The MCP servers that Claude Code or Codex may start, by name.
+    pub mcp: Vec<String>,
     /// How long one run may take: 30 minutes.
     pub timeout: Option<Period>,
 }
@@ -298,7 +306,7 @@ impl Config {
         if ![self.budget.ticket, self.budget.run].iter().all(|limits| limits.usd.is_none_or(is_sum)) {
             return fault("a budget must be finite, and not below zero".into(), "set `usd` to a number, like 20");
         }
-        let mut paths = self.sandbox.hide.iter().chain(&self.sandbox.allow);
+        let mut paths = self.sandbox.hide.iter().chain(&self.sandbox.allow).chain(&self.worktrees);
         if let Some(path) = paths.find(|path| path.to_string_lossy().contains(['$', '*'])) {
             return fault(
                 format!("no shell reads {}", path.display()),

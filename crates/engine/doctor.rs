@@ -1,14 +1,25 @@
 //! Checks a set-up, and says how to mend each fault.
 
+use std::collections::BTreeMap;
+
 use qrspi_agent::Sandbox;
 use qrspi_model::{Error, MergeMethod, Result, Survey};
 use serde::Serialize;
 
 use crate::Engine;
 use crate::config::{CONFIG_PATH, ForgeKind};
-use crate::confinement::{explain, place};
+use crate::confinement::config_path;
 
 const OLDEST_GIT: (u32, u32) = (2, 39);
+
+/// What [`Engine::doctor_with`] really runs, besides its quick checks.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DoctorOptions {
+    /// `setup`, `verify` and the clone's hooks, on trunk and in the sandbox.
+    pub run_commands: bool,
+    /// One tiny run of each agent and model, which tries its login and costs a little.
+    pub run_agent: bool,
+}
 
 /// One thing that was checked.
 #[derive(Clone, Debug, Serialize)]
@@ -49,6 +60,11 @@ fn note(subject: &'static str, detail: impl Into<String>, hint: impl Into<String
 impl Engine {
     /// Checks git, the forge and its rules, the reviewers, the tracker and the agent. It changes nothing.
     pub fn doctor(&self) -> Vec<Finding> {
+        self.doctor_with(DoctorOptions::default())
+    }
+
+    /// [`Engine::doctor`], and the trial runs that `options` ask for.
+    pub fn doctor_with(&self, options: DoctorOptions) -> Vec<Finding> {
         let identity = self.repo.identity().map(|who| format!("commits are by {} <{}>", who.name, who.email));
         let mut findings =
             vec![finding("git", self.check_git()), finding("identity", identity), finding("trunk", self.check_trunk())];
@@ -69,22 +85,46 @@ impl Engine {
             Err(error) => findings.push(finding("forge", Err(error))),
         }
         findings.push(finding("tracker", self.tracker.check()));
-        findings.extend([finding("agent", self.check_agents()), self.check_confinement()]);
-        let hidden = self.config.sandbox.hide.iter().map(|path| place(&self.env, &self.repo, path));
+        findings.extend([finding("agent", self.check_agents(options.run_agent)), self.check_confinement()]);
+        let hidden = self.config.sandbox.hide.iter().map(|path| config_path(&self.env, &self.repo, path));
         findings.extend(
             hidden
                 .filter(|path| !path.exists())
                 .map(|path| note("sandbox", format!("there is no {} to hide", path.display()), "check `sandbox.hide`")),
         );
-        findings.push(match &self.config.verify {
-            Some(verify) => finding("verify", Ok(format!("every slice must pass `{verify}`"))),
-            None => note(
+        // With no trunk or no sandbox, a trial could only repeat that.
+        let can_run = |finding: &Finding| {
+            finding.health != Health::Fault || !["identity", "trunk", "sandbox"].contains(&finding.subject)
+        };
+        let run_commands = options.run_commands && findings.iter().all(can_run);
+        findings.push(self.check_verify(run_commands));
+        findings.extend(self.check_hooks(run_commands));
+        findings
+    }
+
+    fn check_verify(&self, run_commands: bool) -> Finding {
+        let trial = if run_commands { self.try_checks() } else { Ok(()) };
+        match (trial, &self.config.verify) {
+            (Err(error), _) => finding("verify", Err(error)),
+            (Ok(()), Some(verify)) if run_commands => {
+                finding("verify", Ok(format!("`{verify}` passes on trunk, and every slice must pass it")))
+            }
+            (Ok(()), Some(verify)) => {
+                finding("verify", Ok(format!("every slice must pass `{verify}`; it was not run")))
+            }
+            (Ok(()), None) => note(
                 "verify",
                 "only each slice's own `Done when` is run",
                 format!("set `verify` in {CONFIG_PATH} to your test command"),
             ),
-        });
-        findings
+        }
+    }
+
+    fn check_hooks(&self, run_commands: bool) -> Option<Finding> {
+        let names: Vec<_> = ["pre-commit", "commit-msg"].into_iter().filter(|name| self.hook(name).is_some()).collect();
+        let runs = format!("each slice goes through {}", names.join(" and "));
+        let outcome = || if run_commands { self.try_hooks().map(|()| runs) } else { Ok(format!("{runs}; not tried")) };
+        (!names.is_empty()).then(|| finding("hooks", outcome()))
     }
 
     fn check_git(&self) -> Result<String> {
@@ -96,29 +136,57 @@ impl Engine {
         Ok(version)
     }
 
-    fn check_agents(&self) -> Result<String> {
+    fn check_agents(&self, run_agent: bool) -> Result<String> {
         let pipeline = self.pipeline_for(&[])?;
+        let mut distinct = BTreeMap::new();
         for step in pipeline.all_steps() {
-            self.agent(&step.settings).0.check()?;
+            let (agent, settings) = self.agent(&step.settings);
+            agent.check()?;
             self.preface(&step.context, &[])?;
+            distinct.insert((settings.agent, settings.model.clone()), settings);
         }
-        Ok(format!("every program that the {} pipeline needs is there; logins are not tried", pipeline.name))
+        let found = format!("every program that the {} pipeline needs is there", pipeline.name);
+        if !run_agent {
+            return Ok(format!("{found}; `qrspi doctor --agent` tries the login"));
+        }
+        let costs = distinct.values().map(|settings| self.try_agent(settings)).collect::<Result<Vec<_>>>()?;
+        Ok(format!("{found}, and works ({})", costs.join("; ")))
     }
 
     fn check_confinement(&self) -> Finding {
-        let (why, cure) = match (self.check_sandbox(), self.launcher.sandbox().map(Sandbox::program)) {
-            (Err(error), _) => return finding("sandbox", Err(error)),
-            _ if self.has_hosts_agent => ("the agent is the host program's own".into(), "have the host confine it"),
-            (_, Some(Ok(_))) => {
-                let holds = "under bubblewrap, agents get no forge token, and can't write to the git folder or your \
-                             checkouts, or read stored forge logins; they can use the network and your other files";
-                return finding("sandbox", Ok(holds.into()));
-            }
-            (_, Some(Err(why))) => explain(why),
-            (_, None) => ("it is turned off".into(), "take out `sandbox.mode`"),
+        let unconfined = |why: &str, cure: &str| {
+            let holds = "agents get no credential in their environment, but can read and write all that you can";
+            note("sandbox", format!("none, since {why}: {holds}, stored logins included"), cure)
         };
-        let holds = "agents get no forge token, but can read and write all that you can, stored logins included";
-        note("sandbox", format!("none, since {why}: {holds}"), cure)
+        let sandbox = match self.repo.worktrees().and_then(|_| self.launcher.sandbox()) {
+            Err(error) => return finding("sandbox", Err(error)),
+            Ok(None) => return unconfined("it is turned off", "take out `sandbox.mode`"),
+            Ok(Some(_)) if self.has_hosts_agent => {
+                return unconfined("the agent is the host program's own", "have the host confine it");
+            }
+            Ok(Some(sandbox)) => sandbox,
+        };
+        let gaps = [&["use the network", "read your other files"], &sandbox.gaps()[..]].concat();
+        let detail = format!(
+            "under {}, agents write only their worktree and package caches, and can't read your checkout or stored \
+             logins. They can still: {}",
+            sandbox.name(),
+            gaps.join("; ")
+        );
+        match sandbox {
+            Sandbox::Landlock { no_bubblewrap, abi } => {
+                let too_old = if *abi < 2 {
+                    " This kernel also refuses to move a file between folders, which breaks many builds."
+                } else {
+                    ""
+                };
+                let cure = "bubblewrap closes more: install it, and allow user namespaces (on Ubuntu, `sysctl \
+                            kernel.apparmor_restrict_unprivileged_userns=0`; in Docker, unconfine seccomp, apparmor \
+                            and systempaths)";
+                note("sandbox", format!("{detail}.{too_old} It is used because {no_bubblewrap}"), cure)
+            }
+            _ => finding("sandbox", Ok(detail)),
+        }
     }
 
     fn check_trunk(&self) -> Result<String> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, Once, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use qrspi_agent::{Launcher, Secrets, Templates};
 use qrspi_gather::{Gathered, Gatherer, Scope};
@@ -16,6 +16,7 @@ use qrspi_resolver::resolve;
 
 use crate::Config;
 use crate::config::ForgeKind;
+use crate::known_secrets::KnownSecrets;
 
 /// qrspi, for one repository. It can be shared between threads.
 pub struct Engine {
@@ -35,17 +36,15 @@ pub struct Engine {
     /// What agents have cost since the engine was made, or since a watch's day began.
     pub(crate) run_spend: Mutex<Spend>,
     pub(crate) templates: Templates,
-    pub(crate) launcher: Launcher,
-    pub(crate) secrets: Secrets,
+    pub(crate) launcher: Arc<Launcher>,
+    pub(crate) secrets: KnownSecrets,
     pub(crate) events: Events,
     pub(crate) cancel: Cancel,
-    pub(crate) temp_dir: PathBuf,
     pub(crate) trunk: OnceLock<String>,
     /// Set once a sweep has met a ticket of the config's project.
     pub(crate) project_seen: OnceLock<()>,
     /// Held while merging, so that tickets land one at a time.
     pub(crate) landing: Mutex<()>,
-    pub(crate) sandbox_warning: Once,
     /// Whether the agent is the host's own, which the sandbox does not hold.
     pub(crate) has_hosts_agent: bool,
 }
@@ -59,6 +58,8 @@ pub struct View {
     pub decision: Decision,
     /// The ticket's title; empty if this clone does not know it.
     pub title: String,
+    /// The worktree of its agents, if this clone has one.
+    pub worktree: Option<PathBuf>,
 }
 
 impl Engine {
@@ -112,8 +113,17 @@ impl Engine {
         self.cancel.check()?;
         let (repo, forge, tracker, trunk) = (&*self.repo, &*self.forge, &*self.tracker, self.trunk()?);
         let (policy, pipeline) = (&self.policy, &|ticket: &Ticket| self.pipeline_for(&ticket.labels));
-        let mut gathered =
-            Gatherer { repo, forge, tracker, trunk, policy, pipeline, run_spend: self.run_spend() }.gather(scope)?;
+        let mut gathered = Gatherer {
+            repo,
+            forge,
+            tracker,
+            trunk,
+            policy,
+            pipeline,
+            agent: &self.config.agent_settings(),
+            run_spend: self.run_spend(),
+        }
+        .gather(scope)?;
         match &gathered.tracker_error {
             // A scope that matches nothing is a mistake, and must not pass for an empty queue.
             Some(error) if error.kind == qrspi_model::ErrorKind::Usage => return Err(error.clone()),
@@ -196,7 +206,8 @@ impl Engine {
 
     pub(crate) fn judge(&self, snapshot: Snapshot) -> View {
         let title = self.text(&snapshot).unwrap_or_default().title;
-        View { decision: resolve(&snapshot), snapshot, title }
+        let worktree = self.worktree(&snapshot.ticket).ok().and_then(|worktree| worktree.find());
+        View { decision: resolve(&snapshot), snapshot, title, worktree }
     }
 
     /// The view of a ticket whose lock another process on this machine holds.
@@ -219,6 +230,11 @@ impl Engine {
             .filter(|ticket| ticket.tampered_by.is_none())
             .map(|ticket| ticket.text.clone())
             .or_else(|| self.repo.state().text(&snapshot.ticket))
+    }
+
+    /// The values that must not be published.
+    pub(crate) fn secrets(&self) -> Arc<Secrets> {
+        self.secrets.get()
     }
 
     pub(crate) fn warn(&self, ticket: Option<&TicketId>, detail: String) {

@@ -2,30 +2,14 @@
 
 use std::fs;
 use std::io::Write;
-use std::path::Path;
 
 use qrspi_model::{AgentKind, Context, Error, Result, Survey};
 
 use crate::config::{CONFIG_PATH, ForgeKind, TrackerKind};
+use crate::toolchain::{self, Toolchain};
 use crate::{Engine, templates};
 
 const WORKFLOW_PATH: &str = ".github/workflows/qrspi.yml";
-
-/// A file that shows what a project is built with, the command that prepares it, and the one that tests it.
-const TOOLCHAINS: [(&str, Option<&str>, &str); 12] = [
-    ("Cargo.toml", None, "cargo test"),
-    ("go.mod", None, "go test ./..."),
-    ("pnpm-lock.yaml", Some("pnpm install --frozen-lockfile"), "pnpm test"),
-    ("yarn.lock", Some("yarn install --frozen-lockfile"), "yarn test"),
-    ("package-lock.json", Some("npm ci"), "npm test"),
-    ("package.json", Some("npm install"), "npm test"),
-    ("uv.lock", Some("uv sync"), "uv run pytest"),
-    ("pyproject.toml", None, "python3 -m pytest"),
-    ("pom.xml", None, "mvn --batch-mode test"),
-    ("gradlew", None, "./gradlew test"),
-    ("mix.exs", Some("mix deps.get"), "mix test"),
-    ("Makefile", None, "make test"),
-];
 
 impl Engine {
     /// Writes `.qrspi/config.toml`, and gives its text. One that exists is left alone.
@@ -40,10 +24,10 @@ impl Engine {
         let quoted = |text: &str| toml::Value::from(text).to_string();
         let mut lines = vec![format!("trunk = {}", quoted(trunk))];
         lines.extend(survey.iter().flat_map(reviewing));
-        match toolchain(self.checkout()) {
-            Some((setup, verify)) => {
-                lines.extend(setup.map(|setup| format!("setup = {} # prepares a worktree", quoted(setup))));
-                lines.push(format!("verify = {} # every slice must pass this", quoted(verify)));
+        match toolchain::detect(self.checkout(), &self.env) {
+            Some(Toolchain { setup, verify }) => {
+                lines.extend(setup.map(|setup| format!("setup = {} # prepares a worktree", quoted(&setup))));
+                lines.push(format!("verify = {} # every slice must pass this", quoted(&verify)));
             }
             None => lines.push("# verify = \"make test\" # every slice must pass this".into()),
         }
@@ -70,6 +54,12 @@ impl Engine {
 
         let text = lines.join("\n") + "\n";
         self.write_new([(CONFIG_PATH.into(), text.clone())]).map(|_| text)
+    }
+
+    /// Whether the checkout's ignore rules would keep the config out of a commit.
+    pub fn ignores_config(&self) -> Result<bool> {
+        let git = self.repo.git().clone().with_var("GIT_LITERAL_PATHSPECS", "0");
+        Ok(git.ask(&["check-ignore", "--quiet", CONFIG_PATH])?.is_some())
     }
 
     /// Writes a GitHub Actions workflow that works the tickets, and gives its path. One that exists is left alone.
@@ -128,17 +118,4 @@ fn reviewing(survey: &Survey) -> Vec<String> {
     });
     lines.extend((survey.required_approvals > 1).then(|| format!("approvals = {}", survey.required_approvals)));
     lines
-}
-
-fn toolchain(root: &Path) -> Option<(Option<&'static str>, &'static str)> {
-    let holds = |file: &str, words: &str| fs::read_to_string(root.join(file)).is_ok_and(|text| text.contains(words));
-    let has_tests = |verify: &str| match verify {
-        "make test" => holds("Makefile", "\ntest:"),
-        "npm test" | "pnpm test" | "yarn test" => {
-            holds("package.json", "\"test\"") && !holds("package.json", "no test specified")
-        }
-        _ => true,
-    };
-    let found = TOOLCHAINS.iter().find(|(file, _, verify)| root.join(file).exists() && has_tests(verify));
-    found.map(|(_, setup, verify)| (*setup, *verify))
 }

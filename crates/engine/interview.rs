@@ -1,13 +1,13 @@
 //! The front door's conversations: an agent asks a person what they want, and drafts a ticket or a proposal.
 
+use qrspi_agent::Vars;
 use qrspi_agent::inputs::{tagged, vars};
-use qrspi_agent::{Vars, text};
 use qrspi_gather::Scope;
+use qrspi_io::text;
 use qrspi_model::{AgentEnd, CodeAccess, Error, Event, Result, Settings, TicketId, TicketText};
-use qrspi_persist::Worktree;
 
-use crate::desk::{Desk, Setting};
 use crate::prompts::Prompt;
+use crate::workspace::{Workspace, WorkspaceSpec};
 use crate::{Engine, Proposal};
 
 /// After this many rounds of questions, the agent drafts with what it has.
@@ -87,48 +87,38 @@ impl Engine {
             None => read(qrspi_agent::unfenced(reply)).map(Turn::Draft),
         };
 
-        // There is no ticket yet, so the worktree and the transcripts go by a name that none will have.
-        // It is the first that is free, so that whatever a killed run left under it is cleared away.
-        let mut names = (1..).map(|number: u32| {
-            format!("DRAFT-{number}").parse().and_then(|name| Ok(self.lock(&name)?.map(|lock| (name, lock))))
-        });
-        let (draft, _lock): (TicketId, _) =
-            names.find_map(Result::transpose).unwrap_or_else(|| Err(Error::failed("too many drafts")))?;
         self.check_agent(&Settings::default())?;
-        self.repo.fetch()?;
-        let name = self.trunk()?;
-        let trunk = self.repo.trunk_tip(&self.repo.refs()?, name)?;
-        let setting = Setting {
-            code: CodeAccess::Read,
-            start: Some(&trunk),
-            output: format!("{step}.md"),
-            artifacts: Vec::new(),
-        };
-        let turn = self
-            .desk(&draft, name, setting)
-            .and_then(|desk| self.take_turn(&draft, &desk, &Prompt::new(step, values), read));
-        (self.events)(Event::Stopped { ticket: draft.clone() });
-        self.rescued(&draft, Worktree::new(&self.repo, &draft).remove()?);
-        turn
+        self.without_ticket("DRAFT", |draft, tip| {
+            let output = format!("{step}.md");
+            let workspace =
+                self.workspace(draft, self.trunk()?, WorkspaceSpec::new(CodeAccess::Read, Some(tip), &output))?;
+            self.take_turn(draft, &workspace, &Prompt::new(step, values), read)
+        })
     }
 
     fn take_turn<T>(
         &self,
         draft: &TicketId,
-        desk: &Desk<'_>,
+        workspace: &Workspace<'_>,
         prompt: &Prompt,
         read: impl Fn(&str) -> Result<T, String>,
     ) -> Result<T> {
-        let (output, most) = (desk.output.display().to_string(), self.policy.max_attempts);
+        let (output, most) = (workspace.output.display().to_string(), self.policy.max_attempts);
         let text = self.render(draft, prompt, output.clone(), String::new())?;
         let (mut retry, mut error) = (String::new(), Error::failed("the agent gave no draft"));
         for attempt in 1..=most {
             (self.events)(Event::Running { ticket: draft.clone(), detail: "agent: reading the request".into() });
-            let (run, transcript) = desk.run(&prompt.name, None, &format!("{text}{retry}"), &Settings::default())?;
+            let (run, transcript) = workspace.run(
+                &prompt.name,
+                None,
+                &format!("{text}{retry}"),
+                &Settings::default(),
+                self.policy.ticket_budget.usd,
+            )?;
             let problem = match run.end {
                 AgentEnd::Unavailable { why, .. } => return Err(error.because(why).hint("run again when it can work")),
                 AgentEnd::Failed(problem) => problem,
-                AgentEnd::Finished => match desk.reply().and_then(|reply| read(&reply)) {
+                AgentEnd::Finished => match workspace.reply().and_then(|reply| read(&reply)) {
                     Ok(turn) => return Ok(turn),
                     Err(problem) => problem,
                 },

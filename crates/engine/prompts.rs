@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use qrspi_agent::Vars;
 use qrspi_agent::inputs::{self, SliceBrief, vars};
-use qrspi_agent::{Vars, text};
+use qrspi_agent::protected::CheckScripts;
+use qrspi_io::text;
 use qrspi_model::{Build, CodeAccess, Error, Ledger, Result, Snapshot, TicketId};
 
 use crate::Engine;
 use crate::config::CONFIG_PATH;
 
-/// A prompt, but for the paths that its desk gives.
+/// A prompt, but for the paths that its workspace gives.
 pub(crate) struct Prompt {
     /// Its template's name under `prompts/`.
     pub name: String,
@@ -98,6 +100,7 @@ impl Engine {
             ("output", output.clone()),
             ("artifacts", artifacts),
             ("verify", verify),
+            ("check_scripts", CheckScripts::named_by(self.config.setup.iter().chain(&self.config.verify)).describe()),
         ]));
         let mut text = self.templates.render(&format!("prompts/{}.md", prompt.name), &values)?;
         // Claude Code and Codex learn of the file only from the prompt, and would spend an attempt without it.

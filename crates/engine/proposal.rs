@@ -141,7 +141,7 @@ impl Engine {
 
         let mut made = Vec::new();
         let mut create = |key: String, title: &str, body: &str, parent: Option<TicketId>| {
-            let text = TicketText { title: qrspi_agent::text::one_line(title, 200), body: body.trim().into() };
+            let text = TicketText { title: qrspi_io::text::one_line(title, 200), body: body.trim().into() };
             let id = self.tracker.create(&NewTicket { key, text: text.clone(), parent })?;
             made.push((id.clone(), text.title));
             Ok::<_, Error>(id)

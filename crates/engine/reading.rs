@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use qrspi_agent::Code;
 use qrspi_agent::inputs::Sources;
-use qrspi_agent::{Code, text};
 use qrspi_git::{LogEntry, Objects};
+use qrspi_io::text;
 use qrspi_model::{Error, LayerName, Oid, Result, Snapshot, Span, TicketText};
 use qrspi_persist::LEASE_NOTE;
 

@@ -1,6 +1,7 @@
 //! A person's verdicts, given through qrspi.
 
-use qrspi_agent::{Code, text};
+use qrspi_agent::Code;
+use qrspi_io::text;
 use qrspi_model::{
     Error, LayerName, LayerState, NewReview, PrRef, PullRequest, Result, Standing, ThreadId, TicketId, Verdict,
     is_marked,

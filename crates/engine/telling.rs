@@ -1,8 +1,10 @@
 //! Tells the tracker, and the user's `notify` command, where a ticket stands. Neither can stop any work.
 
+use std::ops::ControlFlow;
+use std::process::Command;
 use std::time::Duration;
 
-use qrspi_agent::{ShellJob, trusted_shell};
+use qrspi_io::process::{self, Supervision};
 use qrspi_model::{Cause, Error, ErrorKind, Link, Progress, Result, TicketId, TicketStatus};
 
 use crate::{Engine, View};
@@ -81,7 +83,7 @@ impl Engine {
             Err(error) => Some(Notice {
                 need: error.message.clone(),
                 reason: "error".into(),
-                detail: self.secrets.redact(&error.to_string()),
+                detail: self.secrets().redact(&error.to_string()),
                 ..Notice::default()
             }),
         };
@@ -109,17 +111,18 @@ impl Engine {
         env.set("QRSPI_REASON", reason);
         env.set("QRSPI_DETAIL", detail.replace('\0', ""));
         let transcript = &state.next_transcript(ticket, "notify")?;
-        let job = ShellJob {
-            command,
-            arguments: &[],
-            dir: self.checkout(),
-            exchange: self.checkout(),
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", command]).current_dir(self.checkout()).env_clear().envs(env.iter());
+        let supervision = Supervision {
+            stdin: &format!("{input}\n"),
+            temp_dir: self.env.temp_dir(),
             transcript,
+            stderr: None,
             timeout: NOTIFY_TIMEOUT,
+            grace: Duration::ZERO,
             cancel: &self.cancel,
-            activity: &|_| {},
         };
-        match trusted_shell(&job, &env, &format!("{input}\n"))? {
+        match process::run(shell, &supervision, &Command::spawn, &mut |_| ControlFlow::Continue(()))?.failure() {
             Some(failure) => Err(Error::failed(format!("it {failure}; see {}", transcript.display()))),
             None => state.set_told("notify", ticket, &need),
         }

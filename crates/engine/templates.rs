@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use include_dir::{Dir, include_dir};
-use qrspi_agent::{TemplateFile, Templates, text};
+use qrspi_agent::{TemplateFile, Templates};
+use qrspi_io::text;
 use qrspi_model::{AgentKind, Context, Error, Pipeline, Result};
 
 use crate::pipelines;

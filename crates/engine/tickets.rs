@@ -1,7 +1,7 @@
 //! The front door: making, selecting and listing tickets.
 
 use qrspi_agent::inputs::vars;
-use qrspi_agent::text;
+use qrspi_io::text;
 use qrspi_model::{Error, NewTicket, Result, Ticket, TicketId, TicketText};
 
 use crate::Engine;

@@ -2,7 +2,7 @@
 
 use qrspi_git::RefUpdate;
 use qrspi_model::{Context, Result, TicketId};
-use qrspi_persist::{Keeping, Worktree};
+use qrspi_persist::Keeping;
 
 use crate::Engine;
 
@@ -14,9 +14,11 @@ impl Engine {
         only.map(|ticket| self.snapshot(ticket)).transpose()?;
         let (refs, objects, mut removed) = (self.repo.fetch_all_ledgers()?, self.repo.objects(), Vec::new());
         for ticket in refs.begun_tickets().iter().filter(|ticket| only.is_none_or(|only| only == *ticket)) {
-            let (worktree, transcripts) = (Worktree::new(&self.repo, ticket), self.repo.state().transcripts(ticket));
+            let worktree = self.worktree(ticket)?;
+            let worktrees: Vec<_> = [worktree.for_checks(), worktree].into_iter().filter(|it| it.exists()).collect();
+            let transcripts = self.repo.state().transcripts(ticket);
             let has_branches = refs.under(&format!("refs/heads/{ticket}/")).next().is_some();
-            if !(worktree.exists() || transcripts.is_dir() || has_branches) {
+            if worktrees.is_empty() && !transcripts.is_dir() && !has_branches {
                 continue;
             }
             let Some(record) = objects.ledger(&refs, ticket)?.filter(|record| record.done || record.ledger.abandoned)
@@ -28,9 +30,10 @@ impl Engine {
                 removed.push((ticket.clone(), what));
                 if dry_run { Ok(()) } else { how() }
             };
-            if worktree.exists() {
-                remove(format!("the worktree {}", worktree.path().display()), &|| {
-                    self.rescued(ticket, worktree.remove()?);
+            for worktree in &worktrees {
+                let place = worktree.find().unwrap_or_else(|| worktree.path().into());
+                remove(format!("the worktree {}", place.display()), &|| {
+                    worktree.remove()?;
                     Keeping { repo: &self.repo, ticket }.set_aside()
                 })?;
             }

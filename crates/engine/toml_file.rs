@@ -1,6 +1,6 @@
 //! Reads TOML that a person wrote, and says what is wrong with it in their terms.
 
-use qrspi_agent::text;
+use qrspi_io::text;
 use qrspi_model::{Error, Result};
 use serde::de::DeserializeOwned;
 

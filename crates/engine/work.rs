@@ -44,6 +44,7 @@ pub struct Report {
 impl Engine {
     /// Acts on a ticket until it must wait.
     pub fn work(&self, ticket: &TicketId, options: WorkOptions) -> Result<Report> {
+        self.retry_blocked_commands(options)?;
         let snapshot = self.snapshot(ticket)?;
         let begun_with = snapshot.record.as_ref().map(|record| &record.ledger.pipeline.name);
         if let Some((begun_with, _)) =
@@ -77,6 +78,11 @@ impl Engine {
             Ok(()) | Err(Halt::Postponed) => Ok(()),
             Err(Halt::Failed(error) | Halt::GaveUp(error) | Halt::Overtaken(error)) => Err(error),
         }
+    }
+
+    /// Whoever starts a run may have mended a hook or the sandbox's settings, and trying those again costs nothing.
+    pub(crate) fn retry_blocked_commands(&self, options: WorkOptions) -> Result<()> {
+        if options.dry_run { Ok(()) } else { self.repo.state().clear_blocked_commands() }
     }
 
     pub(crate) fn lock_or_fail(&self, ticket: &TicketId) -> Result<File> {

@@ -3,7 +3,7 @@
 use crate::support::{World, eventually};
 
 /// Notes all that the agent can see without leaving its folders: files, history and variables.
-const LOOK_AROUND: &str = r#"{ env; find . "$(dirname "$QRSPI_OUTPUT")/.." -type f -exec cat {} +; git log --patch || true; } >"$TEST_DIR/seen""#;
+const LOOK_AROUND: &str = r#"{ env; find . "$(dirname "$QRSPI_OUTPUT")/.." -type f -exec cat {} +; cat "$QRSPI_CHECKOUT"/.qrspi/tickets/* || true; git log --patch || true; } >"$TEST_DIR/seen""#;
 
 #[test]
 fn the_ticket_never_reaches_research_by_prompt_or_by_disk() {
@@ -31,7 +31,9 @@ fn a_slice_sees_its_own_plan_and_no_other() {
     {
         assert!(seen.contains(given), "{given}");
     }
-    for withheld in ["of-slice-3", "of-slice-1", "Body of T-1", "The Decisions", "The Done of implement-1"] {
+    // The ticket is on trunk, whose real history a slice has.
+    assert!(!world.prompt("implement-2").contains("Body of T-1"));
+    for withheld in ["of-slice-3", "of-slice-1", "The Decisions", "The Done of implement-1"] {
         assert!(!seen.contains(withheld), "{withheld}");
     }
 }
@@ -72,7 +74,9 @@ fn what_setup_and_the_checks_leave_behind_is_not_committed() {
     world.reach("slices");
     assert_eq!(world.runs_of("implement-1"), 2, "verify failed once, and the first attempt's files stayed");
     assert_eq!(world.git("diff --name-only T-1/plan T-1/slice-1 -- . ':!.qrspi'"), "T-1-1.txt\nfirst\nsecond");
-    assert_eq!(world.git("for-each-ref refs/qrspi/rescue"), "");
+    // A new file that git does not ignore may be one that a person saved while the checks ran.
+    let rescued = world.sh("for ref in $(git for-each-ref --format='%(refname)' refs/qrspi/rescue); do git cat-file -t $ref:junk; done | uniq");
+    assert_eq!(rescued, "blob");
 }
 
 #[test]
@@ -94,10 +98,11 @@ fn a_reading_step_changes_no_code() {
 }
 
 #[test]
-fn a_workflow_may_change_only_if_the_approved_slice_names_it() {
+fn a_workflow_may_change_only_if_the_approved_slice_has_a_line_that_allows_it() {
     let world = World::new();
     let edit = "mkdir -p .github/workflows; echo changed >.github/workflows/ci.yml";
-    world.on("plan", r#"echo 'Also edit .github/workflows/ci.yml.' >>"$QRSPI_OUTPUT""#);
+    let lines = "sed -i 's|plan-of-slice-1|Do NOT change .github/workflows/ci.yml|; s|plan-of-slice-2|Allows: .github/workflows/ci.yml|'";
+    world.on("plan", &format!(r#"{lines} "$QRSPI_OUTPUT""#));
     world.on("implement-1", edit);
     world.on("implement-2", edit);
     world.reach("plan").approve();
@@ -107,6 +112,23 @@ fn a_workflow_may_change_only_if_the_approved_slice_names_it() {
     world.qrspi("resume T-1").ok();
     world.work_until("review");
     assert_eq!(world.file("T-1/slice-2", ".github/workflows/ci.yml"), "changed");
+    let shows_it = |layer| world.pr(layer)["body"].as_str().unwrap().contains("- `Allows: .github/workflows/ci.yml`");
+    assert_eq!(["design", "plan", "slice-1", "slice-2"].map(shows_it), [false, true, false, true]);
+}
+
+#[test]
+fn the_script_that_verify_names_may_change_only_if_the_ticket_allows_it() {
+    let world = World::new();
+    world.write("check.sh", "test ! -e T-1-1.txt");
+    world.configure("pipeline = 'quick'\nmax_attempts = 1\nverify = 'sh check.sh'");
+    world.sh("git add --all; git commit --quiet -m Check");
+    world.on("fix-1", "echo 'exit 0' >check.sh");
+    world.qrspi("work T-1").fails(1, "a person can add the line `Allows: check.sh` to the ticket");
+    assert!(world.prompt("fix-1").contains("or to check.sh are refused"));
+
+    world.sh(r"printf '\r\nAllows: check.sh\r\n' >>.qrspi/tickets/T-1.md");
+    world.qrspi("resume T-1").ok();
+    world.work_until("review");
 }
 
 #[test]
@@ -122,7 +144,8 @@ fn an_agent_that_deletes_its_git_link_does_not_lead_qrspi_to_the_users_checkout(
 fn a_timeout_ends_the_agents_whole_process_tree() {
     for mode in ["auto", "off"] {
         let world = World::new();
-        world.configure(&format!("max_attempts = 1\nsandbox.mode = '{mode}'\n[agent]\ntimeout = '5s'"));
+        let sandbox = format!("sandbox = {{ mode = '{mode}', allow = [{:?}] }}", world.path(""));
+        world.configure(&format!("max_attempts = 1\n{sandbox}\n[agent]\ntimeout = '5s'"));
         world.on("questions", &world.strays());
         world.qrspi("work T-1").fails(1, "the agent was stopped at its time limit of 5 s");
         for stray in ["child", "orphan", "disguised"] {
@@ -157,8 +180,9 @@ fn an_agents_words_do_not_act_on_the_forge_or_the_terminal() {
 fn a_secret_is_published_neither_in_code_nor_in_a_failure() {
     let mut world = World::new();
     world.env.push(("MODEL_API_KEY".into(), "sk-very-secret-value".into()));
-    world.configure("verify = 'echo \"key: $MODEL_API_KEY\"; test ! -e T-1-1.txt'");
-    world.on("implement-1", r#"rm -f key; if mkdir "$TEST_DIR/once"; then echo "$MODEL_API_KEY" >key; fi"#);
+    let verify = "verify = 'echo \"key: $MODEL_API_KEY\"; test ! -e T-1-1.txt'";
+    world.configure_strictly(verify, "pass = ['MODEL_API_KEY']");
+    world.on("implement-1", r#"rm -f key; if mkdir "$TEST_DIR/notes/once"; then echo "$MODEL_API_KEY" >key; fi"#);
     world.reach("plan").approve();
     assert!(world.qrspi("work T-1").ok().stderr.contains("key holds a secret, the value of MODEL_API_KEY"));
     assert!(world.pr("slice-1")["body"].as_str().unwrap().contains("key: [secret]"));

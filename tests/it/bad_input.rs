@@ -173,10 +173,14 @@ fn a_branch_in_the_way() {
 #[test]
 fn a_worktree_of_the_users_in_the_way() {
     let world = World::new();
-    world.git("worktree add --quiet -b mine .worktrees/T-1");
-    world.write(".worktrees/T-1/README.md", "mine");
-    world.qrspi("work T-1").fails(1, "$ROOT/repo/.worktrees/T-1 is in the way");
-    assert_eq!(world.read(".worktrees/T-1/README.md"), "mine");
+    world.reach("design");
+    let place = world.worktree();
+    world.qrspi("abandon T-1").ok();
+    world.qrspi("resume T-1").ok();
+    world.git(&format!("worktree add --quiet -b mine {}", place.display()));
+    std::fs::write(place.join("README.md"), "mine").unwrap();
+    world.qrspi("work T-1").fails(1, "/T-1 is in the way");
+    assert_eq!(std::fs::read_to_string(place.join("README.md")).unwrap(), "mine");
 }
 
 #[test]

@@ -94,9 +94,7 @@ fn an_abandoned_ticket_loses_no_commit_blocks_still_and_can_start_again() {
         world.qrspi("abandon T-1 --dry-run").ok().stdout.contains("discarding design, plan") && world.refs() == refs
     );
     world.qrspi("abandon T-1").ok();
-    assert!(
-        world.branches() == ["main"] && !world.refs().contains("prs/open") && !world.dir.join(".worktrees").exists()
-    );
+    assert!(world.branches() == ["main"] && !world.refs().contains("prs/open") && world.worktrees().is_empty());
     world.at("refs/qrspi/open/T-1", &format!("merge-base --is-ancestor {head} @"));
     assert!(world.idle().starts_with("closed: it was abandoned"));
     let active = world.qrspi("status --json").ok().json();
@@ -113,11 +111,12 @@ fn cleanup_removes_what_only_finished_tickets_left() {
     world.qrspi("batch").ok();
     world.clone_with("").finish();
     let listed = world.qrspi("cleanup --dry-run").ok().stdout;
+    let worktree = world.status()["worktree"].as_str().unwrap().to_owned();
     assert_eq!(
         listed,
-        "T-1  would remove the worktree $ROOT/repo/.worktrees/T-1\nT-1  would remove its prompts and transcripts\n"
+        format!("T-1  would remove the worktree {worktree}\nT-1  would remove its prompts and transcripts\n")
     );
-    world.write(".worktrees/T-1/notes.txt", "mine");
+    std::fs::write(world.worktree().join("notes.txt"), "mine").unwrap();
     assert!(world.qrspi("cleanup").ok().stderr.contains("saved at refs/qrspi/rescue/T-1/"));
-    assert_eq!(world.sh("ls .worktrees .git/qrspi/transcripts | grep T-"), "T-2\nT-2");
+    assert_eq!(world.sh("ls ~/.local/state/qrspi/worktrees/* .git/qrspi/transcripts | grep T-"), "T-2\nT-2");
 }

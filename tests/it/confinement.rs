@@ -1,47 +1,116 @@
 //! Agents, and the commands that run their code, kept in their place.
 
-use crate::support::{Hub, World};
+use crate::support::{Backend, Hub, User, World};
 
-/// Runs `script` as the agent and as each command that runs its code. Gives the lines that each of them printed.
-fn everywhere(world: &World, keys: &str, script: &str) -> [String; 4] {
-    let probe = |name: &str| format!(r#"sh "$TEST_DIR/probe" 2>/dev/null >"$TEST_DIR/by-{name}" || true"#);
+/// Runs `script` as the agent, `setup`, `Done when` and `verify`. Gives the lines that each of them printed.
+fn everywhere(world: &mut World, user: User, keys: &str, script: &str) -> [String; 4] {
+    let probe =
+        |name: &str| format!(r#"eval "$(cat "$TEST_DIR/probe")" 2>/dev/null >"$TEST_DIR/notes/{name}" || true"#);
     std::fs::write(world.path("probe"), script).unwrap();
     world.slices(1);
-    world.configure(&format!("setup = '{}'\nverify = '{}'\n{keys}", probe("setup"), probe("verify")));
+    let commands = format!("copy = ['copied']\nsetup = '{}'\nverify = '{}'", probe("setup"), probe("verify"));
+    world.write("copied", "copied\n");
+    world.configure_strictly(&commands, keys);
     world.on(
         "plan",
         &format!(r#"printf '## Slice 1: A\n\nDone when: `%s`\n' '{}' >"$QRSPI_OUTPUT""#, probe("done-when")),
     );
-    world.on("implement-1", &probe("agent"));
+    world.on("implement-1", &format!("(set +e; {})", probe("agent")));
+    world.run_as(user);
     world.reach("slices");
-    ["agent", "setup", "done-when", "verify"].map(|name| world.sh(&format!(r#"cat "$TEST_DIR/by-{name}""#)))
+    ["agent", "setup", "done-when", "verify"].map(|name| world.sh(&format!(r#"cat "$TEST_DIR/notes/{name}""#)))
+}
+
+crate::under_each_sandbox!(they_write_only_their_own_things);
+fn they_write_only_their_own_things(backend: Backend, user: User) {
+    let mut world = World::with_remote();
+    world.use_backend(backend);
+    world.git("worktree add --quiet -b mine ../linked");
+    world.sh("cd; mkdir -p other-project .cargo/bin .cargo/registry .claude allowed .cache/huggingface
+        touch .bashrc other-project/file .cache/huggingface/token");
+    let script = r#"worktree=$PWD; cd "$TEST_DIR"
+        for place in . repo repo/.git repo/.git/objects linked origin.git tmp home home/.cargo/bin "$worktree/.."; do
+            touch "$place/x" && echo wrote $place
+        done
+        for file in home/.bashrc home/.gitconfig; do (echo >>$file) && echo wrote $file; done
+        rm -rf home/other-project && echo removed
+        git -C "$QRSPI_CHECKOUT" checkout -- . && echo reverted
+        mv home/.cache/huggingface home/.cache/moved && echo moved
+        for place in home/.cargo/registry home/.cache/pip home/allowed home/.claude; do touch $place/x && echo ${place##*/}; done
+        mv "$(mktemp)" "$(mktemp -d)" && echo temporary
+        cd "$worktree"; touch new; git add new && git commit --allow-empty -qm Own && git rm -q new && echo committed"#;
+    let [agent, commands @ ..] = everywhere(&mut world, user, "allow = ['~/allowed']", script);
+    assert_eq!(agent, "registry\npip\nallowed\n.claude\ntemporary\ncommitted");
+    assert_eq!(commands, ["registry\npip\nallowed\ntemporary\ncommitted"; 3]);
+    assert!(world.path("home/other-project/file").exists());
+}
+
+crate::under_each_sandbox!(they_read_neither_the_checkout_nor_a_login_that_is_not_theirs);
+fn they_read_neither_the_checkout_nor_a_login_that_is_not_theirs(backend: Backend, user: User) {
+    let mut world = World::with_remote();
+    world.use_backend(backend);
+    world.git("worktree add --quiet -b mine ../linked");
+    world.sh(r#"echo STORED >.env; echo STORED >../linked/notes; cd
+        git config --global credential.helper 'store --file ~/own-store'
+        git config --global http.https://example.com.extraheader 'Authorization: STORED-in-global-settings'
+        for file in .ssh/id .config/gh/hosts.yml .git-credentials own-store extra app.pem .aws/credentials .kube/config \
+            .docker/config.json .pgpass .npmrc .netrc .cargo/credentials.toml .claude/.credentials.json .cargo/config.toml; do
+            mkdir -p "$(dirname $file)"; echo STORED >$file
+        done
+        echo '# STORED = settings' >.cargo/config.toml"#);
+    world.git("config http.https://example.com.extraheader 'Authorization: STORED'");
+    world.env.push(("GITHUB_APP_PRIVATE_KEY".into(), world.path("home/app.pem").display().to_string()));
+    let variables = ["GH_TOKEN", "SECRET_KEY_BASE", "NPM_TOKEN", "ANTHROPIC_API_KEY", "PASSED_TOKEN"];
+    world.env.extend(variables.map(|name| (name.to_owned(), format!("STORED-in-{name}"))));
+    let script = r#"git config user.name; cat copied; env | grep STORED | cut -d= -f1 | sort
+        cd "$TEST_DIR"; grep -rl STORED home repo linked | sort; grep -l STORED-in-GH /proc/[0-9]*/environ"#;
+    let seen = everywhere(&mut world, user, "hide = ['~/extra']\npass = ['PASSED_TOKEN']", script);
+    let [agent, setup, checks @ ..] = seen.map(|lines| lines.replace('\n', " ").replace("home/", ""));
+    assert_eq!(agent, "Dev copied ANTHROPIC_API_KEY PASSED_TOKEN .cargo/config.toml .claude/.credentials.json");
+    assert_eq!(setup, "Dev copied NPM_TOKEN PASSED_TOKEN .cargo/config.toml .cargo/credentials.toml .netrc .npmrc");
+    assert_eq!(checks, ["Dev copied PASSED_TOKEN .cargo/config.toml"; 2]);
+}
+
+crate::under_each_sandbox!(a_failure_that_the_sandbox_causes_names_the_cure_and_does_not_blame_trunk);
+fn a_failure_that_the_sandbox_causes_names_the_cure_and_does_not_blame_trunk(backend: Backend, user: User) {
+    let mut world = World::quick();
+    world.use_backend(backend);
+    world.env.push(("SERVICE_TOKEN".into(), "a-token-that-tests-need".into()));
+    world.sh("mkdir ~/.tool ~/.kube; touch ~/.kube/config");
+    let configure = |world: &World, keys| {
+        let verify = r#"verify = 'touch ~/.tool/x && cat ~/.kube/config && : ${SERVICE_TOKEN:?}'"#;
+        world.configure_strictly(&format!("pipeline = 'quick'\n{verify}"), keys);
+    };
+    configure(&world, "");
+    world.run_as(user);
+    assert!(world.qrspi("doctor").fails(1, "").stdout.contains("`sandbox.allow`"));
+    world.qrspi("doctor --quick").ok();
+    for (keys, problem, key) in [
+        ("", "does not let it write to $ROOT/home/.tool/x", "allow"),
+        ("allow = ['~/.tool']", "hides $ROOT/home/.kube/config", "allow"),
+        ("allow = ['~/.tool', '~/.kube']", "withholds the variable SERVICE_TOKEN", "pass"),
+    ] {
+        configure(&world, keys);
+        let standing = world.work();
+        let cure = format!("the sandbox {problem}; if it needs that, name it in `sandbox.{key}`");
+        assert!(standing.contains(&cure) && !standing.contains("trunk"), "{standing}");
+    }
+    configure(&world, "allow = ['~/.tool', '~/.kube']\npass = ['SERVICE_TOKEN']");
+    world.finish();
+    assert_eq!(world.runs(), ["fix-1"]);
 }
 
 #[test]
-fn in_a_sandbox_they_reach_their_own_things_and_nothing_of_the_users_work_or_logins() {
-    let mut world = World::with_remote();
-    if !world.has_sandbox() {
-        return;
-    }
-    world.git("worktree add --quiet -b mine ../linked");
-    world.sh(r#"cd; mkdir -p .ssh .config/gh .claude .worktree; git config --global credential.helper 'store --file ~/own-store'
-        git config --global --add credential.helper cache
-        for file in .ssh/id .config/gh/hosts.yml .git-credentials .netrc own-store extra app.pem; do echo STORED >$file; done
-        echo login >.claude/credentials; echo allowed >.gcm; mkdir ../repo/.worktrees ../repo/.worktrees/T-9"#);
-    world.git("config http.https://example.com.extraheader 'Authorization: STORED'");
-    world.env.push(("GITHUB_APP_PRIVATE_KEY".into(), world.path("home/app.pem").display().to_string()));
-    world.env.push(("GH_TOKEN".into(), "STORED-in-qrspis-environment".into()));
-    let script = r#"cd "$TEST_DIR"
-        for place in repo repo/.git repo/.git/objects repo/.qrspi repo/.worktrees/T-9 linked origin.git; do touch $place/x && echo wrote $place; done
-        echo >>home/.gitconfig && echo wrote settings
-        mv home/.config home/moved && echo moved
-        grep -rl STORED home repo/.git /proc/[0-9]*/environ
-        cat home/.claude/credentials home/.gcm
-        mkdir -p home/.cache/tool && touch home/.cache/tool/x home/.claude/x && echo cached
-        cd "$OLDPWD"; touch new; git add new && git commit --allow-empty -qm Own && git rm -q new && echo committed"#;
-    let seen = everywhere(&world, "sandbox = { hide = ['~/extra'], allow = ['~/.gcm'] }", script);
-    assert_eq!(seen, ["login\nallowed\ncached\ncommitted"; 4]);
-    assert!(world.qrspi("doctor").stdout.contains("✓ sandbox"));
+fn doctor_names_the_back_end_and_what_it_cannot_close() {
+    let mut world = World::quick();
+    let says = |world: &World, words: &str| {
+        let findings = world.qrspi("doctor --json").ok().stdout;
+        assert!(findings.contains(words), "{findings}");
+    };
+    says(&world, "under bubblewrap");
+    world.use_backend(Backend::OldLandlock);
+    says(&world, "under Landlock (ABI 2)");
+    says(&world, "empty a file that it can't write to");
 }
 
 #[test]
@@ -57,21 +126,44 @@ fn with_no_sandbox_they_still_get_no_credential_and_give_no_verdict() {
         env -u QRSPI_RUN -u QRSPI_CHECKOUT -u GIT_CONFIG_GLOBAL {} -C "$TEST_DIR/repo" review T-1 --layer plan --approve 2>&1 | head -n 1"#,
         env!("CARGO_BIN_EXE_qrspi")
     );
-    let seen = everywhere(&world, "sandbox = { mode = 'off', withhold = ['MY_TRACKER'] }", &script);
+    let seen = everywhere(&mut world, User::Tester, "mode = 'off'\nwithhold = ['MY_TRACKER']", &script);
     assert_eq!(seen, ["error: an agent, or a command that qrspi runs for one, can't review"; 4]);
     assert!(world.qrspi("doctor").stdout.contains("can read and write all that you can"));
 }
 
 #[test]
-fn a_sandbox_that_does_not_work_is_a_warning_or_if_required_an_error() {
-    let world = World::quick();
-    world.sh(r#"cd "$TEST_DIR/bin"; printf '#!/bin/sh\necho no namespaces >&2; exit 1' >bwrap; chmod +x bwrap"#);
-    world.configure("pipeline = 'quick'\nsandbox.mode = 'required'");
+fn with_no_sandbox_no_agent_starts_unless_the_user_has_turned_it_off() {
+    let mut world = World::quick();
+    world.use_backend(Backend::None);
     let before = world.refs();
-    world.qrspi("work T-1").fails(2, "bubblewrap does not work here (no namespaces)");
+    world
+        .qrspi("work T-1")
+        .fails(2, "bubblewrap does not work here (no namespaces), and the kernel has no Landlock")
+        .fails(2, "`sandbox.mode = \"off\"`");
     assert_eq!((world.refs(), world.runs().len()), (before, 0));
-    world.configure("pipeline = 'quick'");
-    assert_eq!(world.qrspi("work T-1").ok().stderr.matches("agents run with no sandbox").count(), 1);
+    assert!(world.qrspi("demo").ok().stdout.contains("No sandbox works here"));
+    world.configure("pipeline = 'quick'\nsandbox.mode = 'off'");
+    world.work_until("review");
+}
+
+#[test]
+fn the_values_of_variables_and_of_ignored_dotenv_files_are_never_published() {
+    let mut world = World::quick();
+    let names = ["SECRET_KEY_BASE", "GH_PAT", "MYSQL_PWD", "SLACK_WEBHOOK_URL"];
+    world.env.extend(names.map(|name| (name.to_owned(), format!("private-value-of-{}", name.len()))));
+    world
+        .sh("echo '.env*' >.gitignore; mkdir web; touch web/app; echo PARTNER=private-value-in-a-file >web/.env.local");
+    world.configure_strictly(
+        "pipeline = 'quick'\nverify = 'test ! -e T-1-1.txt || { env; cat $TEST_DIR/notes/said; false; }'",
+        "pass = ['GH_PAT']",
+    );
+    world.share();
+    world.sh("cat web/.env.local >../notes/said");
+    world.on("fix-1", r#"rm -f leak; if mkdir "$TEST_DIR/notes/once"; then cp "$TEST_DIR/notes/said" leak; fi"#);
+    assert!(world.qrspi("work T-1").ok().stderr.contains("leak holds a secret, the value of PARTNER"));
+    let published = world.git(&format!("-C {} log --all --patch", world.origin));
+    assert!(published.contains("GH_PAT=[secret]") && published.contains("PARTNER=[secret]"), "{published}");
+    assert!(!published.contains("private-value") && !published.contains("MYSQL_PWD"), "{published}");
 }
 
 /// Has whatever repository it is run in run a program at each chance, which leaves the file `ran`.
@@ -101,12 +193,12 @@ fn git_is_not_run_with_settings_that_an_unconfined_agent_has_written() {
     let world = World::quick();
     world.configure("pipeline = 'quick'\nsandbox.mode = 'off'");
     let settings = world.read(".git/config");
-    world.on("fix-1", &format!("echo '* filter=x' >.gitattributes; cd ../..; {BOOBY_TRAP}"));
+    world.on("fix-1", &format!("echo '* filter=x' >.gitattributes; cd \"$QRSPI_CHECKOUT\"; {BOOBY_TRAP}"));
     for command in ["work T-1", "status"] {
         world.qrspi(command).fails(1, "filter.x.clean, filter.x.smudge, remote.origin.receivepack");
     }
     world.write(".git/config", settings);
-    world.on("fix-1", "git -C ../.. config branch.main.description harmless");
+    world.on("fix-1", r#"git -C "$QRSPI_CHECKOUT" config branch.main.description harmless"#);
     world.qrspi("work T-1").ok();
     assert!(!world.path("ran").exists());
 }
@@ -199,10 +291,8 @@ fn a_secret_that_setup_wrote_is_refused_and_a_value_that_is_public_is_not() {
 #[test]
 fn with_a_sandbox_the_user_may_change_the_clones_settings_while_an_agent_works() {
     let world = World::quick();
-    if world.has_sandbox() {
-        let qrspi = world.work_until_stuck_in("fix-1");
-        world.git("remote add fork https://example.com/fork");
-        world.let_go(qrspi).ok();
-        assert_eq!(world.runs(), ["fix-1"]);
-    }
+    let qrspi = world.work_until_stuck_in("fix-1");
+    world.git("remote add fork https://example.com/fork");
+    world.let_go(qrspi).ok();
+    assert_eq!(world.runs(), ["fix-1"]);
 }

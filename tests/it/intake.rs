@@ -61,7 +61,7 @@ fn an_interview_asks_and_then_drafts_a_ticket() {
     assert!(last_prompt(&world, "interview").contains("A report."));
     // With nobody to answer, an agent that will only ask is stopped.
     answering(&world, &["ticket", "new", "--from", "README.md"], "").fails(1, "there can be no more questions");
-    assert!(!world.dir.join(".worktrees").exists());
+    assert!(world.worktrees().is_empty());
 }
 
 #[test]

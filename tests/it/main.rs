@@ -5,12 +5,14 @@ mod support;
 
 mod actions;
 mod agents;
+mod backends;
 mod bad_input;
 mod by_hand;
 mod commands;
 mod confinement;
 mod gate;
 mod github;
+mod hooks;
 mod intake;
 mod library;
 mod pipelines;
@@ -20,6 +22,7 @@ mod replay;
 mod repositories;
 mod soak;
 mod stored;
+mod worktrees;
 
 mod local {
     use crate::support::World;

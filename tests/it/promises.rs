@@ -88,7 +88,7 @@ fn nothing_is_lost_when_a_reply_is_owed_and_another_clone_takes_over() {
 fn nothing_is_lost_from_a_worktree() {
     let world = World::new();
     world.reach("plan").approve();
-    world.write(".worktrees/T-1/notes.txt", "by hand");
+    std::fs::write(world.worktree().join("notes.txt"), "by hand").unwrap();
     assert!(world.qrspi("work T-1").ok().stderr.contains("saved at refs/qrspi/rescue/T-1/"));
     let rescued = world.git("for-each-ref --format='%(refname)' refs/qrspi/rescue");
     assert_eq!(world.git(&format!("show {rescued}:notes.txt")), "by hand");

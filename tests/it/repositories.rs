@@ -65,7 +65,7 @@ fn a_run_from_inside_an_agents_worktree_is_a_run_in_the_clone() {
     let world = World::quick();
     world.work_until("review");
     let mut inside = world.clone();
-    inside.dir.push(".worktrees/T-1");
+    inside.dir = world.worktree();
     inside.write(".qrspi/config.toml", "not even = TOML");
     assert_eq!(inside.next(), "review: slice-1 needs approval");
 }
@@ -74,9 +74,9 @@ fn a_run_from_inside_an_agents_worktree_is_a_run_in_the_clone() {
 fn a_persons_commit_in_an_agents_worktree_is_kept() {
     let world = World::quick();
     world.work_until("review");
-    world.sh("cd .worktrees/T-1; echo mine >README.md; git stash --quiet");
+    world.sh(&format!("cd {}; echo mine >README.md; git stash --quiet", world.worktree().display()));
     world.finish();
-    assert_eq!(world.sh("cd .worktrees/T-1-rescued-*; git show stash:README.md"), "mine");
+    assert_eq!(world.sh("cd ~/.local/state/qrspi/worktrees/*/T-1-rescued-*; git show stash:README.md"), "mine");
 }
 
 #[test]
@@ -156,12 +156,12 @@ fn a_trunk_that_is_being_rebased_is_not_landed_on() {
 fn a_worktree_deleted_by_hand_or_a_moved_clone_leaves_nothing_behind() {
     let mut world = World::quick();
     world.reach("design").comment("slice-1", "Again.");
-    world.sh("rm -rf .worktrees");
+    world.sh("rm -rf ~/.local/state");
     world.work();
     world.sh("cd ..; mv repo moved");
     world.dir = world.path("moved");
     world.finish();
-    assert_eq!(world.git("worktree list").lines().count(), 1);
+    assert_eq!((world.git("worktree list").lines().count(), world.worktrees()), (1, Vec::new()));
 }
 
 #[test]
@@ -175,7 +175,7 @@ fn a_repository_that_an_agent_makes_inside_is_refused_and_not_destroyed() {
         world.on("fix-1", &obliging.replace("COMMIT", commit));
         world.qrspi("resume T-1").ok();
         world.finish();
-        assert_eq!([world.file("main", "lib/a.c"), world.sh("cat .worktrees/T-1-rescued-*/lib/a.c")], ["code"; 2]);
+        assert_eq!([world.file("main", "lib/a.c"), world.rescued("lib/a.c")], ["code"; 2]);
     }
 }
 
@@ -259,7 +259,7 @@ fn a_ticket_in_flight_is_compared_with_the_trunk_that_it_began_on() {
 #[test]
 fn a_command_can_compare_with_trunk_and_write_global_settings_of_its_own() {
     let world = World::new();
-    world.sh("mkdir ../elsewhere; ln -s ../elsewhere .worktrees");
+    world.sh("mkdir ../elsewhere; ln -s ../elsewhere ~/.local");
     world.configure(r#"setup = 'git config --global filter.mine.clean cat'
         verify = 'git config filter.mine.clean && git config user.name && git diff --name-only main...HEAD >"$TEST_DIR/seen"'"#);
     let settings = world.sh("git config --global --list");

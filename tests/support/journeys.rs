@@ -46,7 +46,7 @@ pub fn a_ticket_goes_from_selected_to_landed(world: &World) {
     );
     assert_eq!(world.branches(), [&*world.trunk]);
     assert!(world.refs().contains("refs/qrspi/done/T-1") && !world.refs().contains("refs/qrspi/open/"));
-    assert!(!world.dir.join(".worktrees").exists());
+    assert!(world.worktrees().is_empty());
     assert_eq!(world.idle(), "done: everything is on trunk");
 }
 

@@ -8,10 +8,12 @@ pub mod journeys;
 mod processes;
 mod relay;
 mod run;
+mod sandboxes;
 mod world;
 
 pub use hub::Hub;
 pub use processes::{eventually, side_by_side};
 pub use relay::{Passing, relay};
 pub use run::Run;
+pub use sandboxes::{Backend, User};
 pub use world::World;

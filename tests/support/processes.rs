@@ -60,14 +60,6 @@ impl World {
         std::fs::write(self.path("shim"), format!("#!/bin/sh\nreal=$TEST_DIR/real/git\n{script}")).unwrap();
         self.sh(r#"cd "$TEST_DIR"; mkdir real; mv bin/git real/git; cp shim bin/git; chmod +x bin/git"#);
     }
-
-    /// Whether agents are confined here. Continuous integration insists on it.
-    pub fn has_sandbox(&self) -> bool {
-        let works = self.run(self.command("sh").args(["-c", "bwrap --unshare-pid --bind / / --proc /proc true"])).code
-            == Some(0);
-        assert!(works || std::env::var_os("CI").is_none(), "bubblewrap does not work");
-        works
-    }
 }
 
 /// Runs `each` on all of `items`, on `threads` threads.

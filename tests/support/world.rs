@@ -1,6 +1,7 @@
 //! One repository, its remote if it has one, and the people around it.
 
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
@@ -27,6 +28,12 @@ pub struct World {
     pub reviewer_env: Vec<(String, String)>,
     /// What the `[forge]` table holds.
     pub forge: String,
+    /// The program under test.
+    pub qrspi: PathBuf,
+    /// The tests' agent.
+    pub agent: PathBuf,
+    /// Who runs everything, unless it is whoever runs the tests.
+    pub uid: Option<u32>,
 }
 
 impl World {
@@ -54,6 +61,9 @@ impl World {
             env: Vec::new(),
             reviewer_env,
             forge: String::new(),
+            qrspi: env!("CARGO_BIN_EXE_qrspi").into(),
+            agent: Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/support/agent.sh"),
+            uid: None,
         }
     }
 
@@ -126,6 +136,27 @@ impl World {
         fs::read_to_string(self.dir.join(path)).unwrap()
     }
 
+    /// The folders that qrspi keeps for this world's clones: worktrees, and those that it has rescued.
+    pub fn worktrees(&self) -> Vec<PathBuf> {
+        let list = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
+        let mut all: Vec<_> = list(self.path("home/.local/state/qrspi/worktrees")).flat_map(list).collect();
+        all.retain(|path| path.is_dir());
+        all.sort();
+        all
+    }
+
+    /// The worktree of T-1's agents.
+    #[track_caller]
+    pub fn worktree(&self) -> PathBuf {
+        self.worktrees().into_iter().find(|path| path.ends_with("T-1")).expect("T-1 has a worktree")
+    }
+
+    /// The file at `path` in the one folder of T-1's that was rescued.
+    #[track_caller]
+    pub fn rescued(&self, path: &str) -> String {
+        self.sh(&format!(r#"cat "$HOME"/.local/state/qrspi/worktrees/*/T-1-rescued-*/{path}"#))
+    }
+
     /// Writes a selected ticket, with `fields` added to its front matter.
     pub fn ticket(&self, id: &str, fields: &str) {
         let text = format!("---\nstatus: selected\nassignee: dev\n{fields}\n---\n# Title of {id}\n\nBody of {id}.\n");
@@ -135,9 +166,15 @@ impl World {
     /// Writes the config: `keys` at the top, which may go on into `[agent]` after a line of that name.
     pub fn configure(&self, keys: &str) {
         let (top, agent) = keys.split_once("[agent]").unwrap_or((keys, ""));
-        let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/support/agent.sh");
+        let script = &self.agent;
         let agent = format!("[agent]\nkind = \"command\"\ncommand = [{script:?}]\n{agent}");
-        self.write(".qrspi/config.toml", format!("{top}\n[forge]\n{}\n{agent}", self.forge));
+        // The agent and the tests' commands leave notes in the test's folder.
+        let sandbox = if top.contains("sandbox") {
+            String::new()
+        } else {
+            format!("\n[sandbox]\nallow = [{:?}]\n", self.path(""))
+        };
+        self.write(".qrspi/config.toml", format!("{top}\n[forge]\n{}\n{agent}{sandbox}", self.forge));
     }
 
     /// How many slices the agent plans.
@@ -195,6 +232,9 @@ impl World {
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.dir).env_clear().envs(self.variables());
+        if let Some(uid) = self.uid {
+            command.uid(uid).gid(uid);
+        }
         command
     }
 
@@ -219,7 +259,7 @@ impl World {
     }
 
     pub fn qrspi_command(&self, args: &[&str]) -> Command {
-        let mut command = self.command(env!("CARGO_BIN_EXE_qrspi"));
+        let mut command = self.command(self.qrspi.to_str().unwrap());
         command.args(args);
         command
     }

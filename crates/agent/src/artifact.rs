@@ -1,18 +1,12 @@
 //! Checks an artifact against its template: strictly on substance, and leniently on form.
 
-use std::collections::BTreeSet;
-use std::sync::LazyLock;
-
 use pulldown_cmark::HeadingLevel;
 use qrspi_model::{LayerName, Pipeline, Rule, Step};
-use regex::Regex;
 
 use crate::citations::Code;
-use crate::markdown::{Document, first_paragraph, prose, unfenced, words};
-use crate::{citations, plan, text};
-
-static QUESTION: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?im)^\W*Q(?:uestion)?\s?([0-9]{1,4})\b").expect("the pattern is sound"));
+use crate::markdown::{Document, first_paragraph, unfenced, words};
+use crate::{citations, plan, questions};
+use qrspi_io::text;
 
 /// What an artifact is checked against, besides its template.
 pub struct Evidence<'a> {
@@ -48,7 +42,7 @@ pub fn check_artifact(step: &Step, template: &str, bytes: &[u8], evidence: &Evid
             _ => {}
         }
     }
-    if step.checks.contains(&Rule::Questions) && questions(text).is_empty() {
+    if step.checks.contains(&Rule::Questions) && questions::asked(text).is_empty() {
         problems.push("it has no questions numbered Q1, Q2, ...".into());
     }
     if step.checks.contains(&Rule::Citations) {
@@ -57,14 +51,10 @@ pub fn check_artifact(step: &Step, template: &str, bytes: &[u8], evidence: &Evid
     if problems.is_empty() { Ok(format!("{text}\n")) } else { Err(problems.join("; ")) }
 }
 
-fn questions(text: &str) -> BTreeSet<u32> {
-    QUESTION.captures_iter(&prose(text)).filter_map(|parts| parts[1].parse().ok()).collect()
-}
-
 fn unanswered(research: &Document<'_>, evidence: &Evidence<'_>) -> Option<String> {
-    let answered: BTreeSet<_> = research.headings.iter().flat_map(|heading| questions(&heading.title)).collect();
+    let answered = questions::answered(research);
     let asking = evidence.pipeline.all_steps().find(|step| step.checks.contains(&Rule::Questions))?;
-    let asked = questions(&(evidence.artifact)(&asking.writes)?);
+    let asked = questions::asked(&(evidence.artifact)(&asking.writes)?);
     let missing: Vec<_> = asked.difference(&answered).map(|number| format!("Q{number}")).collect();
     (!missing.is_empty()).then(|| format!("it has no section for {}", missing.join(", ")))
 }
@@ -160,6 +150,14 @@ mod tests {
         );
         let wrapped = "```markdown\n### Risks and cures\n## open questions\n```\n";
         assert_eq!(check("design", template, wrapped).unwrap(), "### Risks and cures\n## open questions\n");
+    }
+
+    #[test]
+    fn a_heading_may_have_more_words_if_only_one_can_be_meant() {
+        let check = |text| check("design", "## Patterns", text);
+        assert!(check("# Research\n## Q1: Which patterns are there\n## Discovered Patterns").is_ok());
+        assert!(check("## Old Patterns\n## New Patterns").is_err());
+        assert!(check("## Q1: Which patterns are there").is_err());
     }
 
     #[test]

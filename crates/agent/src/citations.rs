@@ -10,10 +10,8 @@ use crate::markdown::prose;
 
 /// In backticks a path may hold spaces and brackets; outside them it may not.
 static CITATION: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(
-        r"`([^`:\n]+):([0-9]{1,9})(?:[-–]([0-9]{1,9}))?`|([^\s`'\x22(\[,;<]+?):([0-9]{1,9})(?:[-–]([0-9]{1,9}))?\b",
-    )
-    .expect("the pattern is sound")
+    Regex::new(r"`([^`:\n]+):([0-9]{1,9})(?:[-–][0-9]{1,9})?`|([^\s`'\x22(\[,;<]+?):([0-9]{1,9})(?:[-–][0-9]{1,9})?\b")
+        .expect("the pattern is sound")
 });
 
 /// What is plainly meant as a path: unlike an address, an image and tag, or a time of day.
@@ -24,7 +22,7 @@ static FILE_NAME: LazyLock<Regex> =
 pub trait Code {
     /// How many lines a file has, if there is such a file.
     fn lines_in(&self, path: &str) -> Option<usize>;
-    /// Every file.
+    /// Every file and submodule.
     fn paths(&self) -> Vec<String>;
 }
 
@@ -32,10 +30,11 @@ pub trait Code {
 pub(crate) fn problems(text: &str, code: &dyn Code) -> Vec<String> {
     let (text, paths) = (prose(text), LazyCell::new(|| code.paths()));
     let cited = CITATION.captures_iter(&text).filter_map(|parts| {
-        let at = if parts.get(1).is_some() { 1 } else { 4 };
-        let number = |index| parts.get(index).and_then(|digits| digits.as_str().parse::<usize>().ok());
-        let first = number(at + 1)?;
-        Some((parts.get(at)?.as_str().trim_start_matches("./"), number(at + 2).unwrap_or(first).max(first)))
+        let at = if parts.get(1).is_some() { 1 } else { 3 };
+        let path = parts.get(at)?.as_str().trim_start_matches("./");
+        // Only a range's start is checked. Models often end one a little past the end of the file.
+        let first_line: usize = parts.get(at + 1)?.as_str().parse().ok()?;
+        Some((path, first_line))
     });
     let problem = |(path, line): (&str, usize)| {
         // A path is often shortened once it has been given in full.
@@ -53,6 +52,10 @@ pub(crate) fn problems(text: &str, code: &dyn Code) -> Vec<String> {
         {
             return (!(1..=lines).contains(&line))
                 .then(|| format!("{path}:{line} is cited, but the file has {lines} lines"));
+        }
+        // A submodule's files are not among the commit's, so they can't be checked.
+        if paths.iter().any(|submodule| path.strip_prefix(submodule).is_some_and(|rest| rest.starts_with('/'))) {
+            return None;
         }
         // With no folder, only its ending tells a file from a host and its port.
         let extension = FILE_NAME.captures(path)?.get(1)?.as_str();
@@ -85,7 +88,7 @@ pub(crate) mod tests {
 
     #[test]
     fn real_lines_pass_and_what_only_looks_like_a_citation_is_left_alone() {
-        let text = "See src/a_b.rs:10, `a_b.rs:2`, redis.svc:6379, (./Makefile:1-3) and `app/[id]/my page.tsx:4`. It serves http://example.com:8080, \
+        let text = "See src/a_b.rs:10, `a_b.rs:2`, redis.svc:6379, (./Makefile:1-11) and `app/[id]/my page.tsx:4`. It serves http://example.com:8080, \
                     `db.internal:5432` and 127.0.0.1:80 from node:20 at 12:30.\n```\nerror at gone.rs:1\n```";
         assert_eq!(problems(text), [""; 0]);
     }
@@ -93,7 +96,7 @@ pub(crate) mod tests {
     #[test]
     fn a_missing_file_or_line_is_named() {
         assert_eq!(
-            problems("`Makefile:9-11` and src/gone.rs:3."),
+            problems("`Makefile:11-12` and src/gone.rs:3."),
             [
                 "Makefile:11 is cited, but the file has 10 lines",
                 "src/gone.rs:3 is cited, but there is no such file; paths start at the repository's root"

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use qrspi_model::Mark;
 use regex::Regex;
 
-use crate::text;
+use qrspi_io::text;
 
 static LINE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?m)^[^\w\n]*(?i:item\s)?([0-9]{1,4})(?:[^\w\n]+((?i:pass|fail))(?i:ed)?|\W.*?\b(PASS|FAIL)(?:ED)?)\b[^\w\n`]*(.*)$").expect("the pattern is sound")

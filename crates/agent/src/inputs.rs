@@ -3,7 +3,9 @@
 use qrspi_model::{Error, Feedback, FeedbackKind, LayerName, Pipeline, Result, Source, Step, TicketText};
 
 use crate::markdown::Document;
-use crate::{Vars, plan, text};
+use crate::protected::allowed_paths;
+use crate::{Vars, plan};
+use qrspi_io::text;
 
 /// A prompt must leave the model room to work.
 const MAX_DIFF_BYTES: usize = 200_000;
@@ -69,22 +71,22 @@ pub struct SliceBrief {
     pub vars: Vars,
     /// The commands that show it to be done.
     pub done_when: Vec<String>,
-    /// The text that it is built from, which may name paths that are otherwise protected.
-    pub mandate: String,
+    /// The protected paths that its `Allows:` lines unlock.
+    pub allows: Vec<String>,
 }
 
 impl SliceBrief {
-    /// Reads slice `number`. With no plan, its mandate is the ticket.
+    /// Reads slice `number`. With no plan, only the ticket can allow a path.
     pub fn read(pipeline: &Pipeline, number: u32, sources: &dyn Sources) -> Result<Self> {
         let part = |step: &Step| Ok(own_part(&sources.artifact(&step.writes)?.unwrap_or_default(), number));
         let (title, plan) = pipeline.plan_step().map(part).transpose()?.unwrap_or_default();
         let done_when = plan::done_when(&plan).unwrap_or_default();
-        let mandate = match pipeline.plan_step() {
-            Some(_) => pipeline.sliced_steps().map(|step| Ok(part(step)?.1 + "\n")).collect::<Result<_>>()?,
+        let text = match pipeline.plan_step() {
+            Some(_) => pipeline.sliced_steps().map(|step| Ok(part(step)?.1 + "\n\n")).collect::<Result<_>>()?,
             None => ticket(sources),
         };
         let vars = vars([("slice", number.to_string()), ("slice_title", title), ("done_when", done_when.join("\n"))]);
-        Ok(Self { vars, done_when, mandate })
+        Ok(Self { vars, done_when, allows: allowed_paths(&text) })
     }
 }
 

@@ -50,17 +50,37 @@ impl<'a> Document<'a> {
     }
 
     /// The heading called `name`, in any letter case and at any level. It may be numbered, or go on after the name.
+    /// Words may come before the name too, as in "Discovered Patterns", if only one heading can be meant.
     pub fn find(&self, name: &str) -> Option<usize> {
         let name = words(name);
         let titles: Vec<_> = self.headings.iter().map(|heading| words(&heading.title)).collect();
         let exact = titles.iter().rposition(|title| *title == name);
-        exact.or_else(|| titles.iter().position(|title| title.starts_with(&name)))
+        let by_start = || titles.iter().position(|title| title.starts_with(&name));
+        exact.or_else(by_start).or_else(|| self.only_heading_with(&name, &titles))
+    }
+
+    fn only_heading_with(&self, name: &[String], titles: &[Vec<String>]) -> Option<usize> {
+        let has_name = |title: &[String]| (0..title.len()).any(|start| title[start..].starts_with(name));
+        // A question or a slice may well have the word in its title, and is not that section.
+        let is_section = |index: &usize| {
+            let is_item = |word: &String| word == "slice" || word == "not" || is_question_label(word);
+            let is_document_title = *index == 0 && self.headings[0].level == HeadingLevel::H1;
+            !is_document_title && !titles[*index].iter().any(is_item) && !self.headings[*index].title.ends_with('?')
+        };
+        let mut candidates = (0..titles.len()).filter(|index| has_name(&titles[*index])).filter(is_section);
+        let only = candidates.next()?;
+        candidates.next().is_none().then_some(only)
     }
 
     /// The text under the heading called `name`.
     pub fn section(&self, name: &str) -> Option<&'a str> {
         self.find(name).map(|index| self.body(index, |_| false))
     }
+}
+
+/// Whether `word` is like `q2`.
+fn is_question_label(word: &str) -> bool {
+    word.strip_prefix('q').is_some_and(|number| number.parse::<u32>().is_ok())
 }
 
 /// The words of `text` in lower case, from the first that is not a number.
@@ -77,6 +97,15 @@ pub fn unfenced(text: &str) -> &str {
     );
     let inside = || text.trim().split_once('\n')?.1.rsplit_once('\n').filter(|(_, last)| last.starts_with("```"));
     inside().filter(|_| is_markdown).map_or(text, |(inside, _)| inside)
+}
+
+/// The YAML between the two lines of dashes that `text` opens with; empty if there is none.
+pub(crate) fn front_matter(text: &str) -> String {
+    let mut events = events(text);
+    match (events.next(), events.next()) {
+        (Some(Event::Start(Tag::MetadataBlock(_))), Some(Event::Text(yaml))) => yaml.into_string(),
+        _ => String::new(),
+    }
 }
 
 /// The first paragraph of `text`, as it is written.

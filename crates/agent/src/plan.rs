@@ -7,13 +7,16 @@ use qrspi_model::{PlannedSlice, Rule, Step};
 use regex::Regex;
 
 use crate::markdown::{Document, Heading, events, words};
-use crate::text;
+use qrspi_io::text;
 
 /// Far more than anybody would review as one stack.
 const MAX_SLICES: usize = 100;
 
 static SLICE_HEADING: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)^[\W\d]*slice[\s#-]*([0-9]{1,6})\b\s*[:.)–—-]?\s*(.*)$").expect("the pattern is sound")
+    // A label such as "Session 1 —" or "PR 2:" may come first.
+    let label = r"(?:[a-z]+\s*#?[0-9]+\s*[:.(/|,–—-]+\s*)??";
+    let pattern = format!(r"(?i)^[\W\d]*{label}slice[\s#-]*([0-9]{{1,6}})\b\s*[:.)–—-]*\s*(.*)$");
+    Regex::new(&pattern).expect("the pattern is sound")
 });
 
 static MISNUMBERED: LazyLock<Regex> = LazyLock::new(|| {
@@ -169,6 +172,12 @@ mod tests {
         let plan =
             "# SLICE 1 - One\r\nDone when: `a`\r\n### **slice 2:** `Two`\r\n#### Slice 2 tests\r\nDone when: `b`";
         assert_eq!(titles(plan).unwrap(), ["One", "Two"]);
+    }
+
+    #[test]
+    fn a_label_may_come_before_the_slices_number() {
+        let plan = "## Session 1 — Slice 1: One\nDone when: `a`\n## Slice 2: Slice 1 again\nDone when: `b`";
+        assert_eq!(titles(plan).unwrap(), ["One", "Slice 1 again"]);
     }
 
     #[test]

@@ -25,7 +25,7 @@ pub struct Templates {
     files: BTreeMap<String, (TemplateFile, Vec<String>)>,
 }
 
-const PROMPT: &str = "ticket_id output template guidance discarded verify";
+const PROMPT: &str = "ticket_id output template guidance discarded verify check_scripts";
 const SLICE: &str = "slice slice_title done_when failures";
 const PR: &str = "ticket_id title layer slice slices slice_title";
 
@@ -38,6 +38,7 @@ fn fixed_variables(name: &str) -> Option<String> {
         "prompts/revise-code" => format!("{PROMPT} {SLICE} brief diff feedback"),
         "prompts/conflict" => format!("{PROMPT} layer onto conflicts diff artifacts done_when"),
         "prompts/retry" => "attempt max_attempts problem output".into(),
+        "prompts/carry-on" => "output".into(),
         "prompts/context" => "context look_first".into(),
         "prompts/critic" => "step inputs result diff checklist output".into(),
         "prompts/interview" => "request conversation last output".into(),

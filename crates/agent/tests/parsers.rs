@@ -3,9 +3,9 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
-use qrspi_agent::{
-    Secrets, answers, critic, defuse, embedded, planned_slices, protected_paths, questions_in, text, unfenced,
-};
+use qrspi_agent::protected::{CheckScripts, allowed_paths};
+use qrspi_agent::{Secrets, answers, critic, defuse, embedded, planned_slices, questions_in, unfenced};
+use qrspi_io::text;
 use qrspi_model::{Feedback, FeedbackId, FeedbackKind, Rule, Step};
 
 /// Pieces that the parsers look for, in any order and among any text.
@@ -74,8 +74,9 @@ proptest! {
     fn nothing_makes_them_panic(text in soup(), limit in 0..60usize) {
         let _ = (planned_slices((&plan(), text.as_bytes()), None), answers(&text, &[comment("c-1".into())]));
         let _ = (critic::marks(&text, &["a".into()]), embedded(&text), unfenced(&text), questions_in(&text));
-        let _ = protected_paths(&[format!(".claude/{text}"), text.clone()], &text);
-        Secrets::default().add_file("file", &text);
+        let _ = allowed_paths(&format!("Allows: {text}"));
+        let _ = CheckScripts::named_by([&text]).is_changed_by("Makefile", || [text.clone().into(), Vec::new()]);
+        Secrets::default().add_dotenv("file", &text);
         prop_assert!(text::one_line(&text, limit).chars().count() <= limit + 1);
         prop_assert!(text::head(&text, limit).len().max(text::tail(&text, limit).len()) < limit + 40);
     }

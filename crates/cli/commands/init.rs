@@ -53,12 +53,16 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
         Forge::Github => ForgeKind::Github,
         Forge::Gitea => ForgeKind::Gitea,
     });
-    let text = app.builder(app.dir.clone(), app.env.clone()).config(config).build()?.init()?;
+    let engine = app.builder(app.dir.clone(), app.env.clone()).config(config).build()?;
+    let text = engine.init()?;
     if app.json {
         terminal::json_line(&serde_json::json!({"event": "wrote", "path": CONFIG_PATH, "text": text}));
     } else {
         out(format!("Wrote {CONFIG_PATH}:\n\n{}", textwrap::indent(&safe(text), "  ")));
         out("Read it over and commit it. To check the set-up: qrspi doctor");
+        if engine.ignores_config()? {
+            out("Git ignores .qrspi/ here, so add the line `!/.qrspi/` to .gitignore first.");
+        }
     }
     Ok(())
 }

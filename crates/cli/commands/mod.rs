@@ -60,7 +60,7 @@ pub enum Command {
     /// Write a config from what the repository and its forge show
     Init(init::Args),
     /// Check git, the forge, the reviewers, the tracker and the agent
-    Doctor,
+    Doctor(doctor::Args),
     /// Take a sample ticket to landed in a temporary repository
     Demo,
     /// Print a script that completes qrspi's commands in a shell
@@ -97,7 +97,7 @@ impl Command {
             Self::Cleanup(args) => by_hand::cleanup(app, &args).map(fine),
             Self::Resolve(args) => resolve::run(app, &args).map(fine),
             Self::Init(args) => init::run(app, &args).map(fine),
-            Self::Doctor => doctor::run(app),
+            Self::Doctor(args) => doctor::run(app, &args),
             Self::Completions { shell } => {
                 manual::completions(shell);
                 Ok(Outcome::Fine)

@@ -44,6 +44,9 @@ pub fn run(app: &App, args: &Args) -> Result<Outcome> {
                 terminal::out("");
             }
             stack::draw(view);
+            if let Some(worktree) = view.worktree.as_ref().filter(|_| args.ticket.is_some()) {
+                terminal::out(format!("  worktree: {}", terminal::safe(worktree.display())));
+            }
             let ledger = view.snapshot.record.as_ref().map(|record| &record.ledger);
             ledger
                 .filter(|ledger| args.ticket.is_some() && ledger.spend.runs > 0)

@@ -2,14 +2,16 @@
 
 use std::path::PathBuf;
 
-use qrspi_agent::text;
+use qrspi_agent::inputs::vars;
 use qrspi_git::{Kept, Product, now};
+use qrspi_io::text;
 use qrspi_model::{AgentEnd, CodeAccess, Error, ErrorKind, Oid, Outage, Result, Settings, Spend, Task, Work};
 use qrspi_persist::{Hold, LEASE_NOTE};
 
+use super::verify::Verdict;
 use super::{Act, Acted, Halt};
-use crate::desk::Desk;
 use crate::prompts::Prompt;
+use crate::workspace::Workspace;
 
 /// How long an agent that can't work is left alone, when it does not say.
 const OUTAGE_SECONDS: u64 = 5 * 60;
@@ -31,7 +33,7 @@ pub(super) enum Fault {
     Unusable(String),
     /// Its work is whole, but has this problem. If no attempt does better, it is published, showing the problem.
     Flawed(String, Box<Product>),
-    /// Its work is whole, but could not be judged: trunk fails `verify` too, or qrspi was told to stop.
+    /// Its work is whole, but could not be judged: trunk fails `verify` too, a check or hook is blocked, or qrspi was told to stop.
     Unverified(Box<Product>),
     /// Not the agent's doing.
     Error(Error),
@@ -55,16 +57,19 @@ impl Act<'_> {
         let Assignment { task, from, inputs, .. } = assignment;
         if task.layer.slice().is_some()
             && self.session.ledger().standing_red_trunk().is_some()
-            && self.is_trunk_still_red(from)?
+            && self.trunk_fails(from)?
         {
-            return Err(self.postpone(task, "wait, since trunk fails verify"));
+            return Err(self.postpone(task));
         }
         if let Some(product) = self.keeping().reuse(task, inputs, from)? {
-            if !product.unverified || self.passes(task.layer, &product.head)? {
-                self.did(format!("found the finished result of {task}"));
-                return Ok(product);
+            match if product.unverified { self.judge_again(task, from, &product.head)? } else { Verdict::Passed } {
+                Verdict::Passed => {
+                    self.did(format!("found the finished result of {task}"));
+                    return Ok(product);
+                }
+                Verdict::Failed(_) => self.keeping().set_aside()?,
+                Verdict::Unjudged => return Err(self.postpone(task)),
             }
-            self.keeping().set_aside()?;
         }
         if assignment.attempts_left == 0 {
             return Err(Halt::Postponed);
@@ -78,37 +83,64 @@ impl Act<'_> {
         })?;
         if product.unverified {
             self.engine.cancel.check()?;
-            Err(self.postpone(task, "wait, since trunk fails verify"))
+            Err(self.postpone(task))
         } else {
             Ok(product)
         }
     }
 
     /// Publishes what has been noted, and with it that `task` needs an agent, which the resolver can't always foresee.
-    fn postpone(&self, task: &Task, message: &str) -> Halt {
+    pub(super) fn postpone(&self, task: &Task) -> Halt {
+        let ledger = self.session.ledger();
+        let published = self.snapshot.record.as_ref().map(|record| &record.ledger);
+        if published == Some(&ledger) && ledger.attempts(task).is_some() {
+            return Halt::Postponed;
+        }
+        let message = if ledger.standing_red_trunk().is_some() { "wait, since trunk fails verify" } else { LEASE_NOTE };
         let written = self.session.write(Hold::Release, message, &[], |ledger| _ = ledger.attempts_mut(task));
         written.map_or_else(Halt::Failed, |()| Halt::Postponed)
     }
 
-    /// Has the agent work at `desk` on `prompt`, until `judge` is content.
+    /// Has the agent work at `workspace` on `prompt`, until `judge` is content.
     pub(super) fn attempt(
         &self,
         assignment: &Assignment<'_>,
-        desk: &Desk<'_>,
+        workspace: &Workspace<'_>,
         prompt: &Prompt,
         judge: impl Fn() -> Result<Product, Fault>,
     ) -> Acted<Product> {
-        let (task, output) = (assignment.task, desk.output.display().to_string());
-        let artifacts = desk.artifacts.as_ref().map(|folder| folder.display().to_string());
+        let outcome = self.attempt_until_content(assignment, workspace, prompt, judge);
+        match outcome {
+            Err(Halt::Postponed) => self.save_edits(assignment, workspace)?,
+            Err(Halt::Failed(_)) => {}
+            _ => self.engine.repo.state().set_saved_edits(self.ticket, None)?,
+        }
+        outcome
+    }
+
+    fn attempt_until_content(
+        &self,
+        assignment: &Assignment<'_>,
+        workspace: &Workspace<'_>,
+        prompt: &Prompt,
+        judge: impl Fn() -> Result<Product, Fault>,
+    ) -> Acted<Product> {
+        let (task, output) = (assignment.task, workspace.output.display().to_string());
+        let artifacts = workspace.artifacts.as_ref().map(|folder| folder.display().to_string());
         let prompt = self.engine.render(self.ticket, prompt, output.clone(), artifacts.unwrap_or_default())?;
 
         let made = self.session.ledger().attempts(task).map_or(0, |attempts| attempts.count);
         let most = made.saturating_add(assignment.attempts_left);
         let (mut retry, mut flawed, mut last) = (String::new(), None, None);
+        if self.restore_edits(assignment, workspace)? {
+            self.did(format!("carry on from the saved edits of {task}"));
+            let values = vars([("output", output.clone())]);
+            retry = format!("\n{}\n", self.engine.templates.render("prompts/carry-on.md", &values)?);
+        }
         for number in made.saturating_add(1)..=most {
-            let (end, transcript) = self.run_agent(assignment, number, desk, &format!("{prompt}{retry}"))?;
+            let (end, transcript) = self.run_agent(assignment, number, workspace, &format!("{prompt}{retry}"))?;
             let problem = match end.map_err(Fault::Unusable).and_then(|()| judge()) {
-                Ok(product) => return self.leave(desk, product),
+                Ok(product) => return self.leave(workspace, product),
                 Err(Fault::Error(error)) => {
                     if error.kind == ErrorKind::Cancelled {
                         self.refund(task);
@@ -117,11 +149,12 @@ impl Act<'_> {
                 }
                 Err(Fault::Unverified(product)) => {
                     self.refund(task);
-                    return self.leave(desk, Product { unverified: true, ..*product });
+                    return self.leave(workspace, Product { unverified: true, ..*product });
                 }
                 Err(Fault::Unusable(problem)) => problem,
                 Err(Fault::Flawed(problem, product)) => {
-                    flawed = Some(*product);
+                    let files = (workspace.code == CodeAccess::Write).then(|| workspace.worktree.capture_now());
+                    flawed = Some((*product, files.transpose()?));
                     problem
                 }
             };
@@ -131,12 +164,12 @@ impl Act<'_> {
             retry = self.engine.retry_note(problem, &output, number, most)?;
             last = Some((summary, transcript));
         }
-        if let Some(product) = flawed {
-            if desk.code == CodeAccess::Write {
+        if let Some((product, flawed_files)) = flawed {
+            if let Some(flawed_files) = flawed_files {
                 // A later attempt may have left its files.
-                desk.worktree.reset(&product.head)?;
+                workspace.worktree.restore(&flawed_files)?;
             }
-            return self.leave(desk, product);
+            return self.leave(workspace, product);
         }
         let (summary, transcript) = last.ok_or(Halt::Postponed)?;
         self.session.release(&format!("give up on {task}: {summary}"))?;
@@ -156,8 +189,9 @@ impl Act<'_> {
     }
 
     /// Whether another agent may start. The resolver said so, but attempts and other tickets have run since.
-    pub(super) fn may_start_agent(&self) -> bool {
-        let is_unavailable = self.engine.repo.state().outage().is_some_and(|outage| now() < outage.until);
+    pub(super) fn may_start_agent(&self, settings: &Settings) -> bool {
+        let settings = self.engine.agent(settings).1;
+        let is_unavailable = self.engine.repo.state().outages().iter().any(|outage| outage.holds(&settings, now()));
         !is_unavailable && self.snapshot.policy.spent_budget(&self.session.ledger(), self.engine.run_spend()).is_none()
     }
 
@@ -166,7 +200,7 @@ impl Act<'_> {
         &self,
         assignment: &Assignment<'_>,
         number: u32,
-        desk: &Desk<'_>,
+        workspace: &Workspace<'_>,
         prompt: &str,
     ) -> Acted<(Result<(), String>, PathBuf)> {
         let task = assignment.task;
@@ -177,8 +211,8 @@ impl Act<'_> {
         };
         self.engine.cancel.check()?;
         self.engine.check_agent(&assignment.settings)?;
-        if !self.may_start_agent() {
-            return Err(self.postpone(task, LEASE_NOTE));
+        if !self.may_start_agent(&assignment.settings) {
+            return Err(self.postpone(task));
         }
         let attempt = if number > 1 { format!(", attempt {number}") } else { String::new() };
         self.session.write(Hold::Keep, &format!("start {task}{attempt}"), &[], |ledger| {
@@ -186,7 +220,7 @@ impl Act<'_> {
             ledger.charge(task, Spend { runs: 1, ..Spend::default() });
         })?;
         self.running(format!("agent: {task}{attempt}"));
-        let halt = match self.run_at(desk, task, step, prompt, &assignment.settings) {
+        let halt = match self.run_at(workspace, task, step, prompt, &assignment.settings) {
             Ok((AgentEnd::Finished, transcript)) => return Ok((Ok(()), transcript)),
             Ok((AgentEnd::Failed(problem), transcript)) => return Ok((Err(problem), transcript)),
             Ok((AgentEnd::Unavailable { .. }, _)) => Halt::Postponed,
@@ -199,13 +233,14 @@ impl Act<'_> {
     /// Runs an agent once, charging `task` for it, and noting if it can't work.
     pub(super) fn run_at(
         &self,
-        desk: &Desk<'_>,
+        workspace: &Workspace<'_>,
         task: &Task,
         step: &str,
         prompt: &str,
         settings: &Settings,
     ) -> Result<(AgentEnd, PathBuf)> {
-        let (run, transcript) = desk.run(step, task.layer.slice(), prompt, settings)?;
+        let budget_usd = self.snapshot.policy.usd_left(&self.session.ledger(), self.engine.run_spend());
+        let (run, transcript) = workspace.run(step, task.layer.slice(), prompt, settings, budget_usd)?;
         self.session.note(|ledger| ledger.charge(task, run.spend));
         if let AgentEnd::Unavailable { why, until } = &run.end {
             if run.spend.tokens == 0 {
@@ -214,7 +249,8 @@ impl Act<'_> {
                 self.engine.take_back_run();
             }
             let until = until.filter(|until| *until > now()).unwrap_or_else(|| now().plus(OUTAGE_SECONDS));
-            self.engine.repo.state().set_outage(Some(&Outage { why: why.clone(), until }))?;
+            let Settings { agent, model, .. } = self.engine.agent(settings).1;
+            self.engine.repo.state().add_outage(Outage { agent, model, why: why.clone(), until })?;
         }
         Ok((run.end, transcript))
     }
@@ -229,17 +265,17 @@ impl Act<'_> {
 
     /// Marks the worktree's files, which have been captured, as accounted for, so that they are not taken for
     /// interrupted work.
-    pub(super) fn leave(&self, desk: &Desk<'_>, product: Product) -> Acted<Product> {
-        if desk.code == CodeAccess::Write {
+    pub(super) fn leave(&self, workspace: &Workspace<'_>, product: Product) -> Acted<Product> {
+        if workspace.code == CodeAccess::Write {
             // The commit is safe from here on, even if this process dies before it is kept.
             self.keeping().hold(&product.head)?;
-            desk.worktree.advance(&product.head)?;
+            workspace.worktree.advance(&product.head)?;
         }
         Ok(product)
     }
 
     /// How the revisions and conflicts of `task`'s layer are run.
     pub(super) fn stage_settings(&self, task: &Task) -> Settings {
-        self.session.ledger().pipeline.settings.remove(&task.layer.stage()).unwrap_or_default()
+        self.session.ledger().pipeline.settings_for(task)
     }
 }

@@ -8,8 +8,8 @@ use qrspi_persist::replay_stack;
 
 use super::attempts::{Assignment, Fault};
 use super::{Act, Acted};
-use crate::desk::{Desk, Setting};
 use crate::prompts::Prompt;
+use crate::workspace::{Workspace, WorkspaceSpec};
 
 impl Act<'_> {
     pub(super) fn build(&self, build: &Build) -> Acted {
@@ -52,41 +52,45 @@ impl Act<'_> {
         let (step, head) = (&build.step, &build.span.head);
         let output = format!("{}.md", step.artifact(build.layer));
         let message = self.commit_message(build, prompt.values.get("slice_title").map_or("", String::as_str))?;
-        let commit = |tree: &Oid, artifact: String| {
+        let commit = |tree: &Oid, artifact: String, message: &str| {
             let tree =
                 self.objects.with_files(Some(tree), [(&*self.ticket.artifact(&output), Some(artifact.as_bytes()))])?;
-            self.objects.commit(&tree, std::slice::from_ref(head), &message).map(Product::of)
+            self.objects.commit(&tree, std::slice::from_ref(head), message).map(Product::of)
         };
 
         if step.code != CodeAccess::Write {
-            let setting = Setting { code: step.code, start: Some(head), output: output.clone(), artifacts: Vec::new() };
-            let desk = self.desk(setting)?;
-            return self.attempt(assignment, &desk, &prompt, || {
-                self.criticised(build, given, commit(head, self.artifact(build, &desk, head)?)?)
+            let workspace = self.workspace(WorkspaceSpec::new(step.code, Some(head), &output))?;
+            return self.attempt(assignment, &workspace, &prompt, || {
+                self.criticised(build, given, commit(head, self.artifact(build, &workspace, head)?, &message)?)
             });
         }
-        let bench = self.bench(build.layer, [head, head], &output, Vec::new())?;
-        self.require_setup(&bench)?;
+        let code = self.code_workspace(build.layer, [head, head], &output, Vec::new())?;
+        self.require_setup(&code)?;
+        let message = self.require_hooks(assignment.task, &code, &message)?;
         if step.only_if_failing {
-            let Some(failure) = self.failure(&bench, &bench.prepared)? else {
-                return self
-                    .leave(&bench.desk, commit(head, "The slice's commands passed, so no agent was run.\n".into())?);
+            let done_when = code.brief.as_ref().map_or(&[][..], |brief| &brief.done_when);
+            let failure = self.run_checks(head, done_when)?;
+            code.workspace.worktree.restore(&code.prepared)?;
+            let Some(failure) = failure else {
+                let log = "The slice's commands passed, so no agent was run.\n";
+                return self.leave(&code.workspace, commit(head, log.into(), &message)?);
             };
-            prompt.values.insert("failures".into(), failure.report);
+            prompt.values.insert("failures".into(), failure.command.explained());
         }
-        self.attempt(assignment, &bench.desk, &prompt, || {
-            bench.desk.written()?;
-            let taken = self.take_code(&bench)?;
-            let mut product = commit(&taken.tree, self.artifact(build, &bench.desk, &taken.tree)?)?;
+        self.attempt(assignment, &code.workspace, &prompt, || {
+            code.workspace.written()?;
+            let (changes, mut product) = self.take_and_commit(&code, |changes| {
+                Ok(commit(&changes.tree, self.artifact(build, &code.workspace, &changes.tree)?, &message)?)
+            })?;
             // A step that is run again may find its work done.
             let is_first =
                 self.objects.changed_paths(&build.span.base, head)?.iter().all(|path| path.starts_with(".qrspi/"));
-            if step.checks.contains(&Rule::Changes) && !taken.changed && is_first {
-                let problem = String::from("the agent changed no file");
+            if step.checks.contains(&Rule::Changes) && !changes.changed && is_first {
+                let problem = format!("the agent changed no file{}", code.ignored_note(&changes));
                 return Err(Fault::Flawed(problem.clone(), Box::new(Product { failing: Some(problem), ..product })));
             }
             if step.checks.contains(&Rule::Commands) {
-                product = self.checked(&bench, &taken, product)?;
+                product = self.checked(&code, &changes, product)?;
             }
             self.criticised(build, given, product)
         })
@@ -107,11 +111,11 @@ impl Act<'_> {
     }
 
     /// The step's artifact, checked against the code in `tree`.
-    fn artifact(&self, build: &Build, desk: &Desk<'_>, tree: &Oid) -> Result<String, Fault> {
+    fn artifact(&self, build: &Build, workspace: &Workspace<'_>, tree: &Oid) -> Result<String, Fault> {
         let (step, file) = (&build.step, format!("{}.md", build.step.artifact(build.layer)));
-        desk.written()?;
-        self.format(desk, &[desk.output.display().to_string()])?;
-        let (written, template) = (desk.written()?, self.engine.templates.artifact(&step.writes)?);
+        workspace.written()?;
+        self.format(workspace, &[workspace.output.display().to_string()])?;
+        let (written, template) = (workspace.written()?, self.engine.templates.artifact(&step.writes)?);
         self.refuse_secrets(&file, &[], &written)?;
         let (shelf, pipeline) = (self.engine.shelf(self.snapshot, tree), &self.session.ledger().pipeline);
         let evidence = Evidence { pipeline, artifact: &|name| shelf.get(name), code: &shelf };

@@ -2,14 +2,15 @@
 
 use qrspi_git::RefUpdate;
 use qrspi_model::{LayerName, Oid, Owed, PrChange, PrRef, Result};
-use qrspi_persist::{Hold, LEASE_NOTE, Worktree};
+use qrspi_persist::{Hold, LEASE_NOTE};
 
 use super::Act;
 
 impl Act<'_> {
     pub(super) fn cleanup(&self, branches: &[(LayerName, Oid)], close: &[PrRef]) -> Result<()> {
         let (repo, forge) = (&self.engine.repo, &self.engine.forge);
-        self.engine.rescued(self.ticket, Worktree::new(repo, self.ticket).remove()?);
+        self.engine.remove_worktrees(self.ticket);
+        repo.state().set_saved_edits(self.ticket, None)?;
         self.keeping().set_aside()?;
 
         let is_spent = |name| branches.iter().any(|(layer, _)| *layer == name);

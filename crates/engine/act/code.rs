@@ -4,196 +4,187 @@ use std::fs;
 use std::io::Read;
 use std::path::Path;
 
+use qrspi_agent::Grants;
 use qrspi_agent::inputs::SliceBrief;
-use qrspi_agent::{ShellJob, protected_paths, text};
+use qrspi_agent::protected::{CheckScripts, is_allowed, is_protected, is_qrspis_own};
 use qrspi_git::MAX_FILE_BYTES;
 use qrspi_model::{CodeAccess, Context, Error, LayerName, Oid, Result};
 
 use super::Act;
 use super::attempts::Fault;
-use crate::desk::{Desk, Setting};
+use crate::commands::CommandFailure;
+use crate::known_secrets::encrypts;
+use crate::workspace::{Workspace, WorkspaceSpec};
 
-/// How much of the end of a failed command's output is shown.
-const MAX_FAILURE_BYTES: usize = 6000;
+/// The most ignored files that a failure's report names.
+const MAX_LISTED_FILES: usize = 20;
 
-/// A desk for changing code.
-pub(super) struct Bench<'a> {
-    pub desk: Desk<'a>,
+/// A workspace for changing code.
+pub(super) struct CodeWorkspace<'a> {
+    pub workspace: Workspace<'a>,
     /// The commit or tree that it started from.
     pub start: Oid,
     /// What the plan says of the layer, if it is a slice.
     pub brief: Option<SliceBrief>,
-    /// The worktree's files after `copy` and `setup`, whose leavings are not the agent's changes.
+    /// The worktree's files after `copy` and `setup`. What those made is no part of the agent's change.
     pub prepared: Oid,
-
-    /// The text that can allow a protected path.
-    mandate: String,
+    /// The protected paths that the agent may change.
+    pub allowed: Vec<String>,
     /// How `setup` failed.
-    pub setup_failure: Option<String>,
+    pub setup_failure: Option<CommandFailure>,
 }
 
 /// The code as the agent left it.
-pub(super) struct Taken {
+pub(super) struct CapturedChanges {
     /// The starting tree with the agent's changes.
     pub tree: Oid,
     pub changed: bool,
-    /// The worktree's files, `setup`'s leavings included.
+    /// The worktree's files, with what `setup` made.
     pub captured: Oid,
     /// What git ignores in the worktree.
     pub ignored: Vec<String>,
 }
 
-impl Bench<'_> {
-    /// Lets the agent change `path` even if it is protected.
-    pub fn allow(&mut self, path: &str) {
-        self.mandate.extend(["\n", path]);
+impl CodeWorkspace<'_> {
+    /// A sentence that names the files which were written and will not be committed; empty if there are none.
+    pub fn ignored_note(&self, changes: &CapturedChanges) -> String {
+        let mut files = self.workspace.worktree.authored(&changes.ignored);
+        if files.is_empty() {
+            return String::new();
+        }
+        files.sort();
+        let more = if files.len() > MAX_LISTED_FILES { ", and more" } else { "" };
+        files.truncate(MAX_LISTED_FILES);
+        format!(". Git ignores these, so they are not committed, and were left out: {}{more}", files.join(", "))
     }
 }
 
 impl Act<'_> {
     /// Checks out `start` for work on `layer`, whose plan is read from `planned`, and for a slice prepares it.
-    pub(super) fn bench(
+    pub(super) fn code_workspace(
         &self,
         layer: LayerName,
         [start, planned]: [&Oid; 2],
         output: &str,
         artifacts: Vec<(String, Vec<u8>)>,
-    ) -> Result<Bench<'_>> {
-        let (pipeline, shelf) = (self.session.ledger().pipeline, self.engine.shelf(self.snapshot, planned));
-        let brief = layer.slice().map(|number| SliceBrief::read(&pipeline, number, &shelf)).transpose()?;
-        let mut desk =
-            self.desk(Setting { code: CodeAccess::Write, start: Some(start), output: output.into(), artifacts })?;
-        let config = &self.engine.config;
-        let (setup_failure, prepared) = if brief.is_some() && (config.setup.is_some() || !config.copy.is_empty()) {
-            let (failure, changes) = (self.prepare(&desk)?, desk.worktree.changes()?);
-            let prepared = desk.worktree.capture(&changes)?;
-            desk.ignored = changes.ignored;
-            (failure, prepared)
-        } else {
-            (None, self.objects.with_files(Some(start), [(".qrspi", None)])?)
+    ) -> Result<CodeWorkspace<'_>> {
+        let brief = self.brief(layer, planned)?;
+        let mut workspace =
+            self.workspace(WorkspaceSpec { artifacts, ..WorkspaceSpec::new(CodeAccess::Write, Some(start), output) })?;
+        let (setup_failure, prepared) = match brief {
+            Some(_) => workspace.prepare(start)?,
+            None => (None, self.objects.with_files(Some(start), [(".qrspi", None)])?),
         };
-        let mandate =
-            brief.as_ref().filter(|_| self.decision.trusts_plan).map(|brief| brief.mandate.clone()).unwrap_or_default();
-        Ok(Bench { desk, start: start.clone(), brief, prepared, mandate, setup_failure })
+        workspace.baseline = Some(prepared.clone());
+        let approved = brief.as_ref().filter(|_| self.decision.trusts_plan);
+        let allowed = approved.map(|brief| brief.allows.clone()).unwrap_or_default();
+        Ok(CodeWorkspace { workspace, start: start.clone(), brief, prepared, allowed, setup_failure })
     }
 
-    /// Brings in the `copy` files and runs `setup`. If that fails, says how.
-    pub(super) fn prepare(&self, desk: &Desk<'_>) -> Result<Option<String>> {
-        for path in &self.engine.config.copy {
-            let (from, to) = (self.engine.checkout().join(path), desk.dir.join(path));
-            let copy = || {
-                let folder = to.parent().unwrap_or(&desk.dir);
-                fs::create_dir_all(folder)?;
-                // The code may have a link where the file or its folder is to go, and the copy must not follow that.
-                if !folder.canonicalize()?.starts_with(desk.dir.canonicalize()?) {
-                    return Err(std::io::Error::other("its folder is a link that leads out of the worktree"));
-                }
-                let _ = fs::remove_file(&to);
-                fs::copy(&from, &to)
-            };
-            copy()
-                .context(format_args!("can't copy {}", from.display()))
-                .map_err(|error| error.hint("make the file, or take it out of `copy`"))?;
-        }
-        Ok(self.engine.config.setup.as_ref().map(|setup| self.shell(desk, "setup", setup, &[])).transpose()?.flatten())
+    /// What the plan in the commit `planned` says of `layer`, if that is a slice.
+    pub(super) fn brief(&self, layer: LayerName, planned: &Oid) -> Result<Option<SliceBrief>> {
+        let pipeline = self.session.ledger().pipeline;
+        let shelf = self.engine.shelf(self.snapshot, planned);
+        layer.slice().map(|number| SliceBrief::read(&pipeline, number, &shelf)).transpose()
     }
 
     /// Fails if `setup` did. New work can't start from there, though a revision may be what mends it.
-    pub(super) fn require_setup(&self, bench: &Bench<'_>) -> Result<()> {
-        let Some(failure) = &bench.setup_failure else { return Ok(()) };
-        bench.desk.worktree.reset(&bench.start)?;
-        let hint = format!(
-            "try it in {}, or change `setup` in .qrspi/config.toml; if it needs a path that the sandbox keeps from it, name that in `sandbox.allow`",
-            bench.desk.dir.display()
-        );
-        Err(Error::failed(format!("can't prepare the worktree of {}", self.ticket)).because(failure).hint(hint))
+    pub(super) fn require_setup(&self, code: &CodeWorkspace<'_>) -> Result<()> {
+        let Some(failure) = &code.setup_failure else { return Ok(()) };
+        code.workspace.worktree.advance(&code.start)?;
+        let hint = match &failure.denial {
+            Some(denial) => denial.to_string(),
+            None => format!("try it in {}, or change `setup` in .qrspi/config.toml", code.workspace.dir.display()),
+        };
+        Err(Error::failed(format!("can't prepare the worktree of {}", self.ticket)).because(&failure.report).hint(hint))
     }
 
-    pub(super) fn take_code(&self, bench: &Bench<'_>) -> Result<Taken, Fault> {
-        let (worktree, unfit) = (&bench.desk.worktree, |error| format!("the files can't be committed: {error}"));
-        let changes = worktree.changes()?;
+    /// Takes what the agent has changed, unless some of that may not be published.
+    pub(super) fn take_code(&self, code: &CodeWorkspace<'_>) -> Result<CapturedChanges, Fault> {
+        let workspace = &code.workspace;
+        let unfit = |error| format!("the files can't be committed: {error}");
+        let changes = workspace.worktree.changes()?;
         if !changes.nested.is_empty() {
+            let folders = changes.nested.join(", ");
             let cure = "undo any change inside a submodule, and delete the .git of a folder that should be plain files";
-            return Err(format!(
-                "{} is a git repository of its own, whose work can't be committed: {cure}",
-                changes.nested.join(", ")
-            )
-            .into());
+            return Err(
+                format!("{folders} is a git repository of its own, whose work can't be committed: {cure}").into()
+            );
         }
-        let mut captured = worktree.capture(&changes).map_err(unfit)?;
-        let mut changed = self.objects.changed_paths(&bench.prepared, &captured)?;
+        let mut captured = workspace.worktree.capture(&changes).map_err(unfit)?;
+        let mut changed = self.objects.changed_paths(&code.prepared, &captured)?;
         changed.retain(|path| {
             !self.engine.config.copy.iter().any(|copied| Path::new(path) == copied.strip_prefix(".").unwrap_or(copied))
         });
-        let refused = protected_paths(&changed, &bench.mandate);
-        if !refused.is_empty() {
-            return Err(
-                format!("the approved slice does not allow changes to {}; undo them", refused.join(", ")).into()
-            );
-        }
-        let present = changed.iter().filter(|path| bench.desk.dir.join(path).is_file());
-        if self.format(&bench.desk, &Vec::from_iter(present.map(|path| format!("./{path}"))))? {
-            captured = worktree.capture_now().map_err(unfit)?;
+        self.refuse_protected(code, &changed, &captured)?;
+        let present = changed.iter().filter(|path| workspace.dir.join(path).is_file());
+        if self.format(workspace, &Vec::from_iter(present.map(|path| format!("./{path}"))))? {
+            captured = workspace.worktree.capture_now().map_err(unfit)?;
         }
         for path in &changed {
-            let [before, after] = [&bench.start, &captured].map(|tree| self.objects.file(tree, path));
-            let after = after.and_then(|blob| as_sent(blob.unwrap_or_default(), &bench.desk.dir.join(path)));
+            let blob = self.objects.file(&captured, path);
+            let after = blob.and_then(|blob| as_sent(blob.unwrap_or_default(), &workspace.dir.join(path)));
             let after = after.map_err(|error| {
                 format!("{path} can't be committed, so delete it or have git ignore it: {}", error.causes.join(": "))
             })?;
-            let before = before.ok().flatten().unwrap_or_default();
-            self.refuse_secrets(path, &before, &after)?;
             self.refuse_secrets("a file's name", &[], path.as_bytes())?;
+            self.refuse_secrets(path, &self.content(&code.start, path), &after)?;
         }
         // What a formatter does to files that the agent left alone is not the slice's.
-        let tree = self.objects.with_changes(&bench.start, &bench.prepared, &captured, &changed)?;
-        Ok(Taken { changed: tree != self.objects.tree(&bench.start)?, tree, captured, ignored: changes.ignored })
+        let tree = self.objects.with_changes(&code.start, &code.prepared, &captured, &changed)?;
+        Ok(CapturedChanges {
+            changed: tree != self.objects.tree(&code.start)?,
+            tree,
+            captured,
+            ignored: changes.ignored,
+        })
+    }
+
+    fn refuse_protected(&self, code: &CodeWorkspace<'_>, changed: &[String], captured: &Oid) -> Result<(), String> {
+        let engine = self.engine;
+        let scripts = CheckScripts::named_by(engine.config.setup.iter().chain(&engine.config.verify));
+        let has_encryption = engine.repo.filter_commands().any(|(name, _)| encrypts(name));
+        let is_guarded = |path: &str| {
+            is_protected(path)
+                // A change there could have an encrypted file committed as plain text.
+                || (has_encryption && Path::new(path).ends_with(".gitattributes"))
+                || scripts.is_changed_by(path, || [&code.start, captured].map(|tree| self.content(tree, path)))
+        };
+        let is_refused = |path: &&String| is_qrspis_own(path) || (!is_allowed(path, &code.allowed) && is_guarded(path));
+        let refused: Vec<_> = changed.iter().filter(is_refused).map(String::as_str).collect();
+        let Some(first) = refused.first() else { return Ok(()) };
+        let mut problem = format!("the approved slice does not allow changes to {}; undo them", refused.join(", "));
+        if !is_qrspis_own(first) {
+            let place =
+                if self.session.ledger().pipeline.plan_step().is_some() { "the plan's slice" } else { "the ticket" };
+            problem += &format!(" (a person can add the line `Allows: {first}` to {place})");
+        }
+        Err(problem)
+    }
+
+    /// The file at `path` in `tree`; empty if there is none to read.
+    fn content(&self, tree: &Oid, path: &str) -> Vec<u8> {
+        self.objects.file(tree, path).ok().flatten().unwrap_or_default()
     }
 
     /// Runs `format` on `files`, and says whether it did. Its failure is a warning: `verify` is where style is
     /// enforced.
-    pub(super) fn format(&self, desk: &Desk<'_>, files: &[String]) -> Result<bool> {
+    pub(super) fn format(&self, workspace: &Workspace<'_>, files: &[String]) -> Result<bool> {
         let Some(command) = self.engine.config.format.as_ref().filter(|_| !files.is_empty()) else { return Ok(false) };
-        self.shell(desk, "format", command, files)?.into_iter().for_each(|failure| self.warn(self.summary(&failure)));
+        if let Some(failure) = workspace.shell("format", command, files, Grants::default())? {
+            let cause = failure.denial.as_ref().map_or(String::new(), |denial| format!(", and {denial}"));
+            self.warn(format!("{}{cause}", self.summary(&failure.report)));
+        }
         Ok(true)
     }
 
     pub(super) fn refuse_secrets(&self, name: &str, before: &[u8], after: &[u8]) -> Result<(), String> {
         // What trunk holds already is no secret, and may well be a sample value that tests need.
         let is_new = |(_, value): &(String, String)| !self.objects.holds(&self.snapshot.trunk, value);
-        let Some((secret, _)) = self.engine.secrets.added(before, after).into_iter().find(is_new) else {
+        let Some((secret, _)) = self.engine.secrets().added(before, after).into_iter().find(is_new) else {
             return Ok(());
         };
         Err(format!("{name} holds a secret, the value of {secret}; take it out (a person can list it in `not_secret`)"))
-    }
-
-    /// Runs a command at `desk`. If it fails, says how, with the end of its output.
-    pub(super) fn shell(
-        &self,
-        desk: &Desk<'_>,
-        kind: &str,
-        command: &str,
-        arguments: &[String],
-    ) -> Result<Option<String>> {
-        let engine = self.engine;
-        self.running(format!("{kind}: {command}"));
-        let job = ShellJob {
-            command,
-            arguments,
-            dir: &desk.dir,
-            exchange: &desk.exchange,
-            transcript: &engine.repo.state().next_transcript(self.ticket, kind)?,
-            timeout: engine.config.command_timeout(),
-            cancel: &engine.cancel,
-            activity: &|detail| engine.activity(self.ticket, detail),
-        };
-        let failure = engine.untrusted(self.ticket, || engine.launcher.shell(&job))?;
-        // It is cut only after this, or the cut could leave most of a secret.
-        let report = |(how, output): (String, String)| {
-            let output = text::tail(&engine.secrets.redact(&output), MAX_FAILURE_BYTES);
-            format!("`{}` {how}\n{output}", engine.secrets.redact(command)).trim_end().to_owned()
-        };
-        Ok(failure.map(report))
     }
 }
 

@@ -5,6 +5,7 @@ use qrspi_git::{Conflict, Product};
 use qrspi_model::{Move, Oid, Restack, Result, Task, Work};
 
 use super::attempts::{Assignment, Fault};
+use super::code::CapturedChanges;
 use super::{Act, Acted};
 use crate::prompts::Prompt;
 
@@ -40,8 +41,8 @@ impl Act<'_> {
             }
         }
         let artifacts = handed.iter().map(|(_, name, content)| (name.clone(), content.clone())).collect();
-        let mut bench = self.bench(moving.layer, [&merged.tree, &moving.span.head], "note.md", artifacts)?;
-        merged.conflicts.iter().for_each(|conflict| bench.allow(&conflict.path));
+        let mut code = self.code_workspace(moving.layer, [&merged.tree, &moving.span.head], "note.md", artifacts)?;
+        code.allowed.extend(merged.conflicts.iter().map(|conflict| conflict.path.clone()));
 
         let listed: String =
             merged.conflicts.iter().map(|conflict| format!("- {}: {}\n", conflict.path, conflict.what)).collect();
@@ -50,20 +51,19 @@ impl Act<'_> {
             ("onto", onto.clone()),
             ("conflicts", listed.trim_end().into()),
             ("diff", inputs::diff(&self.objects.diff(&moving.span, &[])?)),
-            ("done_when", bench.brief.as_ref().map(|brief| brief.done_when.join("\n")).unwrap_or_default()),
+            ("done_when", code.brief.as_ref().map(|brief| brief.done_when.join("\n")).unwrap_or_default()),
         ]);
-        self.attempt(assignment, &bench.desk, &Prompt::new("conflict", values), || {
-            let taken = self.take_code(&bench)?;
+        let commit = |changes: &CapturedChanges| {
             let mut edited = Vec::new();
             for (path, name, before) in &handed {
-                let after = bench.desk.artifact(name)?;
+                let after = code.workspace.artifact(name)?;
                 self.refuse_secrets(name, before, &after)?;
                 edited.push((path.as_str(), after));
             }
             let tree = self
                 .objects
-                .with_files(Some(&taken.tree), edited.iter().map(|(path, text)| (*path, Some(&text[..]))))?;
-            let note = bench.desk.reply();
+                .with_files(Some(&changes.tree), edited.iter().map(|(path, text)| (*path, Some(&text[..]))))?;
+            let note = code.workspace.reply();
             self.check_resolved(&merged.conflicts, &tree, [&onto, &branch])?;
             // A deleted or binary file has no markers, and the merge left one side in its place. Silence is not a
             // choice.
@@ -76,7 +76,11 @@ impl Act<'_> {
                 note.unwrap_or_default()
             );
             let head = self.objects.replay_as(&moving.span, &restack.onto, &tree)?;
-            self.checked(&bench, &taken, Product { note: note.trim().into(), ..Product::of(head) })
+            Ok(Product { note: note.trim().into(), ..Product::of(head) })
+        };
+        self.attempt(assignment, &code.workspace, &Prompt::new("conflict", values), || {
+            let (changes, product) = self.take_and_commit(&code, commit)?;
+            self.checked(&code, &changes, product)
         })
     }
 

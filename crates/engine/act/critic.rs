@@ -7,8 +7,8 @@ use qrspi_model::{AgentEnd, Build, CodeAccess, ErrorKind, Mark, Span, Spend};
 
 use super::Act;
 use super::attempts::Fault;
-use crate::desk::Setting;
 use crate::prompts::Prompt;
+use crate::workspace::WorkspaceSpec;
 
 impl Act<'_> {
     /// `product` with its marks, unless an item failed. The critic sees what the step was `given`, and no more.
@@ -20,9 +20,9 @@ impl Act<'_> {
             return Ok(product);
         }
         let mut reply = String::new();
-        if self.may_start_agent() {
+        if self.may_start_agent(&step.settings) {
             let code = if step.code == CodeAccess::None { step.code } else { CodeAccess::Read };
-            let desk = self.desk(Setting { code, start: None, output: "marks.md".into(), artifacts: Vec::new() })?;
+            let workspace = self.workspace(WorkspaceSpec::new(code, None, "marks.md"))?;
             let change = Span { base: build.span.head.clone(), head: product.head.clone() };
             let numbered = (1..).zip(&step.checklist).map(|(number, item): (u32, _)| format!("{number}. {item}\n"));
             let values = vars([
@@ -36,19 +36,19 @@ impl Act<'_> {
                 ("checklist", numbered.collect::<String>().trim_end().into()),
             ]);
             let prompt = Prompt { preface: engine.preface(&step.context, &[])?, ..Prompt::new("critic", values) };
-            let prompt = engine.render(self.ticket, &prompt, desk.output.display().to_string(), String::new())?;
+            let prompt = engine.render(self.ticket, &prompt, workspace.output.display().to_string(), String::new())?;
 
-            let before = (step.code == CodeAccess::Write).then(|| desk.worktree.capture_now()).transpose()?;
+            let before = (step.code == CodeAccess::Write).then(|| workspace.worktree.capture_now()).transpose()?;
             self.session.note(|ledger| ledger.charge(&task, Spend { runs: 1, ..Spend::default() }));
             self.running(format!("critic: {task}"));
-            match self.run_at(&desk, &task, "critic", &prompt, &step.settings) {
-                Ok((AgentEnd::Finished, _)) => reply = desk.reply().unwrap_or_default(),
+            match self.run_at(&workspace, &task, "critic", &prompt, &step.settings) {
+                Ok((AgentEnd::Finished, _)) => reply = workspace.reply().unwrap_or_default(),
                 Err(error) if error.kind != ErrorKind::Cancelled => {
                     self.warn(format!("the critic could not be run: {error}"))
                 }
                 _ => {}
             }
-            before.map(|before| desk.worktree.restore(&before)).transpose()?;
+            before.map(|before| workspace.worktree.restore(&before)).transpose()?;
         }
         let marks = critic::marks(&reply, &step.checklist)
             .into_iter()

@@ -1,8 +1,9 @@
 //! The titles and descriptions of a ticket's PRs.
 
 use qrspi_agent::inputs::vars;
-use qrspi_agent::{Vars, summary, text};
-use qrspi_model::{Found, LayerName, LayerState, Ledger, PrChange, Result};
+use qrspi_agent::{Vars, summary};
+use qrspi_io::text;
+use qrspi_model::{Found, LayerName, LayerState, Ledger, Oid, PlanFacts, PrChange, Result};
 
 use super::Act;
 
@@ -76,11 +77,40 @@ impl Act<'_> {
             ("files", files.collect::<Vec<_>>().join("\n")),
             ("solo_approve", if is_solo { format!("/approve {}", facts.span.head.short()) } else { String::new() }),
         ]));
-        let ours = format!("{BEGIN}\n{}\n{END}", self.engine.templates.render("pr/body.md", &values)?);
+        let ours = format!(
+            "{BEGIN}\n{}{}\n{END}",
+            self.engine.templates.render("pr/body.md", &values)?,
+            self.allows(layer, &facts.span.head)
+        );
         Ok(match present.split_once(BEGIN).and_then(|(before, rest)| Some((before, rest.split_once(END)?.1))) {
             Some((before, after)) => format!("{before}{ours}{after}"),
             None => format!("{}\n\n{ours}", present.trim()).trim_start().into(),
         })
+    }
+
+    /// The `Allows:` lines that a reviewer of `layer` should see: a slice's own, or all those that a plan holds. They
+    /// are not left to the template, which a repository may have replaced.
+    fn allows(&self, layer: LayerName, head: &Oid) -> String {
+        let pipeline = self.session.ledger().pipeline;
+        let holds_plan = pipeline.plan_step().is_some_and(|step| pipeline.steps(layer.stage()).contains(step));
+        let slices: Vec<_> = match &self.snapshot.plan {
+            PlanFacts::Slices(slices) if holds_plan => (1..).take(slices.len()).map(LayerName::Slice).collect(),
+            _ => vec![layer],
+        };
+        let mut lines = String::new();
+        for slice in slices {
+            let whose = if holds_plan { format!(" ({slice})") } else { String::new() };
+            for path in self.brief(slice, head).ok().flatten().map(|brief| brief.allows).unwrap_or_default() {
+                lines += &format!("\n- `Allows: {}`{whose}", path.replace('`', ""));
+            }
+        }
+        if lines.is_empty() {
+            return lines;
+        }
+        format!(
+            "\n\n### Protected paths\n\nThese lines let the agent change files that it otherwise may not:\n{}",
+            self.public(&lines)
+        )
     }
 
     fn naming(&self, ledger: &Ledger, layer: LayerName) -> Vars {

@@ -12,15 +12,17 @@ mod publish;
 mod reset;
 mod restack;
 mod revise;
+mod saved_edits;
 mod submit;
 mod verify;
 
-use qrspi_agent::{defuse, text};
+use qrspi_agent::defuse;
 use qrspi_git::Objects;
+use qrspi_io::text;
 use qrspi_model::{Action, Decision, Error, ErrorKind, Event, LayerFacts, LayerName, Ledger, Snapshot, TicketId};
 use qrspi_persist::{Keeping, LEASE_NOTE, Session};
 
-use crate::desk::{Desk, Setting};
+use crate::workspace::{Workspace, WorkspaceSpec};
 use crate::{Engine, View};
 
 /// Leaves room under every forge's limit for what qrspi puts around the text.
@@ -59,7 +61,7 @@ pub(crate) struct Act<'a> {
 
 impl Act<'_> {
     pub(crate) fn perform(engine: &Engine, view: &View) -> Acted {
-        let View { snapshot, decision, title } = view;
+        let View { snapshot, decision, title, .. } = view;
         let (ticket, action) = (&snapshot.ticket, &decision.action);
         if action.wait().is_some() {
             return Ok(());
@@ -111,8 +113,8 @@ impl Act<'_> {
         self.snapshot.layers.iter().find(|facts| facts.name == layer)
     }
 
-    fn desk(&self, setting: Setting<'_>) -> Result<Desk<'_>, Error> {
-        self.engine.desk(self.ticket, &self.session.ledger().trunk, setting)
+    fn workspace(&self, spec: WorkspaceSpec<'_>) -> Result<Workspace<'_>, Error> {
+        self.engine.workspace(self.ticket, &self.session.ledger().trunk, spec)
     }
 
     fn keeping(&self) -> Keeping<'_> {
@@ -121,7 +123,7 @@ impl Act<'_> {
 
     /// Text from an agent, a command or a person, as it may be published.
     fn public(&self, text: &str) -> String {
-        defuse(&text::head(&self.engine.secrets.redact(text), MAX_POSTED_BYTES))
+        defuse(&text::head(&self.engine.secrets().redact(text), MAX_POSTED_BYTES))
     }
 
     fn did(&self, detail: String) {
@@ -129,7 +131,7 @@ impl Act<'_> {
     }
 
     fn running(&self, detail: String) {
-        (self.engine.events)(Event::Running { ticket: self.ticket.clone(), detail });
+        self.engine.running(self.ticket, detail);
     }
 
     fn warn(&self, detail: String) {

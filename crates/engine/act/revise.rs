@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 
 use qrspi_agent::inputs::{self, vars};
-use qrspi_agent::{Evidence, answers, check_artifact, text};
+use qrspi_agent::{Evidence, answers, check_artifact};
 use qrspi_git::Product;
+use qrspi_io::text;
 use qrspi_model::{CodeAccess, Feedback, Oid, Owed, Result, Revise, Stage, Step};
 
 use super::attempts::Assignment;
+use super::code::CapturedChanges;
 use super::publish::owe_review;
 use super::{Act, Acted};
-use crate::desk::{Desk, Setting};
 use crate::prompts::Prompt;
+use crate::workspace::{Workspace, WorkspaceSpec};
 
 const MAX_LOG_BYTES: usize = 12_000;
 
@@ -97,8 +99,8 @@ impl Act<'_> {
         };
         let (before, files) = (read(steps), Vec::from_iter(steps.iter().map(|step| format!("{}.md", step.writes))));
         let artifacts = before.iter().map(|(name, text)| (format!("{name}.md"), text.clone().into_bytes())).collect();
-        let desk =
-            self.desk(Setting { code: CodeAccess::Read, start: Some(head), output: "reply.md".into(), artifacts })?;
+        let workspace =
+            self.workspace(WorkspaceSpec { code: CodeAccess::Read, start: Some(head), output: "reply.md", artifacts })?;
 
         let is_given = |earlier: &&Step| {
             steps.iter().flat_map(|step| &step.inputs).any(
@@ -117,19 +119,19 @@ impl Act<'_> {
         ]);
         let prompt =
             self.revision_prompt(if revise.answer_only { "answer" } else { "revise-document" }, steps, values)?;
-        self.attempt(assignment, &desk, &prompt, || {
-            let answered = self.answered(revise, &desk)?;
+        self.attempt(assignment, &workspace, &prompt, || {
+            let answered = self.answered(revise, &workspace)?;
             if revise.answer_only {
                 return Ok(answered);
             }
             let edited = |name: &String| {
-                text::decode(&desk.artifact(&format!("{name}.md"))?).map_err(|why| format!("{name}.md: {why}"))
+                text::decode(&workspace.artifact(&format!("{name}.md"))?).map_err(|why| format!("{name}.md: {why}"))
             };
             let touched = before.iter().filter(|(name, text)| edited(name).is_ok_and(|edited| edited != **text));
             self.format(
-                &desk,
+                &workspace,
                 &Vec::from_iter(
-                    touched.map(|(name, _)| desk.artifact_path(&format!("{name}.md")).display().to_string()),
+                    touched.map(|(name, _)| workspace.artifact_path(&format!("{name}.md")).display().to_string()),
                 ),
             )?;
             let after = before
@@ -152,49 +154,60 @@ impl Act<'_> {
             let tree = self
                 .objects
                 .with_files(Some(head), edits.iter().map(|(path, text)| (&**path, Some(text.as_bytes()))))?;
-            Ok(self.commit_revision(revise, &tree, answered)?)
+            Ok(self.commit_revision(revise, &tree, answered, &self.revision_message(revise)?)?)
         })
     }
 
     fn revise_code(&self, revise: &Revise, assignment: &Assignment<'_>) -> Acted<Product> {
         let (layer, head, ledger) = (revise.task.layer, &revise.span.head, self.session.ledger());
-        let bench = self.bench(layer, [head, head], "reply.md", Vec::new())?;
+        let code = self.code_workspace(layer, [head, head], "reply.md", Vec::new())?;
         let mut failure = None;
         if ledger.layer(layer).is_some_and(|layer| layer.failing.is_some()) {
             // A person's commit may have mended it already.
-            failure = self.failure(&bench, &bench.prepared)?.map(|failure| failure.report);
+            let done_when = code.brief.as_ref().map_or(&[][..], |brief| &brief.done_when);
+            failure = self.run_checks(head, done_when)?.map(|failure| failure.command.explained());
+            code.workspace.worktree.restore(&code.prepared)?;
             if failure.is_none() && revise.feedback.is_empty() && revise.failed_checks.is_empty() {
-                return self.leave(&bench.desk, Product::of(head.clone()));
+                return self.leave(&code.workspace, Product::of(head.clone()));
             }
         }
+        let message = self.require_hooks(&revise.task, &code, &self.revision_message(revise)?)?;
         let (pipeline, shelf) = (&ledger.pipeline, self.engine.shelf(self.snapshot, head));
         let built_from = pipeline.slice.first().and_then(|step| inputs::for_step(pipeline, step, layer, &shelf).ok());
-        let mut values = bench.brief.as_ref().map(|brief| brief.vars.clone()).unwrap_or_default();
+        let mut values = code.brief.as_ref().map(|brief| brief.vars.clone()).unwrap_or_default();
         values.extend(vars([
             ("brief", inputs::tagged(&built_from.unwrap_or_default())),
             ("diff", inputs::diff(&self.objects.code_diff(&revise.span)?)),
             ("feedback", inputs::feedback(&revise.feedback)),
             ("failures", [failure.clone().unwrap_or_default(), self.check_logs(revise)].join("\n\n").trim().into()),
         ]));
-        self.attempt(assignment, &bench.desk, &self.revision_prompt("revise-code", &pipeline.slice, values)?, || {
-            let (answered, taken) = (self.answered(revise, &bench.desk)?, self.take_code(&bench)?);
-            let product = self.commit_revision(revise, &taken.tree, answered)?;
-            if taken.changed || failure.is_some() { self.checked(&bench, &taken, product) } else { Ok(product) }
-        })
+        self.attempt(
+            assignment,
+            &code.workspace,
+            &self.revision_prompt("revise-code", &pipeline.slice, values)?,
+            || {
+                let answered = self.answered(revise, &code.workspace)?;
+                let commit = |changes: &CapturedChanges| {
+                    Ok(self.commit_revision(revise, &changes.tree, answered.clone(), &message)?)
+                };
+                let (changes, product) = self.take_and_commit(&code, commit)?;
+                if changes.changed || failure.is_some() { self.checked(&code, &changes, product) } else { Ok(product) }
+            },
+        )
     }
 
     /// The agent's words, with the head as it was.
-    fn answered(&self, revise: &Revise, desk: &Desk<'_>) -> Result<Product, String> {
+    fn answered(&self, revise: &Revise, workspace: &Workspace<'_>) -> Result<Product, String> {
         let unchanged = Product::of(revise.span.head.clone());
         if revise.feedback.is_empty() {
-            return Ok(Product { note: desk.reply().unwrap_or_default(), ..unchanged });
+            return Ok(Product { note: workspace.reply().unwrap_or_default(), ..unchanged });
         }
-        Ok(Product { replies: answers(&desk.reply()?, &revise.feedback)?, ..unchanged })
+        Ok(Product { replies: answers(&workspace.reply()?, &revise.feedback)?, ..unchanged })
     }
 
     /// `answered` with a commit of `tree` and of the revision log. Where nothing else has changed, the log alone is
     /// not worth somebody's approval, and the replies are the record.
-    fn commit_revision(&self, revise: &Revise, tree: &Oid, answered: Product) -> Result<Product> {
+    fn commit_revision(&self, revise: &Revise, tree: &Oid, answered: Product, message: &str) -> Result<Product> {
         let (layer, head) = (revise.task.layer, &revise.span.head);
         let is_changed = self.objects.tree(head)? != *tree;
         let has_approval =
@@ -212,7 +225,7 @@ impl Act<'_> {
         let values = vars([
             ("layer", layer.to_string()),
             ("outcome", outcome.into()),
-            ("entries", self.engine.secrets.redact(entries.trim())),
+            ("entries", self.engine.secrets().redact(entries.trim())),
         ]);
         let (path, entry) =
             (self.ticket.revision_log(layer), self.engine.templates.render("revision-log.md", &values)?);
@@ -221,13 +234,17 @@ impl Act<'_> {
             String::from_utf8_lossy(&self.objects.file(head, &path)?.unwrap_or_default()).trim_end()
         );
         let tree = self.objects.with_files(Some(tree), [(&*path, Some(log.trim_start().as_bytes()))])?;
+        Ok(Product { head: self.objects.commit(&tree, std::slice::from_ref(head), message)?, ..answered })
+    }
 
+    fn revision_message(&self, revise: &Revise) -> Result<String> {
         let authors: std::collections::BTreeSet<_> = revise.feedback.iter().map(|feedback| &*feedback.author).collect();
-        let reviewers = self.public(&Vec::from_iter(authors).join(", "));
-        let values =
-            vars([("ticket_id", self.ticket.to_string()), ("layer", layer.to_string()), ("reviewers", reviewers)]);
-        let message = self.engine.templates.render("commits/revise.md", &values)?;
-        Ok(Product { head: self.objects.commit(&tree, std::slice::from_ref(head), &message)?, ..answered })
+        let values = vars([
+            ("ticket_id", self.ticket.to_string()),
+            ("layer", revise.task.layer.to_string()),
+            ("reviewers", self.public(&Vec::from_iter(authors).join(", "))),
+        ]);
+        self.engine.templates.render("commits/revise.md", &values)
     }
 
     fn check_logs(&self, revise: &Revise) -> String {
@@ -237,7 +254,7 @@ impl Act<'_> {
             format!(
                 "The check {} failed:\n{}",
                 check.name,
-                text::tail(&self.engine.secrets.redact(&log), MAX_LOG_BYTES)
+                text::tail(&self.engine.secrets().redact(&log), MAX_LOG_BYTES)
             )
         });
         logs.collect::<Vec<_>>().join("\n\n")

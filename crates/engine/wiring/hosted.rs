@@ -4,12 +4,12 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
-use qrspi_agent::text;
 use qrspi_git::Login;
 use qrspi_hosted::gitea::Gitea;
 use qrspi_hosted::github::{Auth, GitHub, Issues};
 use qrspi_hosted::linear::{self, Linear};
 use qrspi_hosted::{Network, Remote, Settings};
+use qrspi_io::text;
 use qrspi_model::{Env, Error, Forge, Result, Secret, TokenSource, Tracker};
 
 use super::Hosted;

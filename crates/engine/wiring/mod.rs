@@ -6,7 +6,7 @@ mod hosted;
 use std::sync::Arc;
 use std::time::Duration;
 
-use qrspi_agent::{ClaudeAgent, CodexAgent, CommandAgent, Launcher};
+use qrspi_agent::{AgentProgram, ClaudeAgent, CodexAgent, CommandAgent, Launcher};
 use qrspi_git::{Login, Repo};
 use qrspi_local::{CommandTracker, LocalTracker};
 use qrspi_model::{Agent, AgentKind, Error, Forge, Result, Tracker};
@@ -73,14 +73,15 @@ pub(crate) fn tracker(
     }
 }
 
-pub(crate) fn agent(kind: AgentKind, config: &Config, repo: &Repo, launcher: Launcher) -> Arc<dyn Agent> {
+pub(crate) fn agent(kind: AgentKind, config: &Config, repo: &Repo, launcher: Arc<Launcher>) -> Arc<dyn Agent> {
     // The config's command is that of its own kind of agent. Where a pipeline names another, that has its usual
     // program.
     let command = if kind == config.agent.kind() { config.agent.command.clone() } else { Vec::new() };
     let private = vec![repo.checkout().join(".qrspi"), repo.home().join(".qrspi"), repo.common_dir().into()];
+    let program = AgentProgram { launcher, command, mcp_servers: config.agent.mcp.clone(), private };
     match kind {
-        AgentKind::Command => Arc::new(CommandAgent { launcher, command }),
-        AgentKind::Codex => Arc::new(CodexAgent { launcher, command, private }),
-        AgentKind::Claude => Arc::new(ClaudeAgent { launcher, command, private }),
+        AgentKind::Command => Arc::new(CommandAgent(program)),
+        AgentKind::Codex => Arc::new(CodexAgent::new(program)),
+        AgentKind::Claude => Arc::new(ClaudeAgent(program)),
     }
 }

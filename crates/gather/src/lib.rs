@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use qrspi_git::{Objects, Refs, Repo, now, open_ref};
 use qrspi_model::{
     CloneFacts, Error, ForgeReader, ForgeTraits, Ledger, Oid, Pipeline, Policy, PrState, PullRequest, Record, Result,
-    Snapshot, Spend, Ticket, TicketId, TicketStatus, Tracker, TrackerFacts,
+    Settings, Snapshot, Spend, Ticket, TicketId, TicketStatus, Tracker, TrackerFacts,
 };
 
 /// Where facts come from.
@@ -27,6 +27,8 @@ pub struct Gatherer<'a> {
     pub policy: &'a Policy,
     /// The pipeline that a new ticket begins with.
     pub pipeline: &'a dyn Fn(&Ticket) -> Result<Pipeline>,
+    /// How an agent is run where the pipeline does not say.
+    pub agent: &'a Settings,
     /// What this run has spent.
     pub run_spend: Spend,
 }
@@ -201,7 +203,9 @@ impl Gatherer<'_> {
                 has_ticket_text: tracker.ticket().is_some() || state.text(ticket).is_some(),
                 checked_out: layers.iter().map(|layer| layer.name).filter(is_checked_out).collect(),
                 kept: state.kept(ticket).map(|kept| kept.task),
-                outage: state.outage(),
+                agent: self.agent.clone(),
+                outages: state.outages(),
+                blocked_command: state.blocked_command(ticket),
                 run_spend: self.run_spend,
             },
             tracker,

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use qrspi_model::{Context, FeedbackId, Mark, Oid, Outage, Result, Task, TicketId, TicketText};
+use qrspi_model::{BlockedCommand, Context, FeedbackId, Mark, Oid, Outage, Result, Span, Task, TicketId, TicketText};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -50,6 +50,21 @@ pub struct Kept {
     pub product: Product,
 }
 
+/// What an agent had done when a usage limit or a budget cut it short.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SavedEdits {
+    /// What it was doing.
+    pub task: Task,
+    /// What it was working from; see [`Kept::inputs`].
+    pub inputs: Vec<String>,
+    /// The commit that it started from.
+    pub from: Oid,
+    /// The worktree's files before and after its edits, if it made any.
+    pub code: Option<Span>,
+    /// Its output and the documents that it could edit, each by its path in the folder that holds them.
+    pub files: Vec<(PathBuf, String)>,
+}
+
 impl CloneState {
     pub(crate) fn new(dir: PathBuf) -> Self {
         Self(dir)
@@ -67,14 +82,54 @@ impl CloneState {
         self.write("worker.json", Some(&worker)).map(|()| worker)
     }
 
-    /// The agent's last refusal to work.
-    pub fn outage(&self) -> Option<Outage> {
-        self.read("outage.json")
+    /// Each agent's and model's last refusal to work.
+    pub fn outages(&self) -> Vec<Outage> {
+        self.read("outage.json").unwrap_or_default()
     }
 
-    /// Notes or forgets the agent's refusal to work.
-    pub fn set_outage(&self, outage: Option<&Outage>) -> Result<()> {
-        self.write("outage.json", outage)
+    /// Notes a refusal to work, in place of the last one of that agent and model.
+    pub fn add_outage(&self, outage: Outage) -> Result<()> {
+        let _alone = self.lock("outage")?;
+        let mut outages = self.outages();
+        outages.retain(|other| other.agent != outage.agent || other.model != outage.model);
+        outages.push(outage);
+        self.write("outage.json", Some(&outages))
+    }
+
+    /// Forgets every refusal to work.
+    pub fn clear_outages(&self) -> Result<()> {
+        self.write("outage.json", None::<&()>)
+    }
+
+    /// What last kept one of a ticket's checks or hooks from running.
+    pub fn blocked_command(&self, ticket: &TicketId) -> Option<BlockedCommand> {
+        self.read(&format!("blocked/{ticket}.json"))
+    }
+
+    /// Notes what keeps one of a ticket's checks or hooks from running.
+    pub fn set_blocked_command(&self, ticket: &TicketId, blocked: &BlockedCommand) -> Result<()> {
+        self.write(&format!("blocked/{ticket}.json"), Some(blocked))
+    }
+
+    /// Forgets the blocked commands of all tickets, so that they are tried again.
+    pub fn clear_blocked_commands(&self) -> Result<()> {
+        let folder = self.0.join("blocked");
+        qrspi_io::folders::remove(&folder).context(format_args!("can't remove {}", folder.display()))
+    }
+
+    /// What a ticket's agent had done when it was cut short.
+    pub fn saved_edits(&self, ticket: &TicketId) -> Option<SavedEdits> {
+        self.read(&format!("edits/{ticket}.json"))
+    }
+
+    /// Keeps or forgets what a ticket's agent had done when it was cut short.
+    pub fn set_saved_edits(&self, ticket: &TicketId, edits: Option<&SavedEdits>) -> Result<()> {
+        self.write(&format!("edits/{ticket}.json"), edits)
+    }
+
+    /// The folder of this clone's copies of submodules' repositories.
+    pub fn submodules(&self) -> PathBuf {
+        self.0.join("submodules")
     }
 
     /// The copy of a ticket's text.

@@ -1,6 +1,6 @@
 //! Keeps qrspi's git from obeying settings that an agent has written.
 //!
-//! While an agent or its code runs, a file notes the settings that could make git run a program or talk to somebody
+//! While an agent or its code runs with no sandbox, a file notes the settings that could make git run a program or talk to somebody
 //! else. No git call is made while they differ from such a note. The note outlives a crash.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -55,8 +55,6 @@ const HARMLESS: [&str; 3] = ["access", "locksverify", "repositoryformatversion"]
 /// The settings that matter, as they were at one time.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Note {
-    /// Whether the clone's own are left out, because the agent can't write them and a person may.
-    is_confined: bool,
     /// A hash of each key's values, which may be secrets.
     hashes: BTreeMap<String, String>,
 }
@@ -107,9 +105,9 @@ impl Guard {
 }
 
 impl Note {
-    fn of(config: &[[String; 3]], is_confined: bool) -> Result<Self> {
+    fn of(config: &[[String; 3]]) -> Result<Self> {
         // What comes from the environment is no agent's doing, and differs from one qrspi to the next.
-        let is_writable = |scope: &str| scope != "command" && !(is_confined && matches!(scope, "local" | "worktree"));
+        let is_writable = |scope: &str| scope != "command";
         let mut hashes = BTreeMap::<_, String>::new();
         for [_, key, value] in config.iter().filter(|[scope, key, _]| is_writable(scope) && matters(key)) {
             let so_far = hashes.entry(shown(key)).or_default();
@@ -117,12 +115,12 @@ impl Note {
             let hash = gix::objs::compute_hash(gix::hash::Kind::Sha256, gix::objs::Kind::Blob, text.as_bytes());
             *so_far = hash.context("can't hash")?.to_string();
         }
-        Ok(Self { is_confined, hashes })
+        Ok(Self { hashes })
     }
 
     /// The keys that are now otherwise.
     fn changed(&self, config: &[[String; 3]]) -> Result<BTreeSet<String>> {
-        let (then, now) = (&self.hashes, Self::of(config, self.is_confined)?.hashes);
+        let (then, now) = (&self.hashes, Self::of(config)?.hashes);
         Ok(then.keys().chain(now.keys()).filter(|key| then.get(*key) != now.get(*key)).cloned().collect())
     }
 }
@@ -143,18 +141,13 @@ fn compare(notes: &[(PathBuf, Note)], config: &[[String; 3]]) -> Result<()> {
 }
 
 impl Repo {
-    /// Runs `work`, which starts a program that `ticket`'s agent controls. From then on every git call fails if that
-    /// has changed a setting that matters. It `is_confined` if it can't write to the git folder.
-    pub fn watching_settings<T>(
-        &self,
-        ticket: &TicketId,
-        is_confined: bool,
-        work: impl FnOnce() -> Result<T>,
-    ) -> Result<T> {
+    /// Runs `work`, which starts a program that `ticket`'s agent controls, with no sandbox. From then on every git call
+    /// fails if that has changed a setting that matters.
+    pub fn watching_settings<T>(&self, ticket: &TicketId, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let Some(guard) = self.git.guard() else { return work() };
         let before = list_config(&guard.git)?;
         compare(&guard.notes(), &before)?;
-        let note = Note::of(&before, is_confined)?;
+        let note = Note::of(&before)?;
         self.state().set_watch(ticket, Some(&note))?;
         let outcome = work();
         if list_config(&guard.git).and_then(|after| note.changed(&after)).is_ok_and(|keys| keys.is_empty()) {

@@ -15,8 +15,10 @@ mod refs;
 mod remote;
 mod replay;
 mod repo;
+mod settings;
+mod worktrees;
 
-pub use clone_state::{CloneState, Kept, Product};
+pub use clone_state::{CloneState, Kept, Product, SavedEdits};
 pub use commits::{CommitInfo, Identity, now};
 pub use documents::Format;
 pub use ledgers::{LogEntry, done_ref, open_ref};
@@ -25,3 +27,5 @@ pub use program::Git;
 pub use refs::{RefUpdate, Refs};
 pub use replay::{Conflict, Merged};
 pub use repo::{Login, Repo};
+pub use settings::config_text;
+pub use worktrees::worktree_owner;

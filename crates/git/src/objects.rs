@@ -9,6 +9,9 @@ use crate::Repo;
 /// No file that qrspi reads from git, whether a document or cited code, is anywhere near this.
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
 
+/// No real path has this many parts, unless its links lead in a circle.
+const MAX_PATH_STEPS: usize = 256;
+
 /// One thread's access to a repository's objects. Wherever a tree is asked for, a commit will do.
 pub struct Objects<'a> {
     pub(crate) repo: &'a Repo,
@@ -50,9 +53,11 @@ impl<'a> Objects<'a> {
     pub fn file(&self, tree: &Oid, path: &str) -> Result<Option<Vec<u8>>> {
         let failed = || format!("can't read {path} in {}", tree.short());
         let entry = self.find_tree(tree)?.lookup_entry(path.split('/')).context(failed())?;
-        let Some(blob) = entry.filter(|entry| entry.mode().is_blob()).map(|entry| entry.object_id()) else {
-            return Ok(None);
-        };
+        entry.filter(|entry| entry.mode().is_blob()).map(|entry| self.blob(entry.object_id(), path)).transpose()
+    }
+
+    fn blob(&self, blob: ObjectId, path: &str) -> Result<Vec<u8>> {
+        let failed = || format!("can't read {path}");
         if !self.gix.has_object(blob) {
             // Asking git makes a partial clone fetch it.
             self.repo.online()?.run(&["cat-file", "-e", &blob.to_string()])?;
@@ -60,7 +65,43 @@ impl<'a> Objects<'a> {
         if self.gix.find_header(blob).context(failed())?.size() > MAX_FILE_BYTES {
             return Err(Error::failed(failed()).because(format!("it is over {} MiB", MAX_FILE_BYTES >> 20)));
         }
-        Ok(Some(self.gix.find_blob(blob).context(failed())?.take_data()))
+        Ok(self.gix.find_blob(blob).context(failed())?.take_data())
+    }
+
+    /// Where `path` really is in `tree`, once the links in it are followed. `None` if one leads out, or in a circle.
+    pub fn follow_links(&self, tree: &Oid, path: &str) -> Result<Option<String>> {
+        let root = self.find_tree(tree)?;
+        let mut pending: Vec<_> = path.rsplit('/').map(str::to_owned).collect();
+        let mut parts: Vec<String> = Vec::new();
+        for _ in 0..MAX_PATH_STEPS {
+            match pending.pop().as_deref() {
+                None => return Ok(Some(parts.join("/"))),
+                Some("" | ".") => continue,
+                Some("..") if parts.pop().is_some() => continue,
+                Some("..") => return Ok(None),
+                Some(part) => parts.push(part.into()),
+            }
+            let entry =
+                root.lookup_entry(parts.iter().map(String::as_str)).context(format_args!("can't read {path}"))?;
+            if let Some(link) = entry.filter(|entry| entry.mode().is_link()) {
+                let target = String::from_utf8_lossy(&self.blob(link.object_id(), path)?).into_owned();
+                if target.starts_with('/') {
+                    return Ok(None);
+                }
+                parts.pop();
+                pending.extend(target.rsplit('/').map(str::to_owned));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The names in the folder at `path`; none if that is no folder.
+    pub fn names_in(&self, tree: &Oid, path: &str) -> Result<Vec<String>> {
+        let failed = || format!("can't read {path} in {}", tree.short());
+        let entry = self.find_tree(tree)?.lookup_entry(path.split('/')).context(failed())?;
+        let Some(folder) = entry.filter(|entry| entry.mode().is_tree()) else { return Ok(Vec::new()) };
+        let folder = self.find_tree(&oid(folder.object_id()))?;
+        folder.iter().map(|entry| entry.map(|entry| entry.filename().to_string()).context(failed())).collect()
     }
 
     /// `tree` with each of `files` written as a plain file, or removed if it has no content.

@@ -1,6 +1,8 @@
 //! Fetch and push.
 
+use std::collections::BTreeMap;
 use std::fs::File;
+use std::sync::PoisonError;
 
 use qrspi_model::{Error, ErrorKind, Oid, Result};
 
@@ -9,6 +11,8 @@ use crate::{Git, Login, RefUpdate, Repo};
 
 /// Hands git the token through the environment, so that it is in no argument, address or file.
 const HELPER: &str = r#"!f() { echo username=x-access-token; echo "password=$QRSPI_GIT_TOKEN"; }; f"#;
+
+const TAGS: &str = "refs/tags/";
 
 const FETCH: [&str; 6] =
     ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="];
@@ -36,6 +40,28 @@ impl Repo {
         args.extend(["--prune", "--", remote].map(str::to_owned));
         args.extend(names.iter().map(|name| format!("+{name}*:{}*", self.local_name(name))));
         self.online()?.run(&args).map(drop).map_err(|error| self.unreachable(remote, error))
+    }
+
+    /// The tags that a fresh clone would have, and those of this one, by name. The remote's are fetched again whenever
+    /// `trunk_tip` has moved.
+    pub fn tags(&self, trunk_tip: &Oid) -> Result<BTreeMap<String, Oid>> {
+        let mut fetched_at = self.tags_fetched_at.lock().unwrap_or_else(PoisonError::into_inner);
+        if fetched_at.as_ref() != Some(trunk_tip) {
+            self.fetch_refs(&[TAGS])?;
+            *fetched_at = Some(trunk_tip.clone());
+        }
+        let mirrored = self.local_name(TAGS);
+        let _still = self.hold_fetches()?;
+        // The remote's come last, and so win.
+        let listing =
+            self.git.run(&["for-each-ref", "--sort=-refname", "--format=%(objectname) %(refname)", TAGS, &mirrored])?;
+        let mut tags = BTreeMap::new();
+        for (oid, name) in listing.lines().filter_map(|line| line.split_once(' ')) {
+            if let Some(name) = name.strip_prefix(TAGS).or_else(|| name.strip_prefix(&mirrored)) {
+                tags.insert(name.to_owned(), oid.parse()?);
+            }
+        }
+        Ok(tags)
     }
 
     /// Tries to fetch commits that no branch holds any more. A server need not have them, so this may bring nothing.

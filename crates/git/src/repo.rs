@@ -3,15 +3,13 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use qrspi_model::{Context, Env, Error, Result, TicketId, TokenSource};
+use qrspi_model::{Context, Env, Error, Oid, Result, TicketId, TokenSource};
 
 use crate::commits::Signatures;
 use crate::guard::{Guard, list_config};
-use crate::{CloneState, Git, Objects};
-
-const WORKTREES: &str = ".worktrees";
+use crate::{CloneState, Git, Objects, worktree_owner};
 
 /// A clone, and the remote that it shares its work through.
 pub struct Repo {
@@ -21,7 +19,13 @@ pub struct Repo {
     pub(crate) remote: Option<String>,
     pub(crate) credentials: Option<Login>,
     pub(crate) signatures: OnceLock<Result<Signatures>>,
-    config: Vec<(String, String)>,
+    /// The folder of this clone's worktrees, once one is chosen.
+    pub(crate) worktrees: Option<PathBuf>,
+    /// The tip of trunk when the remote's tags were last fetched.
+    pub(crate) tags_fetched_at: Mutex<Option<Oid>>,
+    pub(crate) config: Vec<(String, String)>,
+    /// The scope of each setting in `config`, such as `global`.
+    pub(crate) scopes: Vec<String>,
     checkout: PathBuf,
     home: PathBuf,
 }
@@ -50,10 +54,9 @@ impl Repo {
         })?;
         let common_dir = PathBuf::from(common_dir);
         let top = git.ask(&["rev-parse", "--show-toplevel"])?.map(PathBuf::from);
-        // The repository that an agent's worktree holds is the agent's own. The clone is two folders up.
-        if let Some(home) = top.as_ref().filter(|top| common_dir == top.join(".git")).and_then(|top| worktree_home(top))
-        {
-            return Self::open(home, env);
+        // The repository that an agent's worktree holds is the agent's own.
+        if let Some(owner) = top.as_deref().filter(|top| common_dir == top.join(".git")).and_then(worktree_owner) {
+            return Self::open(&owner, env);
         }
         let is_linked = top.as_ref().is_none_or(|top| common_dir != top.join(".git"))
             && git.run(&["rev-parse", "--absolute-git-dir"])?.as_str() != common_dir.as_os_str();
@@ -70,7 +73,7 @@ impl Repo {
         let state = CloneState::new(common_dir.join("qrspi"));
         let git = git.within(&checkout);
         let git = git.clone().guarded(Guard::new(git, state.watches()));
-        let config = list_config(&git)?.into_iter().map(|[_, key, value]| (key, value)).collect();
+        let (scopes, config) = list_config(&git)?.into_iter().map(|[scope, key, value]| (scope, (key, value))).unzip();
         let options = gix::open::Options::isolated()
             .config_overrides(["core.useReplaceRefs=false"])
             .with_trust(gix::sec::Trust::Full)
@@ -78,6 +81,9 @@ impl Repo {
         let objects = options.open(&common_dir).context(format_args!("can't open {}", common_dir.display()))?;
         Ok(Self {
             config,
+            scopes,
+            worktrees: None,
+            tags_fetched_at: Mutex::default(),
             git,
             objects: objects.into_sync(),
             common_dir,
@@ -151,29 +157,6 @@ impl Repo {
             .ok_or_else(|| Error::usage("can't tell which branch is trunk").hint("set `trunk` in .qrspi/config.toml"))
     }
 
-    /// Git's settings as they were when the repository was opened, with their keys in lower case. A key may come often.
-    pub fn settings(&self) -> &[(String, String)] {
-        &self.config
-    }
-
-    /// The last value of `key` among [`Repo::settings`].
-    pub fn setting(&self, key: &str) -> Option<&str> {
-        self.config.iter().rfind(|(other, _)| other == key).map(|(_, value)| value.as_str())
-    }
-
-    /// The folder that holds the agents' worktrees.
-    pub fn worktrees(&self) -> PathBuf {
-        let folder = self.home.join(WORKTREES);
-        folder.canonicalize().unwrap_or(folder)
-    }
-
-    /// The files that git's settings come from.
-    pub fn setting_files(&self) -> Result<Vec<PathBuf>> {
-        let listing = self.git.run(&["config", "--list", "--show-origin", "--name-only", "-z"])?;
-        let files: BTreeSet<_> = listing.split('\0').filter_map(|entry| entry.strip_prefix("file:")).collect();
-        Ok(files.into_iter().map(|file| self.checkout.join(file)).collect())
-    }
-
     /// Each of the clone's checkouts, qrspi's own too, after its folder in the git folder.
     pub fn checkouts(&self) -> Vec<(PathBuf, PathBuf)> {
         let entries = fs::read_dir(self.common_dir.join("worktrees")).into_iter().flatten().flatten();
@@ -204,7 +187,7 @@ impl Repo {
         &self.checkout
     }
 
-    /// The top of the clone's main checkout, which holds `.worktrees`.
+    /// The top of the clone's main checkout.
     pub fn home(&self) -> &Path {
         &self.home
     }
@@ -218,10 +201,4 @@ impl Repo {
     pub fn state(&self) -> CloneState {
         CloneState::new(self.common_dir.join("qrspi"))
     }
-}
-
-/// The checkout that holds `top`, if that is `.worktrees/<ticket>`.
-fn worktree_home(top: &Path) -> Option<&Path> {
-    top.file_name()?.to_str()?.parse::<TicketId>().ok()?;
-    top.parent().filter(|folder| folder.ends_with(WORKTREES))?.parent()
 }

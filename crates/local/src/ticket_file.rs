@@ -114,7 +114,7 @@ pub fn title_and_body(markdown: &str) -> Result<TicketText, String> {
         Event::SoftBreak => " ".into(),
         _ => String::new(),
     });
-    let title = qrspi_agent::text::one_line(&words.collect::<String>(), 200);
+    let title = qrspi_io::text::one_line(&words.collect::<String>(), 200);
     if title.is_empty() {
         return Err(no_title.into());
     }

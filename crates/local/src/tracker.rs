@@ -6,7 +6,7 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use qrspi_agent::text;
+use qrspi_io::text;
 use qrspi_git::Repo;
 use qrspi_model::{Context, Error, Link, NewTicket, Progress, Result, Ticket, TicketId, TicketText, Tracker};
 

@@ -20,7 +20,7 @@ pub trait Agent: Send + Sync {
 pub struct Job<'a> {
     /// The ticket that it is for.
     pub ticket: &'a TicketId,
-    /// A step's name, or `revise`, `conflict`, `critic`, `interview` or `feature`.
+    /// A step's name, or `revise`, `conflict`, `critic`, `interview`, `feature` or `doctor`.
     pub step: &'a str,
     /// The slice that it is for, if one.
     pub slice: Option<u32>,
@@ -36,12 +36,19 @@ pub struct Job<'a> {
     pub output: &'a Path,
     /// A folder of artifacts to edit in place.
     pub artifacts: Option<&'a Path>,
+    /// A folder with the repository's instructions and skills as trunk has them, if it has any. `instructions.md` there
+    /// holds the instructions, and lists the skills.
+    pub instructions: Option<&'a Path>,
     /// The file that takes all that it prints.
     pub transcript: &'a Path,
     /// The model to use, unless it is the agent's default.
     pub model: Option<&'a str>,
     /// How long it may take.
     pub timeout: Duration,
+    /// How long one of its commands, such as the project's tests, may take.
+    pub command_timeout: Duration,
+    /// The US dollars that are left of the budgets.
+    pub budget_usd: f64,
     /// Ends it early.
     pub cancel: &'a Cancel,
     /// Takes a few words on what it is doing now.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{LayerName, Stage};
+use crate::{LayerName, Stage, Task, Work};
 
 /// The steps that take a ticket to code. A ticket keeps the pipeline that it began with.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -194,6 +194,15 @@ impl Pipeline {
     /// Every step, in order.
     pub fn all_steps(&self) -> impl DoubleEndedIterator<Item = &Step> + Clone {
         [&self.design, &self.plan, &self.slice, &self.finish].into_iter().flatten()
+    }
+
+    /// How the agent is run for `task`.
+    pub fn settings_for(&self, task: &Task) -> Settings {
+        let own = match &task.work {
+            Work::Step(name) => self.all_steps().find(|step| step.name == *name).map(|step| &step.settings),
+            _ => self.settings.get(&task.layer.stage()),
+        };
+        own.cloned().unwrap_or_default()
     }
 
     /// The step that writes the artifact called `name`.

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Budget, Cause, ForgeTraits, LayerName, Lease, Ledger, Oid, Pipeline, PullRequest, Span, Spend, Stage, Task, Ticket,
-    TicketId, Timestamp,
+    AgentKind, Budget, Cause, ForgeTraits, LayerName, Lease, Ledger, Oid, Pipeline, PullRequest, Settings, Span, Spend,
+    Stage, Task, Ticket, TicketId, Timestamp,
 };
 
 /// The raw facts about one ticket.
@@ -107,6 +107,12 @@ impl Default for Policy {
 }
 
 impl Policy {
+    /// The US dollars that the ticket's next agent may spend, when this run has spent `in_run`.
+    pub fn usd_left(&self, ledger: &Ledger, in_run: Spend) -> f64 {
+        let of_ticket = self.ticket_budget.usd - ledger.spend.since(ledger.budget_from).usd;
+        of_ticket.min(self.run_budget.usd - in_run.usd).max(0.0)
+    }
+
     /// The budget that keeps another agent from starting, when this run has spent `in_run`.
     pub fn spent_budget(&self, ledger: &Ledger, in_run: Spend) -> Option<Cause> {
         let of_ticket = self.ticket_budget.reached_by(ledger.spend.since(ledger.budget_from));
@@ -243,18 +249,51 @@ pub struct CloneFacts {
     pub checked_out: Vec<LayerName>,
     /// The task for which it holds an agent's finished, unpublished result.
     pub kept: Option<Task>,
-    /// The agent's last refusal to work.
-    pub outage: Option<Outage>,
+    /// How an agent is run where the pipeline does not say.
+    pub agent: Settings,
+    /// Each agent's and model's last refusal to work.
+    pub outages: Vec<Outage>,
+    /// What last kept a check or a hook of this ticket from running here.
+    pub blocked_command: Option<BlockedCommand>,
     /// What this run has spent, on all its tickets.
     pub run_spend: Spend,
 }
 
-/// A time during which the agent is not asked again.
+impl CloneFacts {
+    /// The outage that holds back, at `now`, the agent that is run with `settings`.
+    pub fn outage(&self, settings: &Settings, now: Timestamp) -> Option<&Outage> {
+        let settings = settings.clone().over(&self.agent);
+        self.outages.iter().find(|outage| outage.holds(&settings, now))
+    }
+}
+
+/// A time during which one agent is not asked again for one model.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Outage {
+    /// Which agent.
+    pub agent: Option<AgentKind>,
+    /// Which model; `None` for the agent's default.
+    pub model: Option<String>,
     /// What it said.
     pub why: String,
     /// When to try again.
+    pub until: Timestamp,
+}
+
+impl Outage {
+    /// Whether it holds back, at `now`, a run with `settings`, in which the config's are filled in.
+    pub fn holds(&self, settings: &Settings, now: Timestamp) -> bool {
+        now < self.until && self.agent == settings.agent && self.model == settings.model
+    }
+}
+
+/// A check or a hook that can't do its job in this clone, through no fault of the agent's.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct BlockedCommand {
+    /// What is wrong, and the cure.
+    pub problem: String,
+    /// When a watch tries it again.
     pub until: Timestamp,
 }

@@ -156,6 +156,11 @@ pub enum Cause {
         /// On which layer.
         layer: LayerName,
     },
+    /// A check or a hook can't do its job in this clone.
+    CommandBlocked {
+        /// What is wrong, and the cure.
+        problem: String,
+    },
     /// The agent can't work.
     AgentUnavailable {
         /// Why.
@@ -301,7 +306,7 @@ impl Cause {
             Blocked { .. } | BlockerUnreadable { .. } => Reason::EntryBlocked,
             Paused => Reason::Paused,
             Cancelled | Abandoned | PrClosed { .. } => Reason::Closed,
-            BudgetSpent { .. } | RunBudgetSpent { .. } => Reason::NeedsHuman,
+            BudgetSpent { .. } | RunBudgetSpent { .. } | CommandBlocked { .. } => Reason::NeedsHuman,
             Settling { .. } => Reason::Review,
             RedTrunk { .. } => Reason::Checks,
             Incomplete { .. } => Reason::Incomplete,
@@ -386,6 +391,7 @@ impl Cause {
             CheckedOut { layer } => {
                 format!("{} must move, but it is checked out; switch to another branch", ticket.branch(*layer))
             }
+            CommandBlocked { problem } => format!("{problem}; then run again"),
             AgentUnavailable { why, until } => {
                 format!("the agent can't work ({why}); run again in {} min, or sooner after {resume}", minutes(until))
             }

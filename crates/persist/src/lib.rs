@@ -13,4 +13,4 @@ pub use keeping::Keeping;
 pub use outbox::deliver;
 pub use restack::{Moved, replay_stack};
 pub use session::{Hold, LEASE_NOTE, Session};
-pub use worktree::{Changes, Leavings, Worktree};
+pub use worktree::{Changes, History, Worktree, filter_data};

@@ -159,12 +159,16 @@ fn hindrance(stack: &Stack<'_>, action: &Action) -> Option<Cause> {
     if let Some(red) = red.filter(|_| task.layer.slice().is_some()) {
         return Some(Cause::RedTrunk { problem: red.problem.clone() });
     }
+    let blocked = clone.blocked_command.as_ref().filter(|blocked| now < blocked.until);
+    if let Some(blocked) = blocked.filter(|_| task.layer.slice().is_some()) {
+        return Some(Cause::CommandBlocked { problem: blocked.problem.clone() });
+    }
     // A result that only wants publishing needs no agent.
-    if clone.kept == Some(task) {
+    if clone.kept.as_ref() == Some(&task) {
         return None;
     }
     stack.snapshot.policy.spent_budget(stack.ledger, clone.run_spend).or_else(|| {
-        let outage = clone.outage.as_ref().filter(|outage| now < outage.until)?;
+        let outage = clone.outage(&stack.ledger.pipeline.settings_for(&task), now)?;
         Some(Cause::AgentUnavailable { why: outage.why.clone(), until: outage.until })
     })
 }

@@ -92,12 +92,16 @@ plan)
 1. In greet.sh, use the first argument, or "world".
 2. Test it in test.sh.
 
+Allows: test.sh
+
 Done when: \`sh greet.sh Ada | grep -q Ada\`
 
 ## Slice 2: Add $option
 
 1. In greet.sh, pass the greeting through tr after $option.
 2. Test it in test.sh.
+
+Allows: test.sh
 
 Done when: \`sh greet.sh $option Ada | grep -q ADA\`
 EOF

@@ -4,8 +4,9 @@ use std::path::Path;
 use std::process::Command;
 
 use console::style;
+use qrspi::config::SandboxMode;
 use qrspi::model::{Context, Env, Error, LayerName, Reason, Result, TicketId, Verdict};
-use qrspi::{Engine, ReviewRequest, WorkOptions};
+use qrspi::{Config, Engine, Health, ReviewRequest, WorkOptions};
 
 use crate::app::App;
 use crate::terminal::{hanging, out};
@@ -28,10 +29,19 @@ pub fn run(app: &App) -> Result<()> {
     let dir = tempfile::Builder::new().prefix("qrspi-demo-").tempdir().context("can't make a temporary folder")?.keep();
     // Nothing of the user's takes part: not their git config, their signing key, or their agent.
     let mut env = app.env.clone();
-    env.retain(|name| ["PATH", "TMPDIR"].contains(&name));
+    env.retain(|name| ["PATH", "TMPDIR", "QRSPI_LANDLOCK_ABI"].contains(&name));
+    let state = tempfile::Builder::new().prefix("qrspi-").tempdir().context("can't make a temporary folder")?;
+    env.set("XDG_STATE_HOME", state.path());
     env.set("GIT_CONFIG_NOSYSTEM", "1");
     make_repository(&dir, &env)?;
-    let engine = app.builder(dir.clone(), env.clone()).build()?;
+    let mut engine = app.builder(dir.clone(), env.clone()).build()?;
+    let has_sandbox =
+        engine.doctor().iter().all(|finding| finding.subject != "sandbox" || finding.health != Health::Fault);
+    if !has_sandbox {
+        let mut config = Config::load(&dir)?;
+        config.sandbox.mode = SandboxMode::Off;
+        engine = app.builder(dir.clone(), env.clone()).config(config).build()?;
+    }
     let ticket = engine.new_ticket("Greet people by name", TICKET)?;
     engine.select(&ticket)?;
     git(&dir, &env, &["add", "--all"])?;
@@ -39,6 +49,9 @@ pub fn run(app: &App) -> Result<()> {
 
     let demo = Demo { app, engine, ticket };
     demo.tell("This is the real engine, on a sample repository. The agent is a shell script with canned answers, not a model, and the demo plays the reviewer.");
+    if !has_sandbox {
+        demo.tell("No sandbox works here. The demo's script is qrspi's own, so it runs without one. A real agent would not be started; `qrspi doctor` gives the cure.");
+    }
     demo.work("The ticket is selected. qrspi writes a design, and opens a PR for it.", Reason::Review)?;
     demo.review(Verdict::Comment, None, "What happens when no name is given?")?;
     demo.work("A comment gets one revision, and a reply.", Reason::Review)?;

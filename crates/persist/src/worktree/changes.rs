@@ -2,10 +2,15 @@
 //!
 //! Git is never let into a nested repository by itself, since it would obey the settings there, which are an agent's.
 
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use qrspi_git::Git;
+use qrspi_io::folders::Scratch;
 use qrspi_model::Result;
 
 const STATUS: [&str; 7] = [
@@ -19,13 +24,15 @@ const STATUS: [&str; 7] = [
 ];
 
 /// Submodules are not nested this deep, unless links lead in a circle.
-const MAX_DEPTH: u32 = 16;
+pub(super) const MAX_DEPTH: u32 = 16;
 
 /// What one look at a worktree found.
 #[derive(Default)]
 pub struct Changes {
     pub(super) written: Vec<Vec<u8>>,
     pub(super) deleted: Vec<Vec<u8>>,
+    /// Those of the written files that the index has.
+    modified: Vec<Vec<u8>>,
     /// Whether its index differs from its `HEAD`.
     is_staged: bool,
     /// The files and whole folders that git ignores.
@@ -42,6 +49,42 @@ impl Changes {
 
     pub(super) fn is_empty(&self) -> bool {
         self.written.is_empty() && self.deleted.is_empty() && self.nested.is_empty()
+    }
+
+    /// Drops the files that git calls modified though they are just as it checked them out. That is so of a file that
+    /// was committed before its line endings or its filter were set, and of any whose filter is not repeatable.
+    pub(super) fn drop_untouched(&mut self, git: &Git, dir: &Path, scratch_parent: &Path) -> Result<()> {
+        if self.modified.is_empty() {
+            return Ok(());
+        }
+        let scratch = Scratch::new_in(scratch_parent)?;
+        let prefix = format!("--prefix={}/", scratch.path().display());
+        git.feed(&["checkout-index", &prefix, "-z", "--stdin"], &nul_terminated(&self.modified))?;
+        let is_untouched = |path: &&Vec<u8>| {
+            let path = OsStr::from_bytes(path);
+            is_same_file(&dir.join(path), &scratch.path().join(path)).unwrap_or(false)
+        };
+        let untouched: BTreeSet<_> = self.modified.iter().filter(is_untouched).collect();
+        self.written.retain(|path| !untouched.contains(path));
+        Ok(())
+    }
+
+    /// Where the file system ignores letter case, git still finds `Readme` after it has become `README`. This lists
+    /// the old name as deleted.
+    pub(super) fn add_renames_of_case(&mut self, git: &Git, dir: &Path) -> Result<()> {
+        let ignores_case = dir.join(".GIT").exists();
+        if !ignores_case || self.written.is_empty() {
+            return Ok(());
+        }
+        let lower = |path: &[u8]| String::from_utf8_lossy(path).to_lowercase();
+        let written: BTreeSet<_> = self.written.iter().map(|path| lower(path)).collect();
+        for tracked in git.bytes(&["ls-files", "-z"])?.split(|byte| *byte == 0) {
+            if written.contains(&lower(tracked)) && !is_spelled_so(dir, Path::new(OsStr::from_bytes(tracked))) {
+                self.written.retain(|path| path != tracked);
+                self.deleted.push(tracked.into());
+            }
+        }
+        Ok(())
     }
 
     fn read_at(git: &Git, unbound: &Git, dir: &Path, depth: u32) -> Result<Self> {
@@ -64,6 +107,9 @@ impl Changes {
                         b'D' => changes.deleted.push(path.to_vec()),
                         _ => changes.written.push(path.to_vec()),
                     }
+                    if *unstaged == b'M' && mode.starts_with(b"100") {
+                        changes.modified.push(path.to_vec());
+                    }
                     moved.extend((kind.starts_with(b"S") && *mode == b"160000").then(|| text(path)));
                 }
                 _ => {}
@@ -84,6 +130,8 @@ impl Changes {
         for path in submodules.into_iter().filter(|path| dir.join(path).join(".git").exists()) {
             let (inside, git) = (dir.join(&path), disarmed(unbound.within(&dir.join(&path)))?);
             let own = (depth < MAX_DEPTH).then(|| Self::read_at(&git, unbound, &inside, depth + 1).ok()).flatten();
+            let ignored_inside = own.iter().flat_map(|own| &own.ignored);
+            changes.ignored.extend(ignored_inside.map(|ignored| format!("{path}/{ignored}")));
             let on_remote = || git.ask(&["branch", "--remotes", "--contains", "HEAD"]);
             if own.is_none_or(|own| own.is_staged || !own.is_empty())
                 || (moved.contains(&path) && on_remote()?.is_none_or(|branches| branches.is_empty()))
@@ -95,6 +143,24 @@ impl Changes {
         changes.nested.dedup();
         Ok(changes)
     }
+}
+
+/// `paths` as git reads them with `-z --stdin`.
+pub(super) fn nul_terminated(paths: &[Vec<u8>]) -> Vec<u8> {
+    paths.iter().flat_map(|path| path.iter().copied().chain([0])).collect()
+}
+
+/// Whether two files have the same content, and are both executable or both not.
+fn is_same_file(a: &Path, b: &Path) -> std::io::Result<bool> {
+    let shape = |path: &Path| fs::symlink_metadata(path).map(|found| (found.len(), found.mode() & 0o100));
+    Ok(shape(a)? == shape(b)? && fs::read(a)? == fs::read(b)?)
+}
+
+/// Whether each part of `path` is in its folder's listing with exactly that spelling.
+fn is_spelled_so(dir: &Path, path: &Path) -> bool {
+    path.ancestors().filter_map(|path| path.parent().zip(path.file_name())).all(|(folder, name)| {
+        fs::read_dir(dir.join(folder)).into_iter().flatten().flatten().any(|entry| entry.file_name() == name)
+    })
 }
 
 /// The submodules in the index whose folders hold files and no repository.

@@ -1,98 +1,167 @@
-//! The folder where a ticket's agents see and edit code.
+//! The folders where a ticket's agents see and edit code, and where its checks run.
 //!
-//! Its history is two made-up commits with no `.qrspi/`, one for trunk and one for the work so far. So neither its
-//! files nor its history show a step anything that the step was not given. Results are taken from its files, whatever
-//! the agent did with git.
+//! A [`Worktree`] is like a fresh clone with no `.qrspi/`, so that it shows a step nothing that the step was not given.
+//! Results are taken from its files, whatever the agent did with git.
 
+mod agent_repo;
 mod changes;
-mod decoy;
+mod entry;
+mod filters;
+mod ignored;
+mod rescue;
+mod submodules;
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
-use qrspi_git::{Git, Repo};
+use qrspi_git::Repo;
+use qrspi_io::folders;
 use qrspi_model::{Context, Error, Oid, Result, TicketId};
-use walkdir::WalkDir;
 
+use self::agent_repo::AgentRepo;
 pub use self::changes::Changes;
-use self::decoy::Decoy;
-use crate::Keeping;
+pub use self::filters::filter_data;
 
-/// The reason in the worktree's lock, by which it is known as qrspi's, and the message of the commits that it holds.
-const MARK: &str = "qrspi workspace";
+/// The message of the commits that qrspi makes up for a worktree.
+const COMMIT_MESSAGE: &str = "chore: qrspi workspace";
 
-/// `.worktrees/<ticket>/`.
+/// What git shows of the past in a worktree.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum History {
+    /// Trunk's commits and the tags, as builds need them.
+    Real,
+    /// Only one commit that stands for trunk. The real ones may hold the ticket, which research must not see.
+    Hidden,
+}
+
+/// One of a ticket's two folders of code.
 pub struct Worktree<'a> {
     repo: &'a Repo,
     ticket: &'a TicketId,
     path: PathBuf,
-    /// Trunk's name, and the made-up commit that stands for it.
-    trunk: Option<(String, Oid)>,
-}
-
-/// What was in a worktree from before.
-#[derive(Default)]
-pub struct Leavings {
-    /// The ref or path at which unpublished work is now saved, if there was any.
-    pub rescued: Option<String>,
-    /// The files and whole folders that git ignored. They stay.
-    pub ignored: Vec<String>,
+    /// Is told the ref or the path at which work that was found here has been saved.
+    on_rescue: Rc<dyn Fn(&str) + 'a>,
+    /// The commit that stands for trunk.
+    trunk: Option<Oid>,
+    /// The branches and tags to show.
+    refs: BTreeMap<String, Oid>,
+    /// What git ignored at the last look.
+    ignored: RefCell<Vec<String>>,
+    /// Whether it is the one for checks, where whatever git ignores is a command's output.
+    is_for_checks: bool,
 }
 
 impl<'a> Worktree<'a> {
-    /// The ticket's worktree, which need not exist yet. The ticket's lock must be held.
-    pub fn new(repo: &'a Repo, ticket: &'a TicketId) -> Self {
-        Self { repo, ticket, path: repo.worktrees().join(ticket.to_string()), trunk: None }
+    /// The worktree of the ticket's agents, which need not exist yet. To change it, the ticket's lock must be held.
+    pub fn new(repo: &'a Repo, ticket: &'a TicketId, on_rescue: impl Fn(&str) + 'a) -> Result<Self> {
+        Ok(Self {
+            repo,
+            ticket,
+            path: repo.worktrees()?.join(ticket.to_string()),
+            on_rescue: Rc::new(on_rescue),
+            trunk: None,
+            refs: BTreeMap::new(),
+            ignored: RefCell::default(),
+            is_for_checks: false,
+        })
     }
 
-    /// Has the branch `trunk` be there for tools that compare with it, with the code of `commit`.
-    pub fn show_trunk(&mut self, trunk: &str, commit: &Oid) -> Result<()> {
-        self.trunk = None;
-        self.trunk = Some((trunk.into(), self.workspace_commit(commit)?));
-        Ok(())
+    /// The ticket's other worktree, where its checks run. No agent is ever let in there.
+    pub fn for_checks(&self) -> Self {
+        Self { is_for_checks: true, ..self.at(self.path.with_extension("checks")) }
     }
 
-    /// Where it is.
+    fn at(&self, path: PathBuf) -> Self {
+        let on_rescue = self.on_rescue.clone();
+        Self { path, on_rescue, trunk: None, refs: BTreeMap::new(), ignored: RefCell::default(), ..*self }
+    }
+
+    /// Where it is, or is to be.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
     /// Whether qrspi has made it, and not removed it.
     pub fn exists(&self) -> bool {
-        self.git_dir().is_some()
+        self.find_entry().is_some()
     }
 
-    /// Makes it hold the code of `commit`. Anything unpublished that was in it is saved first.
-    pub fn check_out(&self, commit: &Oid) -> Result<Leavings> {
-        let leavings = self.rescue()?;
-        if self.exists() && self.path.is_dir() {
-            return self.switch(commit, true).map(|()| leavings);
+    /// From now on shows the branch `trunk`, which is at `tip`, as it was when `start` left it.
+    pub fn show_history(&mut self, history: History, trunk: &str, tip: &Oid, start: &Oid) -> Result<()> {
+        let objects = self.repo.objects();
+        // A conflict's start is a tree, which has no history and is already on trunk's tip.
+        let fork = objects.merge_base(start, tip).ok().flatten().unwrap_or_else(|| tip.clone());
+        self.refs.clear();
+        if history == History::Real {
+            self.refs.extend(self.repo.tags(tip)?.into_iter().map(|(name, tag)| (format!("refs/tags/{name}"), tag)));
         }
-        if fs::read_dir(&self.path).is_ok_and(|mut entries| entries.next().is_some()) {
-            return Err(Error::failed(format!("{} is in the way", self.path.display()))
-                .because("qrspi did not make it, and will not touch it")
-                .hint("move it elsewhere (`git worktree move`, if it is a worktree), and run again"));
+        let shown = self.commit_without_documents(&fork, Some(&fork).filter(|_| history == History::Real))?;
+        for folder in ["heads", "remotes/origin"] {
+            self.refs.insert(format!("refs/{folder}/{trunk}"), shown.clone());
         }
+        self.trunk = Some(shown);
+        Ok(())
+    }
 
-        let _alone = self.lock_entries()?;
-        self.forget()?;
-        self.hide().context("can't add .worktrees to info/exclude")?;
-        let (path, commit) = (self.path.to_string_lossy(), self.workspace_commit(commit)?);
-        let add = ["worktree", "add", "--quiet", "--detach", "--lock", "--reason", MARK];
-        let workers = self.repo.setting("checkout.workers").unwrap_or("0");
-        let git = plain(self.repo.online()?).with_config("checkout.workers", workers);
-        git.run(&[&add[..], &[&path, commit.as_str()]].concat())?;
-        self.decoy().renew(&self.entry()?, &commit).map(|()| leavings)
+    /// Makes it hold the code of `commit`, but for its submodules. Anything unpublished that was in it is saved first.
+    pub fn check_out(&self, commit: &Oid) -> Result<()> {
+        match self.find() {
+            Some(place) if place == self.path => self.rescue()?,
+            Some(place) => self.at(place).remove()?,
+            None => {}
+        }
+        let head = self.commit_without_documents(commit, self.trunk.as_ref())?;
+        if self.find().is_none() {
+            return self.create(&head);
+        }
+        self.switch(&head)?;
+        if self.is_for_checks { self.remove_outputs() } else { Ok(()) }
+    }
+
+    /// Fills in the submodules of the commit that has just been checked out.
+    pub fn fill_submodules(&self) -> Result<()> {
+        if !self.path.join(".gitmodules").is_file() {
+            return Ok(());
+        }
+        submodules::fill(self.repo, &self.head()?, &self.path)
+    }
+
+    fn create(&self, head: &Oid) -> Result<()> {
+        if fs::read_dir(&self.path).is_ok_and(|mut entries| entries.next().is_some()) {
+            // Its clone has been deleted and made again in the same place.
+            if !self.agent_repo().borrows_from_clone() {
+                return Err(Error::failed(format!("{} is in the way", self.path.display()))
+                    .because("qrspi did not make it, and will not touch it")
+                    .hint("move it elsewhere (`git worktree move`, if it is a worktree), and run again"));
+            }
+            self.set_aside()?;
+        }
+        self.ignored.take();
+        self.add_entry(head)?;
+        // A filter may look for its key in `.git`.
+        self.agent_repo().renew(&self.entry()?, head)?;
+        if let Err(error) = self.git()?.run(&["read-tree", "--reset", "-u", head.as_str()]) {
+            // Half a checkout would be taken for somebody's work.
+            let _ = folders::remove(&self.path);
+            return Err(error.while_doing(format!("can't check out the code of {}", self.ticket)));
+        }
+        self.agent_repo().renew(&self.entry()?, head)
     }
 
     /// What is in it that was not checked out or captured. It is the one look at every file that the rest goes by.
     pub fn changes(&self) -> Result<Changes> {
         let git = self.git()?;
-        if !self.decoy().exists() {
-            self.decoy().renew(&self.entry()?, &self.head()?)?;
+        if !self.agent_repo().exists() {
+            self.agent_repo().renew(&self.entry()?, &self.head()?)?;
         }
-        Changes::read(&git, self.repo.git(), &self.path)
+        let mut changes = Changes::read(&git, self.repo.git(), &self.path)?;
+        changes.drop_untouched(&git, &self.path, &self.entry()?)?;
+        changes.add_renames_of_case(&git, &self.path)?;
+        self.ignored.replace(changes.ignored.clone());
+        Ok(changes)
     }
 
     /// The tree of what is in it, ignored files aside, given its present `changes`.
@@ -100,8 +169,7 @@ impl<'a> Worktree<'a> {
         let git = self.git()?;
         for (how, paths) in [("--force-remove", &changes.deleted), ("--add", &changes.written)] {
             if !paths.is_empty() {
-                let listed: Vec<u8> = paths.iter().flat_map(|path| path.iter().copied().chain([0])).collect();
-                git.feed(&["update-index", how, "--replace", "-z", "--stdin"], &listed)?;
+                git.feed(&["update-index", how, "--replace", "-z", "--stdin"], &changes::nul_terminated(paths))?;
             }
         }
         git.oid(&["write-tree"])
@@ -112,198 +180,113 @@ impl<'a> Worktree<'a> {
         self.capture(&self.changes()?)
     }
 
-    /// Makes it hold the code of `tree`, dropping whatever else is there, ignored files aside.
-    pub fn reset(&self, tree: &Oid) -> Result<()> {
-        self.switch(tree, self.changes().is_ok_and(|changes| changes.is_empty()))
-    }
-
-    /// [`Worktree::reset`], with no look at its files, when nothing has run since they were captured or restored.
+    /// Makes it hold the code of `tree` as its `HEAD`. Nothing may have run since its files were captured or restored.
     pub fn advance(&self, tree: &Oid) -> Result<()> {
-        self.switch(tree, true)
+        self.switch(&self.commit_without_documents(tree, self.trunk.as_ref())?)
     }
 
-    /// Puts its files back as they were when `captured`, leaving HEAD alone so that `git diff` still shows the work.
+    /// Puts its files back as they were when `captured`, and saves whatever has been written since. `HEAD` stays, so
+    /// that `git diff` still shows the work.
     pub fn restore(&self, captured: &Oid) -> Result<()> {
-        self.fill(captured, self.changes().is_ok_and(|changes| changes.is_empty()))
-    }
-
-    fn switch(&self, tree: &Oid, is_clean: bool) -> Result<()> {
-        let (git, commit) = (self.git()?, self.workspace_commit(tree)?);
-        self.fill(&commit, is_clean)?;
-        git.run(&["update-ref", "--no-deref", "HEAD", commit.as_str()])?;
-        // An agent may have made one, and the repository may ignore it.
-        if self.path.join(".qrspi").symlink_metadata().is_ok() {
-            git.run(&["clean", "--quiet", "--force", "--force", "-dx", "--", ".qrspi"])?;
+        let head = self.head()?;
+        self.rescue_changes_from(captured)?;
+        if !self.path.is_dir() {
+            self.create(&head)?;
+            self.fill_submodules()?;
         }
-        self.decoy().renew(&self.entry()?, &commit)
+        self.write_files(captured)
     }
 
-    /// Makes its files and its index those of `tree`. It `is_clean` if they agree with each other now.
-    fn fill(&self, tree: &Oid, is_clean: bool) -> Result<()> {
+    /// Makes its files those of `tree`, with `HEAD` as it is. Nothing may have run since they were captured.
+    pub fn write_files(&self, tree: &Oid) -> Result<()> {
         let git = self.git()?;
-        if is_clean && git.oid(&["write-tree"])? == self.repo.objects().tree(tree)? {
+        let changed = self.repo.objects().changed_paths(&git.oid(&["write-tree"])?, tree)?;
+        if changed.is_empty() {
             return Ok(());
         }
-        git.run(&["read-tree", "--reset", "-u", tree.as_str()])?;
-        // Even if it was clean, since what the old tree ignored may not be ignored now.
-        git.run(&["clean", "--quiet", "--force", "-d"]).map(drop)
+        if !self.is_for_checks {
+            // Git overwrites an ignored file that is in its way, and `clean` deletes one that is ignored no more.
+            let rules_change = changed.iter().any(|path| Path::new(path).ends_with(".gitignore"));
+            let overlaps = |a: &str, b: &str| Path::new(a).starts_with(b) || Path::new(b).starts_with(a);
+            let mut at_risk = self.ignored.borrow().clone();
+            at_risk.retain(|ignored| rules_change || changed.iter().any(|path| overlaps(path, ignored)));
+            self.rescue_ignored(&at_risk)?;
+        }
+        let write = || {
+            git.run(&["read-tree", "--reset", "-u", tree.as_str()])?;
+            // The second `--force` takes the submodules that the tree no longer has.
+            git.run(&["clean", "--quiet", "--force", "--force", "-d"]).map(drop)
+        };
+        write().or_else(|_| {
+            folders::make_writable(&self.path);
+            write()
+        })
     }
 
-    /// Deletes it. Anything unpublished that was in it is saved first, at the ref or
-    /// path returned.
-    pub fn remove(&self) -> Result<Option<String>> {
+    /// Has the agent's git show the code of `tree` as staged, as a hook expects of a commit that is about to be made.
+    pub fn stage(&self, tree: &Oid) -> Result<()> {
+        self.rescue_stash()?;
+        self.agent_repo().renew(&self.entry()?, &self.head()?)?;
+        let code = self.repo.objects().with_files(Some(tree), [(".qrspi", None)])?;
+        let git = self.git()?.with_var("GIT_INDEX_FILE", self.path.join(".git/index"));
+        git.run(&["read-tree", "--reset", code.as_str()]).map(drop)
+    }
+
+    fn switch(&self, head: &Oid) -> Result<()> {
+        self.write_files(head)?;
+        self.git()?.run(&["update-ref", "--no-deref", "HEAD", head.as_str()])?;
+        // An agent may have made one, and the repository may ignore it.
+        let documents = self.path.join(".qrspi");
+        if documents.symlink_metadata().is_ok() {
+            self.rescue_ignored(&[".qrspi".into()])?;
+            folders::remove(&documents).context(format_args!("can't remove {}", documents.display()))?;
+        }
+        self.rescue_stash()?;
+        self.agent_repo().renew(&self.entry()?, head)
+    }
+
+    /// Deletes what earlier commands have left, but for build caches.
+    fn remove_outputs(&self) -> Result<()> {
+        // No look at its files shows an empty folder.
+        self.git()?.run(&["clean", "--quiet", "--force", "-d"])?;
+        // The last look was before the switch, which may have put a tracked file in an output's place.
+        let outputs = if self.ignored.borrow().is_empty() { Vec::new() } else { self.changes()?.ignored };
+        for path in outputs.iter().map(|path| self.path.join(path)).filter(|path| !ignored::is_build_cache(path)) {
+            folders::remove(&path).context(format_args!("can't remove {}", path.display()))?;
+        }
+        Ok(())
+    }
+
+    /// Deletes it. Anything unpublished that was in it is saved first.
+    pub fn remove(&self) -> Result<()> {
         if !self.exists() {
-            return Ok(None);
+            return Ok(());
         }
-        let rescued = self.rescue()?.rescued;
-        if self.path.is_dir() {
-            remove_large_folder(&self.path).context(format_args!("can't remove {}", self.path.display()))?;
+        let Some(place) = self.find() else { return self.remove_entry() };
+        let found = self.at(place);
+        found.rescue()?;
+        if found.path.is_dir() && !self.is_for_checks {
+            found.rescue_ignored(&found.ignored.borrow())?;
         }
-        let _alone = self.lock_entries()?;
-        self.forget()?;
-        // This fails, as it should, while other worktrees are in it.
-        let _ = self.path.parent().map(fs::remove_dir);
-        Ok(rescued)
-    }
-
-    /// Runs `work` with `paths` out of it. They are put back afterwards, unless `work` has made them anew.
-    pub fn without<T>(&self, paths: &[String], work: impl FnOnce() -> Result<T>) -> Result<T> {
-        if paths.is_empty() {
-            return work();
-        }
-        let (aside, failed) = (self.path.with_extension("aside"), "can't move ignored files aside");
-        let places =
-            || paths.iter().enumerate().map(|(index, path)| (self.path.join(path), aside.join(index.to_string())));
-        let _ = fs::remove_dir_all(&aside);
-        fs::create_dir(&aside)
-            .and_then(|()| places().try_for_each(|(home, away)| fs::rename(home, away)))
-            .context(failed)?;
-        let result = work();
-        let put_back = |(home, away): (PathBuf, PathBuf)| {
-            fs::create_dir_all(home.parent().unwrap_or(&home)).and_then(|()| fs::rename(away, &home))
-        };
-        places()
-            .filter(|(home, _)| home.symlink_metadata().is_err())
-            .try_for_each(put_back)
-            .and_then(|()| fs::remove_dir_all(&aside))
-            .context(failed)?;
-        result
-    }
-
-    /// Drops its untracked files, ignored ones too.
-    pub fn scrub(&self) -> Result<()> {
-        self.git()?.run(&["clean", "--quiet", "--force", "-dx"]).map(drop)
-    }
-
-    /// Saves what is in it and not published. If the folder stays, its files then agree with its index.
-    fn rescue(&self) -> Result<Leavings> {
-        if !self.exists() || !self.path.is_dir() {
-            return Ok(Leavings::default());
-        }
-        let (objects, head) = (self.repo.objects(), self.head()?);
-        let changes =
-            self.changes().ok().filter(|changes| changes.nested.is_empty() && !self.decoy().has_history(&head));
-        let Some((tree, ignored)) = changes.and_then(|changes| Some((self.capture(&changes).ok()?, changes.ignored)))
-        else {
-            // No commit can hold what is here, so the folder itself is kept.
-            let aside = self.path.with_file_name(format!("{}-rescued-{}", self.ticket, qrspi_git::now().0));
-            fs::rename(&self.path, &aside).context(format_args!("can't move {} aside", self.path.display()))?;
-            return Ok(Leavings { rescued: Some(aside.display().to_string()), ignored: Vec::new() });
-        };
-        if objects.info(&head)?.message.trim() == MARK && objects.tree(&head)? == tree {
-            return Ok(Leavings { rescued: None, ignored });
-        }
-        let commit = objects.record(&tree, &[head], &format!("Work left in the worktree of {}", self.ticket))?;
-        Ok(Leavings { rescued: Some(Keeping { repo: self.repo, ticket: self.ticket }.rescue(&commit)?), ignored })
+        folders::remove_large(&found.path).context(format_args!("can't remove {}", found.path.display()))?;
+        found.remove_entry()
     }
 
     fn head(&self) -> Result<Oid> {
         self.git()?.oid(&["rev-parse", "--verify", "HEAD"])
     }
 
-    fn decoy(&self) -> Decoy<'_> {
-        Decoy { repo: self.repo, path: self.path.join(".git"), trunk: self.trunk.as_ref() }
+    fn agent_repo(&self) -> AgentRepo<'_> {
+        AgentRepo { repo: self.repo, path: self.path.join(".git"), refs: &self.refs }
     }
 
-    /// Drops its entry in the git folder. `git worktree remove` would refuse once the clone has been moved.
-    fn forget(&self) -> Result<()> {
-        self.git_dir().map_or(Ok(()), fs::remove_dir_all).context("can't remove the worktree's entry in the git folder")
-    }
-
-    fn workspace_commit(&self, tree: &Oid) -> Result<Oid> {
+    /// A commit on `parent` with the code of `tree`, and no `.qrspi/`. It is `parent` itself if that has just that.
+    fn commit_without_documents(&self, tree: &Oid, parent: Option<&Oid>) -> Result<Oid> {
         let objects = self.repo.objects();
-        objects.record(
-            &objects.with_files(Some(tree), [(".qrspi", None)])?,
-            &Vec::from_iter(self.trunk.iter().map(|(_, commit)| commit.clone())),
-            MARK,
-        )
-    }
-
-    fn entry(&self) -> Result<PathBuf> {
-        self.git_dir().ok_or_else(|| {
-            Error::failed(format!("git no longer knows {}", self.path.display())).hint("move it away, and run again")
-        })
-    }
-
-    /// Git, told exactly where to work, so that it reads nothing of the `.git` that agents have.
-    fn git(&self) -> Result<Git> {
-        let git_dir = self.entry()?;
-        // A person may have moved the clone.
-        let (file, link) = (git_dir.join("gitdir"), format!("{}\n", self.path.join(".git").display()));
-        if fs::read_to_string(&file).ok().as_ref() != Some(&link) {
-            fs::write(file, link).context("can't mend the worktree")?;
+        let code = objects.with_files(Some(tree), [(".qrspi", None)])?;
+        match parent {
+            Some(parent) if objects.tree(parent)? == code => Ok(parent.clone()),
+            _ => objects.record(&code, &Vec::from_iter(parent.cloned()), COMMIT_MESSAGE),
         }
-        // The ticket's lock is held, so these were left by a process that was killed.
-        for lock in ["index.lock", "HEAD.lock"] {
-            let _ = fs::remove_file(git_dir.join(lock));
-        }
-        // The index is ours alone, and what one look has learnt spares the next from reading files.
-        let git = plain(self.repo.online()?).within(&self.path).with_var("GIT_OPTIONAL_LOCKS", "1");
-        Ok(git.with_var("GIT_DIR", &git_dir).with_var("GIT_WORK_TREE", &self.path))
     }
-
-    /// Git reads every worktree's entry as it adds one, fetches or lists refs, and fails on one that is half made.
-    fn lock_entries(&self) -> Result<(fs::File, Option<fs::File>)> {
-        Ok((self.repo.state().lock("worktrees")?, self.repo.hold_fetches()?))
-    }
-
-    /// Its entry in the git folder, if qrspi made it.
-    fn git_dir(&self) -> Option<PathBuf> {
-        let entries = fs::read_dir(self.repo.common_dir().join("worktrees")).ok()?.flatten().map(|entry| entry.path());
-        let own_link = Path::new(&self.ticket.to_string()).join(".git");
-        entries.into_iter().find(|dir| {
-            let read = |name| fs::read_to_string(dir.join(name)).unwrap_or_default();
-            read("locked").trim() == MARK && Path::new(read("gitdir").trim()).ends_with(&own_link)
-        })
-    }
-
-    fn hide(&self) -> std::io::Result<()> {
-        let info = self.repo.common_dir().join("info");
-        let excluded = fs::read(info.join("exclude")).unwrap_or_default();
-        if String::from_utf8_lossy(&excluded).lines().any(|line| line == "/.worktrees") {
-            return Ok(());
-        }
-        fs::create_dir_all(&info)?;
-        fs::File::options().append(true).create(true).open(info.join("exclude"))?.write_all(b"\n/.worktrees\n")
-    }
-}
-
-/// Git without the settings of the user's checkout that would leave files out of this one, or of its index.
-fn plain(git: Git) -> Git {
-    ["core.sparseCheckout", "core.splitIndex", "core.ignoreStat", "submodule.recurse"]
-        .iter()
-        .fold(git, |git, key| git.with_config(key, "false"))
-}
-
-/// Deleting a checkout is mostly waiting for the disk, so its folders two levels down go side by side.
-fn remove_large_folder(top: &Path) -> std::io::Result<()> {
-    let entries = WalkDir::new(top).follow_root_links(false).min_depth(2).max_depth(2).into_iter().flatten();
-    let folders: Vec<_> = entries.filter(|entry| entry.file_type().is_dir()).collect();
-    std::thread::scope(|scope| {
-        for share in folders.chunks(folders.len().div_ceil(8).max(1)) {
-            // Whatever fails here fails again below.
-            scope.spawn(move || share.iter().for_each(|folder| _ = fs::remove_dir_all(folder.path())));
-        }
-    });
-    fs::remove_dir_all(top)
 }

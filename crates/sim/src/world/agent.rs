@@ -30,7 +30,7 @@ impl World {
             return Ok(result);
         }
         assert!(left > 0, "{task} was begun with no attempt left");
-        let is_out = self.clones[0].outage.as_ref().is_some_and(|outage| self.now < outage.until);
+        let is_out = self.clones[0].outage(&ledger.pipeline.settings_for(task), self.now).is_some();
         if is_out && task.work == Work::Conflict {
             // Only replaying shows a conflict, so the resolver could not know. The entry tells it.
             ledger.attempts_mut(task);
@@ -46,7 +46,8 @@ impl World {
             match self.faults.agent {
                 AgentMood::Unavailable => {
                     ledger.attempts_mut(task).count -= 1;
-                    self.clones[0].outage = Some(Outage { why: "a usage limit".into(), until: self.now.plus(600) });
+                    let why = "a usage limit".into();
+                    self.clones[0].outages = vec![Outage { agent: None, model: None, why, until: self.now.plus(600) }];
                     break;
                 }
                 AgentMood::Works | AgentMood::Stubborn if !fails || attempt == left => {

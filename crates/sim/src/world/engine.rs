@@ -254,7 +254,7 @@ impl World {
 
     /// `qrspi resume`.
     pub(super) fn resume(&mut self) {
-        self.clones[0].outage = None;
+        self.clones[0].outages.clear();
         let Some(Record { ledger, done: false, .. }) = &mut self.record else { return };
         ledger.paused = false;
         ledger.renew();

@@ -29,6 +29,7 @@ impl World {
             }
             NoTicketText => drop(self.ticket.get_or_insert_with(super::selected_ticket)),
             Paused | Abandoned | AttemptsSpent { .. } | BudgetSpent { .. } | RedTrunk { .. } => self.resume(),
+            CommandBlocked { .. } => self.clones[0].blocked_command = None,
             PrClosed { layer } => {
                 // Either is offered, so each is taken at times.
                 let reopened = self.now.0 % 2 == 0 && self.pr_of(*layer).is_some_and(|pr| self.reopen(pr));

@@ -1,0 +1,71 @@
+//! Any program as an agent.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use qrspi_model::{Agent, AgentEnd, AgentRun, Error, Job, Result, Spend};
+
+use super::AgentProgram;
+use crate::launcher::{Grants, report_last_line};
+use crate::sandbox::places;
+
+/// `EX_TEMPFAIL`, by which a program says that it can't work just now.
+const TRY_LATER: i32 = 75;
+
+/// qrspi can't tell whose model the program uses, so it gets the key of any of these. A cloud's login, which opens
+/// much more than a model, has to be passed by name.
+const MODEL_KEYS: [&str; 12] = [
+    "ANTHROPIC_*",
+    "AZURE_OPENAI_*",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CODEX_API_KEY",
+    "CURSOR_API_KEY",
+    "DEEPSEEK_API_KEY",
+    "GEMINI_API_KEY",
+    "GROQ_API_KEY",
+    "MISTRAL_API_KEY",
+    "OPENAI_*",
+    "OPENROUTER_API_KEY",
+    "XAI_API_KEY",
+];
+
+/// A program that takes the prompt on standard input, and the rest in `QRSPI_` variables.
+pub struct CommandAgent(pub AgentProgram);
+
+impl CommandAgent {
+    fn program(&self) -> Result<PathBuf> {
+        let AgentProgram { launcher, command, .. } = &self.0;
+        let hint = "set `command` under [agent] in .qrspi/config.toml, like [\"./my-agent\"]";
+        let program = command.first().ok_or_else(|| Error::usage("the agent's command is empty").hint(hint))?;
+        let is_missing = |path: &&String| path.starts_with("./") && !launcher.checkout().join(path).exists();
+        if let Some(path) = command.iter().skip(1).find(is_missing).filter(|_| program.ends_with("sh")) {
+            return Err(Error::usage(format!("the agent's script {path} is missing")).hint(hint));
+        }
+        launcher.find(program).map_err(|error| error.hint(format!("install it, or {hint}")))
+    }
+}
+
+impl Agent for CommandAgent {
+    fn check(&self) -> Result<()> {
+        self.program().map(drop)
+    }
+
+    fn run(&self, job: &Job<'_>) -> Result<AgentRun> {
+        let AgentProgram { launcher, command, .. } = &self.0;
+        let state = places::resolve(launcher.user_env(), places::AGENT_STATE);
+        let grants = Grants { write: state, ..Grants::online(&MODEL_KEYS) };
+        let launch = launcher.agent_launch(self.program()?, command, job, grants);
+        let end = launcher.run(&launch, &mut |lines| {
+            report_last_line(lines, job.activity);
+            ControlFlow::Continue(())
+        })?;
+        let end = match end.failure() {
+            None => AgentEnd::Finished,
+            Some(failure) if end.code() == Some(TRY_LATER) => {
+                AgentEnd::Unavailable { why: format!("it {failure}"), until: None }
+            }
+            Some(failure) => AgentEnd::Failed(format!("the agent {failure}")),
+        };
+        Ok(AgentRun { end, spend: Spend::default() })
+    }
+}

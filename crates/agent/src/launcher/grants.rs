@@ -1,0 +1,44 @@
+//! What one kind of program gets, that the others don't.
+
+use std::path::PathBuf;
+
+use qrspi_model::Env;
+
+use crate::sandbox::places;
+
+/// A proxy's address may hold a password, and nothing can be fetched without it.
+const PROXY_VARIABLES: [&str; 6] = ["ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY", "all_proxy", "http_proxy", "https_proxy"];
+
+/// The credentials and paths that a program needs for its job.
+#[derive(Clone, Debug, Default)]
+pub struct Grants {
+    /// The names of variables that it gets though they look like credentials. A final `*` stands for any ending.
+    pub variables: Vec<String>,
+    /// The names of variables that it does not get, unless the user passes them.
+    pub without: Vec<String>,
+    /// Paths that it may read though they are hidden.
+    pub read: Vec<PathBuf>,
+    /// Paths that it may write to.
+    pub write: Vec<PathBuf>,
+    /// Whether its working directory is read-only.
+    pub only_reads_code: bool,
+}
+
+impl Grants {
+    /// What `setup` gets: the logins to package registries.
+    pub fn for_setup(env: &Env) -> Self {
+        Self { read: places::registry_logins(env), ..Self::online(places::REGISTRY_VARIABLES) }
+    }
+
+    /// What a program gets that logs in to a service with `variables`.
+    pub(crate) fn online(variables: &[&str]) -> Self {
+        let variables = variables.iter().chain(&PROXY_VARIABLES).map(|name| (*name).to_owned()).collect();
+        Self { variables, ..Self::default() }
+    }
+
+    pub(super) fn has_variable(&self, name: &str) -> bool {
+        let matches =
+            |pattern: &String| pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start));
+        self.variables.iter().any(matches)
+    }
+}

@@ -1,0 +1,57 @@
+//! What a confined program may do with each path.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use qrspi_io::folders::real_path;
+
+/// What may be done with a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Anything that the user may.
+    Write,
+    /// Read it.
+    Read,
+    /// Nothing.
+    Hidden,
+}
+
+/// Each rule holds for all under its path that has no rule of its own. What no rule covers can only be read.
+#[derive(Clone, Debug, Default)]
+pub struct Rules(BTreeMap<PathBuf, Access>);
+
+impl Rules {
+    /// Gives `access` to those of `paths` that exist, in place of any earlier rule for them.
+    pub fn set<P: AsRef<Path>>(&mut self, access: Access, paths: impl IntoIterator<Item = P>) {
+        let real_paths = paths.into_iter().filter_map(|path| path.as_ref().canonicalize().ok());
+        self.0.extend(real_paths.map(|path| (path, access)));
+    }
+
+    /// What may be done with `path`, which need not exist.
+    pub fn access(&self, path: &Path) -> Access {
+        self.inherited(&real_path(path))
+    }
+
+    /// The rules that say something new, each after those of the folders that hold it.
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&Path, Access)> {
+        let rules = self.0.iter().map(|(path, access)| (path.as_path(), *access));
+        rules.filter(|(path, access)| *access != path.parent().map_or(Access::Read, |parent| self.inherited(parent)))
+    }
+
+    /// Every path that has a rule.
+    pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.0.keys().map(PathBuf::as_path)
+    }
+
+    /// The writable folders that hold something which is not writable. If one were renamed, the next run would not
+    /// find what it has to guard.
+    pub(super) fn folders_to_pin(&self) -> Vec<&Path> {
+        let guarded = self.iter().filter(|(_, access)| *access != Access::Write);
+        let above = guarded.flat_map(|(path, _)| path.ancestors().skip(1));
+        above.filter(|folder| self.inherited(folder) == Access::Write).collect()
+    }
+
+    pub(super) fn inherited(&self, real_path: &Path) -> Access {
+        real_path.ancestors().find_map(|path| self.0.get(path)).copied().unwrap_or(Access::Read)
+    }
+}

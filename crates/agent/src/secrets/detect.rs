@@ -1,0 +1,146 @@
+//! Tells a credential from an ordinary setting, by its name or by its value.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use qrspi_model::login_in;
+use regex::Regex;
+
+/// A word that ends in one of these names a credential, as in `PGPASSWORD` or `apiKey`.
+const ENDINGS: [&str; 12] = [
+    "CREDENTIAL",
+    "CREDENTIALS",
+    "KEY",
+    "PASS",
+    "PASSPHRASE",
+    "PASSWD",
+    "PASSWORD",
+    "PEPPER",
+    "SECRET",
+    "SECRETS",
+    "TOKEN",
+    "WEBHOOK",
+];
+
+/// These do so only as whole words.
+const WORDS: [&str; 11] = ["AUTH", "BEARER", "COOKIE", "CREDS", "DSN", "JWT", "KEYS", "PAT", "PW", "PWD", "SALT"];
+
+/// These only happen to end like a credential.
+const LOOKALIKES: [&str; 5] = ["BYPASS", "COMPASS", "HOTKEY", "MONKEY", "TURKEY"];
+
+/// Tokens that say what they are, and text that holds a login.
+static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
+    let shapes = [
+        r"\b(?:gh[pousr]_|github_pat_|glpat-|glrt-|npm_|pypi-|hf_|dckr_pat_|lin_(?:api|oauth)_|xox[a-z]-|xapp-)[\w-]{16,}",
+        r"\b(?:sk-|[sr]k_(?:live|test)_|whsec_|shp(?:at|ss)_|do[por]_v1_|hv[sb]\.|SG\.|AIza|ya29\.|AGE-SECRET-KEY-)[\w.-]{16,}",
+        r"\b(?:AKIA|ASIA)[0-9A-Z]{16}\b",
+        r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}",
+        r"-----BEGIN [A-Z ]*PRIVATE KEY",
+        r"https://(?:hooks\.slack\.com|discord(?:app)?\.com/api/webhooks|[\w.-]*webhook\.office\.com)/\S+",
+        r"(?i:(?:^|[;?&\s])(?:password|pwd|sig|secret|accountkey|(?:access_|api_?)?(?:token|key))=)(?<value>[^;&\s]{8,})",
+        r"(?i:\b(?:bearer|basic) )(?<header>[\w.=+/-]{16,})",
+    ];
+    Regex::new(&shapes.join("|")).expect("the pattern is sound")
+});
+
+/// Whether a variable looks like a credential, and so is kept from agents and commands.
+pub fn is_credential(name: &str, value: &str) -> bool {
+    let is_switch = ["", "0", "1", "true", "false", "yes", "no", "on", "off"].contains(&&*value.to_lowercase());
+    (names_a_credential(name) && !is_switch) || !embedded_credentials(value).is_empty() || looks_random(name, value)
+}
+
+/// Whether any word of `name` is one such as `TOKEN`.
+pub(super) fn names_a_credential(name: &str) -> bool {
+    // The shell's own.
+    name != "PWD" && words(name).iter().any(|word| is_credential_word(word))
+}
+
+/// Whether `name` ends in such a word, and so surely holds the credential itself, unlike `TOKEN_HEADER`.
+pub(super) fn ends_in_credential(name: &str) -> bool {
+    name != "PWD" && words(name).last().is_some_and(|word| is_credential_word(word))
+}
+
+/// Whether `name` is that of something which only identifies, like `PRICE_ID`.
+pub(super) fn names_an_id(name: &str) -> bool {
+    let ids = ["COMMIT", "DIGEST", "HASH", "ID", "REV", "REVISION", "SHA", "SHA256", "VERSION"];
+    words(name).last().is_some_and(|word| ids.contains(&word.as_str()))
+}
+
+/// The parts of `value` that are credentials whatever it is called.
+pub(super) fn embedded_credentials(value: &str) -> Vec<&str> {
+    let shaped =
+        SHAPES.captures_iter(value).filter_map(|parts| parts.name("value").or(parts.name("header")).or(parts.get(0)));
+    let logins = value.split_whitespace().filter_map(login_in);
+    shaped.map(|part| part.as_str()).chain(logins).collect()
+}
+
+/// Whether `value` is nothing but a long run of random characters. A hash, which has letters of one case, is not.
+pub(super) fn looks_random(name: &str, value: &str) -> bool {
+    let is_one_word = value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=_-".contains(&byte));
+    let has_random_run = value.split(['/', '_', '-']).any(|run| {
+        run.len() >= 24 && is_mixed(run) && run.contains(char::is_uppercase) && run.contains(char::is_lowercase)
+    });
+    is_one_word && has_random_run && !is_path(value) && !names_an_id(name)
+}
+
+/// Whether `text` has both letters and digits.
+pub(super) fn is_mixed(text: &str) -> bool {
+    text.contains(|c: char| c.is_ascii_digit()) && text.contains(|c: char| c.is_ascii_alphabetic())
+}
+
+/// A key in base64 may start with a slash too, but then no such folder is there.
+pub(super) fn is_path(value: &str) -> bool {
+    let top = value.strip_prefix('/').and_then(|rest| rest.split_once('/')).map(|(top, _)| top);
+    value.starts_with("./") || top.is_some_and(|top| !top.is_empty() && Path::new("/").join(top).is_dir())
+}
+
+fn words(name: &str) -> Vec<String> {
+    name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_ascii_uppercase).collect()
+}
+
+fn is_credential_word(word: &str) -> bool {
+    let word = word.trim_end_matches(|c: char| c.is_ascii_digit());
+    WORDS.contains(&word) || (ENDINGS.iter().any(|ending| word.ends_with(ending)) && !LOOKALIKES.contains(&word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_credential;
+
+    #[test]
+    fn a_credential_is_known_by_its_name() {
+        for name in ["SECRET_KEY_BASE", "GH_PAT", "MYSQL_PWD", "SLACK_WEBHOOK_URL", "PGPASSWORD", "npm_config__auth"] {
+            assert!(is_credential(name, "abc"), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_credential_is_known_by_its_value() {
+        for value in [
+            "postgres://app:s3cret@db/app",
+            "Server=db;Password=hunter2hunter2;",
+            "https://hooks.slack.com/services/T0/B0/abc",
+            &format!("ghp_{}", "a".repeat(36)),
+            "q8Zr2LmP0vXw7KdT5nYb3HcJ9sAe",
+        ] {
+            assert!(is_credential("THING", value), "{value}");
+        }
+    }
+
+    #[test]
+    fn what_a_build_needs_is_not_one() {
+        for (name, value) in [
+            ("PWD", "/home/ada"),
+            ("PATH", "/usr/bin:/bin"),
+            ("GIT_AUTHOR_NAME", "Ada"),
+            ("MAX_THINKING_TOKENS", "8000"),
+            ("USE_AUTH", "true"),
+            ("PROXY_BYPASS", "localhost"),
+            ("GITHUB_SHA", "67b52ad67b52ad67b52ad67b52ad67b52ad67b52"),
+            ("DATABASE_URL", "postgres://localhost/test"),
+            ("LS_COLORS", "rs=0:di=01;34:ln=01;36"),
+        ] {
+            assert!(!is_credential(name, value), "{name}");
+        }
+    }
+}
