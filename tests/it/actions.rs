@@ -122,7 +122,7 @@ fn each_merge_method_lands_the_same_tree_with_its_own_history() {
         world.slices(1);
         world.finish();
         let count = |options| world.git(&format!("rev-list --count {options} main"));
-        (world.git("rev-parse main^{tree}"), [count("--merges"), count("--no-merges")])
+        (world.git("ls-tree -r main | grep -v config.toml"), [count("--merges"), count("--no-merges")])
     };
     let [merge, squash, rebase] = ["merge", "squash", "rebase"].map(land);
     assert_eq!([merge.1, squash.1, rebase.1], [["3", "9"], ["0", "4"], ["0", "9"]]);

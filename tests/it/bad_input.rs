@@ -93,7 +93,7 @@ fn a_misspelt_config_key() {
     world.configure("\nverfy = 'make test'");
     assert_snapshot!(refused(&world, "work T-1"), @"
     error: .qrspi/config.toml:2: unknown key `verfy`
-    hint: qrspi expects one of `trunk`, `remote`, `reviewers`, `approvals`, `approvers`, `trusted_bots`, `solo`, `max_attempts`, `setup`, `verify`, `format`, `copy`, `not_secret`, `context`, `pipeline`, `notify`, `budget`, `watch`, `command_timeout`, `lease`, `forge`, `tracker`, `agent`, `sandbox`
+    hint: qrspi expects one of `trunk`, `remote`, `reviewers`, `approvals`, `approvers`, `trusted_bots`, `solo`, `max_attempts`, `worktrees`, `hooks`, `setup`, `verify`, `format`, `copy`, `not_secret`, `context`, `pipeline`, `notify`, `budget`, `watch`, `command_timeout`, `lease`, `forge`, `tracker`, `agent`, `sandbox`
     [exit 2]
     ");
     world.configure("[agent]\ntimeout = 30");
@@ -115,7 +115,7 @@ fn an_unknown_variable_in_a_template() {
     world.write(".qrspi-templates/prompts/research.md", "The ticket:\n{% if guidance %}\n{{ ticket }}\n{% endif %}");
     assert_snapshot!(refused(&world, "work T-1"), @"
     error: .qrspi-templates/prompts/research.md:3: unknown variable `ticket`
-    hint: it has ticket_id, output, template, guidance, discarded, verify, questions
+    hint: it has ticket_id, output, template, guidance, discarded, verify, check_scripts, questions
     [exit 2]
     ");
     world.sh("mv .qrspi-templates/prompts/research.md .qrspi-templates/prompts/reserch.md");

@@ -36,7 +36,7 @@ fn they_write_only_their_own_things(backend: Backend, user: User) {
         rm -rf home/other-project && echo removed
         git -C "$QRSPI_CHECKOUT" checkout -- . && echo reverted
         mv home/.cache/huggingface home/.cache/moved && echo moved
-        for place in home/.cargo/registry home/.cache/pip home/allowed home/.claude; do touch $place/x && echo ${place##*/}; done
+        for place in home/.cargo/registry home/.cache/pip home/allowed home/.claude; do (echo >>$place/x) && echo ${place##*/}; done
         mv "$(mktemp)" "$(mktemp -d)" && echo temporary
         cd "$worktree"; touch new; git add new && git commit --allow-empty -qm Own && git rm -q new && echo committed"#;
     let [agent, commands @ ..] = everywhere(&mut world, user, "allow = ['~/allowed']", script);

@@ -251,7 +251,7 @@ fn what_claude_reports_is_kept_by_step_and_counts_against_the_budget() {
         r#"{"type":"result","is_error":false,"total_cost_usd":0.75,"usage":{"input_tokens":900,"output_tokens":100}}"#;
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/agent.sh");
     std::fs::write(world.path("bin/claude"), format!("#!/bin/sh\n{script}\necho '{result}'")).unwrap();
-    world.write(".qrspi/config.toml", "budget.ticket.usd = 1");
+    world.write(".qrspi/config.toml", format!("budget.ticket.usd = 1\nsandbox.allow = [{:?}]", world.path("")));
     assert!(world.work().starts_with("needs_human: its budget of $1.00 is spent"));
     for command in ["status T-1", "log T-1"] {
         let shown = world.qrspi(command).ok().stdout;

@@ -264,5 +264,8 @@ fn a_command_can_compare_with_trunk_and_write_global_settings_of_its_own() {
         verify = 'git config filter.mine.clean && git config user.name && git diff --name-only main...HEAD >"$TEST_DIR/seen"'"#);
     let settings = world.sh("git config --global --list");
     world.reach("slices");
-    assert_eq!((world.sh("cat ../seen"), world.sh("git config --global --list")), ("T-1-1.txt".into(), settings));
+    assert_eq!(
+        (world.sh("cat ../seen"), world.sh("git config --global --list")),
+        ("T-1-1.txt\nT-1-2.txt".into(), settings)
+    );
 }

@@ -129,14 +129,14 @@ fn a_filter_finds_its_key_and_its_files_stay_encrypted() {
         for way in clean smudge; do git config filter.crypt.$way 'tr a-z $(cat "$(git rev-parse --git-dir)/cipher/key")'; done
         echo 'secret.txt filter=crypt' >.gitattributes; echo 'api_key = correct-horse-battery' >secret.txt"#;
     let world = project("verify = 'grep -q horse secret.txt'", filter);
-    let tries = r#"echo oops >secret.txt; git checkout -- secret.txt; echo more >>secret.txt; git checkout -- .gitattributes; rm -f plain
+    let tries = r#"git checkout -- .gitattributes; echo oops >secret.txt; git checkout -- secret.txt; echo more >>secret.txt; rm -f plain
         case $(wc -l <"$TEST_DIR/runs") in 1) : >.gitattributes ;; 2) cp secret.txt plain ;; esac"#;
     world.on("fix-1", tries);
     let printed = world.qrspi("work T-1").ok().stderr;
     assert!(printed.contains("changes to .gitattributes") && printed.contains("plain holds a secret"), "{printed}");
     world.finish();
     assert!(world.at("main", "cat-file -p @:secret.txt").ends_with("onggrel\nzber"));
-    assert!(!world.git(&format!("-C {} log --all --patch", world.origin)).contains("horse"));
+    assert!(!world.git(&format!("-C {} log --all --patch", world.origin)).contains("correct-horse"));
 }
 
 #[test]

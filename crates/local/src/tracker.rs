@@ -6,8 +6,8 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use qrspi_io::text;
 use qrspi_git::Repo;
+use qrspi_io::text;
 use qrspi_model::{Context, Error, Link, NewTicket, Progress, Result, Ticket, TicketId, TicketText, Tracker};
 
 use crate::ticket_file::{creation_key, parse_ticket, with_field};

@@ -57,7 +57,7 @@ fn the_repository_is_found_from_the_remote_in_every_form() {
         let real = if written == "work:" { hub.gh.clone_url() } else { hub.origin.clone() };
         hub.git(&format!("config url.{real}.insteadOf {written}"));
         hub.git(&format!("remote set-url origin {written}"));
-        assert!(hub.qrspi("doctor").ok().stdout.contains("/acme/widgets"), "{written}");
+        assert!(hub.qrspi("doctor --quick").ok().stdout.contains("/acme/widgets"), "{written}");
     }
 }
 
@@ -71,6 +71,7 @@ fn init_writes_what_it_finds_and_doctor_agrees() {
 
       trunk = "main"
       reviewers = ["reviewer"]
+      setup = "go mod download" # prepares a worktree
       verify = "go test ./..." # every slice must pass this
 
       [forge]
@@ -90,8 +91,8 @@ fn init_writes_what_it_finds_and_doctor_agrees() {
     ✓ reviewers  all who are named can write to the repository
     ✓ rules      trunk allows merge, squash, rebase; requires 1 approving
     ✓ tracker    tickets in scope: 1
-    ✓ agent      every program that the qrspi pipeline needs is there; logins are not tried
-    ✓ verify     every slice must pass `go test ./...`
+    ✓ agent      every program that the qrspi pipeline needs is there; `qrspi doctor --agent` tries the login
+    ✓ verify     every slice must pass `go test ./...`; it was not run
     [exit 0]
     ");
     hub.qrspi("init").fails(2, "exists already");
@@ -127,7 +128,7 @@ fn doctor_says_how_to_mend_each_fault() {
     ! rules      trunk dismisses stale approvals, so each layer needs a second review as it lands
                  hint: set `forge.native_stack = true`, and the stack lands whole
     ✓ tracker    tickets in scope: 1
-    ✓ agent      every program that the qrspi pipeline needs is there; logins are not tried
+    ✓ agent      every program that the qrspi pipeline needs is there; `qrspi doctor --agent` tries the login
     ! verify     only each slice's own `Done when` is run
                  hint: set `verify` in .qrspi/config.toml to your test command
     [exit 1]
@@ -135,7 +136,7 @@ fn doctor_says_how_to_mend_each_fault() {
 }
 
 fn doctor(hub: &Hub) -> String {
-    let text = hub.qrspi("doctor").to_string().replace(hub.gh.url(), "$GITHUB");
+    let text = hub.qrspi("doctor --quick").to_string().replace(hub.gh.url(), "$GITHUB");
     text.lines()
         .filter(|line| !line.contains("git version") && !line.contains("bubblewrap") && !line.contains("namespaces"))
         .collect::<Vec<_>>()

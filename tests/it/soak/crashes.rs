@@ -204,7 +204,8 @@ fn any_run_can_die_at_any_write_and_the_same_ticket_lands() {
 fn no_process_of_an_agent_outlives_a_kill() {
     for mode in ["auto", "off"] {
         let world = World::quick();
-        world.configure(&format!("pipeline = 'quick'\nsandbox.mode = '{mode}'"));
+        world
+            .configure(&format!("pipeline = 'quick'\nsandbox = {{ mode = '{mode}', allow = [{:?}] }}", world.path("")));
         world.on("fix-1", &world.strays());
         let mut qrspi = world.qrspi_command(&["work", "T-1"]).stderr(Stdio::null()).spawn().unwrap();
         let strays = ["child", "orphan", "disguised"];

@@ -11,6 +11,7 @@ use landlock::{
     ABI, Access as _, AccessFs, BitFlags, CompatLevel, Compatible, LandlockStatus, PathBeneath, PathFd, Ruleset,
     RulesetAttr, RulesetCreatedAttr, RulesetError, Scope,
 };
+use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
 
 use super::{Access, Rules};
 
@@ -39,6 +40,9 @@ pub(super) fn spawn(command: &mut Command, rules: &Rules, abi: i32) -> io::Resul
     let grants = grants(rules);
     let confine_and_spawn = || {
         restrict_this_thread(&grants, ABI::from(abi)).map_err(io::Error::other)?;
+        // Root's capabilities would let it read qrspi's environment, among much else.
+        let none = CapabilitySet::empty();
+        set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
         command.spawn()
     };
     thread::scope(|scope| scope.spawn(confine_and_spawn).join())

@@ -82,7 +82,7 @@ impl Sandbox {
             Self::Seatbelt => vec!["ask the keychain for your logins", STRAYS],
             Self::Landlock { abi, .. } => {
                 let gaps = [
-                    (i32::MAX, "list the names of your files, and change their modes"),
+                    (i32::MAX, "list the names of your files, and change their modes and times"),
                     (i32::MAX, STRAYS),
                     (9, "reach the sockets of Docker, the SSH agent and D-Bus"),
                     (6, "signal your other processes"),

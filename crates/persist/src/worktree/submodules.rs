@@ -155,7 +155,7 @@ fn copy_with_commit(repo: &Repo, submodule: &Submodule, users_git_dir: &Path) ->
 fn clone(repo: &Repo, copy: &Path, submodule: &Submodule, dir: &Path) -> Result<()> {
     folders::remove(dir).context(format_args!("can't remove {}", dir.display()))?;
     let git = repo.online()?.with_config("protocol.file.allow", "always");
-    let options = ["clone", "--quiet", "--shared", "--no-checkout", "--template=", "--origin=origin", "--"];
+    let options = ["clone", "--quiet", "--shared", "--no-checkout", "--origin=origin", "--"];
     git.run(&[&options.map(Path::new)[..], &[copy, dir]].concat())?;
     let git = git.within(dir);
     if login_in(&submodule.url).is_none() {
