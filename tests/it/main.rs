@@ -15,6 +15,7 @@ mod github;
 mod hooks;
 mod intake;
 mod library;
+mod pinned;
 mod pipelines;
 mod promises;
 mod reference;
