@@ -12,7 +12,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use qrspi::model::{
-    Context, Error, Link, NewTicket, Progress, Result, Ticket, TicketId, TicketStatus, TicketText, Tracker,
+    Context, Error, Link, NewTicket, Progress, Result, Ticket, TicketId, TicketStatus, TicketText,
+    Tracker,
 };
 use qrspi::{BatchOptions, Engine};
 
@@ -27,10 +28,26 @@ impl TodoList {
 fn parse(line: &str) -> Option<(TicketId, Result<Ticket>)> {
     let (mark, rest) = line.strip_prefix('[')?.split_once("] ")?;
     let (id, title) = rest.split_once(' ')?;
-    let status = if mark == " " { TicketStatus::Selected } else { TicketStatus::Done };
-    let ticket = Ticket::new(TicketText { title: title.into(), body: String::new() }, status);
+    let status = if mark == " " {
+        TicketStatus::Selected
+    } else {
+        TicketStatus::Done
+    };
+    let ticket = Ticket::new(
+        TicketText {
+            title: title.into(),
+            body: String::new(),
+        },
+        status,
+    );
     // A ticket begins only when it is selected and assigned.
-    Some((id.parse().ok()?, Ok(Ticket { assignee: Some("the list's owner".into()), ..ticket })))
+    Some((
+        id.parse().ok()?,
+        Ok(Ticket {
+            assignee: Some("the list's owner".into()),
+            ..ticket
+        }),
+    ))
 }
 
 impl Tracker for TodoList {
@@ -39,14 +56,23 @@ impl Tracker for TodoList {
     }
 
     fn read(&self, ids: &[TicketId]) -> Result<BTreeMap<TicketId, Result<Ticket>>> {
-        Ok(self.list()?.into_iter().filter(|(id, _)| ids.contains(id)).collect())
+        Ok(self
+            .list()?
+            .into_iter()
+            .filter(|(id, _)| ids.contains(id))
+            .collect())
     }
 
     fn report(&self, id: &TicketId, progress: Progress, _: &[Link]) -> Result<()> {
         if progress != Progress::Done {
             return Ok(());
         }
-        fs::write(&self.0, self.text()?.replace(&format!("[ ] {id} "), &format!("[x] {id} "))).context("can't tick it")
+        fs::write(
+            &self.0,
+            self.text()?
+                .replace(&format!("[ ] {id} "), &format!("[x] {id} ")),
+        )
+        .context("can't tick it")
     }
 
     // Only `ticket new`, `ticket select` and `feature` need the rest.
@@ -64,9 +90,15 @@ impl Tracker for TodoList {
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let list = TodoList(std::env::args_os().nth(1).ok_or("usage: tracker FILE")?.into());
-    let engine =
-        Engine::builder(std::env::current_dir()?, std::env::vars_os().collect()).tracker(Arc::new(list)).build()?;
+    let list = TodoList(
+        std::env::args_os()
+            .nth(1)
+            .ok_or("usage: tracker FILE")?
+            .into(),
+    );
+    let engine = Engine::builder(std::env::current_dir()?, std::env::vars_os().collect())
+        .tracker(Arc::new(list))
+        .build()?;
     for (ticket, report) in engine.batch(&BatchOptions::default())? {
         println!("{ticket}: {}", report?.view.decision.action);
     }

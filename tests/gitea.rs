@@ -25,14 +25,23 @@ impl std::ops::Deref for Server {
 }
 
 fn setting(name: &str) -> String {
-    std::env::var(format!("QRSPI_TEST_GITEA_{}", name.to_uppercase())).expect("run this through scripts/check-gitea")
+    std::env::var(format!("QRSPI_TEST_GITEA_{}", name.to_uppercase()))
+        .expect("run this through scripts/check-gitea")
 }
 
 impl Server {
     fn new() -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
-        let name = format!("test-{}-{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
-        let mut server = Self { world: World::new(), url: setting("url"), repository: format!("reviewer/{name}") };
+        let name = format!(
+            "test-{}-{}",
+            std::process::id(),
+            COUNT.fetch_add(1, Ordering::Relaxed)
+        );
+        let mut server = Self {
+            world: World::new(),
+            url: setting("url"),
+            repository: format!("reviewer/{name}"),
+        };
         server.call(
             "reviewer",
             "POST",
@@ -40,7 +49,12 @@ impl Server {
             &json!({"name": name, "private": true, "default_branch": "main"}),
         );
         for (user, permission) in [("bot", "write"), ("reader", "read")] {
-            server.api("reviewer", "PUT", &format!("collaborators/{user}"), &json!({"permission": permission}));
+            server.api(
+                "reviewer",
+                "PUT",
+                &format!("collaborators/{user}"),
+                &json!({"permission": permission}),
+            );
         }
         let address = format!("{}/{}.git", server.url, server.repository);
         let world = &mut server.world;
@@ -63,19 +77,36 @@ impl Server {
     #[track_caller]
     fn try_call(&self, user: &str, method: &str, path: &str, body: &Value) -> support::Run {
         let mut curl = self.command("curl");
-        curl.args(["--silent", "--fail-with-body", "-X", method, &format!("{}/api/v1{path}", self.url)]);
-        curl.args(["-H", &format!("Authorization: token {}", setting(user)), "-H", "Content-Type: application/json"]);
+        curl.args([
+            "--silent",
+            "--fail-with-body",
+            "-X",
+            method,
+            &format!("{}/api/v1{path}", self.url),
+        ]);
+        curl.args([
+            "-H",
+            &format!("Authorization: token {}", setting(user)),
+            "-H",
+            "Content-Type: application/json",
+        ]);
         self.run(curl.args(["-d", &body.to_string()]))
     }
 
     #[track_caller]
     fn call(&self, user: &str, method: &str, path: &str, body: &Value) -> Value {
-        serde_json::from_str(&self.try_call(user, method, path, body).ok().stdout).unwrap_or_default()
+        serde_json::from_str(&self.try_call(user, method, path, body).ok().stdout)
+            .unwrap_or_default()
     }
 
     #[track_caller]
     fn api(&self, user: &str, method: &str, path: &str, body: &Value) -> Value {
-        self.call(user, method, &format!("/repos/{}/{path}", self.repository), body)
+        self.call(
+            user,
+            method,
+            &format!("/repos/{}/{path}", self.repository),
+            body,
+        )
     }
 
     fn pull_path(&self, layer: &str) -> String {
@@ -98,9 +129,24 @@ impl Server {
         let mark = |is_empty: &str| {
             let script = "import sqlite3, sys\nwith sqlite3.connect(sys.argv[1], 60) as db: \
                           db.execute('update repository set is_empty = ? where name = ?', sys.argv[2:])";
-            self.run(self.command("python3").args(["-c", script, &setting("database"), is_empty, name])).ok();
+            self.run(self.command("python3").args([
+                "-c",
+                script,
+                &setting("database"),
+                is_empty,
+                name,
+            ]))
+            .ok();
         };
-        let is_empty = || self.call("bot", "GET", &format!("/repos/{}", self.repository), &json!({}))["empty"] == true;
+        let is_empty = || {
+            self.call(
+                "bot",
+                "GET",
+                &format!("/repos/{}", self.repository),
+                &json!({}),
+            )["empty"]
+                == true
+        };
         support::eventually("the real queue is through", || !is_empty());
         mark("1");
         assert!(is_empty());
@@ -152,35 +198,68 @@ fn a_reviewers_own_commit_needs_approval_and_lands() {
     server.work();
     server.approve();
     server.push_edit("T-1/slice-1", "extra.txt", "mine");
-    assert!(server.work().starts_with("review: slice-1 changed after it was approved"));
+    assert!(
+        server
+            .work()
+            .starts_with("review: slice-1 changed after it was approved")
+    );
     server.finish();
-    assert_eq!(server.at("main", "log --format=%an @ -- extra.txt"), "Person");
+    assert_eq!(
+        server.at("main", "log --format=%an @ -- extra.txt"),
+        "Person"
+    );
 }
 
 #[test]
 fn a_readers_verdicts_have_no_effect() {
     let server = Server::new();
     server.reach("plan");
-    server.api("reader", "POST", &format!("{}/reviews", server.pull_path("plan")), &json!({"event": "APPROVED"}));
+    server.api(
+        "reader",
+        "POST",
+        &format!("{}/reviews", server.pull_path("plan")),
+        &json!({"event": "APPROVED"}),
+    );
     let objection = json!({"event": "REQUEST_CHANGES", "body": "No."});
-    server.api("reader", "POST", &format!("{}/reviews", server.pull_path("design")), &objection);
+    server.api(
+        "reader",
+        "POST",
+        &format!("{}/reviews", server.pull_path("design")),
+        &objection,
+    );
     assert_eq!(server.idle(), "review: plan needs approval from reviewer");
 }
 
 #[test]
 fn a_conversation_goes_on_in_its_thread_until_it_is_resolved_in_the_browser() {
     let server = Server::new();
-    server.reach("design").review("T-1 --comment --at .qrspi/T-1/design.md:3", "First.").ok();
+    server
+        .reach("design")
+        .review("T-1 --comment --at .qrspi/T-1/design.md:3", "First.")
+        .ok();
     server.work();
-    let thread = server.pr("design")["threads"][0]["id"].as_str().unwrap().to_owned();
-    server.review(&format!("T-1 --reply {thread}"), "Second.").ok();
+    let thread = server.pr("design")["threads"][0]["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    server
+        .review(&format!("T-1 --reply {thread}"), "Second.")
+        .ok();
     server.work();
-    assert_eq!((server.runs_of("revise"), server.posted("design").len()), (2, 2));
+    assert_eq!(
+        (server.runs_of("revise"), server.posted("design").len()),
+        (2, 2)
+    );
     server.approve();
-    server.review(&format!("T-1 --resolve {thread}"), "").fails(1, "/pulls/1");
+    server
+        .review(&format!("T-1 --resolve {thread}"), "")
+        .fails(1, "/pulls/1");
     for thread in server.pr("design")["threads"].as_array().unwrap() {
         let note = thread["id"].as_str().unwrap().rsplit('-').next().unwrap();
-        server.form("issues/resolve_conversation", &format!("origin=timeline&action=Resolve&comment_id={note}"));
+        server.form(
+            "issues/resolve_conversation",
+            &format!("origin=timeline&action=Resolve&comment_id={note}"),
+        );
     }
     assert_eq!(server.work(), "review: plan needs approval from reviewer");
 }
@@ -189,16 +268,37 @@ fn a_conversation_goes_on_in_its_thread_until_it_is_resolved_in_the_browser() {
 fn a_pr_merged_by_hand_is_landed_and_its_branch_may_go() {
     let server = Server::new();
     server.reach("plan");
-    let merge = format!("/repos/{}/{}/merge", server.repository, server.pull_path("design"));
+    let merge = format!(
+        "/repos/{}/{}/merge",
+        server.repository,
+        server.pull_path("design")
+    );
     let merged = (0..50).any(|_| {
         std::thread::sleep(Duration::from_millis(200));
-        server.try_call("reviewer", "POST", &merge, &json!({"Do": "squash", "delete_branch_after_merge": true})).code
+        server
+            .try_call(
+                "reviewer",
+                "POST",
+                &merge,
+                &json!({"Do": "squash", "delete_branch_after_merge": true}),
+            )
+            .code
             == Some(0)
     });
     assert!(merged);
     assert_eq!(server.work(), "review: plan needs approval from reviewer");
-    assert_eq!((&server.layer("design")["landed"], &server.pr("plan")["base"]), (&true.into(), &"main".into()));
-    assert_eq!(server.at("T-1/plan", "rev-list --count @"), "5", "the squashed commits do not come back");
+    assert_eq!(
+        (
+            &server.layer("design")["landed"],
+            &server.pr("plan")["base"]
+        ),
+        (&true.into(), &"main".into())
+    );
+    assert_eq!(
+        server.at("T-1/plan", "rev-list --count @"),
+        "5",
+        "the squashed commits do not come back"
+    );
 }
 
 #[test]
@@ -215,7 +315,11 @@ fn a_squash_lands_on_a_protected_trunk_that_dismisses_stale_approvals_and_must_b
     server.reach("slices");
     server.push_edit("main", "elsewhere.txt", "trunk moves");
     server.finish();
-    assert_eq!(server.at("main", "rev-list --count @"), "5", "one commit for each layer");
+    assert_eq!(
+        server.at("main", "rev-list --count @"),
+        "5",
+        "one commit for each layer"
+    );
 }
 
 #[test]
@@ -224,7 +328,12 @@ fn comments_past_the_first_page_are_read() {
     server.work();
     let reviews = format!("{}/reviews", server.pull_path("slice-1"));
     for _ in 0..55 {
-        server.api("reader", "POST", &reviews, &json!({"event": "COMMENT", "body": "Noise."}));
+        server.api(
+            "reader",
+            "POST",
+            &reviews,
+            &json!({"event": "COMMENT", "body": "Noise."}),
+        );
     }
     server.request_changes("slice-1", "The last word.");
     server.work();
@@ -238,13 +347,22 @@ fn a_wrong_token_or_repository_is_a_clear_error_and_the_next_run_carries_on() {
     server.approve();
     let mut wrong = server.world.clone();
     wrong.env = vec![("GITEA_TOKEN".into(), "0123456789abcdef".into())];
-    assert!(!wrong.qrspi("work T-1").fails(1, "GITEA_TOKEN").stderr.contains("0123456789abcdef"));
+    assert!(
+        !wrong
+            .qrspi("work T-1")
+            .fails(1, "GITEA_TOKEN")
+            .stderr
+            .contains("0123456789abcdef")
+    );
 
     wrong = server.world.clone();
     wrong.forge += "\nrepository = 'reviewer/no-such'";
     wrong.configure("");
     let run = wrong.qrspi("work T-1").to_string();
-    assert!(run.contains("reviewer/no-such") && run.contains("hint:") && !run.ends_with("[exit 0]"), "{run}");
+    assert!(
+        run.contains("reviewer/no-such") && run.contains("hint:") && !run.ends_with("[exit 0]"),
+        "{run}"
+    );
     server.configure("");
     server.finish();
 }
@@ -258,7 +376,10 @@ fn a_server_that_stops_mid_run_is_a_clear_error_and_the_next_run_carries_on() {
         let up = up.clone();
         move |_| up.load(Ordering::SeqCst)
     });
-    server.git(&format!("remote set-url origin http://{relay}/{}.git", server.repository));
+    server.git(&format!(
+        "remote set-url origin http://{relay}/{}.git",
+        server.repository
+    ));
     server.world.forge += &format!("\nurl = 'http://{relay}'");
     server.configure("max_attempts = 1");
     let qrspi = server.work_until_stuck_in("design");
@@ -274,15 +395,35 @@ fn a_server_that_stops_mid_run_is_a_clear_error_and_the_next_run_carries_on() {
 fn init_and_doctor_read_the_server() {
     let server = Server::new();
     server.sh("rm .qrspi/config.toml");
-    assert!(server.during_first_push(&["init", "--forge", "gitea"]).ok().stdout.contains("reviewers = [\"reviewer\"]"));
-    assert!(server.qrspi("doctor").ok().stdout.contains("bot can write to"));
+    assert!(
+        server
+            .during_first_push(&["init", "--forge", "gitea"])
+            .ok()
+            .stdout
+            .contains("reviewers = [\"reviewer\"]")
+    );
+    assert!(
+        server
+            .qrspi("doctor")
+            .ok()
+            .stdout
+            .contains("bot can write to")
+    );
     server.configure("reviewers = ['reader']");
-    assert!(server.qrspi("doctor").stdout.contains("reader can't write to the repository"));
+    assert!(
+        server
+            .qrspi("doctor")
+            .stdout
+            .contains("reader can't write to the repository")
+    );
 }
 
 #[test]
 fn a_pr_is_opened_though_the_server_lags_behind_the_first_push() {
     let server = Server::quick();
     server.during_first_push(&["work", "T-1"]).ok();
-    assert_eq!(server.idle(), "review: slice-1 needs approval from reviewer");
+    assert_eq!(
+        server.idle(),
+        "review: slice-1 needs approval from reviewer"
+    );
 }

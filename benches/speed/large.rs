@@ -12,13 +12,23 @@ use crate::{Figure, faster, medians, timed, within};
 
 /// File number `index`, of 20 in each of 50 folders in each of 50 more.
 fn file(index: usize, word: &str) -> (String, String) {
-    let text = (0..20).map(|line| format!("{word} line {line} of file {index}\n")).collect();
-    (format!("src/{}/{}/{index}.txt", index / 1000, index / 20 % 50), text)
+    let text = (0..20)
+        .map(|line| format!("{word} line {line} of file {index}\n"))
+        .collect();
+    (
+        format!("src/{}/{}/{index}.txt", index / 1000, index / 20 % 50),
+        text,
+    )
 }
 
 fn large() -> World {
-    let (world, mut import) = (World::new(), Import::default());
-    import.commit("refs/heads/main", Some("refs/heads/main^0"), (0..50_000).map(|index| file(index, "first")));
+    let world = World::new();
+    let mut import = Import::default();
+    import.commit(
+        "refs/heads/main",
+        Some("refs/heads/main^0"),
+        (0..50_000).map(|index| file(index, "first")),
+    );
     import.run(&world);
     // Git reads again each file that is as young as the index.
     world.sh("git config gc.auto 0; git reset --quiet --hard; sleep 1; git status; sync");
@@ -33,33 +43,64 @@ fn git(world: &World, args: &str) -> (Duration, String) {
 }
 
 pub fn restack() -> Vec<Figure> {
-    let (world, mut import) = (large(), Import::default());
+    let world = large();
+    let mut import = Import::default();
     let branch = |layer: usize| format!("refs/heads/layer-{layer}");
     for layer in 1..=10 {
-        let below = if layer == 1 { "refs/heads/main^0".into() } else { branch(layer - 1) };
-        import.commit(&branch(layer), Some(&below), [file(layer * 4001, "changed")]);
+        let below = if layer == 1 {
+            "refs/heads/main^0".into()
+        } else {
+            branch(layer - 1)
+        };
+        import.commit(
+            &branch(layer),
+            Some(&below),
+            [file(layer * 4001, "changed")],
+        );
     }
-    import.commit("refs/heads/moved", Some("refs/heads/main^0"), (0..20).map(|index| file(index * 2003 + 1, "moved")));
+    import.commit(
+        "refs/heads/moved",
+        Some("refs/heads/main^0"),
+        (0..20).map(|index| file(index * 2003 + 1, "moved")),
+    );
     import.run(&world);
     world.git("switch --quiet --detach layer-10");
     let repo = Repo::open(&world.dir, &world.variables().into_iter().collect()).unwrap();
     let refs = repo.refs().unwrap();
-    let tip = |layer: usize| refs.get(&branch(layer)).or(refs.branch("main")).unwrap().clone();
+    let tip = |layer: usize| {
+        refs.get(&branch(layer))
+            .or(refs.branch("main"))
+            .unwrap()
+            .clone()
+    };
     let moves = (1..=10).map(|layer| Move {
         layer: LayerName::Slice(layer as u32),
-        span: Span { base: tip(layer - 1), head: tip(layer) },
+        span: Span {
+            base: tip(layer - 1),
+            head: tip(layer),
+        },
         content: tip(layer),
     });
     let onto = refs.branch("moved").unwrap().clone();
-    let restack = Restack { onto, on: None, moves: moves.collect(), attempts_left: 0, reviewers: Vec::new() };
+    let restack = Restack {
+        onto,
+        on: None,
+        moves: moves.collect(),
+        attempts_left: 0,
+        reviewers: Vec::new(),
+    };
 
     // Each turn starts from the same branches, with none of the objects that the last one wrote.
-    let undo: String = (1..=10).map(|layer| format!("update {} {}\n", branch(layer), tip(layer))).collect();
+    let undo: String = (1..=10)
+        .map(|layer| format!("update {} {}\n", branch(layer), tip(layer)))
+        .collect();
     std::fs::write(world.path("undo"), undo).unwrap();
     let agreed = std::cell::OnceCell::new();
     let check_and_undo = |time: Duration| {
-        let trees =
-            world.git(&format!("rev-parse {}", String::from_iter((1..=10).map(|layer| branch(layer) + "^{tree} "))));
+        let trees = world.git(&format!(
+            "rev-parse {}",
+            String::from_iter((1..=10).map(|layer| branch(layer) + "^{tree} "))
+        ));
         assert_eq!(agreed.get_or_init(|| trees.clone()), &trees);
         world.sh(&format!(
             "git merge-base --is-ancestor moved layer-1; git switch -q --detach {}; git update-ref --stdin <../undo",
@@ -79,13 +120,15 @@ pub fn restack() -> Vec<Figure> {
         check_and_undo(time)
     };
     let by_qrspi = || {
-        let (time, moved) = timed(|| qrspi_persist::replay_stack(&repo.objects(), &restack, None).unwrap());
+        let (time, moved) =
+            timed(|| qrspi_persist::replay_stack(&repo.objects(), &restack, None).unwrap());
         let update = |(layer, moved): (usize, qrspi_persist::Moved)| RefUpdate {
             name: branch(layer),
             old: Some(moved.old_head),
             new: Some(moved.revision.span.head),
         };
-        repo.publish(&Vec::from_iter((1..).zip(moved).map(update))).unwrap();
+        repo.publish(&Vec::from_iter((1..).zip(moved).map(update)))
+            .unwrap();
         check_and_undo(time)
     };
     let [rebase, replay, ours] = medians(9, [&by_rebase, &by_replay, &by_qrspi]);
@@ -102,15 +145,24 @@ pub fn status() -> Vec<Figure> {
     world.sh("git add --all; git commit --quiet -m Tickets; sleep 1; git status");
     let ours = || {
         let (time, run) = timed(|| world.qrspi("status"));
-        assert_eq!(run.ok().stdout.matches("slice-3 needs approval").count(), 20);
+        assert_eq!(
+            run.ok().stdout.matches("slice-3 needs approval").count(),
+            20
+        );
         time
     };
     let [ours, baseline] = medians(15, [&ours, &|| git(&world, "status").0]);
-    vec![within("status of 20 tickets", ours, ("git status", baseline), 3.0)]
+    vec![within(
+        "status of 20 tickets",
+        ours,
+        ("git status", baseline),
+        3.0,
+    )]
 }
 
 pub fn whole_ticket() -> Vec<Figure> {
-    let (world, number) = (large(), Cell::new(0));
+    let world = large();
+    let number = Cell::new(0);
     // All of each `qrspi work` counts, the agent's few milliseconds too.
     let ours = || {
         number.set(number.get() + 1);
@@ -118,15 +170,34 @@ pub fn whole_ticket() -> Vec<Figure> {
         world.ticket(&ticket, "");
         world.sh("sync");
         let work = || timed(|| world.qrspi(&format!("work {ticket}")).ok()).0;
-        let reviewed = |_| (work(), world.review(&format!("{ticket} --approve"), "").ok()).0;
-        let time = ["design", "plan", "slices"].map(reviewed).iter().sum::<Duration>() + work();
+        let reviewed = |_| {
+            (
+                work(),
+                world.review(&format!("{ticket} --approve"), "").ok(),
+            )
+                .0
+        };
+        let time = ["design", "plan", "slices"]
+            .map(reviewed)
+            .iter()
+            .sum::<Duration>()
+            + work();
         assert_eq!(world.read(&format!("{ticket}-2.txt")), "works\n");
         time
     };
     let baseline = || {
         world.sh("sync");
-        (git(&world, "worktree add --quiet --detach ../linked").0, world.git("worktree remove ../linked")).0
+        (
+            git(&world, "worktree add --quiet --detach ../linked").0,
+            world.git("worktree remove ../linked"),
+        )
+            .0
     };
     let [ours, baseline] = medians(5, [&ours, &baseline]);
-    vec![within("a whole ticket", ours, ("git worktree add", baseline), 4.0)]
+    vec![within(
+        "a whole ticket",
+        ours,
+        ("git worktree add", baseline),
+        4.0,
+    )]
 }

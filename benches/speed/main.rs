@@ -41,14 +41,28 @@ fn medians<const N: usize>(turns: usize, rivals: [&dyn Fn() -> Duration; N]) -> 
 
 /// How many times `baseline` the time `ours` is, which must be `most` at most.
 fn within(what: &str, ours: Duration, baseline: (&str, Duration), most: f64) -> Figure {
-    let what = format!("{what}: {ours:.1?}, {} {:.1?}; times as long", baseline.0, baseline.1);
-    Figure { what, value: ours.div_duration_f64(baseline.1), bound: Bound::AtMost(most) }
+    let what = format!(
+        "{what}: {ours:.1?}, {} {:.1?}; times as long",
+        baseline.0, baseline.1
+    );
+    Figure {
+        what,
+        value: ours.div_duration_f64(baseline.1),
+        bound: Bound::AtMost(most),
+    }
 }
 
 /// How many times faster than `baseline` the time `ours` is, which must be `least` at least.
 fn faster(what: &str, ours: Duration, baseline: (&str, Duration), least: f64) -> Figure {
-    let what = format!("{what}: {ours:.1?}, {} {:.1?}; times as fast", baseline.0, baseline.1);
-    Figure { what, value: baseline.1.div_duration_f64(ours), bound: Bound::AtLeast(least) }
+    let what = format!(
+        "{what}: {ours:.1?}, {} {:.1?}; times as fast",
+        baseline.0, baseline.1
+    );
+    Figure {
+        what,
+        value: baseline.1.div_duration_f64(ours),
+        bound: Bound::AtLeast(least),
+    }
 }
 
 fn main() -> ExitCode {
@@ -61,19 +75,33 @@ fn main() -> ExitCode {
         ("ticket", large::whole_ticket),
         ("resolve", resolving::fifty_layers),
     ];
-    let names: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
-    if let Some(unknown) = names.iter().find(|name| benches.iter().all(|(known, _)| known != name)) {
-        eprintln!("there is no benchmark {unknown}; there are {}", benches.map(|(name, _)| name).join(", "));
+    let names: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|argument| argument != "--bench")
+        .collect();
+    if let Some(unknown) = names
+        .iter()
+        .find(|name| benches.iter().all(|(known, _)| known != name))
+    {
+        eprintln!(
+            "there is no benchmark {unknown}; there are {}",
+            benches.map(|(name, _)| name).join(", ")
+        );
         return ExitCode::from(2);
     }
     let mut outcome = ExitCode::SUCCESS;
-    let wanted = benches.into_iter().filter(|(name, _)| names.is_empty() || names.iter().any(|wanted| wanted == name));
+    let wanted = benches
+        .into_iter()
+        .filter(|(name, _)| names.is_empty() || names.iter().any(|wanted| wanted == name));
     for Figure { what, value, bound } in wanted.flat_map(|(_, bench)| bench()) {
         let (holds, bound) = match bound {
             Bound::AtLeast(least) => (value >= least, format!("at least {least}")),
             Bound::AtMost(most) => (value <= most, format!("at most {most}")),
         };
-        println!("{}  {what}: {value:.2} ({bound})", if holds { "ok  " } else { "MISS" });
+        println!(
+            "{}  {what}: {value:.2} ({bound})",
+            if holds { "ok  " } else { "MISS" }
+        );
         outcome = if holds { outcome } else { ExitCode::FAILURE };
     }
     outcome

@@ -17,10 +17,20 @@ use crate::{stack, terminal};
 
 /// Takes a ticket to merged code through coding agents, as a stack of pull requests that you review.
 #[derive(Parser)]
-#[command(name = "qrspi", version, after_help = "New here? `qrspi demo` shows a whole ticket in a few seconds.")]
+#[command(
+    name = "qrspi",
+    version,
+    after_help = "New here? `qrspi demo` shows a whole ticket in a few seconds."
+)]
 struct Cli {
     /// Run as if started in DIR
-    #[arg(short = 'C', value_name = "DIR", global = true, default_value = ".", hide_default_value = true)]
+    #[arg(
+        short = 'C',
+        value_name = "DIR",
+        global = true,
+        default_value = ".",
+        hide_default_value = true
+    )]
     dir: PathBuf,
     /// Print JSON; a command that acts prints one event on each line
     #[arg(long, global = true)]
@@ -38,6 +48,8 @@ pub struct App {
     pub progress: Arc<Progress>,
     /// Raised while there is nothing to stop cleanly, and a signal should end the program at once.
     idle: Arc<AtomicBool>,
+    /// Raised by the first signal.
+    signalled: Arc<AtomicBool>,
 }
 
 /// How a command that ran to its end went.
@@ -55,15 +67,24 @@ impl App {
 
     pub fn builder(&self, dir: PathBuf, env: Env) -> Builder {
         let progress = self.progress.clone();
-        Engine::builder(dir, env).events(move |event| progress.show(&event)).cancel(self.cancel.clone())
+        Engine::builder(dir, env)
+            .events(move |event| progress.show(&event))
+            .cancel(self.cancel.clone())
     }
 
     /// Says what a command has done, as its result.
     pub fn did(&self, ticket: &TicketId, detail: &str) {
         if self.json {
-            terminal::json_line(&Event::Did { ticket: ticket.clone(), detail: detail.into() });
+            terminal::json_line(&Event::Did {
+                ticket: ticket.clone(),
+                detail: detail.into(),
+            });
         } else {
-            terminal::out(terminal::hanging(&format!("{ticket}  "), "    ", &terminal::safe(detail)));
+            terminal::out(terminal::hanging(
+                &format!("{ticket}  "),
+                "    ",
+                &terminal::safe(detail),
+            ));
         }
     }
 
@@ -77,7 +98,11 @@ impl App {
     /// Shows where a command has left a ticket.
     pub fn show(&self, view: &View) {
         self.progress.clear();
-        if self.json { terminal::json_line(&stack::as_event(view)) } else { stack::draw(view) }
+        if self.json {
+            terminal::json_line(&stack::as_event(view))
+        } else {
+            stack::draw(view)
+        }
     }
 
     /// Runs `wait`, during which a signal ends the program at once.
@@ -90,12 +115,22 @@ impl App {
 
     /// Has the first signal stop work cleanly, and a second end the program at once.
     pub fn stop_cleanly_on_signal(&self) -> Result<()> {
-        for signal in [SIGINT, SIGTERM, SIGHUP] {
-            signal_hook::flag::register_conditional_shutdown(signal, 130, self.cancel.flag())
-                .and_then(|_| signal_hook::flag::register_conditional_shutdown(signal, 130, self.idle.clone()))
-                .and_then(|_| signal_hook::flag::register(signal, self.cancel.flag()))
-                .context("can't listen for signals")?;
-        }
+        let signals = [SIGINT, SIGTERM, SIGHUP];
+        let listen = || {
+            for signal in signals {
+                signal_hook::flag::register_conditional_shutdown(
+                    signal,
+                    130,
+                    self.signalled.clone(),
+                )?;
+                signal_hook::flag::register_conditional_shutdown(signal, 130, self.idle.clone())?;
+                signal_hook::flag::register(signal, self.signalled.clone())?;
+            }
+            signal_hook::iterator::Signals::new(signals)
+        };
+        let mut incoming = listen().context("can't listen for signals")?;
+        let cancel = self.cancel.clone();
+        std::thread::spawn(move || incoming.forever().for_each(|_| cancel.cancel()));
         Ok(())
     }
 }
@@ -107,26 +142,36 @@ pub fn grammar() -> clap::Command {
 
 /// Adds the right command where a natural guess is spelled too differently for clap to find it.
 fn with_pointer(mut error: clap::Error) -> clap::Error {
-    let pointer = match error.get(ContextKind::InvalidSubcommand).map(ContextValue::to_string).as_deref() {
+    let pointer = match error
+        .get(ContextKind::InvalidSubcommand)
+        .map(ContextValue::to_string)
+        .as_deref()
+    {
         Some("approve") => "to approve: qrspi review TICKET --approve",
         Some("show") => "to print a ticket: qrspi show TICKET",
         Some("merge" | "land") => "approved work lands with: qrspi work TICKET",
         _ => return error,
     };
     error.remove(ContextKind::SuggestedSubcommand);
-    error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![pointer.into()]));
+    error.insert(
+        ContextKind::Suggested,
+        ContextValue::StyledStrs(vec![pointer.into()]),
+    );
     error
 }
 
 pub fn run() -> ExitCode {
-    let Cli { dir, json, command } = Cli::try_parse().unwrap_or_else(|error| with_pointer(error).exit());
+    let Cli { dir, json, command } =
+        Cli::try_parse().unwrap_or_else(|error| with_pointer(error).exit());
     let dir = std::path::absolute(&dir).unwrap_or(dir);
     let progress = Arc::new(Progress::new(json));
+    let signalled = Arc::<AtomicBool>::default();
     let app = App {
         dir,
         env: std::env::vars_os().collect(),
         json,
-        cancel: Cancel::default(),
+        cancel: Cancel::with_flag(signalled.clone()),
+        signalled,
         progress,
         idle: Arc::default(),
     };

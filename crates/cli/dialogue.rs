@@ -17,13 +17,18 @@ pub fn is_attended() -> bool {
 /// One line from the user; `None` once their input has ended.
 fn read_line(app: &App) -> Result<Option<String>> {
     let mut line = String::new();
-    let length = app.while_idle(|| std::io::stdin().lock().read_line(&mut line)).context("can't read your answer")?;
+    let length = app
+        .while_idle(|| std::io::stdin().lock().read_line(&mut line))
+        .context("can't read your answer")?;
     Ok((length > 0).then(|| line.trim().to_owned()))
 }
 
 /// What the user says, up to an empty line.
 pub fn ask(app: &App, question: &str) -> Result<String> {
-    terminal::err(format!("{} (end with an empty line)", style(question).for_stderr().bold()));
+    terminal::err(format!(
+        "{} (end with an empty line)",
+        style(question).for_stderr().bold()
+    ));
     let mut lines = Vec::new();
     while let Some(line) = read_line(app)?.filter(|line| !line.is_empty()) {
         lines.push(line);
@@ -34,9 +39,16 @@ pub fn ask(app: &App, question: &str) -> Result<String> {
 /// Asks until the answer is one of `words` or its first letter, and gives that letter. The end of input is the last.
 pub fn choose(app: &App, question: &str, words: &[&str]) -> Result<char> {
     loop {
-        terminal::prompt(&style(format!("{question} ")).for_stderr().bold().to_string());
+        terminal::prompt(
+            &style(format!("{question} "))
+                .for_stderr()
+                .bold()
+                .to_string(),
+        );
         let chosen = match read_line(app)?.map(|answer| answer.to_lowercase()) {
-            Some(answer) => words.iter().find(|word| **word == answer || word[..1] == answer),
+            Some(answer) => words
+                .iter()
+                .find(|word| **word == answer || word[..1] == answer),
             None => words.last(),
         };
         if let Some(letter) = chosen.and_then(|word| word.chars().next()) {
@@ -68,11 +80,17 @@ pub fn converse<T>(
 
 /// Has the user edit `path`, in the editor that their variables name.
 pub fn edit(app: &App, path: &std::path::Path) -> Result<()> {
-    let editor = ["GIT_EDITOR", "VISUAL", "EDITOR"].iter().find_map(|name| app.env.get(name)).unwrap_or("vi");
-    let status =
-        std::process::Command::new("/bin/sh").args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(path).status();
+    let editor = ["GIT_EDITOR", "VISUAL", "EDITOR"]
+        .iter()
+        .find_map(|name| app.env.get(name))
+        .unwrap_or("vi");
+    let status = std::process::Command::new("/bin/sh")
+        .args(["-c", &format!("{editor} \"$1\""), "sh"])
+        .arg(path)
+        .status();
     if status.context("can't start your editor")?.success() {
         return Ok(());
     }
-    Err(Error::failed(format!("`{editor}` failed")).hint(format!("set EDITOR; the draft is in {}", path.display())))
+    Err(Error::failed(format!("`{editor}` failed"))
+        .hint(format!("set EDITOR; the draft is in {}", path.display())))
 }

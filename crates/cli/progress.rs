@@ -19,7 +19,11 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(json: bool) -> Self {
-        Self { json, screen: MultiProgress::new(), lines: Mutex::default() }
+        Self {
+            json,
+            screen: MultiProgress::new(),
+            lines: Mutex::default(),
+        }
     }
 
     pub fn show(&self, event: &Event) {
@@ -31,23 +35,37 @@ impl Progress {
             Event::Acting { ticket, detail, .. } | Event::Running { ticket, detail } if is_live => {
                 self.live(ticket, |line| {
                     line.set_prefix(
-                        console::truncate_str(&format!("{ticket}  {}", safe(detail).replace('\n', " ")), 56, "…")
-                            .into_owned(),
+                        console::truncate_str(
+                            &format!("{ticket}  {}", safe(detail).replace('\n', " ")),
+                            56,
+                            "…",
+                        )
+                        .into_owned(),
                     );
                     line.set_message("");
                     line.reset_elapsed();
                 })
             }
-            Event::Activity { ticket, detail } if is_live => self.live(ticket, |line| line.set_message(safe(detail))),
+            Event::Activity { ticket, detail } if is_live => {
+                self.live(ticket, |line| line.set_message(safe(detail)))
+            }
             Event::Running { ticket, detail } => self.print(Some(ticket), "…", detail),
-            Event::Did { ticket, detail } => {
-                self.print(Some(ticket), &style("✓").for_stderr().green().to_string(), detail)
-            }
-            Event::Warning { ticket, detail } => {
-                self.print(ticket.as_ref(), &style("!").for_stderr().yellow().to_string(), detail)
-            }
+            Event::Did { ticket, detail } => self.print(
+                Some(ticket),
+                &style("✓").for_stderr().green().to_string(),
+                detail,
+            ),
+            Event::Warning { ticket, detail } => self.print(
+                ticket.as_ref(),
+                &style("!").for_stderr().yellow().to_string(),
+                detail,
+            ),
             Event::Stopped { ticket } => {
-                let line = self.lines.lock().unwrap_or_else(PoisonError::into_inner).remove(ticket);
+                let line = self
+                    .lines
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .remove(ticket);
                 line.iter().for_each(ProgressBar::finish_and_clear);
             }
             _ => {}
@@ -68,16 +86,27 @@ impl Progress {
     fn live(&self, ticket: &TicketId, update: impl FnOnce(&ProgressBar)) {
         let mut lines = self.lines.lock().unwrap_or_else(PoisonError::into_inner);
         update(lines.entry(ticket.clone()).or_insert_with(|| {
-            let style = ProgressStyle::with_template("{spinner:.cyan} {prefix} {elapsed:.dim} {wide_msg:.dim}");
-            let line = self.screen.add(ProgressBar::new_spinner().with_style(style.expect("the template is sound")));
+            let style = ProgressStyle::with_template(
+                "{spinner:.cyan} {prefix} {elapsed:.dim} {wide_msg:.dim}",
+            );
+            let line = self
+                .screen
+                .add(ProgressBar::new_spinner().with_style(style.expect("the template is sound")));
             line.enable_steady_tick(Duration::from_millis(120));
             line
         }));
     }
 
     fn print(&self, ticket: Option<&TicketId>, mark: &str, detail: &str) {
-        let start = format!("{mark} {}", ticket.map_or(String::new(), |ticket| format!("{ticket}  ")));
-        let line = hanging_err(&start, &" ".repeat(console::measure_text_width(&start)), &safe(detail));
+        let start = format!(
+            "{mark} {}",
+            ticket.map_or(String::new(), |ticket| format!("{ticket}  "))
+        );
+        let line = hanging_err(
+            &start,
+            &" ".repeat(console::measure_text_width(&start)),
+            &safe(detail),
+        );
         self.screen.suspend(|| terminal::err(line));
     }
 }

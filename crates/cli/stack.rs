@@ -2,30 +2,59 @@
 
 use console::style;
 use qrspi::View;
-use qrspi::model::{Action, Cause, LayerState, Ledger, Reason, Spend, Standing};
+use qrspi::model::{Action, Cause, LayerState, LayerStatus, Ledger, Reason, Spend};
 use serde_json::{Value, json};
 
 use crate::terminal::{self, hanging, out, safe};
 
 pub fn draw(view: &View) {
-    let (ticket, layers) = (&view.snapshot.ticket, &view.decision.layers);
-    out(hanging(&format!("{}  ", style(ticket).bold()), "    ", &safe(&view.title)).trim_end());
+    let ticket = &view.snapshot.ticket;
+    let layers = &view.decision.layers;
+    out(hanging(
+        &format!("{}  ", style(ticket).bold()),
+        "    ",
+        &safe(&view.title),
+    )
+    .trim_end());
     if let Some(record) = view.snapshot.record.as_ref().filter(|_| !layers.is_empty()) {
         out(format!("  {}", safe(&record.ledger.trunk)));
-        let row = |(index, layer): (usize, &Standing)| {
-            let twig = if index + 1 == layers.len() { "└─" } else { "├─" };
-            let pr = layer.pr.as_ref().map_or(String::new(), |pr| format!("PR {}", pr.number));
-            [format!("  {twig} {}", layer.name), pr, style(layer.head.short()).dim().to_string(), state(layer)]
+        let row = |(index, layer): (usize, &LayerStatus)| {
+            let twig = if index + 1 == layers.len() {
+                "└─"
+            } else {
+                "├─"
+            };
+            let pr = layer
+                .pr
+                .as_ref()
+                .map_or(String::new(), |pr| format!("PR {}", pr.number));
+            [
+                format!("  {twig} {}", layer.name),
+                pr,
+                style(layer.head.short()).dim().to_string(),
+                state(layer),
+            ]
         };
         terminal::table(&Vec::from_iter(layers.iter().enumerate().map(row)));
     }
     match &view.decision.action {
         Action::Wait(wait) => {
             let headline = style(format!("wait: {}", wait.reason)).bold();
-            out(format!("  {}", if wait.reason == Reason::Done { headline.green() } else { headline.yellow() }));
-            wait.detail.lines().for_each(|line| out(hanging("    - ", "      ", &safe(line))));
+            out(format!(
+                "  {}",
+                if wait.reason == Reason::Done {
+                    headline.green()
+                } else {
+                    headline.yellow()
+                }
+            ));
+            wait.detail
+                .lines()
+                .for_each(|line| out(hanging("    - ", "      ", &safe(line))));
             if wait.reason == Reason::Review && wait.causes.iter().any(Cause::needs_person) {
-                let links = layers.iter().filter(|layer| layer.state == LayerState::Open && !layer.approved);
+                let links = layers
+                    .iter()
+                    .filter(|layer| layer.state == LayerState::Open && !layer.approved);
                 links
                     .filter_map(|layer| layer.pr.as_ref()?.url.as_ref())
                     .for_each(|url| out(format!("    {}", safe(url))));
@@ -33,8 +62,15 @@ pub fn draw(view: &View) {
             }
         }
         action => {
-            out(format!("  {}", style(format!("next: {}", action.name())).bold().cyan()));
-            out(hanging("    ", "    ", &format!("`qrspi work {ticket}` will {}", safe(action))));
+            out(format!(
+                "  {}",
+                style(format!("next: {}", action.name())).bold().cyan()
+            ));
+            out(hanging(
+                "    ",
+                "    ",
+                &format!("`qrspi work {ticket}` will {}", safe(action)),
+            ));
         }
     }
 }
@@ -42,15 +78,23 @@ pub fn draw(view: &View) {
 /// What a ticket's agents have cost, task by task.
 pub fn draw_spend(ledger: &Ledger) {
     let row = |name: String, spend: &Spend| [format!("    {name}"), spend.to_string()];
-    let rows =
-        ledger.spend_by_task.iter().map(|(task, spend)| row(safe(task).trim_start_matches("the ").into(), spend));
+    let rows = ledger
+        .spend_by_task
+        .iter()
+        .map(|(task, spend)| row(safe(task).trim_start_matches("the ").into(), spend));
     out(format!("  {}", style("cost").bold()));
-    terminal::table(&Vec::from_iter(rows.chain([row("in all".into(), &ledger.spend)])));
+    terminal::table(&Vec::from_iter(
+        rows.chain([row("in all".into(), &ledger.spend)]),
+    ));
 }
 
 /// How a layer stands, in a few words.
-fn state(layer: &Standing) -> String {
-    let approved = || style(format!("approved by {}", safe(layer.approvers.join(", ")))).green().to_string();
+fn state(layer: &LayerStatus) -> String {
+    let approved = || {
+        style(format!("approved by {}", safe(layer.approvers.join(", "))))
+            .green()
+            .to_string()
+    };
     let note = |cause: &Cause| match cause {
         Cause::ChangesRequested { .. } => Some(style("changes requested").red()),
         Cause::NeedsApproval { .. } => Some(style("needs review").yellow()),
@@ -66,7 +110,13 @@ fn state(layer: &Standing) -> String {
         LayerState::Landed => style("landed").green().to_string(),
         LayerState::Open => {
             let mut notes = Vec::from_iter(layer.approved.then(approved));
-            notes.extend(layer.causes.iter().filter_map(note).map(|note| note.to_string()));
+            notes.extend(
+                layer
+                    .causes
+                    .iter()
+                    .filter_map(note)
+                    .map(|note| note.to_string()),
+            );
             notes.dedup();
             notes.join(", ")
         }
@@ -83,7 +133,7 @@ pub fn as_event(view: &View) -> Value {
 /// A ticket as `status --json` has it.
 pub fn as_json(view: &View) -> Value {
     let action = &view.decision.action;
-    let layer = |layer: &Standing| {
+    let layer = |layer: &LayerStatus| {
         json!({
             "name": layer.name,
             "branch": layer.branch,

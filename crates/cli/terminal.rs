@@ -7,13 +7,25 @@ use qrspi::model::Error;
 
 /// Whether a terminal would act on `c`.
 fn acts(c: char) -> bool {
-    (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    (c.is_control() && c != '\n' && c != '\t')
+        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// `text` with each character that a terminal would act on spelled out.
 pub fn safe(text: impl ToString) -> String {
-    let text = text.to_string().replace("\r\n", "\n").replace('\u{200b}', "");
-    text.chars().map(|c| if acts(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    let text = text
+        .to_string()
+        .replace("\r\n", "\n")
+        .replace('\u{200b}', "");
+    text.chars()
+        .map(|c| {
+            if acts(c) {
+                c.escape_default().to_string()
+            } else {
+                c.to_string()
+            }
+        })
+        .collect()
 }
 
 /// Prints a line on standard output. Anything in it from outside has been through [`safe`].
@@ -43,7 +55,11 @@ pub fn json_line(value: &impl serde::Serialize) {
 /// JSON demands an escape for only some of the characters that a terminal acts on.
 fn out_json(json: &str) {
     let escaped = |part: &str| match part.chars().next_back().filter(|last| acts(*last)) {
-        Some(last) => format!("{}\\u{:04x}", &part[..part.len() - last.len_utf8()], u32::from(last)),
+        Some(last) => format!(
+            "{}\\u{:04x}",
+            &part[..part.len() - last.len_utf8()],
+            u32::from(last)
+        ),
         None => part.into(),
     };
     out(json.split_inclusive(acts).map(escaped).collect::<String>());
@@ -61,22 +77,37 @@ pub fn hanging_err(first: &str, rest: &str, text: &str) -> String {
 }
 
 fn wrapped(term: &Term, first: &str, rest: &str, text: &str) -> String {
-    let width = term.size_checked().map_or(usize::MAX / 2, |(_, columns)| usize::from(columns).min(120));
-    let glued =
-        text.split('`').enumerate().map(|(index, part)| part.replace(' ', if index % 2 == 1 { "\u{a0}" } else { " " }));
-    let options = textwrap::Options::new(width).initial_indent(first).subsequent_indent(rest).break_words(false);
+    let width = term
+        .size_checked()
+        .map_or(usize::MAX / 2, |(_, columns)| usize::from(columns).min(120));
+    let glued = text
+        .split('`')
+        .enumerate()
+        .map(|(index, part)| part.replace(' ', if index % 2 == 1 { "\u{a0}" } else { " " }));
+    let options = textwrap::Options::new(width)
+        .initial_indent(first)
+        .subsequent_indent(rest)
+        .break_words(false);
     let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::fill(&glued.collect::<Vec<_>>().join("`"), options).replace('\u{a0}', " ")
 }
 
 pub fn report(error: &Error) {
     let label = |word: &str| style(word.to_owned()).for_stderr().bold();
-    err(hanging_err(&format!("{} ", label("error:").red()), "  ", &safe(&error.message)));
+    err(hanging_err(
+        &format!("{} ", label("error:").red()),
+        "  ",
+        &safe(&error.message),
+    ));
     for cause in error.causes.iter().filter(|cause| !cause.is_empty()) {
         err(hanging_err("  caused by: ", "    ", &safe(cause)));
     }
     if let Some(hint) = &error.hint {
-        err(hanging_err(&format!("{} ", label("hint:").cyan()), "  ", &safe(hint)));
+        err(hanging_err(
+            &format!("{} ", label("hint:").cyan()),
+            "  ",
+            &safe(hint),
+        ));
     }
 }
 
@@ -86,13 +117,28 @@ pub fn duration(seconds: u64) -> String {
 
 /// Rows in columns. The last column is not padded, and wraps under itself.
 pub fn table<const N: usize>(rows: &[[String; N]]) {
-    let width = |column: usize| rows.iter().map(|row| console::measure_text_width(&row[column])).max().unwrap_or(0);
+    let width = |column: usize| {
+        rows.iter()
+            .map(|row| console::measure_text_width(&row[column]))
+            .max()
+            .unwrap_or(0)
+    };
     let widths: Vec<_> = (0..N - 1).map(width).collect();
     for row in rows {
         let cells = row.iter().zip(&widths).filter(|(_, width)| **width > 0);
         let start: String = cells
-            .map(|(cell, width)| format!("{}  ", console::pad_str(cell, *width, console::Alignment::Left, None)))
+            .map(|(cell, width)| {
+                format!(
+                    "{}  ",
+                    console::pad_str(cell, *width, console::Alignment::Left, None)
+                )
+            })
             .collect();
-        out(hanging(&start, &" ".repeat(console::measure_text_width(&start)), &row[N - 1]).trim_end());
+        out(hanging(
+            &start,
+            &" ".repeat(console::measure_text_width(&start)),
+            &row[N - 1],
+        )
+        .trim_end());
     }
 }

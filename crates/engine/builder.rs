@@ -6,7 +6,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 use qrspi_agent::Secrets;
 use qrspi_git::Repo;
 use qrspi_local::LocalForge;
-use qrspi_model::{Agent, AgentKind, Cancel, Env, Event, Events, Forge, Policy, Result, TokenSource, Tracker};
+use qrspi_model::{
+    Agent, AgentKind, Cancel, Env, Event, Events, Forge, Policy, Result, TokenSource, Tracker,
+};
 
 use crate::known_secrets::KnownSecrets;
 use crate::{Config, Engine, confinement, templates, wiring};
@@ -23,7 +25,10 @@ pub struct Builder {
     pipeline: Option<String>,
     project: Option<Option<String>>,
     settle: bool,
-    #[cfg_attr(not(feature = "hosted"), expect(dead_code, reason = "only a hosted forge takes a token"))]
+    #[cfg_attr(
+        not(feature = "hosted"),
+        expect(dead_code, reason = "only a hosted forge takes a token")
+    )]
     pub(crate) tokens: Option<Arc<dyn TokenSource>>,
     pub(crate) events: Events,
     pub(crate) cancel: Cancel,
@@ -37,7 +42,8 @@ impl Engine {
 
     /// Starts on an engine for the repository that holds `dir`. It, and the programs that it runs, see only `env`.
     pub fn builder(dir: impl Into<PathBuf>, env: Env) -> Builder {
-        let (config, forge, tracker, agent, pipeline, project, settle, tokens, cancel) = Default::default();
+        let (config, forge, tracker, agent, pipeline, project, settle, tokens, cancel) =
+            Default::default();
         Builder {
             dir: dir.into(),
             env,
@@ -58,47 +64,74 @@ impl Engine {
 impl Builder {
     /// Uses `config`, and not the repository's file.
     pub fn config(self, config: Config) -> Self {
-        Self { config: Some(config), ..self }
+        Self {
+            config: Some(config),
+            ..self
+        }
     }
 
     /// Uses a forge of the host's own.
     pub fn forge(self, forge: Arc<dyn Forge>) -> Self {
-        Self { forge: Some(forge), ..self }
+        Self {
+            forge: Some(forge),
+            ..self
+        }
     }
 
     /// Uses a tracker of the host's own.
     pub fn tracker(self, tracker: Arc<dyn Tracker>) -> Self {
-        Self { tracker: Some(tracker), ..self }
+        Self {
+            tracker: Some(tracker),
+            ..self
+        }
     }
 
     /// Begins new tickets with the pipeline called `name`, whatever their labels and the config say.
     pub fn pipeline(self, name: impl Into<String>) -> Self {
-        Self { pipeline: Some(name.into()), ..self }
+        Self {
+            pipeline: Some(name.into()),
+            ..self
+        }
     }
 
     /// Takes new tickets from `project`, or with `None` from all, whatever the config says.
     pub fn project(self, project: Option<String>) -> Self {
-        Self { project: Some(project), ..self }
+        Self {
+            project: Some(project),
+            ..self
+        }
     }
 
     /// Lets a burst of comments settle, for the config's `watch.settle`, before it is answered.
     pub fn settling(self) -> Self {
-        Self { settle: true, ..self }
+        Self {
+            settle: true,
+            ..self
+        }
     }
 
     /// Uses an agent of the host's own, for every step.
     pub fn agent(self, agent: Arc<dyn Agent>) -> Self {
-        Self { agent: Some(agent), ..self }
+        Self {
+            agent: Some(agent),
+            ..self
+        }
     }
 
     /// Takes the hosted forge's token from `tokens`, and not from the environment.
     pub fn tokens(self, tokens: Arc<dyn TokenSource>) -> Self {
-        Self { tokens: Some(tokens), ..self }
+        Self {
+            tokens: Some(tokens),
+            ..self
+        }
     }
 
     /// Tells `listener` what happens, from whichever thread it happens on.
     pub fn events(self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self { events: Arc::new(listener), ..self }
+        Self {
+            events: Arc::new(listener),
+            ..self
+        }
     }
 
     /// Stops work, and kills any agent, when `cancel` is raised.
@@ -109,8 +142,13 @@ impl Builder {
     /// Checks the config and templates, and makes the engine. Nothing is written.
     pub fn build(self) -> Result<Engine> {
         let mut repo = Repo::open(&self.dir, &self.env)?;
-        let mut config = self.config.clone().map_or_else(|| Config::load(repo.checkout()), Config::checked)?;
-        self.project.iter().for_each(|project| config.tracker.project.clone_from(project));
+        let mut config = self
+            .config
+            .clone()
+            .map_or_else(|| Config::load(repo.checkout()), Config::checked)?;
+        self.project
+            .iter()
+            .for_each(|project| config.tracker.project.clone_from(project));
         let (templates, pipelines) = templates::load(repo.checkout(), config.agent.kind())?;
         repo.use_remote(config.remote.as_deref())?;
         let remote_urls = repo.remote_urls()?;
@@ -120,25 +158,52 @@ impl Builder {
         let mut secrets = Secrets::new(&self.env, &config.not_secret);
         secrets.add_git_settings(repo.settings());
         let secrets_in_settings = secrets.clone();
-        let hosted = if self.forge.is_none() { wiring::hosted_forge(&self, &config, &remote_urls)? } else { None };
+        let hosted = if self.forge.is_none() {
+            wiring::hosted_forge(&self, &config, &remote_urls)?
+        } else {
+            None
+        };
         if let Some(login) = hosted.as_ref().and_then(|hosted| hosted.login.clone()) {
             secrets.add_source(login.tokens.clone());
             repo.use_login(login);
         }
         let repo = Arc::new(repo);
-        let tracker =
-            self.tracker.clone().map_or_else(|| wiring::tracker(&self, &config, &repo, hosted.as_ref()), Ok)?;
-        let launcher = Arc::new(confinement::launcher(&self.env, &config, &repo, remote_urls, &secrets_in_settings)?);
-        let secrets = KnownSecrets::new(secrets, repo.clone(), self.env.clone(), config.copy.clone());
-        let agent =
-            |kind| (kind, self.agent.clone().unwrap_or_else(|| wiring::agent(kind, &config, &repo, launcher.clone())));
-        let forge = self.forge.or(hosted.as_ref().map(|hosted| hosted.forge.clone()));
+        let tracker = self.tracker.clone().map_or_else(
+            || wiring::tracker(&self, &config, &repo, hosted.as_ref()),
+            Ok,
+        )?;
+        let launcher = Arc::new(confinement::launcher(
+            &self.env,
+            &config,
+            &repo,
+            remote_urls,
+            &secrets_in_settings,
+        )?);
+        let secrets =
+            KnownSecrets::new(secrets, repo.clone(), self.env.clone(), config.copy.clone());
+        let agent = |kind| {
+            (
+                kind,
+                self.agent
+                    .clone()
+                    .unwrap_or_else(|| wiring::agent(kind, &config, &repo, launcher.clone())),
+            )
+        };
+        let forge = self
+            .forge
+            .or(hosted.as_ref().map(|hosted| hosted.forge.clone()));
         let engine = Engine {
             forge: forge.unwrap_or_else(|| Arc::new(LocalForge::new(repo.clone()))),
             hosted: hosted.map(|hosted| (hosted.kind, hosted.url)),
-            agents: [AgentKind::Claude, AgentKind::Codex, AgentKind::Command].map(agent).into(),
+            agents: [AgentKind::Claude, AgentKind::Codex, AgentKind::Command]
+                .map(agent)
+                .into(),
             policy: Policy {
-                settle_seconds: if self.settle { config.watch.settle().as_secs() } else { 0 },
+                settle_seconds: if self.settle {
+                    config.watch.settle().as_secs()
+                } else {
+                    0
+                },
                 ..config.policy()
             },
             chosen_pipeline: self.pipeline,

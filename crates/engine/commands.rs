@@ -67,18 +67,30 @@ impl Engine {
         }
         let workspace = self.checks_workspace(ticket, trunk, tree)?;
         if let Err(error) = workspace.worktree.fill_submodules() {
-            let command =
-                CommandFailure { report: self.secrets().redact(&error.to_string()), status: None, denial: None };
-            return Ok(Some(CheckFailure { command, is_done_when: false }));
+            let command = CommandFailure {
+                report: self.secrets().redact(&error.to_string()),
+                status: None,
+                denial: None,
+            };
+            return Ok(Some(CheckFailure {
+                command,
+                is_done_when: false,
+            }));
         }
         let (setup_failure, prepared) = workspace.prepare(tree)?;
         let run = || {
             if let Some(command) = setup_failure {
-                return Ok(Some(CheckFailure { command, is_done_when: false }));
+                return Ok(Some(CheckFailure {
+                    command,
+                    is_done_when: false,
+                }));
             }
             for script in commands {
                 if let Some(command) = workspace.shell("check", script, &[], Grants::default())? {
-                    return Ok(Some(CheckFailure { command, is_done_when: Some(script) != verify }));
+                    return Ok(Some(CheckFailure {
+                        command,
+                        is_done_when: Some(script) != verify,
+                    }));
                 }
             }
             Ok(None)
@@ -96,7 +108,13 @@ impl Workspace<'_> {
     pub fn prepare(&self, start: &Oid) -> Result<(Option<CommandFailure>, Oid)> {
         let engine = self.engine;
         if engine.config.setup.is_none() && engine.config.copy.is_empty() {
-            return Ok((None, engine.repo.objects().with_files(Some(start), [(".qrspi", None)])?));
+            return Ok((
+                None,
+                engine
+                    .repo
+                    .objects()
+                    .with_files(Some(start), [(".qrspi", None)])?,
+            ));
         }
         self.worktree.generating(|| {
             for path in &engine.config.copy {
@@ -120,10 +138,19 @@ impl Workspace<'_> {
         arguments: &[String],
         grants: Grants,
     ) -> Result<Option<CommandFailure>> {
-        self.engine.running(self.ticket, format!("{kind}: {script}"));
-        let words = ["/bin/sh", "-c", script, "sh"].into_iter().chain(arguments.iter().map(String::as_str));
+        self.engine
+            .running(self.ticket, format!("{kind}: {script}"));
+        let words = ["/bin/sh", "-c", script, "sh"]
+            .into_iter()
+            .chain(arguments.iter().map(String::as_str));
         let name = format!("`{}`", self.engine.secrets().redact(script));
-        self.run_command(kind, &name, words.map(OsString::from).collect(), grants, Vec::new())
+        self.run_command(
+            kind,
+            &name,
+            words.map(OsString::from).collect(),
+            grants,
+            Vec::new(),
+        )
     }
 
     /// Runs the program that `words` name. A failure's report calls it `name`.
@@ -149,13 +176,25 @@ impl Workspace<'_> {
             cancel: &engine.cancel,
         };
         let activity = |detail: &str| engine.activity(self.ticket, detail);
-        let failure = engine.untrusted(self.ticket, || engine.launcher.run_command(&launch, &activity))?;
-        Ok(failure.map(|CommandEnd { end, output, denial }| {
-            // It is cut only after this, or the cut could leave most of a secret.
-            let output = text::tail(&engine.secrets().redact(&output), MAX_FAILURE_BYTES);
-            let report = format!("{name} {}\n{output}", end.failure().unwrap_or_default());
-            CommandFailure { report: report.trim_end().into(), status: end.code(), denial }
-        }))
+        let failure = engine.untrusted(self.ticket, || {
+            engine.launcher.run_command(&launch, &activity)
+        })?;
+        Ok(failure.map(
+            |CommandEnd {
+                 end,
+                 output,
+                 denial,
+             }| {
+                // It is cut only after this, or the cut could leave most of a secret.
+                let output = text::tail(&engine.secrets().redact(&output), MAX_FAILURE_BYTES);
+                let report = format!("{name} {}\n{output}", end.failure().unwrap_or_default());
+                CommandFailure {
+                    report: report.trim_end().into(),
+                    status: end.code(),
+                    denial,
+                }
+            },
+        ))
     }
 }
 
@@ -165,7 +204,9 @@ fn copy_into(from: &Path, dir: &Path, path: &Path) -> io::Result<()> {
     let folder = to.parent().unwrap_or(dir);
     // The code may have a link where the file or its folder is to go, and the copy must not follow that.
     if !qrspi_io::folders::real_path(folder).starts_with(dir.canonicalize()?) {
-        return Err(io::Error::other("its folder is a link that leads out of the worktree"));
+        return Err(io::Error::other(
+            "its folder is a link that leads out of the worktree",
+        ));
     }
     fs::create_dir_all(folder)?;
     let _ = fs::remove_file(&to);

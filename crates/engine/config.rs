@@ -208,7 +208,11 @@ pub struct AgentConfig {
 
 impl AgentConfig {
     pub(crate) fn kind(&self) -> AgentKind {
-        self.kind.unwrap_or(if self.command.is_empty() { AgentKind::Claude } else { AgentKind::Command })
+        self.kind.unwrap_or(if self.command.is_empty() {
+            AgentKind::Claude
+        } else {
+            AgentKind::Command
+        })
     }
 }
 
@@ -259,7 +263,8 @@ pub struct WatchConfig {
 
 impl WatchConfig {
     pub(crate) fn settle(&self) -> Duration {
-        self.settle.map_or(Duration::from_secs(60), |period| period.0)
+        self.settle
+            .map_or(Duration::from_secs(60), |period| period.0)
     }
 }
 
@@ -271,9 +276,9 @@ impl<'de> Deserialize<'de> for Period {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer).ok();
         let period = text.and_then(|text| humantime::parse_duration(&text).ok());
-        period
-            .map(Self)
-            .ok_or_else(|| serde::de::Error::custom("expected a time with its unit, like \"90s\" or \"30m\""))
+        period.map(Self).ok_or_else(|| {
+            serde::de::Error::custom("expected a time with its unit, like \"90s\" or \"30m\"")
+        })
     }
 }
 
@@ -282,7 +287,8 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 impl Config {
     /// Reads the config of the checkout at `root`, if it has one.
     pub fn load(root: &Path) -> Result<Self> {
-        text::read(&root.join(CONFIG_PATH))?.map_or_else(|| Ok(Self::default()), |text| Self::parse(&text))
+        text::read(&root.join(CONFIG_PATH))?
+            .map_or_else(|| Ok(Self::default()), |text| Self::parse(&text))
     }
 
     /// Reads a config from its text.
@@ -292,8 +298,10 @@ impl Config {
 
     /// Refuses what its types let through.
     pub(crate) fn checked(self) -> Result<Self> {
-        let is_inside =
-            |path: &&PathBuf| path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        let is_inside = |path: &&PathBuf| {
+            path.components()
+                .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+        };
         if let Some(path) = self.copy.iter().find(|path| !is_inside(path)) {
             return Err(Error::usage(format!(
                 "{CONFIG_PATH}: `copy` names {}, which is outside the checkout",
@@ -301,39 +309,72 @@ impl Config {
             ))
             .hint("give its path from the top of the checkout"));
         }
-        let fault = |why: String, hint: &str| Err(Error::usage(format!("{CONFIG_PATH}: {why}")).hint(hint));
+        let fault =
+            |why: String, hint: &str| Err(Error::usage(format!("{CONFIG_PATH}: {why}")).hint(hint));
         let is_sum = |usd: f64| usd.is_finite() && usd >= 0.0;
-        if ![self.budget.ticket, self.budget.run].iter().all(|limits| limits.usd.is_none_or(is_sum)) {
-            return fault("a budget must be finite, and not below zero".into(), "set `usd` to a number, like 20");
+        if ![self.budget.ticket, self.budget.run]
+            .iter()
+            .all(|limits| limits.usd.is_none_or(is_sum))
+        {
+            return fault(
+                "a budget must be finite, and not below zero".into(),
+                "set `usd` to a number, like 20",
+            );
         }
-        let mut paths = self.sandbox.hide.iter().chain(&self.sandbox.allow).chain(&self.worktrees);
+        let mut paths = self
+            .sandbox
+            .hide
+            .iter()
+            .chain(&self.sandbox.allow)
+            .chain(&self.worktrees);
         if let Some(path) = paths.find(|path| path.to_string_lossy().contains(['$', '*'])) {
             return fault(
                 format!("no shell reads {}", path.display()),
                 "name the file or folder itself, like \"~/.aws\"",
             );
         }
-        if self.verify.as_ref().is_some_and(|verify| verify.trim().is_empty()) {
-            return fault("`verify` is empty".into(), "set it to your test command, or take it out");
+        if self
+            .verify
+            .as_ref()
+            .is_some_and(|verify| verify.trim().is_empty())
+        {
+            return fault(
+                "`verify` is empty".into(),
+                "set it to your test command, or take it out",
+            );
         }
         if self.tracker.team.is_some() && self.tracker.kind == TrackerKind::Local {
-            return fault("`tracker.team` is for Linear".into(), "set `kind = \"linear\"` under [tracker]");
+            return fault(
+                "`tracker.team` is for Linear".into(),
+                "set `kind = \"linear\"` under [tracker]",
+            );
         }
         Ok(self)
     }
 
     pub(crate) fn policy(&self) -> Policy {
         let usual = Policy::default();
-        let names =
-            |names: &[String]| names.iter().map(|name| name.trim().trim_start_matches('@').to_owned()).collect();
+        let names = |names: &[String]| {
+            names
+                .iter()
+                .map(|name| name.trim().trim_start_matches('@').to_owned())
+                .collect()
+        };
         Policy {
             approvals: self.approvals.map_or(usual.approvals, Into::into),
             max_attempts: self.max_attempts.map_or(usual.max_attempts, Into::into),
             solo: self.solo,
             reviewers: names(&self.reviewers),
-            approvers: self.approvers.iter().map(|(stage, approvers)| (*stage, names(approvers))).collect(),
+            approvers: self
+                .approvers
+                .iter()
+                .map(|(stage, approvers)| (*stage, names(approvers)))
+                .collect(),
             trusted_bots: names(&self.trusted_bots),
-            check_grace_seconds: self.forge.check_grace.map_or(usual.check_grace_seconds, |grace| grace.0.as_secs()),
+            check_grace_seconds: self
+                .forge
+                .check_grace
+                .map_or(usual.check_grace_seconds, |grace| grace.0.as_secs()),
             native_stack: self.forge.native_stack,
             settle_seconds: 0,
             ticket_budget: self.budget.ticket.over(usual.ticket_budget),
@@ -343,7 +384,13 @@ impl Config {
 
     /// The top of the cascade that goes on through a pipeline, its stages and its steps.
     pub(crate) fn agent_settings(&self) -> Settings {
-        let timeout_seconds = Some(self.agent.timeout.map_or(DEFAULT_TIMEOUT, |period| period.0).as_secs().max(1));
+        let timeout_seconds = Some(
+            self.agent
+                .timeout
+                .map_or(DEFAULT_TIMEOUT, |period| period.0)
+                .as_secs()
+                .max(1),
+        );
         Settings {
             agent: Some(self.agent.kind()),
             model: self.agent.model.clone(),
@@ -353,10 +400,13 @@ impl Config {
     }
 
     pub(crate) fn lease(&self) -> Duration {
-        self.lease.map_or(Duration::from_secs(15 * 60), |period| period.0).max(Duration::from_secs(3))
+        self.lease
+            .map_or(Duration::from_secs(15 * 60), |period| period.0)
+            .max(Duration::from_secs(3))
     }
 
     pub(crate) fn command_timeout(&self) -> Duration {
-        self.command_timeout.map_or(DEFAULT_TIMEOUT, |period| period.0)
+        self.command_timeout
+            .map_or(DEFAULT_TIMEOUT, |period| period.0)
     }
 }

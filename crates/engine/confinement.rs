@@ -15,19 +15,38 @@ use crate::{Config, Engine, templates};
 
 /// The starts of the keys of the user's git settings that programs do not get. They log in or sign, which needs keys
 /// that are hidden, or they name files whose settings are copied already.
-const PRIVATE_GIT_SETTINGS: [&str; 5] = ["credential.", "include.", "includeif.", "commit.gpgsign", "tag.gpgsign"];
+const PRIVATE_GIT_SETTINGS: [&str; 5] = [
+    "credential.",
+    "include.",
+    "includeif.",
+    "commit.gpgsign",
+    "tag.gpgsign",
+];
 
-static PATH_WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"/[\w./@+~-]+").expect("the pattern is sound"));
+static PATH_WORD: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"/[\w./@+~-]+").expect("the pattern is sound"));
 
 /// Tells `repo` where its worktrees go: where the config says, or else under the user's state folder.
 pub(crate) fn place_worktrees(repo: &mut Repo, env: &Env, config: &Config) -> Result<()> {
-    let state = env.get("XDG_STATE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    let state = env
+        .get("XDG_STATE_HOME")
+        .map(PathBuf::from)
+        .filter(|folder| folder.is_absolute());
     let state = state.or_else(|| Some(Path::new(env.get("HOME")?).join(".local/state")));
-    let chosen = config.worktrees.as_ref().map(|path| real_path(&config_path(env, repo, path)));
-    if chosen.as_ref().is_some_and(|folder| folder.starts_with(repo.checkout()) && !holds_home(env, repo.checkout())) {
-        return Err(Error::usage(format!("{CONFIG_PATH}: `worktrees` is inside the checkout"))
-            .because("tools would find your packages and settings above the agent's, and test those")
-            .hint("name a folder outside it, or take the key out"));
+    let chosen = config
+        .worktrees
+        .as_ref()
+        .map(|path| real_path(&config_path(env, repo, path)));
+    if chosen.as_ref().is_some_and(|folder| {
+        folder.starts_with(repo.checkout()) && !holds_home(env, repo.checkout())
+    }) {
+        return Err(
+            Error::usage(format!("{CONFIG_PATH}: `worktrees` is inside the checkout"))
+                .because(
+                    "tools would find your packages and settings above the agent's, and test those",
+                )
+                .hint("name a folder outside it, or take the key out"),
+        );
     }
     match chosen.or(state.map(|state| state.join("qrspi/worktrees"))) {
         Some(root) => repo.use_worktrees(&root),
@@ -44,9 +63,13 @@ pub(crate) fn launcher(
     secrets: &Secrets,
 ) -> Result<Launcher> {
     let is_shared = |(key, value): &&(String, String)| {
-        !PRIVATE_GIT_SETTINGS.iter().any(|start| key.starts_with(start)) && !secrets.are_in(&format!("{key} {value}"))
+        !PRIVATE_GIT_SETTINGS
+            .iter()
+            .any(|start| key.starts_with(start))
+            && !secrets.are_in(&format!("{key} {value}"))
     };
-    let paths = |paths: &[PathBuf]| Vec::from_iter(paths.iter().map(|path| config_path(env, repo, path)));
+    let paths =
+        |paths: &[PathBuf]| Vec::from_iter(paths.iter().map(|path| config_path(env, repo, path)));
     let repository = RepositoryRules {
         repo: repo.clone(),
         env: env.clone(),
@@ -84,35 +107,65 @@ impl RepositoryRules {
         for (_, checkout) in repo.checkouts() {
             if holds_home(&self.env, &checkout) {
                 // A repository of dotfiles holds the tools and their caches too, so only qrspi's part of it is hidden.
-                rules.set(Access::Hidden, [checkout.join(".qrspi"), checkout.join(templates::FOLDER)]);
+                rules.set(
+                    Access::Hidden,
+                    [checkout.join(".qrspi"), checkout.join(templates::FOLDER)],
+                );
             } else {
                 rules.set(Access::Hidden, [checkout]);
             }
         }
-        rules.set(Access::Hidden, [repo.common_dir()].into_iter().chain(repo.worktrees().ok()));
-        rules.set(Access::Hidden, self.git_logins.get_or_init(|| self.find_git_logins()));
+        rules.set(
+            Access::Hidden,
+            [repo.common_dir()].into_iter().chain(repo.worktrees().ok()),
+        );
+        rules.set(
+            Access::Hidden,
+            self.git_logins.get_or_init(|| self.find_git_logins()),
+        );
 
         // The repository in a worktree borrows these.
         let borrowed = ["objects", "lfs/objects"].map(|folder| repo.common_dir().join(folder));
-        rules.set(Access::Read, borrowed.into_iter().chain([repo.state().submodules()]));
+        rules.set(
+            Access::Read,
+            borrowed.into_iter().chain([repo.state().submodules()]),
+        );
         rules.set(Access::Read, qrspi_persist::filter_data(repo));
-        rules.set(Access::Read, repo.filter_commands().flat_map(|(_, command)| programs_named(repo, command, None)));
+        rules.set(
+            Access::Read,
+            repo.filter_commands()
+                .flat_map(|(_, command)| programs_named(repo, command, None)),
+        );
         rules.set(Access::Read, &self.copied);
     }
 
     /// The files where git stores logins, and those of its settings that hold one.
     fn find_git_logins(&self) -> Vec<PathBuf> {
         let repo = &self.repo;
-        let helpers =
-            repo.settings().iter().filter(|(key, _)| key.starts_with("credential.") && key.ends_with(".helper"));
+        let helpers = repo
+            .settings()
+            .iter()
+            .filter(|(key, _)| key.starts_with("credential.") && key.ends_with(".helper"));
         let stores = helpers.filter_map(|(_, helper)| helper.split_once("--file"));
-        let stores =
-            stores.map(|(_, file)| config_path(&self.env, repo, Path::new(file.trim_matches([' ', '=', '"', '\'']))));
+        let stores = stores.map(|(_, file)| {
+            config_path(
+                &self.env,
+                repo,
+                Path::new(file.trim_matches([' ', '=', '"', '\''])),
+            )
+        });
         let holds_secret = |file: &PathBuf| {
             let content = text::read_bytes(file).ok().flatten().unwrap_or_default();
             self.secrets.are_in(&String::from_utf8_lossy(&content))
         };
-        stores.chain(repo.setting_files().unwrap_or_default().into_iter().filter(holds_secret)).collect()
+        stores
+            .chain(
+                repo.setting_files()
+                    .unwrap_or_default()
+                    .into_iter()
+                    .filter(holds_secret),
+            )
+            .collect()
     }
 }
 
@@ -122,14 +175,26 @@ pub(crate) fn programs_named(repo: &Repo, script: &str, folder: Option<&Path>) -
     let mut programs = Vec::new();
     for word in PATH_WORD.find_iter(script).map(|word| word.as_str()) {
         let from_folder = folder.map(|folder| folder.join(&word[1..]));
-        for path in [PathBuf::from(word)].into_iter().chain(from_folder).filter(|path| path.is_file()) {
+        for path in [PathBuf::from(word)]
+            .into_iter()
+            .chain(from_folder)
+            .filter(|path| path.is_file())
+        {
             // The file itself may be a link to one outside, as a virtual environment's Python is.
-            let path = real_path(path.parent().unwrap_or(&path)).join(path.file_name().unwrap_or_default());
-            let is_installation =
-                |folder: &&Path| folder.ends_with("node_modules") || folder.join("pyvenv.cfg").is_file();
-            let whole = path.ancestors().filter(is_installation).last().unwrap_or(&path);
-            let is_private =
-                whole.file_name().is_some_and(|name| name.to_string_lossy().starts_with(".env")) && whole.is_file();
+            let path = real_path(path.parent().unwrap_or(&path))
+                .join(path.file_name().unwrap_or_default());
+            let is_installation = |folder: &&Path| {
+                folder.ends_with("node_modules") || folder.join("pyvenv.cfg").is_file()
+            };
+            let whole = path
+                .ancestors()
+                .filter(is_installation)
+                .last()
+                .unwrap_or(&path);
+            let is_private = whole
+                .file_name()
+                .is_some_and(|name| name.to_string_lossy().starts_with(".env"))
+                && whole.is_file();
             if whole.starts_with(repo.home()) && !is_private {
                 programs.push(whole.to_owned());
             }
@@ -141,18 +206,30 @@ pub(crate) fn programs_named(repo: &Repo, script: &str, folder: Option<&Path>) -
 /// Where a path of the config is.
 pub(crate) fn config_path(env: &Env, repo: &Repo, path: &Path) -> PathBuf {
     let in_home = env.get("HOME").zip(path.strip_prefix("~").ok());
-    in_home.map_or_else(|| repo.checkout().join(path), |(home, rest)| Path::new(home).join(rest))
+    in_home.map_or_else(
+        || repo.checkout().join(path),
+        |(home, rest)| Path::new(home).join(rest),
+    )
 }
 
 fn holds_home(env: &Env, checkout: &Path) -> bool {
-    env.get("HOME").is_some_and(|home| real_path(Path::new(home)).starts_with(checkout))
+    env.get("HOME")
+        .is_some_and(|home| real_path(Path::new(home)).starts_with(checkout))
 }
 
 impl Engine {
     /// Runs `work`, which starts an agent, or a command that runs an agent's code.
-    pub(crate) fn untrusted<T>(&self, ticket: &TicketId, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub(crate) fn untrusted<T>(
+        &self,
+        ticket: &TicketId,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         let is_confined = self.launcher.sandbox()?.is_some() && !self.has_hosts_agent;
-        let outcome = if is_confined { work() } else { self.repo.watching_settings(ticket, work) };
+        let outcome = if is_confined {
+            work()
+        } else {
+            self.repo.watching_settings(ticket, work)
+        };
         // An agent may have renewed its login.
         self.secrets.reload_logins();
         outcome
@@ -161,8 +238,10 @@ impl Engine {
     /// Fails in a process that one of this clone's agents has started.
     pub(crate) fn refuse_agents(&self) -> Result<()> {
         if self.env.get("QRSPI_RUN").is_some() || process::is_run_for(self.checkout()) {
-            return Err(Error::usage("an agent, or a command that qrspi runs for one, can't review")
-                .hint("leave the review to a person"));
+            return Err(Error::usage(
+                "an agent, or a command that qrspi runs for one, can't review",
+            )
+            .hint("leave the review to a person"));
         }
         Ok(())
     }

@@ -48,13 +48,28 @@ pub enum Health {
 
 fn finding(subject: &'static str, outcome: Result<String>) -> Finding {
     match outcome {
-        Ok(detail) => Finding { subject, health: Health::Fine, detail, hint: None },
-        Err(error) => Finding { subject, health: Health::Fault, detail: error.to_string(), hint: error.hint },
+        Ok(detail) => Finding {
+            subject,
+            health: Health::Fine,
+            detail,
+            hint: None,
+        },
+        Err(error) => Finding {
+            subject,
+            health: Health::Fault,
+            detail: error.to_string(),
+            hint: error.hint,
+        },
     }
 }
 
 fn note(subject: &'static str, detail: impl Into<String>, hint: impl Into<String>) -> Finding {
-    Finding { subject, health: Health::Note, detail: detail.into(), hint: Some(hint.into()) }
+    Finding {
+        subject,
+        health: Health::Note,
+        detail: detail.into(),
+        hint: Some(hint.into()),
+    }
 }
 
 impl Engine {
@@ -65,9 +80,15 @@ impl Engine {
 
     /// [`Engine::doctor`], and the trial runs that `options` ask for.
     pub fn doctor_with(&self, options: DoctorOptions) -> Vec<Finding> {
-        let identity = self.repo.identity().map(|who| format!("commits are by {} <{}>", who.name, who.email));
-        let mut findings =
-            vec![finding("git", self.check_git()), finding("identity", identity), finding("trunk", self.check_trunk())];
+        let identity = self
+            .repo
+            .identity()
+            .map(|who| format!("commits are by {} <{}>", who.name, who.email));
+        let mut findings = vec![
+            finding("git", self.check_git()),
+            finding("identity", identity),
+            finding("trunk", self.check_trunk()),
+        ];
         match self.trunk().and_then(|trunk| self.forge.survey(trunk)) {
             Ok(Some(survey)) => {
                 findings.push(finding("forge", self.check_access(&survey)));
@@ -85,16 +106,27 @@ impl Engine {
             Err(error) => findings.push(finding("forge", Err(error))),
         }
         findings.push(finding("tracker", self.tracker.check()));
-        findings.extend([finding("agent", self.check_agents(options.run_agent)), self.check_confinement()]);
-        let hidden = self.config.sandbox.hide.iter().map(|path| config_path(&self.env, &self.repo, path));
-        findings.extend(
-            hidden
-                .filter(|path| !path.exists())
-                .map(|path| note("sandbox", format!("there is no {} to hide", path.display()), "check `sandbox.hide`")),
-        );
+        findings.extend([
+            finding("agent", self.check_agents(options.run_agent)),
+            self.check_confinement(),
+        ]);
+        let hidden = self
+            .config
+            .sandbox
+            .hide
+            .iter()
+            .map(|path| config_path(&self.env, &self.repo, path));
+        findings.extend(hidden.filter(|path| !path.exists()).map(|path| {
+            note(
+                "sandbox",
+                format!("there is no {} to hide", path.display()),
+                "check `sandbox.hide`",
+            )
+        }));
         // With no trunk or no sandbox, a trial could only repeat that.
         let can_run = |finding: &Finding| {
-            finding.health != Health::Fault || !["identity", "trunk", "sandbox"].contains(&finding.subject)
+            finding.health != Health::Fault
+                || !["identity", "trunk", "sandbox"].contains(&finding.subject)
         };
         let run_commands = options.run_commands && findings.iter().all(can_run);
         findings.push(self.check_verify(run_commands));
@@ -103,15 +135,23 @@ impl Engine {
     }
 
     fn check_verify(&self, run_commands: bool) -> Finding {
-        let trial = if run_commands { self.try_checks() } else { Ok(()) };
+        let trial = if run_commands {
+            self.try_checks()
+        } else {
+            Ok(())
+        };
         match (trial, &self.config.verify) {
             (Err(error), _) => finding("verify", Err(error)),
-            (Ok(()), Some(verify)) if run_commands => {
-                finding("verify", Ok(format!("`{verify}` passes on trunk, and every slice must pass it")))
-            }
-            (Ok(()), Some(verify)) => {
-                finding("verify", Ok(format!("every slice must pass `{verify}`; it was not run")))
-            }
+            (Ok(()), Some(verify)) if run_commands => finding(
+                "verify",
+                Ok(format!(
+                    "`{verify}` passes on trunk, and every slice must pass it"
+                )),
+            ),
+            (Ok(()), Some(verify)) => finding(
+                "verify",
+                Ok(format!("every slice must pass `{verify}`; it was not run")),
+            ),
             (Ok(()), None) => note(
                 "verify",
                 "only each slice's own `Done when` is run",
@@ -121,17 +161,31 @@ impl Engine {
     }
 
     fn check_hooks(&self, run_commands: bool) -> Option<Finding> {
-        let names: Vec<_> = ["pre-commit", "commit-msg"].into_iter().filter(|name| self.hook(name).is_some()).collect();
+        let names: Vec<_> = ["pre-commit", "commit-msg"]
+            .into_iter()
+            .filter(|name| self.hook(name).is_some())
+            .collect();
         let runs = format!("each slice goes through {}", names.join(" and "));
-        let outcome = || if run_commands { self.try_hooks().map(|()| runs) } else { Ok(format!("{runs}; not tried")) };
+        let outcome = || {
+            if run_commands {
+                self.try_hooks().map(|()| runs)
+            } else {
+                Ok(format!("{runs}; not tried"))
+            }
+        };
         (!names.is_empty()).then(|| finding("hooks", outcome()))
     }
 
     fn check_git(&self) -> Result<String> {
         let version = self.repo.git().run(&["version"])?;
-        let mut numbers = version.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse::<u32>().ok());
+        let mut numbers = version
+            .split(|c: char| !c.is_ascii_digit())
+            .filter_map(|number| number.parse::<u32>().ok());
         if numbers.next().zip(numbers.next()) < Some(OLDEST_GIT) {
-            return Err(Error::failed(version).hint(format!("install git {}.{} or later", OLDEST_GIT.0, OLDEST_GIT.1)));
+            return Err(Error::failed(version).hint(format!(
+                "install git {}.{} or later",
+                OLDEST_GIT.0, OLDEST_GIT.1
+            )));
         }
         Ok(version)
     }
@@ -145,28 +199,45 @@ impl Engine {
             self.preface(&step.context, &[])?;
             distinct.insert((settings.agent, settings.model.clone()), settings);
         }
-        let found = format!("every program that the {} pipeline needs is there", pipeline.name);
+        let found = format!(
+            "every program that the {} pipeline needs is there",
+            pipeline.name
+        );
         if !run_agent {
             return Ok(format!("{found}; `qrspi doctor --agent` tries the login"));
         }
-        let costs = distinct.values().map(|settings| self.try_agent(settings)).collect::<Result<Vec<_>>>()?;
+        let costs = distinct
+            .values()
+            .map(|settings| self.try_agent(settings))
+            .collect::<Result<Vec<_>>>()?;
         Ok(format!("{found}, and works ({})", costs.join("; ")))
     }
 
     fn check_confinement(&self) -> Finding {
         let unconfined = |why: &str, cure: &str| {
             let holds = "agents get no credential in their environment, but can read and write all that you can";
-            note("sandbox", format!("none, since {why}: {holds}, stored logins included"), cure)
+            note(
+                "sandbox",
+                format!("none, since {why}: {holds}, stored logins included"),
+                cure,
+            )
         };
         let sandbox = match self.repo.worktrees().and_then(|_| self.launcher.sandbox()) {
             Err(error) => return finding("sandbox", Err(error)),
             Ok(None) => return unconfined("it is turned off", "take out `sandbox.mode`"),
             Ok(Some(_)) if self.has_hosts_agent => {
-                return unconfined("the agent is the host program's own", "have the host confine it");
+                return unconfined(
+                    "the agent is the host program's own",
+                    "have the host confine it",
+                );
             }
             Ok(Some(sandbox)) => sandbox,
         };
-        let gaps = [&["use the network", "read your other files"], &sandbox.gaps()[..]].concat();
+        let gaps = [
+            &["use the network", "read your other files"],
+            &sandbox.gaps()[..],
+        ]
+        .concat();
         let detail = format!(
             "under {}, agents write only their worktree and package caches, and can't read your checkout or stored \
              logins. They can still: {}",
@@ -183,7 +254,11 @@ impl Engine {
                 let cure = "bubblewrap closes more: install it, and allow user namespaces (on Ubuntu, `sysctl \
                             kernel.apparmor_restrict_unprivileged_userns=0`; in Docker, unconfine seccomp, apparmor \
                             and systempaths)";
-                note("sandbox", format!("{detail}.{too_old} It is used because {no_bubblewrap}"), cure)
+                note(
+                    "sandbox",
+                    format!("{detail}.{too_old} It is used because {no_bubblewrap}"),
+                    cure,
+                )
             }
             _ => finding("sandbox", Ok(detail)),
         }
@@ -193,14 +268,17 @@ impl Engine {
         self.repo.fetch()?;
         let trunk = self.trunk()?;
         self.repo.trunk_tip(&self.repo.refs()?, trunk)?;
-        Ok(self
-            .repo
-            .remote()
-            .map_or_else(|| format!("{trunk}, with no remote"), |remote| format!("{trunk} on {remote}")))
+        Ok(self.repo.remote().map_or_else(
+            || format!("{trunk}, with no remote"),
+            |remote| format!("{trunk} on {remote}"),
+        ))
     }
 
     fn check_access(&self, survey: &Survey) -> Result<String> {
-        let place = self.hosted.as_ref().map_or("the repository", |(_, url)| url);
+        let place = self
+            .hosted
+            .as_ref()
+            .map_or("the repository", |(_, url)| url);
         if !survey.can_write {
             return Err(Error::failed(format!("{} can't write to {place}", survey.viewer))
                 .hint("give the account write access, and its token the right to write contents and pull requests"));
@@ -211,7 +289,11 @@ impl Engine {
     fn check_reviewers(&self, survey: &Survey) -> Result<String> {
         let policy = &self.policy;
         let mut people = Vec::new();
-        for name in policy.reviewers.iter().chain(policy.approvers.values().flatten()) {
+        for name in policy
+            .reviewers
+            .iter()
+            .chain(policy.approvers.values().flatten())
+        {
             if name.contains('/') {
                 people.extend(self.forge.team_members(name)?);
             } else if self.forge.can_write(name)? {
@@ -220,11 +302,19 @@ impl Engine {
                 return Err(Error::failed(format!(
                     "{name} can't write to the repository, so their review would not count"
                 ))
-                .hint(format!("check the name in {CONFIG_PATH}, or give them write access")));
+                .hint(format!(
+                    "check the name in {CONFIG_PATH}, or give them write access"
+                )));
             }
         }
         let is_named = !people.is_empty();
-        people.extend(survey.other_writers.iter().filter(|_| policy.approvers.is_empty()).cloned());
+        people.extend(
+            survey
+                .other_writers
+                .iter()
+                .filter(|_| policy.approvers.is_empty())
+                .cloned(),
+        );
         people.retain(|person| !person.eq_ignore_ascii_case(&survey.viewer));
         people.sort_by_key(|person| person.to_lowercase());
         people.dedup_by(|a, b| a.eq_ignore_ascii_case(b));
@@ -249,16 +339,24 @@ impl Engine {
     }
 
     fn check_rules(&self, survey: &Survey) -> Vec<Finding> {
-        let (policy, required) = (&self.policy, survey.required_approvals);
+        let policy = &self.policy;
+        let required = survey.required_approvals;
         let mut findings = Vec::new();
-        let mut fault =
-            |detail: String, hint: &str| findings.push(finding("rules", Err(Error::failed(detail).hint(hint))));
+        let mut fault = |detail: String, hint: &str| {
+            findings.push(finding("rules", Err(Error::failed(detail).hint(hint))))
+        };
         let name = |method: &MergeMethod| format!("{method:?}").to_lowercase();
-        let allowed = survey.methods.iter().map(name).collect::<Vec<_>>().join(", ");
+        let allowed = survey
+            .methods
+            .iter()
+            .map(name)
+            .collect::<Vec<_>>()
+            .join(", ");
         match self.config.forge.merge_method {
-            _ if survey.methods.is_empty() => {
-                fault("trunk allows no way of merging".into(), "allow one in the repository's settings")
-            }
+            _ if survey.methods.is_empty() => fault(
+                "trunk allows no way of merging".into(),
+                "allow one in the repository's settings",
+            ),
             Some(method) if !survey.methods.contains(&method) => {
                 fault(
                     format!("trunk allows {allowed}, and not {}", name(&method)),
@@ -274,7 +372,10 @@ impl Engine {
             );
         }
         if required > policy.approvals {
-            let detail = format!("trunk requires {required} approvals, and qrspi waits for {}", policy.approvals);
+            let detail = format!(
+                "trunk requires {required} approvals, and qrspi waits for {}",
+                policy.approvals
+            );
             findings.push(note(
                 "rules",
                 detail,

@@ -9,8 +9,8 @@ use qrspi_agent::{Launcher, Secrets, Templates};
 use qrspi_gather::{Gathered, Gatherer, Scope};
 use qrspi_git::Repo;
 use qrspi_model::{
-    Action, Agent, AgentKind, Cancel, Cause, Decision, Env, Error, Event, Events, Forge, Pipeline, Policy, Result,
-    Snapshot, Spend, Ticket, TicketId, TicketText, Tracker, TrackerFacts, Wait,
+    Action, Agent, AgentKind, Cancel, Cause, Decision, Env, Error, Event, Events, Forge, Pipeline,
+    Policy, Result, Snapshot, Spend, Ticket, TicketId, TicketText, Tracker, TrackerFacts, Wait,
 };
 use qrspi_resolver::resolve;
 
@@ -90,13 +90,25 @@ impl Engine {
     /// Reads the tickets in `scope`, and says what each would do next. It changes nothing.
     pub fn status(&self, scope: Scope<'_>) -> Result<Vec<(TicketId, Result<View>)>> {
         let view = |snapshot: Snapshot| {
-            let holder =
-                snapshot.record.as_ref().and_then(|record| record.ledger.lease.as_ref()).map(|lease| &lease.worker);
-            let is_running =
-                holder.is_some() && holder == snapshot.clone.worker.as_ref() && self.lock(&snapshot.ticket)?.is_none();
-            Ok(if is_running { self.locked_out(snapshot) } else { self.judge(snapshot) })
+            let holder = snapshot
+                .record
+                .as_ref()
+                .and_then(|record| record.ledger.lease.as_ref())
+                .map(|lease| &lease.worker);
+            let is_running = holder.is_some()
+                && holder == snapshot.clone.worker.as_ref()
+                && self.lock(&snapshot.ticket)?.is_none();
+            Ok(if is_running {
+                self.locked_out(snapshot)
+            } else {
+                self.judge(snapshot)
+            })
         };
-        Ok(self.gather(scope)?.into_iter().map(|(ticket, snapshot)| (ticket, snapshot.and_then(view))).collect())
+        Ok(self
+            .gather(scope)?
+            .into_iter()
+            .map(|(ticket, snapshot)| (ticket, snapshot.and_then(view)))
+            .collect())
     }
 
     /// [`Engine::status`] for one ticket.
@@ -111,8 +123,12 @@ impl Engine {
 
     pub(crate) fn gather_all(&self, scope: Scope<'_>) -> Result<Gathered> {
         self.cancel.check()?;
-        let (repo, forge, tracker, trunk) = (&*self.repo, &*self.forge, &*self.tracker, self.trunk()?);
-        let (policy, pipeline) = (&self.policy, &|ticket: &Ticket| self.pipeline_for(&ticket.labels));
+        let repo = &*self.repo;
+        let forge = &*self.forge;
+        let tracker = &*self.tracker;
+        let trunk = self.trunk()?;
+        let policy = &self.policy;
+        let pipeline = &|ticket: &Ticket| self.pipeline_for(&ticket.labels);
         let mut gathered = Gatherer {
             repo,
             forge,
@@ -127,33 +143,52 @@ impl Engine {
         match &gathered.tracker_error {
             // A scope that matches nothing is a mistake, and must not pass for an empty queue.
             Some(error) if error.kind == qrspi_model::ErrorKind::Usage => return Err(error.clone()),
-            Some(error) => {
-                self.warn(None, format!("no new ticket can start, since the tracker can't be read: {error}"))
-            }
+            Some(error) => self.warn(
+                None,
+                format!("no new ticket can start, since the tracker can't be read: {error}"),
+            ),
             None => {}
         }
         for (ticket, read) in &mut gathered.tickets {
-            match read.as_ref().map(|snapshot| (&snapshot.record, &snapshot.tracker)) {
+            match read
+                .as_ref()
+                .map(|snapshot| (&snapshot.record, &snapshot.tracker))
+            {
                 Ok((None, TrackerFacts::Missing)) => *read = Err(ticket.unknown()),
                 // The snapshot has only the words; the tracker's own error has the kind and the next step as well.
-                Ok((None, TrackerFacts::Unreadable(_))) => {
-                    self.ticket(ticket).err().into_iter().for_each(|error| *read = Err(error))
-                }
+                Ok((None, TrackerFacts::Unreadable(_))) => self
+                    .ticket(ticket)
+                    .err()
+                    .into_iter()
+                    .for_each(|error| *read = Err(error)),
                 _ => {}
             }
         }
         if matches!(scope, Scope::Active) {
-            let is_over =
-                |snapshot: &Snapshot| snapshot.record.as_ref().is_some_and(|record| record.ledger.is_given_up());
-            gathered.tickets.retain(|(_, read)| !read.as_ref().is_ok_and(is_over));
+            let is_over = |snapshot: &Snapshot| {
+                snapshot
+                    .record
+                    .as_ref()
+                    .is_some_and(|record| record.ledger.is_given_up())
+            };
+            gathered
+                .tickets
+                .retain(|(_, read)| !read.as_ref().is_ok_and(is_over));
         }
         Ok(gathered)
     }
 
     /// The pipeline that a ticket begins with: the host's choice, else its `pipeline:NAME` label's, else the config's.
     pub(crate) fn pipeline_for(&self, labels: &[String]) -> Result<Pipeline> {
-        let labelled =
-            labels.iter().find_map(|label| Some(label.to_lowercase().strip_prefix("pipeline:")?.trim().to_owned()));
+        let labelled = labels.iter().find_map(|label| {
+            Some(
+                label
+                    .to_lowercase()
+                    .strip_prefix("pipeline:")?
+                    .trim()
+                    .to_owned(),
+            )
+        });
         self.pipeline(
             self.chosen_pipeline
                 .as_ref()
@@ -164,11 +199,14 @@ impl Engine {
     }
 
     pub(crate) fn pipeline(&self, name: &str) -> Result<Pipeline> {
-        self.pipelines.get(&name.to_lowercase()).cloned().ok_or_else(|| {
-            let known: Vec<_> = self.pipelines.keys().map(String::as_str).collect();
-            Error::usage(format!("there is no pipeline called {name:?}"))
-                .hint(format!("there are {}", known.join(", ")))
-        })
+        self.pipelines
+            .get(&name.to_lowercase())
+            .cloned()
+            .ok_or_else(|| {
+                let known: Vec<_> = self.pipelines.keys().map(String::as_str).collect();
+                Error::usage(format!("there is no pipeline called {name:?}"))
+                    .hint(format!("there are {}", known.join(", ")))
+            })
     }
 
     /// What agents have cost since the engine was made, or since a watch's day began.
@@ -177,19 +215,28 @@ impl Engine {
     }
 
     pub(crate) fn run_spend_mut(&self) -> MutexGuard<'_, Spend> {
-        self.run_spend.lock().unwrap_or_else(PoisonError::into_inner)
+        self.run_spend
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The ticket in flight that has the PR with this number, if any. It reads git alone, and not the forge.
     pub fn ticket_of(&self, pr: u64) -> Result<Option<TicketId>> {
         self.repo.fetch()?;
-        let (refs, objects) = (self.repo.refs()?, self.repo.objects());
+        let refs = self.repo.refs()?;
+        let objects = self.repo.objects();
         let mut unreadable = Ok(None);
         for ticket in refs.open_tickets() {
-            let layers =
-                objects.ledger(&refs, &ticket).map(|record| record.map_or(Vec::new(), |record| record.ledger.layers));
+            let layers = objects
+                .ledger(&refs, &ticket)
+                .map(|record| record.map_or(Vec::new(), |record| record.ledger.layers));
             match layers {
-                Ok(layers) if layers.iter().flat_map(|layer| &layer.pr).any(|own| own.number == pr) => {
+                Ok(layers)
+                    if layers
+                        .iter()
+                        .flat_map(|layer| &layer.pr)
+                        .any(|own| own.number == pr) =>
+                {
                     return Ok(Some(ticket));
                 }
                 Ok(_) => {}
@@ -206,14 +253,26 @@ impl Engine {
 
     pub(crate) fn judge(&self, snapshot: Snapshot) -> View {
         let title = self.text(&snapshot).unwrap_or_default().title;
-        let worktree = self.worktree(&snapshot.ticket).ok().and_then(|worktree| worktree.find());
-        View { decision: resolve(&snapshot), snapshot, title, worktree }
+        let worktree = self
+            .worktree(&snapshot.ticket)
+            .ok()
+            .and_then(|worktree| worktree.find());
+        View {
+            decision: resolve(&snapshot),
+            snapshot,
+            title,
+            worktree,
+        }
     }
 
     /// The view of a ticket whose lock another process on this machine holds.
     pub(crate) fn locked_out(&self, snapshot: Snapshot) -> View {
         let mut view = self.judge(snapshot);
-        view.decision.action = Action::Wait(Wait::new(&view.snapshot.ticket, view.snapshot.now, vec![Cause::Locked]));
+        view.decision.action = Action::Wait(Wait::new(
+            &view.snapshot.ticket,
+            view.snapshot.now,
+            vec![Cause::Locked],
+        ));
         view
     }
 
@@ -238,10 +297,16 @@ impl Engine {
     }
 
     pub(crate) fn warn(&self, ticket: Option<&TicketId>, detail: String) {
-        (self.events)(Event::Warning { ticket: ticket.cloned(), detail });
+        (self.events)(Event::Warning {
+            ticket: ticket.cloned(),
+            detail,
+        });
     }
 }
 
 fn only<T>(mut one: Vec<(TicketId, Result<T>)>) -> Result<T> {
-    one.pop().map_or_else(|| Err(Error::failed("the ticket was not read")), |(_, result)| result)
+    one.pop().map_or_else(
+        || Err(Error::failed("the ticket was not read")),
+        |(_, result)| result,
+    )
 }

@@ -40,30 +40,40 @@ impl Headway {
             Err(Halt::Overtaken(error)) => Some(error),
             Err(Halt::Failed(error)) if error.kind == ErrorKind::Stale => Some(error),
             // A forge refuses a write to a PR that has just been merged or closed, which one more look shows.
-            Err(Halt::Failed(error)) if error.kind == ErrorKind::Refused && !was_refused => Some(error),
+            Err(Halt::Failed(error)) if error.kind == ErrorKind::Refused && !was_refused => {
+                Some(error)
+            }
             Err(Halt::Failed(error)) => return Err(error),
         };
-        self.actions.extend(self.dropped.is_none().then(|| action.name()));
+        self.actions
+            .extend(self.dropped.is_none().then(|| action.name()));
         self.tries += 1;
         Ok(Duration::from_millis(100) * (2u32.pow(self.setbacks) - 1))
     }
 
     /// The forge's refusal of the last action, if it was refused.
     pub fn refusal(&self) -> Option<&Error> {
-        self.dropped.as_ref().filter(|error| error.kind == ErrorKind::Refused)
+        self.dropped
+            .as_ref()
+            .filter(|error| error.kind == ErrorKind::Refused)
     }
 
     /// Fails if going on from the `last` action to the `next` would be one time round too many.
     pub fn check(&mut self, ticket: &TicketId, last: &Action, next: &Action) -> Result<()> {
         // While another clone takes the actions, the ticket moves on, however often this one comes second.
         if !self.is_overtaken {
-            self.setbacks = if self.dropped.is_some() || next == last { self.setbacks + 1 } else { 0 };
+            self.setbacks = if self.dropped.is_some() || next == last {
+                self.setbacks + 1
+            } else {
+                0
+            };
         }
         if self.setbacks < MAX_SETBACKS && self.tries < MAX_TRIES {
             return Ok(());
         }
-        let error = Error::failed(format!("{ticket} is getting nowhere, trying to {last}"))
-            .hint(format!("something keeps changing it back; see `qrspi log {ticket}`, and run again"));
+        let error = Error::failed(format!("{ticket} is getting nowhere, trying to {last}")).hint(
+            format!("something keeps changing it back; see `qrspi log {ticket}`, and run again"),
+        );
         Err(self.dropped.iter().fold(error, Error::because))
     }
 }

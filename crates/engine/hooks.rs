@@ -38,9 +38,16 @@ pub(crate) enum HookOutcome<T = ()> {
 impl Engine {
     /// The clone's hook called `name`, if git would run it and the config lets qrspi.
     pub(crate) fn hook(&self, name: &str) -> Option<PathBuf> {
-        let own_folder = self.repo.hooks_path().map(|path| config_path(&self.env, &self.repo, Path::new(path)));
-        let hook = own_folder.unwrap_or_else(|| self.repo.common_dir().join("hooks")).join(name);
-        let is_program = hook.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0);
+        let own_folder = self
+            .repo
+            .hooks_path()
+            .map(|path| config_path(&self.env, &self.repo, Path::new(path)));
+        let hook = own_folder
+            .unwrap_or_else(|| self.repo.common_dir().join("hooks"))
+            .join(name);
+        let is_program = hook
+            .metadata()
+            .is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0);
         (is_program && self.config.hooks != Some(false)).then_some(hook)
     }
 }
@@ -48,7 +55,9 @@ impl Engine {
 impl Workspace<'_> {
     /// Runs `pre-commit` with nothing staged, to see whether it can start. If it can't, says why.
     pub fn try_pre_commit(&self) -> Result<Option<String>> {
-        let Some(failure) = self.run_hook("pre-commit", None)? else { return Ok(None) };
+        let Some(failure) = self.run_hook("pre-commit", None)? else {
+            return Ok(None);
+        };
         let cannot_start = is_blocked(&failure) || MISSING_PROGRAM.is_match(&failure.report);
         Ok(cannot_start.then(|| self.blocked(&failure)))
     }
@@ -74,10 +83,15 @@ impl Workspace<'_> {
         let file = self.exchange.join("COMMIT_EDITMSG");
         fs::write(&file, format!("{message}\n")).context("can't write the commit's message")?;
         let failure = self.run_hook("commit-msg", Some(&file))?;
-        let edited = crate::workspace::read_plain_file(&file).and_then(|bytes| text::decode(&bytes));
+        let edited =
+            crate::workspace::read_plain_file(&file).and_then(|bytes| text::decode(&bytes));
         let _ = fs::remove_file(&file);
         Ok(match failure {
-            None => HookOutcome::Passed(self.engine.secrets().redact(edited.as_deref().unwrap_or(message))),
+            None => HookOutcome::Passed(
+                self.engine
+                    .secrets()
+                    .redact(edited.as_deref().unwrap_or(message)),
+            ),
             Some(failure) if is_blocked(&failure) => HookOutcome::Blocked(self.blocked(&failure)),
             Some(failure) => HookOutcome::Blocked(format!(
                 "the commit-msg hook refuses the message \"{}\"{}; write one that it takes in .qrspi-templates/commits/ \
@@ -92,29 +106,57 @@ impl Workspace<'_> {
         let problem = format!("{}{}", failure.headline(), last_words(failure));
         match &failure.denial {
             Some(denial) => format!("{problem}, and {denial}; or {TURN_OFF}"),
-            None => format!("{problem}, so it can't start; install what it needs, have `setup` do that, or {TURN_OFF}"),
+            None => format!(
+                "{problem}, so it can't start; install what it needs, have `setup` do that, or {TURN_OFF}"
+            ),
         }
     }
 
     fn run_hook(&self, name: &str, argument: Option<&Path>) -> Result<Option<CommandFailure>> {
         let engine = self.engine;
-        let Some(hook) = engine.hook(name) else { return Ok(None) };
+        let Some(hook) = engine.hook(name) else {
+            return Ok(None);
+        };
         engine.running(self.ticket, format!("hook: {name}"));
         // As git does, the shell runs a hook that has no `#!` line, and gives a status for one that can't be started.
-        let words = ["/bin/sh", "-c", r#""$0" "$@""#].map(Path::new).into_iter().chain([&*hook]).chain(argument);
+        let words = ["/bin/sh", "-c", r#""$0" "$@""#]
+            .map(Path::new)
+            .into_iter()
+            .chain([&*hook])
+            .chain(argument);
         let words = words.map(OsString::from).collect();
 
         // A hook's tools are often installed in the checkout. The worktree's own, if `setup` has made any, come first.
         let path = Vec::from_iter(split_paths(engine.env.get("PATH").unwrap_or_default()));
-        let in_checkout: Vec<_> = path.iter().filter(|folder| folder.starts_with(engine.checkout())).cloned().collect();
-        let in_worktree =
-            in_checkout.iter().filter_map(|folder| Some(self.dir.join(folder.strip_prefix(engine.checkout()).ok()?)));
-        let path = join_paths(in_worktree.chain(path.iter().cloned())).context("can't set the hook's PATH")?;
+        let in_checkout: Vec<_> = path
+            .iter()
+            .filter(|folder| folder.starts_with(engine.checkout()))
+            .cloned()
+            .collect();
+        let in_worktree = in_checkout
+            .iter()
+            .filter_map(|folder| Some(self.dir.join(folder.strip_prefix(engine.checkout()).ok()?)));
+        let path = join_paths(in_worktree.chain(path.iter().cloned()))
+            .context("can't set the hook's PATH")?;
 
-        let read =
-            [hook_programs(engine, &hook), in_checkout.iter().map(|folder| installation(folder).into()).collect()];
-        let grants = Grants { read: read.concat(), ..Grants::default() };
-        self.run_command(name, &format!("the {name} hook"), words, grants, vec![("PATH".into(), path)])
+        let read = [
+            hook_programs(engine, &hook),
+            in_checkout
+                .iter()
+                .map(|folder| installation(folder).into())
+                .collect(),
+        ];
+        let grants = Grants {
+            read: read.concat(),
+            ..Grants::default()
+        };
+        self.run_command(
+            name,
+            &format!("the {name} hook"),
+            words,
+            grants,
+            vec![("PATH".into(), path)],
+        )
     }
 }
 
@@ -122,11 +164,18 @@ impl Workspace<'_> {
 fn hook_programs(engine: &Engine, hook: &Path) -> Vec<PathBuf> {
     let folder = hook.parent().unwrap_or(hook);
     // Husky's hooks are in `.husky/_`, and run the scripts of the same names in `.husky`.
-    let own_folder = folder.parent().filter(|_| folder.ends_with("_")).unwrap_or(folder);
+    let own_folder = folder
+        .parent()
+        .filter(|_| folder.ends_with("_"))
+        .unwrap_or(folder);
     let target = hook.canonicalize().unwrap_or_else(|_| hook.to_owned());
     let script = text::read(hook).ok().flatten().unwrap_or_default();
 
-    let mut programs = vec![own_folder.to_owned(), target.parent().unwrap_or(folder).to_owned(), target.clone()];
+    let mut programs = vec![
+        own_folder.to_owned(),
+        target.parent().unwrap_or(folder).to_owned(),
+        target.clone(),
+    ];
     programs.extend(programs_named(&engine.repo, &script, Some(folder)));
     programs.extend(programs_named(&engine.repo, &script, target.parent()));
     programs.retain(|path| !engine.checkout().starts_with(path));
@@ -135,18 +184,32 @@ fn hook_programs(engine: &Engine, hook: &Path) -> Vec<PathBuf> {
 
 /// The virtual environment or `node_modules` that a folder of programs belongs to, or else the folder itself.
 fn installation(programs: &Path) -> &Path {
-    let is_installation = |folder: &&Path| folder.ends_with("node_modules") || folder.join("pyvenv.cfg").is_file();
-    programs.parent().filter(is_installation).unwrap_or(programs)
+    let is_installation =
+        |folder: &&Path| folder.ends_with("node_modules") || folder.join("pyvenv.cfg").is_file();
+    programs
+        .parent()
+        .filter(is_installation)
+        .unwrap_or(programs)
 }
 
 /// The shell gives 126 and 127 for a program that it can't run or find.
 fn is_blocked(failure: &CommandFailure) -> bool {
     matches!(failure.status, Some(126 | 127))
-        || matches!(failure.denial, Some(qrspi_agent::Denial::Hidden(_) | qrspi_agent::Denial::ReadOnly(_)))
+        || matches!(
+            failure.denial,
+            Some(qrspi_agent::Denial::Hidden(_) | qrspi_agent::Denial::ReadOnly(_))
+        )
 }
 
 /// The last line that a hook printed, in brackets.
 fn last_words(failure: &CommandFailure) -> String {
-    let last = failure.report.lines().skip(1).filter(|line| !line.trim().is_empty()).last();
-    last.map_or(String::new(), |line| format!(" ({})", text::one_line(line, 200)))
+    let last = failure
+        .report
+        .lines()
+        .skip(1)
+        .filter(|line| !line.trim().is_empty())
+        .last();
+    last.map_or(String::new(), |line| {
+        format!(" ({})", text::one_line(line, 200))
+    })
 }

@@ -36,13 +36,24 @@ pub enum Turn<T> {
 impl Engine {
     /// The next turn on the way to one ticket. Nothing is written to the tracker.
     pub fn interview(&self, conversation: &Conversation) -> Result<Turn<TicketText>> {
-        self.converse("interview", conversation, Vars::new(), qrspi_local::title_and_body)
+        self.converse(
+            "interview",
+            conversation,
+            Vars::new(),
+            qrspi_local::title_and_body,
+        )
     }
 
     /// The next turn on the way to a feature's tickets, improving on `earlier` if there is one. Nothing is written to
     /// the tracker.
-    pub fn propose(&self, conversation: &Conversation, earlier: Option<&Proposal>) -> Result<Turn<Proposal>> {
-        let earlier = earlier.map(|proposal| proposal.text().to_owned()).unwrap_or_default();
+    pub fn propose(
+        &self,
+        conversation: &Conversation,
+        earlier: Option<&Proposal>,
+    ) -> Result<Turn<Proposal>> {
+        let earlier = earlier
+            .map(|proposal| proposal.text().to_owned())
+            .unwrap_or_default();
         let values = vars([("in_flight", self.work_in_flight()?), ("proposal", earlier)]);
         self.converse("feature", conversation, values, |text| {
             Proposal::drafted(text).map_err(|error| error.to_string())
@@ -51,15 +62,32 @@ impl Engine {
 
     /// Each ticket in flight, with the files that it changes so far.
     fn work_in_flight(&self) -> Result<String> {
-        let (objects, mut lines) = (self.repo.objects(), Vec::new());
-        for view in self.status(Scope::Active)?.into_iter().filter_map(|(_, view)| view.ok()) {
-            let slices = view.snapshot.layers.iter().filter(|layer| layer.name.slice().is_some());
+        let objects = self.repo.objects();
+        let mut lines = Vec::new();
+        for view in self
+            .status(Scope::Active)?
+            .into_iter()
+            .filter_map(|(_, view)| view.ok())
+        {
+            let slices = view
+                .snapshot
+                .layers
+                .iter()
+                .filter(|layer| layer.name.slice().is_some());
             let changed = slices
                 .map(|slice| objects.changed_paths(&slice.span.base, &slice.span.head))
                 .collect::<Result<Vec<_>>>()?;
-            let files: Vec<_> =
-                changed.concat().into_iter().filter(|path| !path.starts_with(".qrspi/")).take(30).collect();
-            let files = if files.is_empty() { String::new() } else { format!(" (changes {})", files.join(", ")) };
+            let files: Vec<_> = changed
+                .concat()
+                .into_iter()
+                .filter(|path| !path.starts_with(".qrspi/"))
+                .take(30)
+                .collect();
+            let files = if files.is_empty() {
+                String::new()
+            } else {
+                format!(" (changes {})", files.join(", "))
+            };
             lines.push(format!("- {}: {}{files}", view.snapshot.ticket, view.title));
         }
         Ok(lines.join("\n"))
@@ -74,7 +102,10 @@ impl Engine {
     ) -> Result<Turn<T>> {
         let is_last = conversation.last || conversation.rounds.len() >= MAX_ROUNDS;
         let names = [String::from("questions"), String::from("answer")];
-        let rounds = conversation.rounds.iter().flat_map(|(questions, answer)| names.iter().zip([questions, answer]));
+        let rounds = conversation
+            .rounds
+            .iter()
+            .flat_map(|(questions, answer)| names.iter().zip([questions, answer]));
         let last = if is_last { "yes".into() } else { String::new() };
         values.extend(vars([
             ("request", conversation.request.clone()),
@@ -82,7 +113,9 @@ impl Engine {
             ("last", last),
         ]));
         let read = |reply: &str| match qrspi_agent::questions_in(reply) {
-            Some(_) if is_last => Err("there can be no more questions; draft with what you have".into()),
+            Some(_) if is_last => {
+                Err("there can be no more questions; draft with what you have".into())
+            }
             Some(questions) => Ok(Turn::Ask(questions.into())),
             None => read(qrspi_agent::unfenced(reply)).map(Turn::Draft),
         };
@@ -90,8 +123,11 @@ impl Engine {
         self.check_agent(&Settings::default())?;
         self.without_ticket("DRAFT", |draft, tip| {
             let output = format!("{step}.md");
-            let workspace =
-                self.workspace(draft, self.trunk()?, WorkspaceSpec::new(CodeAccess::Read, Some(tip), &output))?;
+            let workspace = self.workspace(
+                draft,
+                self.trunk()?,
+                WorkspaceSpec::new(CodeAccess::Read, Some(tip), &output),
+            )?;
             self.take_turn(draft, &workspace, &Prompt::new(step, values), read)
         })
     }
@@ -103,11 +139,16 @@ impl Engine {
         prompt: &Prompt,
         read: impl Fn(&str) -> Result<T, String>,
     ) -> Result<T> {
-        let (output, most) = (workspace.output.display().to_string(), self.policy.max_attempts);
+        let output = workspace.output.display().to_string();
+        let most = self.policy.max_attempts;
         let text = self.render(draft, prompt, output.clone(), String::new())?;
-        let (mut retry, mut error) = (String::new(), Error::failed("the agent gave no draft"));
+        let mut retry = String::new();
+        let mut error = Error::failed("the agent gave no draft");
         for attempt in 1..=most {
-            (self.events)(Event::Running { ticket: draft.clone(), detail: "agent: reading the request".into() });
+            (self.events)(Event::Running {
+                ticket: draft.clone(),
+                detail: "agent: reading the request".into(),
+            });
             let (run, transcript) = workspace.run(
                 &prompt.name,
                 None,
@@ -116,7 +157,9 @@ impl Engine {
                 self.policy.ticket_budget.usd,
             )?;
             let problem = match run.end {
-                AgentEnd::Unavailable { why, .. } => return Err(error.because(why).hint("run again when it can work")),
+                AgentEnd::Unavailable { why, .. } => {
+                    return Err(error.because(why).hint("run again when it can work"));
+                }
                 AgentEnd::Failed(problem) => problem,
                 AgentEnd::Finished => match workspace.reply().and_then(|reply| read(&reply)) {
                     Ok(turn) => return Ok(turn),

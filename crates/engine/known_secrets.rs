@@ -31,13 +31,25 @@ struct State {
 impl KnownSecrets {
     /// Starts from the secrets `in_settings`: those of the environment and of git.
     pub fn new(in_settings: Secrets, repo: Arc<Repo>, env: Env, copied: Vec<PathBuf>) -> Self {
-        let state = State { secrets: Arc::new(in_settings), searched_at: None, has_logins: false };
-        Self { repo, env, copied, state: Mutex::new(state) }
+        let state = State {
+            secrets: Arc::new(in_settings),
+            searched_at: None,
+            has_logins: false,
+        };
+        Self {
+            repo,
+            env,
+            copied,
+            state: Mutex::new(state),
+        }
     }
 
     pub fn get(&self) -> Arc<Secrets> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        if state.searched_at.is_none_or(|at| at.elapsed() > SEARCH_INTERVAL) {
+        if state
+            .searched_at
+            .is_none_or(|at| at.elapsed() > SEARCH_INTERVAL)
+        {
             self.add_from_checkout(Arc::make_mut(&mut state.secrets));
             state.searched_at = Some(Instant::now());
         }
@@ -53,7 +65,10 @@ impl KnownSecrets {
 
     /// Has the files of logins read again before secrets are next used.
     pub fn reload_logins(&self) {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner).has_logins = false;
+        self.state
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .has_logins = false;
     }
 
     fn add_from_checkout(&self, secrets: &mut Secrets) {
@@ -62,8 +77,12 @@ impl KnownSecrets {
             secrets.add_file(&path.to_string_lossy(), &read(&checkout.join(path)));
         }
         // A folder that is ignored whole, such as `node_modules`, is listed by its name alone.
-        for path in self.list_files(&["--others", "--ignored", "--exclude-standard", "--directory"]) {
-            if path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(".env")) {
+        for path in self.list_files(&["--others", "--ignored", "--exclude-standard", "--directory"])
+        {
+            if path
+                .file_name()
+                .is_some_and(|name| name.to_string_lossy().starts_with(".env"))
+            {
                 secrets.add_dotenv(&path.to_string_lossy(), &read(&checkout.join(&path)));
             }
         }
@@ -71,8 +90,14 @@ impl KnownSecrets {
 
     /// The files that a filter such as git-crypt encrypts. A copy of one under another name would be plain text.
     fn encrypted_files(&self) -> Vec<PathBuf> {
-        let filters = self.repo.filter_commands().map(|(name, _)| name).filter(|name| encrypts(name));
-        let patterns: Vec<_> = filters.map(|name| format!(":(attr:filter={name})")).collect();
+        let filters = self
+            .repo
+            .filter_commands()
+            .map(|(name, _)| name)
+            .filter(|name| encrypts(name));
+        let patterns: Vec<_> = filters
+            .map(|name| format!(":(attr:filter={name})"))
+            .collect();
         if patterns.is_empty() {
             Vec::new()
         } else {
@@ -82,21 +107,34 @@ impl KnownSecrets {
 
     /// A bare clone has no files to list.
     fn list_files(&self, arguments: &[&str]) -> Vec<PathBuf> {
-        let git = self.repo.git().clone().with_var("GIT_LITERAL_PATHSPECS", "0");
-        let listing = git.run(&[&["ls-files", "-z"], arguments].concat()).unwrap_or_default();
+        let git = self
+            .repo
+            .git()
+            .clone()
+            .with_var("GIT_LITERAL_PATHSPECS", "0");
+        let listing = git
+            .run(&[&["ls-files", "-z"], arguments].concat())
+            .unwrap_or_default();
         listing.split_terminator('\0').map(PathBuf::from).collect()
     }
 }
 
 /// Whether the git filter called `name` is one that encrypts.
 pub(crate) fn encrypts(name: &str) -> bool {
-    ["crypt", "secret", "sops", "agebox", "agenix", "vault"].iter().any(|word| name.contains(word))
+    ["crypt", "secret", "sops", "agebox", "agenix", "vault"]
+        .iter()
+        .any(|word| name.contains(word))
         || name.ends_with("-age")
 }
 
 /// A file that is not quite text holds secrets all the same. One that can't be read can't leak, and a pipe, as some
 /// password managers put in place of `.env`, would never end.
 fn read(file: &Path) -> String {
-    let bytes = file.is_file().then(|| text::read_bytes(file).ok()).flatten().flatten().unwrap_or_default();
+    let bytes = file
+        .is_file()
+        .then(|| text::read_bytes(file).ok())
+        .flatten()
+        .flatten()
+        .unwrap_or_default();
     text::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into())
 }

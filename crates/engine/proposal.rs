@@ -53,33 +53,56 @@ pub struct Proposed {
 impl Proposal {
     /// Reads a proposal from the file called `origin`. A cycle is refused.
     pub fn parse(text: &str, origin: &str) -> Result<Self> {
-        let mut proposal = Self { text: text.into(), ..parse_toml(text, origin)? };
-        let faulty = |why: String| Error::usage(format!("{origin}: {why}")).hint("edit the file, and apply it again");
+        let mut proposal = Self {
+            text: text.into(),
+            ..parse_toml(text, origin)?
+        };
+        let faulty = |why: String| {
+            Error::usage(format!("{origin}: {why}")).hint("edit the file, and apply it again")
+        };
         let is_plain = |name: &str| {
             !name.is_empty()
                 && name.len() <= 64
-                && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
+                && name
+                    .bytes()
+                    .all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
         };
         if !is_plain(&proposal.key)
             || !(1..=MAX_TICKETS).contains(&proposal.tickets.len())
             || proposal.title.trim().is_empty()
         {
-            return Err(faulty(format!("it needs its `key`, a `title`, and 1 to {MAX_TICKETS} tickets")));
+            return Err(faulty(format!(
+                "it needs its `key`, a `title`, and 1 to {MAX_TICKETS} tickets"
+            )));
         }
         for ticket in &mut proposal.tickets {
             std::iter::once(&mut ticket.name)
                 .chain(&mut ticket.blocked_by)
                 .for_each(|name| *name = name.trim().to_lowercase());
         }
-        let names: Vec<_> = proposal.tickets.iter().map(|ticket| ticket.name.clone()).collect();
-        for (index, Proposed { name, title, blocked_by, .. }) in proposal.tickets.iter().enumerate() {
+        let names: Vec<_> = proposal
+            .tickets
+            .iter()
+            .map(|ticket| ticket.name.clone())
+            .collect();
+        for (
+            index,
+            Proposed {
+                name,
+                title,
+                blocked_by,
+                ..
+            },
+        ) in proposal.tickets.iter().enumerate()
+        {
             if !is_plain(name) || names[..index].contains(name) || title.trim().is_empty() {
                 return Err(faulty(format!(
                     "the ticket {name:?} needs a title, and a name of its own in letters, digits and hyphens"
                 )));
             }
-            if let Some(unknown) =
-                blocked_by.iter().find(|other| !names.contains(other) && other.parse::<TicketId>().is_err())
+            if let Some(unknown) = blocked_by
+                .iter()
+                .find(|other| !names.contains(other) && other.parse::<TicketId>().is_err())
             {
                 return Err(faulty(format!(
                     "{name} is blocked by {unknown:?}, which is neither a name here nor a ticket's id"
@@ -88,8 +111,18 @@ impl Proposal {
         }
         let mut waiting = std::mem::take(&mut proposal.tickets);
         while !waiting.is_empty() {
-            let is_free = |ticket: &Proposed| waiting.iter().all(|other| !ticket.blocked_by.contains(&other.name));
-            let stuck = || waiting.iter().map(|ticket| ticket.name.as_str()).collect::<Vec<_>>().join(", ");
+            let is_free = |ticket: &Proposed| {
+                waiting
+                    .iter()
+                    .all(|other| !ticket.blocked_by.contains(&other.name))
+            };
+            let stuck = || {
+                waiting
+                    .iter()
+                    .map(|ticket| ticket.name.as_str())
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            };
             let next = waiting
                 .iter()
                 .position(is_free)
@@ -122,10 +155,18 @@ impl Proposal {
 
     /// A name for the file.
     pub fn file_name(&self) -> String {
-        let words = self.title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).take(5);
+        let words = self
+            .title
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .filter(|word| !word.is_empty())
+            .take(5);
         format!(
             "{}.toml",
-            words.chain([&self.key[..self.key.len().min(6)]]).collect::<Vec<_>>().join("-").to_lowercase()
+            words
+                .chain([&self.key[..self.key.len().min(6)]])
+                .collect::<Vec<_>>()
+                .join("-")
+                .to_lowercase()
         )
     }
 }
@@ -134,15 +175,29 @@ impl Engine {
     /// Makes a proposal's tickets, their parent if there are several, and the edges between them; and then selects
     /// them, if asked to. What an earlier try has made is not made again. Gives each ticket with its title.
     pub fn apply(&self, proposal: &Proposal, select: bool) -> Result<Vec<(TicketId, String)>> {
-        let is_outside = |name: &&String| proposal.tickets.iter().all(|ticket| ticket.name != **name);
-        let outside = proposal.tickets.iter().flat_map(|ticket| &ticket.blocked_by).filter(is_outside);
-        let mut ids = outside.map(|name| Ok((name, name.parse::<TicketId>()?))).collect::<Result<BTreeMap<_, _>>>()?;
+        let is_outside =
+            |name: &&String| proposal.tickets.iter().all(|ticket| ticket.name != **name);
+        let outside = proposal
+            .tickets
+            .iter()
+            .flat_map(|ticket| &ticket.blocked_by)
+            .filter(is_outside);
+        let mut ids = outside
+            .map(|name| Ok((name, name.parse::<TicketId>()?)))
+            .collect::<Result<BTreeMap<_, _>>>()?;
         ids.values().try_for_each(|id| self.ticket(id).map(drop))?;
 
         let mut made = Vec::new();
         let mut create = |key: String, title: &str, body: &str, parent: Option<TicketId>| {
-            let text = TicketText { title: qrspi_io::text::one_line(title, 200), body: body.trim().into() };
-            let id = self.tracker.create(&NewTicket { key, text: text.clone(), parent })?;
+            let text = TicketText {
+                title: qrspi_io::text::one_line(title, 200),
+                body: body.trim().into(),
+            };
+            let id = self.tracker.create(&NewTicket {
+                key,
+                text: text.clone(),
+                parent,
+            })?;
             made.push((id.clone(), text.title));
             Ok::<_, Error>(id)
         };

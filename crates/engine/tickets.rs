@@ -40,7 +40,10 @@ impl Engine {
         if title.is_empty() {
             return Err(Error::usage("a ticket needs a title").hint("give one with --title"));
         }
-        let markdown = self.templates.render("ticket.md", &vars([("title", title), ("body", body.trim().into())]))?;
+        let markdown = self.templates.render(
+            "ticket.md",
+            &vars([("title", title), ("body", body.trim().into())]),
+        )?;
         let text = qrspi_local::title_and_body(&markdown).map_err(|why| {
             Error::usage("can't make the ticket")
                 .because(why)
@@ -51,33 +54,49 @@ impl Engine {
 
     /// Makes a ticket of exactly these words, which is not yet selected.
     pub fn create_ticket(&self, text: TicketText) -> Result<TicketId> {
-        self.tracker.create(&NewTicket { key: new_key(), text, parent: None })
+        self.tracker.create(&NewTicket {
+            key: new_key(),
+            text,
+            parent: None,
+        })
     }
 
     /// Selects a ticket for work, assigning it to the user if it has nobody.
     pub fn select(&self, ticket: &TicketId) -> Result<()> {
         if self.repo.seen_done()?.contains(ticket) {
-            return Err(Error::usage(format!("{ticket} has landed already")).hint("for more work, make a new ticket"));
+            return Err(Error::usage(format!("{ticket} has landed already"))
+                .hint("for more work, make a new ticket"));
         }
         self.tracker.select(ticket, &self.repo.identity()?.email)
     }
 
     /// Every ticket in the tracker's scope.
     pub fn tickets(&self) -> Result<Vec<Listed>> {
-        let (refs, objects) = (self.repo.fetch_all_ledgers()?, self.repo.objects());
+        let refs = self.repo.fetch_all_ledgers()?;
+        let objects = self.repo.objects();
         let state = |id: &TicketId| match refs.is_done(id) {
             true => Some(Begun::Done),
-            false => objects
-                .ledger(&refs, id)
-                .ok()?
-                .map(|record| if record.ledger.abandoned { Begun::Abandoned } else { Begun::InFlight }),
+            false => objects.ledger(&refs, id).ok()?.map(|record| {
+                if record.ledger.abandoned {
+                    Begun::Abandoned
+                } else {
+                    Begun::InFlight
+                }
+            }),
         };
-        let listed = |(id, ticket)| Listed { state: state(&id), id, ticket };
+        let listed = |(id, ticket)| Listed {
+            state: state(&id),
+            id,
+            ticket,
+        };
         Ok(self.tracker.list()?.into_iter().map(listed).collect())
     }
 
     /// One ticket, from the tracker.
     pub fn ticket(&self, id: &TicketId) -> Result<Ticket> {
-        self.tracker.read(std::slice::from_ref(id))?.remove(id).ok_or_else(|| id.unknown())?
+        self.tracker
+            .read(std::slice::from_ref(id))?
+            .remove(id)
+            .ok_or_else(|| id.unknown())?
     }
 }

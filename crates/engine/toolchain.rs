@@ -21,12 +21,21 @@ struct Project<'a> {
 /// The commands for the project at `root`, if it is of a kind that qrspi knows.
 pub(crate) fn detect(root: &Path, env: &Env) -> Option<Toolchain> {
     let project = Project { root, env };
-    let kinds = [Project::cargo, Project::go, Project::node, Project::python, Project::other];
+    let kinds = [
+        Project::cargo,
+        Project::go,
+        Project::node,
+        Project::python,
+        Project::other,
+    ];
     kinds.iter().find_map(|kind| kind(&project))
 }
 
 fn commands(setup: impl Into<String>, verify: impl Into<String>) -> Option<Toolchain> {
-    Some(Toolchain { setup: Some(setup.into()).filter(|setup| !setup.is_empty()), verify: verify.into() })
+    Some(Toolchain {
+        setup: Some(setup.into()).filter(|setup| !setup.is_empty()),
+        verify: verify.into(),
+    })
 }
 
 impl Project<'_> {
@@ -34,7 +43,11 @@ impl Project<'_> {
         let manifest: Table = self.read("Cargo.toml")?.parse().unwrap_or_default();
         commands(
             "cargo fetch",
-            if manifest.contains_key("workspace") { "cargo test --workspace" } else { "cargo test" },
+            if manifest.contains_key("workspace") {
+                "cargo test --workspace"
+            } else {
+                "cargo test"
+            },
         )
     }
 
@@ -44,40 +57,85 @@ impl Project<'_> {
 
     fn node(&self) -> Option<Toolchain> {
         let package: serde_json::Value = serde_json::from_str(&self.read("package.json")?).ok()?;
-        let has_test = package["scripts"]["test"].as_str().is_some_and(|test| !test.contains("no test specified"));
+        let has_test = package["scripts"]["test"]
+            .as_str()
+            .is_some_and(|test| !test.contains("no test specified"));
         let has_workspaces = !package["workspaces"].is_null() || self.has("pnpm-workspace.yaml");
         let (setup, test, test_all) = if self.has("pnpm-lock.yaml") {
-            ("pnpm install --frozen-lockfile", "pnpm test", "pnpm --recursive test")
-        } else if self.read("yarn.lock").is_some_and(|lock| lock.contains("__metadata:")) {
-            ("yarn install --immutable", "yarn test", "yarn workspaces foreach --all run test")
+            (
+                "pnpm install --frozen-lockfile",
+                "pnpm test",
+                "pnpm --recursive test",
+            )
+        } else if self
+            .read("yarn.lock")
+            .is_some_and(|lock| lock.contains("__metadata:"))
+        {
+            (
+                "yarn install --immutable",
+                "yarn test",
+                "yarn workspaces foreach --all run test",
+            )
         } else if self.has("yarn.lock") {
-            ("yarn install --frozen-lockfile", "yarn test", "yarn workspaces run test")
+            (
+                "yarn install --frozen-lockfile",
+                "yarn test",
+                "yarn workspaces run test",
+            )
         } else {
-            let setup = if self.has("package-lock.json") { "npm ci" } else { "npm install --no-package-lock" };
+            let setup = if self.has("package-lock.json") {
+                "npm ci"
+            } else {
+                "npm install --no-package-lock"
+            };
             (setup, "npm test", "npm test --workspaces --if-present")
         };
-        commands(setup, if has_test { test } else { test_all }).filter(|_| has_test || has_workspaces)
+        commands(setup, if has_test { test } else { test_all })
+            .filter(|_| has_test || has_workspaces)
     }
 
     /// The package is installed into an environment in the worktree. One of the user's would import their checkout.
     fn python(&self) -> Option<Toolchain> {
-        let pyproject: Table = self.read("pyproject.toml").and_then(|text| text.parse().ok()).unwrap_or_default();
-        let is_package =
-            self.has("setup.py") || pyproject.contains_key("build-system") || pyproject.contains_key("project");
-        let requirements =
-            ["requirements.txt", "requirements-dev.txt", "requirements-test.txt", "test-requirements.txt"];
-        let requirements: Vec<_> = requirements.into_iter().filter(|file| self.has(file)).collect();
+        let pyproject: Table = self
+            .read("pyproject.toml")
+            .and_then(|text| text.parse().ok())
+            .unwrap_or_default();
+        let is_package = self.has("setup.py")
+            || pyproject.contains_key("build-system")
+            || pyproject.contains_key("project");
+        let requirements = [
+            "requirements.txt",
+            "requirements-dev.txt",
+            "requirements-test.txt",
+            "test-requirements.txt",
+        ];
+        let requirements: Vec<_> = requirements
+            .into_iter()
+            .filter(|file| self.has(file))
+            .collect();
         if !is_package && requirements.is_empty() && !self.has("pyproject.toml") {
             return None;
         }
-        let extra = with_pytest(pyproject.get("project").and_then(|project| project.get("optional-dependencies")));
+        let extra = with_pytest(
+            pyproject
+                .get("project")
+                .and_then(|project| project.get("optional-dependencies")),
+        );
         let group = with_pytest(pyproject.get("dependency-groups"));
 
         if self.has("uv.lock") && which::which_in("uv", self.env.get("PATH"), self.root).is_ok() {
-            let option = group.map(|name| format!(" --group {name}")).or(extra.map(|name| format!(" --extra {name}")));
-            let with_pytest =
-                if self.read("uv.lock")?.contains("name = \"pytest\"") { "" } else { " && uv pip install pytest" };
-            return commands(format!("uv sync{}{with_pytest}", option.unwrap_or_default()), "uv run --no-sync pytest");
+            let option = group
+                .map(|name| format!(" --group {name}"))
+                .or(extra.map(|name| format!(" --extra {name}")));
+            let with_pytest = if self.read("uv.lock")?.contains("name = \"pytest\"") {
+                ""
+            } else {
+                " && uv pip install pytest"
+            };
+            return commands(
+                format!("uv sync{}{with_pytest}", option.unwrap_or_default()),
+                "uv run --no-sync pytest",
+            );
         }
         let mut setup = String::from("python3 -m venv .venv && echo '*' >.venv/.gitignore");
         let mut install = String::from(" && .venv/bin/pip install pytest");
@@ -101,7 +159,8 @@ impl Project<'_> {
         match known.into_iter().find(|(file, ..)| self.has(file)) {
             Some((_, setup, verify)) => commands(setup, verify),
             None => commands("", "make test").filter(|_| {
-                self.read("Makefile").is_some_and(|text| text.lines().any(|line| line.starts_with("test:")))
+                self.read("Makefile")
+                    .is_some_and(|text| text.lines().any(|line| line.starts_with("test:")))
             }),
         }
     }
@@ -120,12 +179,24 @@ impl Project<'_> {
 /// The name of the list of requirements in `table` that has pytest. One that is named for tests is the smallest.
 fn with_pytest(table: Option<&Value>) -> Option<&str> {
     let has_pytest = |list: &Value| {
-        list.as_array().into_iter().flatten().filter_map(Value::as_str).any(|name| name.starts_with("pytest"))
+        list.as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str)
+            .any(|name| name.starts_with("pytest"))
     };
     // The name goes into a shell command.
-    let is_plain = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
-    let lists = table?.as_table()?.iter().filter(|(name, list)| is_plain(name) && has_pytest(list));
-    lists.map(|(name, _)| name.as_str()).min_by_key(|name| !name.starts_with("test"))
+    let is_plain = |name: &str| {
+        name.bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+    };
+    let lists = table?
+        .as_table()?
+        .iter()
+        .filter(|(name, list)| is_plain(name) && has_pytest(list));
+    lists
+        .map(|(name, _)| name.as_str())
+        .min_by_key(|name| !name.starts_with("test"))
 }
 
 #[cfg(test)]
@@ -138,22 +209,42 @@ mod tests {
             std::fs::write(root.path().join(name), text).unwrap();
         }
         let found = detect(root.path(), &Env::default());
-        found.map_or(String::new(), |found| format!("{} | {}", found.setup.unwrap_or_default(), found.verify))
+        found.map_or(String::new(), |found| {
+            format!("{} | {}", found.setup.unwrap_or_default(), found.verify)
+        })
     }
 
     #[test]
     fn each_package_manager_gets_its_own_commands() {
-        let package = ("package.json", "\u{feff}{\"scripts\": {\"test\": \"jest\"}}");
-        assert_eq!(detected(&[package, ("package-lock.json", "")]), "npm ci | npm test");
-        assert_eq!(detected(&[package, ("pnpm-lock.yaml", "")]), "pnpm install --frozen-lockfile | pnpm test");
-        assert_eq!(detected(&[package, ("yarn.lock", "__metadata:")]), "yarn install --immutable | yarn test");
+        let package = (
+            "package.json",
+            "\u{feff}{\"scripts\": {\"test\": \"jest\"}}",
+        );
+        assert_eq!(
+            detected(&[package, ("package-lock.json", "")]),
+            "npm ci | npm test"
+        );
+        assert_eq!(
+            detected(&[package, ("pnpm-lock.yaml", "")]),
+            "pnpm install --frozen-lockfile | pnpm test"
+        );
+        assert_eq!(
+            detected(&[package, ("yarn.lock", "__metadata:")]),
+            "yarn install --immutable | yarn test"
+        );
         assert_eq!(
             detected(&[("package.json", r#"{"workspaces": ["a"]}"#)]),
             "npm install --no-package-lock | npm test --workspaces --if-present"
         );
         assert_eq!(detected(&[("package.json", "{}")]), "");
-        assert_eq!(detected(&[("Cargo.toml", "[workspace]")]), "cargo fetch | cargo test --workspace");
-        assert_eq!(detected(&[("go.mod", "")]), "go mod download | go test ./...");
+        assert_eq!(
+            detected(&[("Cargo.toml", "[workspace]")]),
+            "cargo fetch | cargo test --workspace"
+        );
+        assert_eq!(
+            detected(&[("go.mod", "")]),
+            "go mod download | go test ./..."
+        );
     }
 
     #[test]

@@ -13,7 +13,11 @@ impl Engine {
     /// Runs `work` on the tip of trunk, under a name that no ticket has, and then removes its worktrees.
     ///
     /// The name is the first like `PREFIX-1` that is free, so that whatever a killed run left under it is cleared away.
-    pub(crate) fn without_ticket<T>(&self, prefix: &str, work: impl FnOnce(&TicketId, &Oid) -> Result<T>) -> Result<T> {
+    pub(crate) fn without_ticket<T>(
+        &self,
+        prefix: &str,
+        work: impl FnOnce(&TicketId, &Oid) -> Result<T>,
+    ) -> Result<T> {
         let mut number = 1;
         let (name, _lock) = loop {
             let name: TicketId = format!("{prefix}-{number}").parse()?;
@@ -25,16 +29,20 @@ impl Engine {
         self.repo.fetch()?;
         let tip = self.repo.trunk_tip(&self.repo.refs()?, self.trunk()?)?;
         let outcome = work(&name, &tip);
-        (self.events)(Event::Stopped { ticket: name.clone() });
+        (self.events)(Event::Stopped {
+            ticket: name.clone(),
+        });
         self.remove_worktrees(&name);
         outcome
     }
 
     /// Runs `setup` and `verify` on trunk, as they would run on a slice.
     pub(crate) fn try_checks(&self) -> Result<()> {
-        self.without_ticket("DOCTOR", |name, tip| match self.run_checks(name, self.trunk()?, tip, &[])? {
-            None => Ok(()),
-            Some(failure) => Err(self.trial_error(name, &failure.command)),
+        self.without_ticket("DOCTOR", |name, tip| {
+            match self.run_checks(name, self.trunk()?, tip, &[])? {
+                None => Ok(()),
+                Some(failure) => Err(self.trial_error(name, &failure.command)),
+            }
         })
     }
 
@@ -43,7 +51,9 @@ impl Engine {
         last_lines.drain(..last_lines.len().saturating_sub(8));
         let transcripts = self.repo.state().transcripts(name);
         let error = |place: &str| {
-            Error::failed(format!("{} {place}\n{}", failure.headline(), last_lines.join("\n")).trim_end())
+            Error::failed(
+                format!("{} {place}\n{}", failure.headline(), last_lines.join("\n")).trim_end(),
+            )
         };
         match &failure.denial {
             Some(denial) => error("in the sandbox").hint(denial.to_string()),
@@ -57,8 +67,11 @@ impl Engine {
     /// Runs the clone's hooks on an empty commit with a slice's message.
     pub(crate) fn try_hooks(&self) -> Result<()> {
         self.without_ticket("DOCTOR", |name, tip| {
-            let workspace =
-                self.workspace(name, self.trunk()?, WorkspaceSpec::new(CodeAccess::Write, Some(tip), "unused"))?;
+            let workspace = self.workspace(
+                name,
+                self.trunk()?,
+                WorkspaceSpec::new(CodeAccess::Write, Some(tip), "unused"),
+            )?;
             let (setup_failure, prepared) = workspace.prepare(tip)?;
             let values = vars([
                 ("ticket_id", "T-1".into()),
@@ -68,10 +81,17 @@ impl Engine {
                 ("slice", "1".into()),
             ]);
             let message = self.templates.render("commits/step.md", &values)?;
-            let problem = match (setup_failure, workspace.try_pre_commit()?, workspace.commit_msg(&message)?) {
+            let problem = match (
+                setup_failure,
+                workspace.try_pre_commit()?,
+                workspace.commit_msg(&message)?,
+            ) {
                 (_, None, HookOutcome::Passed(_)) => None,
-                (Some(failure), ..) => Some(format!("they need `setup`, and {}", failure.headline())),
-                (_, Some(problem), _) | (_, _, HookOutcome::Blocked(problem) | HookOutcome::Refused(problem)) => {
+                (Some(failure), ..) => {
+                    Some(format!("they need `setup`, and {}", failure.headline()))
+                }
+                (_, Some(problem), _)
+                | (_, _, HookOutcome::Blocked(problem) | HookOutcome::Refused(problem)) => {
                     Some(problem)
                 }
             };
@@ -85,21 +105,36 @@ impl Engine {
     pub(crate) fn try_agent(&self, settings: &Settings) -> Result<String> {
         self.check_agent(settings)?;
         self.without_ticket("DOCTOR", |name, _| {
-            let workspace =
-                self.workspace(name, self.trunk()?, WorkspaceSpec::new(CodeAccess::None, None, "ready.md"))?;
+            let workspace = self.workspace(
+                name,
+                self.trunk()?,
+                WorkspaceSpec::new(CodeAccess::None, None, "ready.md"),
+            )?;
             let prompt = format!(
                 "Write the word ready to the output file, and stop.\n\nOutput file: {}\n",
                 workspace.output.display()
             );
             self.running(name, "agent: one tiny run".into());
-            let (run, transcript) = workspace.run("doctor", None, &prompt, settings, self.policy.ticket_budget.usd)?;
+            let (run, transcript) = workspace.run(
+                "doctor",
+                None,
+                &prompt,
+                settings,
+                self.policy.ticket_budget.usd,
+            )?;
             let problem = match run.end {
                 AgentEnd::Finished => workspace.written().err(),
                 AgentEnd::Failed(why) | AgentEnd::Unavailable { why, .. } => Some(why),
             };
             match problem {
-                None => Ok(qrspi_model::Spend { runs: 1, ..run.spend }.to_string()),
-                Some(problem) => Err(Error::failed(problem).hint(format!("read {}", transcript.display()))),
+                None => Ok(qrspi_model::Spend {
+                    runs: 1,
+                    ..run.spend
+                }
+                .to_string()),
+                Some(problem) => {
+                    Err(Error::failed(problem).hint(format!("read {}", transcript.display())))
+                }
             }
         })
     }

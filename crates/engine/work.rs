@@ -4,7 +4,9 @@ use std::fs::File;
 use std::time::{Duration, Instant};
 
 use qrspi_git::now;
-use qrspi_model::{Action, Decision, Error, ErrorKind, Event, Reason, Result, Snapshot, Spend, TicketId};
+use qrspi_model::{
+    Action, Decision, Error, ErrorKind, Event, Reason, Result, Snapshot, Spend, TicketId,
+};
 
 use crate::act::{Act, Halt};
 use crate::headway::Headway;
@@ -46,11 +48,18 @@ impl Engine {
     pub fn work(&self, ticket: &TicketId, options: WorkOptions) -> Result<Report> {
         self.retry_blocked_commands(options)?;
         let snapshot = self.snapshot(ticket)?;
-        let begun_with = snapshot.record.as_ref().map(|record| &record.ledger.pipeline.name);
-        if let Some((begun_with, _)) =
-            begun_with.zip(self.chosen_pipeline.as_ref()).filter(|(a, b)| !a.eq_ignore_ascii_case(b))
+        let begun_with = snapshot
+            .record
+            .as_ref()
+            .map(|record| &record.ledger.pipeline.name);
+        if let Some((begun_with, _)) = begun_with
+            .zip(self.chosen_pipeline.as_ref())
+            .filter(|(a, b)| !a.eq_ignore_ascii_case(b))
         {
-            self.warn(Some(ticket), format!("it keeps the pipeline that it began with, {begun_with}"));
+            self.warn(
+                Some(ticket),
+                format!("it keeps the pipeline that it began with, {begun_with}"),
+            );
         }
         self.drive(snapshot, options)
     }
@@ -64,16 +73,22 @@ impl Engine {
         let ticket = &snapshot.ticket;
         let _lock = self.lock_or_fail(ticket)?;
         let view = self.judge(self.snapshot(ticket)?);
-        let [then, now] = [snapshot, &view.snapshot].map(|read| read.record.as_ref().map(|record| &record.commit));
+        let [then, now] = [snapshot, &view.snapshot]
+            .map(|read| read.record.as_ref().map(|record| &record.commit));
         if then != now || view.decision.action != decision.action {
-            return Err(Error::stale(format!("{ticket} has changed since it was read")).hint("gather it again"));
+            return Err(
+                Error::stale(format!("{ticket} has changed since it was read"))
+                    .hint("gather it again"),
+            );
         }
         let outcome = Act::perform(self, &view);
         if let Ok(after) = self.snapshot(ticket).map(|snapshot| self.judge(snapshot)) {
             self.tell_tracker(&after);
             self.notify(ticket, Ok(&after));
         }
-        (self.events)(Event::Stopped { ticket: ticket.clone() });
+        (self.events)(Event::Stopped {
+            ticket: ticket.clone(),
+        });
         match outcome {
             Ok(()) | Err(Halt::Postponed) => Ok(()),
             Err(Halt::Failed(error) | Halt::GaveUp(error) | Halt::Overtaken(error)) => Err(error),
@@ -82,13 +97,20 @@ impl Engine {
 
     /// Whoever starts a run may have mended a hook or the sandbox's settings, and trying those again costs nothing.
     pub(crate) fn retry_blocked_commands(&self, options: WorkOptions) -> Result<()> {
-        if options.dry_run { Ok(()) } else { self.repo.state().clear_blocked_commands() }
+        if options.dry_run {
+            Ok(())
+        } else {
+            self.repo.state().clear_blocked_commands()
+        }
     }
 
     pub(crate) fn lock_or_fail(&self, ticket: &TicketId) -> Result<File> {
         self.lock(ticket)?.ok_or_else(|| {
-            Error::new(ErrorKind::Transient, format!("another qrspi is working on {ticket}"))
-                .hint("wait for it to finish, or stop it, and run again")
+            Error::new(
+                ErrorKind::Transient,
+                format!("another qrspi is working on {ticket}"),
+            )
+            .hint("wait for it to finish, or stop it, and run again")
         })
     }
 
@@ -103,23 +125,33 @@ impl Engine {
     }
 
     fn act_until_waiting(&self, snapshot: Snapshot, options: WorkOptions) -> Result<Report> {
-        let (ticket, started, spent_before) = (snapshot.ticket.clone(), Instant::now(), spend(&snapshot));
+        let ticket = snapshot.ticket.clone();
+        let started = Instant::now();
+        let spent_before = spend(&snapshot);
         let mut view = self.judge(snapshot);
-        let (mut headway, mut lock, mut pauses) = (Headway::default(), None, 0);
+        let mut headway = Headway::default();
+        let mut lock = None;
+        let mut pauses = 0;
         loop {
-            let is_late = options.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+            let is_late = options
+                .deadline
+                .is_some_and(|deadline| Instant::now() >= deadline);
             if options.dry_run || is_late || (options.once && !headway.actions.is_empty()) {
                 break;
             }
             if let Action::Wait(wait) = &view.decision.action {
-                let time_left =
-                    options.deadline.map_or(u64::MAX, |at| at.saturating_duration_since(Instant::now()).as_secs());
-                let may_lift =
-                    !options.impatient && matches!(wait.reason, Reason::Incomplete | Reason::Checks | Reason::Merge);
+                let time_left = options.deadline.map_or(u64::MAX, |at| {
+                    at.saturating_duration_since(Instant::now()).as_secs()
+                });
+                let may_lift = !options.impatient
+                    && matches!(
+                        wait.reason,
+                        Reason::Incomplete | Reason::Checks | Reason::Merge
+                    );
                 let pause = view.decision.look_again.map(|at| now().until(at));
-                let Some(pause) =
-                    pause.filter(|pause| may_lift && *pause <= SHORT_WAIT_SECONDS.min(time_left) && pauses < 3)
-                else {
+                let Some(pause) = pause.filter(|pause| {
+                    may_lift && *pause <= SHORT_WAIT_SECONDS.min(time_left) && pauses < 3
+                }) else {
                     break;
                 };
                 (self.events)(Event::Running {
@@ -140,12 +172,16 @@ impl Engine {
                 self.sleep(headway.note(last, Act::perform(self, &view))?)?;
                 let next = self.judge(self.snapshot(&ticket)?);
                 headway.check(&ticket, last, &next.decision.action)?;
-                (view, pauses) = (next, 0);
+                view = next;
+                pauses = 0;
                 continue;
             }
             view = self.judge(self.snapshot(&ticket)?);
         }
-        headway.refusal().into_iter().for_each(|refusal| self.warn(Some(&ticket), refusal.to_string()));
+        headway
+            .refusal()
+            .into_iter()
+            .for_each(|refusal| self.warn(Some(&ticket), refusal.to_string()));
         if !options.dry_run {
             self.tell_tracker(&view);
         }
@@ -169,5 +205,9 @@ impl Engine {
 }
 
 fn spend(snapshot: &Snapshot) -> Spend {
-    snapshot.record.as_ref().map(|record| record.ledger.spend).unwrap_or_default()
+    snapshot
+        .record
+        .as_ref()
+        .map(|record| record.ledger.spend)
+        .unwrap_or_default()
 }

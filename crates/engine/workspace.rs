@@ -8,7 +8,9 @@ use qrspi_agent::instructions::{self, TrunkFiles};
 use qrspi_git::Objects;
 use qrspi_io::folders::Scratch;
 use qrspi_io::text;
-use qrspi_model::{Agent, AgentRun, CodeAccess, Context, Event, Job, Oid, Result, Settings, Spend, TicketId};
+use qrspi_model::{
+    Agent, AgentRun, CodeAccess, Context, Event, Job, Oid, Result, Settings, Spend, TicketId,
+};
 use qrspi_persist::{History, Worktree};
 
 use crate::Engine;
@@ -30,7 +32,12 @@ pub(crate) struct WorkspaceSpec<'a> {
 impl<'a> WorkspaceSpec<'a> {
     /// For a task with no files to edit in place.
     pub fn new(code: CodeAccess, start: Option<&'a Oid>, output: &'a str) -> Self {
-        Self { code, start, output, artifacts: Vec::new() }
+        Self {
+            code,
+            start,
+            output,
+            artifacts: Vec::new(),
+        }
     }
 }
 
@@ -65,14 +72,24 @@ impl Engine {
         let tip = self.repo.trunk_tip(&self.repo.refs()?, trunk)?;
         let mut worktree = self.worktree(ticket)?;
         if let Some(start) = spec.start.filter(|_| spec.code != CodeAccess::None) {
-            let history = if spec.code == CodeAccess::Write { History::Real } else { History::Hidden };
+            let history = if spec.code == CodeAccess::Write {
+                History::Real
+            } else {
+                History::Hidden
+            };
             worktree.show_history(history, trunk, &tip, start)?;
             worktree.check_out(start)?;
             worktree.fill_submodules()?;
         }
         let mut workspace = self.furnish(ticket, worktree, spec)?;
         let folder = workspace.exchange.with_file_name("repository");
-        if instructions::export(&Commit { objects: self.repo.objects(), id: &tip }, &folder)? {
+        if instructions::export(
+            &Commit {
+                objects: self.repo.objects(),
+                id: &tip,
+            },
+            &folder,
+        )? {
             workspace.instructions = Some(folder);
         }
         Ok(workspace)
@@ -89,7 +106,11 @@ impl Engine {
         let mut worktree = self.worktree(ticket)?.for_checks();
         worktree.show_history(History::Real, trunk, &tip, tree)?;
         worktree.check_out(tree)?;
-        self.furnish(ticket, worktree, WorkspaceSpec::new(CodeAccess::Write, Some(tree), "unused"))
+        self.furnish(
+            ticket,
+            worktree,
+            WorkspaceSpec::new(CodeAccess::Write, Some(tree), "unused"),
+        )
     }
 
     /// Makes the temporary folders that go with `worktree`.
@@ -103,7 +124,10 @@ impl Engine {
         let exchange = scratch.path().join("out");
         let empty = scratch.path().join("work");
         let has_artifacts = !spec.artifacts.is_empty();
-        let artifacts = spec.artifacts.into_iter().map(|(name, content)| (Path::new("artifacts").join(name), content));
+        let artifacts = spec
+            .artifacts
+            .into_iter()
+            .map(|(name, content)| (Path::new("artifacts").join(name), content));
         let mut editable_files = Vec::from_iter(artifacts);
         let write = || {
             fs::create_dir(&exchange)?;
@@ -122,7 +146,11 @@ impl Engine {
             engine: self,
             ticket,
             code: spec.code,
-            dir: if spec.code == CodeAccess::None { empty } else { worktree.path().to_owned() },
+            dir: if spec.code == CodeAccess::None {
+                empty
+            } else {
+                worktree.path().to_owned()
+            },
             output: exchange.join(spec.output),
             artifacts: has_artifacts.then(|| exchange.join("artifacts")),
             exchange,
@@ -136,22 +164,36 @@ impl Engine {
     /// The worktree of a ticket's agents. The user is told of any work that is found there and saved.
     pub(crate) fn worktree<'a>(&'a self, ticket: &'a TicketId) -> Result<Worktree<'a>> {
         Worktree::new(&self.repo, ticket, move |place| {
-            self.warn(Some(ticket), format!("the worktree held unpublished work, which is saved at {place}"));
+            self.warn(
+                Some(ticket),
+                format!("the worktree held unpublished work, which is saved at {place}"),
+            );
         })
     }
 
     /// Deletes a ticket's worktrees, saving what they hold. One that can't be deleted holds nothing up.
     pub(crate) fn remove_worktrees(&self, ticket: &TicketId) {
-        let Ok(worktree) = self.worktree(ticket) else { return };
-        for error in [worktree.for_checks(), worktree].iter().filter_map(|worktree| worktree.remove().err()) {
-            self.warn(Some(ticket), format!("{error}; `qrspi cleanup` tries again"));
+        let Ok(worktree) = self.worktree(ticket) else {
+            return;
+        };
+        for error in [worktree.for_checks(), worktree]
+            .iter()
+            .filter_map(|worktree| worktree.remove().err())
+        {
+            self.warn(
+                Some(ticket),
+                format!("{error}; `qrspi cleanup` tries again"),
+            );
         }
     }
 
     /// The agent that `settings` name, and those settings with the config's filled in.
     pub(crate) fn agent(&self, settings: &Settings) -> (&dyn Agent, Settings) {
         let settings = settings.clone().over(&self.config.agent_settings());
-        (&*self.agents[&settings.agent.unwrap_or(self.config.agent.kind())], settings)
+        (
+            &*self.agents[&settings.agent.unwrap_or(self.config.agent.kind())],
+            settings,
+        )
     }
 
     /// Fails if the agent that `settings` name can't be run as the config wants.
@@ -168,11 +210,17 @@ impl Engine {
     }
 
     pub(crate) fn running(&self, ticket: &TicketId, detail: String) {
-        (self.events)(Event::Running { ticket: ticket.clone(), detail });
+        (self.events)(Event::Running {
+            ticket: ticket.clone(),
+            detail,
+        });
     }
 
     pub(crate) fn activity(&self, ticket: &TicketId, detail: &str) {
-        (self.events)(Event::Activity { ticket: ticket.clone(), detail: self.secrets().redact(detail) });
+        (self.events)(Event::Activity {
+            ticket: ticket.clone(),
+            detail: self.secrets().redact(detail),
+        });
     }
 }
 
@@ -186,15 +234,21 @@ impl Workspace<'_> {
         settings: &Settings,
         budget_usd: f64,
     ) -> Result<(AgentRun, PathBuf)> {
-        let (engine, ticket) = (self.engine, self.ticket);
+        let engine = self.engine;
+        let ticket = self.ticket;
         let name = slice.map_or_else(|| step.to_owned(), |slice| format!("{step}-{slice}"));
         let transcript = engine.repo.state().next_transcript(ticket, &name)?;
-        fs::write(transcript.with_extension("prompt.md"), prompt).context("can't save the prompt")?;
+        fs::write(transcript.with_extension("prompt.md"), prompt)
+            .context("can't save the prompt")?;
         let charge = |spend| *engine.run_spend_mut() += spend;
         // Counted first, so that tickets running side by side can't all take the last run.
-        charge(Spend { runs: 1, ..Spend::default() });
+        charge(Spend {
+            runs: 1,
+            ..Spend::default()
+        });
 
-        let ((agent, settings), started) = (engine.agent(settings), Instant::now());
+        let (agent, settings) = engine.agent(settings);
+        let started = Instant::now();
         let job = Job {
             ticket,
             step,
@@ -215,7 +269,11 @@ impl Workspace<'_> {
             activity: &|detail| engine.activity(ticket, detail),
         };
         let mut run = engine.untrusted(ticket, || agent.run(&job))?;
-        run.spend = Spend { runs: 0, seconds: started.elapsed().as_secs(), ..run.spend };
+        run.spend = Spend {
+            runs: 0,
+            seconds: started.elapsed().as_secs(),
+            ..run.spend
+        };
         charge(run.spend);
         Ok((run, transcript))
     }
@@ -227,7 +285,8 @@ impl Workspace<'_> {
 
     /// That file as text, without secrets, if it has any words in it.
     pub fn reply(&self) -> Result<String, String> {
-        let reply = text::decode(&self.written()?).map_err(|why| format!("the reply can't be read: {why}"))?;
+        let reply = text::decode(&self.written()?)
+            .map_err(|why| format!("the reply can't be read: {why}"))?;
         if reply.trim().is_empty() {
             Err("the reply is empty".into())
         } else {
@@ -251,10 +310,13 @@ pub(crate) fn read_plain_file(path: &Path) -> Result<Vec<u8>, String> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     match path.canonicalize() {
         Err(_) if !path.is_symlink() => Err(format!("the agent did not write {name}")),
-        Ok(real) if real == path && real.is_file() => {
-            text::read_bytes(path).ok().flatten().ok_or_else(|| format!("{name} can't be read"))
-        }
-        _ => Err(format!("{name} is a link or a folder, and must be a plain file")),
+        Ok(real) if real == path && real.is_file() => text::read_bytes(path)
+            .ok()
+            .flatten()
+            .ok_or_else(|| format!("{name} can't be read")),
+        _ => Err(format!(
+            "{name} is a link or a folder, and must be a plain file"
+        )),
     }
 }
 
@@ -267,7 +329,10 @@ struct Commit<'a> {
 impl Commit<'_> {
     /// A link to a ticket would hand that to a step which is not given it.
     fn real_path(&self, path: &str) -> Option<String> {
-        self.objects.follow_links(self.id, path).ok()?.filter(|real| !qrspi_agent::protected::is_qrspis_own(real))
+        self.objects
+            .follow_links(self.id, path)
+            .ok()?
+            .filter(|real| !qrspi_agent::protected::is_qrspis_own(real))
     }
 }
 
@@ -280,7 +345,10 @@ impl TrunkFiles for Commit<'_> {
         let mut files = Vec::new();
         let mut pending = vec![folder.to_owned()];
         while let Some(path) = pending.pop() {
-            let Some(real) = self.real_path(&path).filter(|_| path.matches('/').count() < MAX_FOLDER_DEPTH) else {
+            let Some(real) = self
+                .real_path(&path)
+                .filter(|_| path.matches('/').count() < MAX_FOLDER_DEPTH)
+            else {
                 continue;
             };
             let mut names = self.objects.names_in(self.id, &real).unwrap_or_default();

@@ -6,7 +6,10 @@ use crate::support::World;
 fn a_ticket_begins_only_when_selected_assigned_and_unblocked() {
     let world = World::new();
     let entry = |front_matter: &str| {
-        world.write(".qrspi/tickets/T-1.md", format!("---\n{front_matter}\n---\n# Title"));
+        world.write(
+            ".qrspi/tickets/T-1.md",
+            format!("---\n{front_matter}\n---\n# Title"),
+        );
         world.idle()
     };
     assert_eq!(
@@ -20,7 +23,10 @@ fn a_ticket_begins_only_when_selected_assigned_and_unblocked() {
     let blocked = "status: selected\nassignee: dev\nblocked_by: [T-2]";
     assert!(entry(blocked).starts_with("entry_blocked: it is blocked by T-2, which can't be read"));
     world.ticket("T-2", "");
-    assert_eq!(entry(blocked), "entry_blocked: it is blocked by T-2, which must finish first");
+    assert_eq!(
+        entry(blocked),
+        "entry_blocked: it is blocked by T-2, which must finish first"
+    );
     world.write(".qrspi/tickets/T-2.md", "---\nstatus: done\n---\n# Other");
     world.work_until("review");
 }
@@ -29,8 +35,15 @@ fn a_ticket_begins_only_when_selected_assigned_and_unblocked() {
 fn a_cancelled_ticket_starts_no_agent_and_does_not_land() {
     let world = World::new();
     world.reach("slices").approve();
-    world.write(".qrspi/tickets/T-1.md", "---\nstatus: Canceled\n---\n# Title");
-    assert!(world.idle().starts_with("closed: it is cancelled in the tracker"));
+    world.write(
+        ".qrspi/tickets/T-1.md",
+        "---\nstatus: Canceled\n---\n# Title",
+    );
+    assert!(
+        world
+            .idle()
+            .starts_with("closed: it is cancelled in the tracker")
+    );
 }
 
 #[test]
@@ -39,10 +52,16 @@ fn a_closed_pr_stops_the_ticket_until_it_is_resumed() {
     world.reach("plan");
     let head = world.layer("plan")["head"].clone();
     world.git("push --quiet origin :T-1/plan");
-    assert_eq!(world.idle(), "closed: the PR of plan was closed; reopen it, or run `qrspi resume T-1` for a new one");
+    assert_eq!(
+        world.idle(),
+        "closed: the PR of plan was closed; reopen it, or run `qrspi resume T-1` for a new one"
+    );
     world.qrspi("resume T-1").ok();
     world.work_until("review");
-    assert_eq!((&world.layer("plan")["head"], world.runs_of("plan")), (&head, 1));
+    assert_eq!(
+        (&world.layer("plan")["head"], world.runs_of("plan")),
+        (&head, 1)
+    );
 }
 
 #[test]
@@ -71,7 +90,10 @@ fn a_comment_under_later_work_gets_an_answer_and_no_edit() {
 #[test]
 fn an_approvals_text_is_guidance_for_the_next_stage_and_triggers_nothing() {
     let world = World::new();
-    world.reach("design").review("T-1 --approve", "Keep the slices small.").ok();
+    world
+        .reach("design")
+        .review("T-1 --approve", "Keep the slices small.")
+        .ok();
     world.work_until("review");
     assert_eq!(world.runs_of("revise"), 0);
     assert!(world.prompt("structure").contains("Keep the slices small."));
@@ -82,22 +104,49 @@ fn a_change_request_on_a_slice_resets_nothing() {
     let world = World::new();
     world.reach("slices").approve();
     world.request_changes("slice-1", "Not like this.");
-    assert!(world.work().ends_with("requested changes on slice-1 and has been answered; it needs their approval"));
+    assert!(
+        world.work().ends_with(
+            "requested changes on slice-1 and has been answered; it needs their approval"
+        )
+    );
     assert_eq!(world.file("T-1/slice-2", "T-1-1.txt"), "works\nrevised");
-    assert_eq!((world.runs_of("implement-2"), &world.layer("slice-2")["approved"]), (1, &true.into()));
+    assert_eq!(
+        (
+            world.runs_of("implement-2"),
+            &world.layer("slice-2")["approved"]
+        ),
+        (1, &true.into())
+    );
 }
 
 #[test]
 fn a_thread_holds_its_layer_until_a_person_resolves_it() {
     let world = World::new();
-    world.reach("design").review("T-1 --comment --at .qrspi/T-1/design.md:1", "First.").ok();
+    world
+        .reach("design")
+        .review("T-1 --comment --at .qrspi/T-1/design.md:1", "First.")
+        .ok();
     world.work();
     world.review("T-1 --reply t1-1", "Second.").ok();
     world.work();
-    assert!(world.prompt("revise").contains("<earlier author=\"reviewer@example.com\">First.</earlier>"));
-    assert_eq!(world.pr("design")["threads"][0]["comments"].as_array().unwrap().len(), 4);
+    assert!(
+        world
+            .prompt("revise")
+            .contains("<earlier author=\"reviewer@example.com\">First.</earlier>")
+    );
+    assert_eq!(
+        world.pr("design")["threads"][0]["comments"]
+            .as_array()
+            .unwrap()
+            .len(),
+        4
+    );
     world.approve();
-    assert!(world.idle().ends_with("run `qrspi review T-1 --resolve t1-1`"));
+    assert!(
+        world
+            .idle()
+            .ends_with("run `qrspi review T-1 --resolve t1-1`")
+    );
     world.review("T-1 --resolve t1-1", "").ok();
     assert_eq!(world.work(), "review: plan needs approval");
 }
@@ -122,10 +171,16 @@ fn each_merge_method_lands_the_same_tree_with_its_own_history() {
         world.slices(1);
         world.finish();
         let count = |options| world.git(&format!("rev-list --count {options} main"));
-        (world.git("ls-tree -r main | grep -v config.toml"), [count("--merges"), count("--no-merges")])
+        (
+            world.git("ls-tree -r main | grep -v config.toml"),
+            [count("--merges"), count("--no-merges")],
+        )
     };
     let [merge, squash, rebase] = ["merge", "squash", "rebase"].map(land);
-    assert_eq!([merge.1, squash.1, rebase.1], [["3", "9"], ["0", "4"], ["0", "9"]]);
+    assert_eq!(
+        [merge.1, squash.1, rebase.1],
+        [["3", "9"], ["0", "4"], ["0", "9"]]
+    );
     assert!(merge.0 == squash.0 && squash.0 == rebase.0);
 }
 
@@ -141,7 +196,10 @@ fn landing_waits_for_uncommitted_files_in_its_way_and_leaves_others_alone() {
     assert_eq!(world.read("T-1-2.txt"), "my draft");
     world.sh("rm T-1-2.txt");
     world.work_until("done");
-    assert_eq!((world.read("README.md"), world.read("T-1-2.txt")), ("my edit".into(), "works\n".into()));
+    assert_eq!(
+        (world.read("README.md"), world.read("T-1-2.txt")),
+        ("my edit".into(), "works\n".into())
+    );
 }
 
 #[test]
@@ -149,7 +207,10 @@ fn a_checked_out_branch_is_never_moved_under_its_user() {
     let world = World::new();
     world.reach("design").comment("design", "Why so?");
     world.git("switch --quiet T-1/design");
-    assert_eq!(world.idle(), "needs_human: T-1/design must move, but it is checked out; switch to another branch");
+    assert_eq!(
+        world.idle(),
+        "needs_human: T-1/design must move, but it is checked out; switch to another branch"
+    );
     world.git("switch --quiet main");
     world.work_until("review");
 }
@@ -158,16 +219,30 @@ fn a_checked_out_branch_is_never_moved_under_its_user() {
 fn a_layer_merged_into_its_open_parent_is_absorbed_and_the_parent_needs_approval_again() {
     let world = World::with_remote();
     world.reach("slices").approve();
-    world.person("T-1/slice-1", "git merge --quiet --no-ff -m Absorb origin/T-1/slice-2");
-    assert_eq!(world.work(), "review: slice-1 changed after it was approved, and needs approval");
+    world.person(
+        "T-1/slice-1",
+        "git merge --quiet --no-ff -m Absorb origin/T-1/slice-2",
+    );
+    assert_eq!(
+        world.work(),
+        "review: slice-1 changed after it was approved, and needs approval"
+    );
     world.finish();
-    assert_eq!((world.file("main", "T-1-2.txt"), world.runs_of("implement-2")), ("works".into(), 1));
+    assert_eq!(
+        (
+            world.file("main", "T-1-2.txt"),
+            world.runs_of("implement-2")
+        ),
+        ("works".into(), 1)
+    );
 }
 
 #[test]
 fn a_stack_merged_by_hand_from_its_top_is_cleaned_up() {
     let world = World::new();
-    world.reach("slices").person("main", "git merge --quiet origin/T-1/slice-2");
+    world
+        .reach("slices")
+        .person("main", "git merge --quiet origin/T-1/slice-2");
     world.work_until("done");
     assert_eq!(world.branches(), ["main"]);
 }
@@ -177,23 +252,41 @@ fn a_conflict_in_an_artifact_reaches_the_agent_outside_the_worktree() {
     let world = World::with_remote();
     world.reach("plan");
     world.push_edit("T-1/plan", ".qrspi/T-1/questions.md", "from the plan\\n");
-    world.push_edit("T-1/design", ".qrspi/T-1/questions.md", "from the design\\n");
+    world.push_edit(
+        "T-1/design",
+        ".qrspi/T-1/questions.md",
+        "from the design\\n",
+    );
     world.on("conflict", "test ! -e .qrspi");
     world.work_until("review");
-    assert_eq!(world.file("T-1/plan", ".qrspi/T-1/questions.md"), "from the design\nfrom the plan");
+    assert_eq!(
+        world.file("T-1/plan", ".qrspi/T-1/questions.md"),
+        "from the design\nfrom the plan"
+    );
     assert_eq!(world.at("T-1/plan", "log -1 --format=%an @"), "Person");
 }
 
 #[test]
 fn a_conflict_that_the_agent_leaves_is_not_published() {
     let world = World::with_remote();
-    world.reach("slices").push_edit("main", "T-1-1.txt", "from trunk\\n");
+    world
+        .reach("slices")
+        .push_edit("main", "T-1-1.txt", "from trunk\\n");
     world.on("conflict-1", "git checkout -- .");
-    world.qrspi("work T-1").fails(1, "T-1-1.txt still has conflict markers");
+    world
+        .qrspi("work T-1")
+        .fails(1, "T-1-1.txt still has conflict markers");
     assert_eq!(world.file("T-1/slice-1", "T-1-1.txt"), "works");
-    assert!(world.idle().starts_with("needs_human: resolving the conflict in slice-1 stopped after 3 attempts"));
+    assert!(
+        world
+            .idle()
+            .starts_with("needs_human: resolving the conflict in slice-1 stopped after 3 attempts")
+    );
 
-    world.person("T-1/slice-1", "git rebase --quiet -X theirs --onto origin/T-1/plan HEAD~");
+    world.person(
+        "T-1/slice-1",
+        "git rebase --quiet -X theirs --onto origin/T-1/plan HEAD~",
+    );
     world.finish();
 }
 
@@ -202,10 +295,12 @@ fn a_slice_added_to_the_plan_by_hand_is_built_once_the_plan_is_approved_again() 
     let world = World::with_remote();
     world.slices(1);
     world.reach("slices").approve();
-    let add =
-        "printf '\\n## Slice 2: More\\nDone when: `true`\\n' | tee -a .qrspi/T-1/plan.md >>.qrspi/T-1/structure.md";
+    let add = "printf '\\n## Slice 2: More\\nDone when: `true`\\n' | tee -a .qrspi/T-1/plan.md >>.qrspi/T-1/structure.md";
     world.person("T-1/plan", &format!("{add}; git commit -qam More"));
-    assert_eq!(world.work(), "review: plan changed after it was approved, and needs approval");
+    assert_eq!(
+        world.work(),
+        "review: plan changed after it was approved, and needs approval"
+    );
     world.finish();
     assert_eq!(world.file("main", "T-1-2.txt"), "works");
 }
@@ -220,5 +315,8 @@ fn commits_are_the_users_and_are_signed_if_theirs_are() {
     );
     world.slices(1);
     world.finish();
-    assert_eq!(world.sh("git log --format='%G? %an %ce' --min-parents=1 | sort -u"), "G Dev dev@example.com");
+    assert_eq!(
+        world.sh("git log --format='%G? %an %ce' --min-parents=1 | sort -u"),
+        "G Dev dev@example.com"
+    );
 }

@@ -16,17 +16,25 @@ fn refused(world: &World, args: &str) -> Run {
 
 #[test]
 fn not_a_repository() {
-    let run = World::bare_ground().qrspi("work T-1").fails(2, "error: $ROOT/repo is not in a git repository");
-    assert!(run.stderr.ends_with("hint: go to your project, or name it with -C DIR; `qrspi demo` makes a sample\n"));
-    World::bare_ground().qrspi("-C nowhere status").fails(2, "$ROOT/repo/nowhere is not a folder");
+    let run = World::bare_ground()
+        .qrspi("work T-1")
+        .fails(2, "error: $ROOT/repo is not in a git repository");
+    assert!(run.stderr.ends_with(
+        "hint: go to your project, or name it with -C DIR; `qrspi demo` makes a sample\n"
+    ));
+    World::bare_ground()
+        .qrspi("-C nowhere status")
+        .fails(2, "$ROOT/repo/nowhere is not a folder");
 }
 
 #[test]
 fn a_guessed_command_points_to_the_real_one() {
     let world = World::new();
-    for (guess, real) in
-        [("approve", "review TICKET --approve"), ("ticket show", "show TICKET"), ("merge", "work TICKET")]
-    {
+    for (guess, real) in [
+        ("approve", "review TICKET --approve"),
+        ("ticket show", "show TICKET"),
+        ("merge", "work TICKET"),
+    ] {
         refused(&world, &format!("{guess} T-1")).fails(2, &format!("qrspi {real}\n"));
     }
 }
@@ -67,8 +75,21 @@ fn an_unknown_or_malformed_ticket_id() {
     hint: an id is letters, a hyphen and a number, like T-1; `qrspi ticket list` shows yours
     [exit 2]
     "#);
-    for command in ["status", "review", "show", "log", "resume", "ticket select", "batch --ticket"] {
-        assert!(refused(&world, &format!("{command} T-9")).stderr.contains("there is no ticket T-9"), "{command}");
+    for command in [
+        "status",
+        "review",
+        "show",
+        "log",
+        "resume",
+        "ticket select",
+        "batch --ticket",
+    ] {
+        assert!(
+            refused(&world, &format!("{command} T-9"))
+                .stderr
+                .contains("there is no ticket T-9"),
+            "{command}"
+        );
         refused(&world, &format!("{command} T")).fails(2, "is not a ticket id");
     }
 }
@@ -112,7 +133,10 @@ fn a_misspelt_config_key() {
 fn an_unknown_variable_in_a_template() {
     let world = World::new();
     // Research is not given the ticket, so for its prompt there is no such variable.
-    world.write(".qrspi-templates/prompts/research.md", "The ticket:\n{% if guidance %}\n{{ ticket }}\n{% endif %}");
+    world.write(
+        ".qrspi-templates/prompts/research.md",
+        "The ticket:\n{% if guidance %}\n{{ ticket }}\n{% endif %}",
+    );
     assert_snapshot!(refused(&world, "work T-1"), @"
     error: .qrspi-templates/prompts/research.md:3: unknown variable `ticket`
     hint: it has ticket_id, output, template, guidance, discarded, verify, check_scripts, questions
@@ -180,7 +204,10 @@ fn a_worktree_of_the_users_in_the_way() {
     world.git(&format!("worktree add --quiet -b mine {}", place.display()));
     std::fs::write(place.join("README.md"), "mine").unwrap();
     world.qrspi("work T-1").fails(1, "/T-1 is in the way");
-    assert_eq!(std::fs::read_to_string(place.join("README.md")).unwrap(), "mine");
+    assert_eq!(
+        std::fs::read_to_string(place.join("README.md")).unwrap(),
+        "mine"
+    );
 }
 
 #[test]
@@ -192,8 +219,14 @@ fn a_review_that_makes_no_sense() {
         ("--comment", "say it with -m TEXT"),
         ("--layer plan --approve", "plan has no open PR"),
         ("--approve --head 1234567", "is not the head of a layer"),
-        ("--comment -m x --at README.md:1", "README.md is not a file under review"),
-        ("--comment -m x --at .qrspi/T-1/design.md:999", "has no line 999"),
+        (
+            "--comment -m x --at README.md:1",
+            "README.md is not a file under review",
+        ),
+        (
+            "--comment -m x --at .qrspi/T-1/design.md:999",
+            "has no line 999",
+        ),
         ("--resolve t1-7", "has no thread t1-7"),
         ("--approve --request-changes", "cannot be used with"),
     ] {
@@ -210,7 +243,10 @@ fn slips_in_the_config_that_would_pass_in_silence_or_puzzle() {
         ("verify = ''", "`verify` is empty"),
         ("budget.run.usd = -1", "not below zero"),
         ("tracker.team = 'ENG'", "is for Linear"),
-        ("[agent]\nverify = 'make'", "move it above the first [table]"),
+        (
+            "[agent]\nverify = 'make'",
+            "move it above the first [table]",
+        ),
         ("verify = “make”", "the curly quote"),
     ] {
         world.configure(keys);
@@ -224,6 +260,17 @@ fn slips_in_the_config_that_would_pass_in_silence_or_puzzle() {
 fn init_does_not_write_down_its_guess_about_an_unknown_remote() {
     let world = World::with_remote();
     world.sh("rm .qrspi/config.toml");
-    assert!(world.qrspi("init").ok().stdout.contains("landing pushes straight to its trunk"));
-    assert!(world.qrspi("doctor").stdout.contains("landing pushes straight to its trunk"));
+    assert!(
+        world
+            .qrspi("init")
+            .ok()
+            .stdout
+            .contains("landing pushes straight to its trunk")
+    );
+    assert!(
+        world
+            .qrspi("doctor")
+            .stdout
+            .contains("landing pushes straight to its trunk")
+    );
 }

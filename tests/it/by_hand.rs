@@ -6,18 +6,43 @@ use crate::support::World;
 fn a_step_is_run_again_with_feedback_and_its_result_needs_approval() {
     let world = World::new();
     world.reach("design").approve();
-    let (before, printed) = (world.refs(), world.qrspi("step T-1 research -m Deeper --print-prompt").ok().stdout);
-    assert!(world.refs() == before && printed.contains("Deeper") && !printed.contains("Body of T-1"));
+    let before = world.refs();
+    let printed = world
+        .qrspi("step T-1 research -m Deeper --print-prompt")
+        .ok()
+        .stdout;
+    assert!(
+        world.refs() == before && printed.contains("Deeper") && !printed.contains("Body of T-1")
+    );
 
-    world.on("research", r#"echo "$QRSPI_OUTPUT" >"$TEST_DIR/output"; echo More. >>"$QRSPI_OUTPUT""#);
+    world.on(
+        "research",
+        r#"echo "$QRSPI_OUTPUT" >"$TEST_DIR/output"; echo More. >>"$QRSPI_OUTPUT""#,
+    );
     world.qrspi("step T-1 research -m Deeper").ok();
     let output = std::fs::read_to_string(world.path("output")).unwrap();
-    assert_eq!(world.prompt("research").replace(output.trim(), "$QRSPI_OUTPUT"), printed);
-    assert!(world.work().starts_with("review: design changed after it was approved"));
+    assert_eq!(
+        world
+            .prompt("research")
+            .replace(output.trim(), "$QRSPI_OUTPUT"),
+        printed
+    );
+    assert!(
+        world
+            .work()
+            .starts_with("review: design changed after it was approved")
+    );
 
-    world.qrspi("step T-1 implement").fails(2, "is not the next");
-    world.qrspi("step T-1 reserch").fails(2, "has no step \"reserch\"");
-    world.reach("plan").qrspi("step T-1 design").fails(2, "--layer design --request-changes");
+    world
+        .qrspi("step T-1 implement")
+        .fails(2, "is not the next");
+    world
+        .qrspi("step T-1 reserch")
+        .fails(2, "has no step \"reserch\"");
+    world
+        .reach("plan")
+        .qrspi("step T-1 design")
+        .fails(2, "--layer design --request-changes");
 }
 
 #[test]
@@ -31,17 +56,38 @@ fn undo_restores_the_previous_heads_and_pauses_and_goes_further_back_each_time()
 
     let refs = world.refs();
     assert!(
-        world.qrspi("undo T-1 --dry-run").ok().stdout.contains("would undo \"revise design") && world.refs() == refs
+        world
+            .qrspi("undo T-1 --dry-run")
+            .ok()
+            .stdout
+            .contains("would undo \"revise design")
+            && world.refs() == refs
     );
     world.qrspi("undo T-1").ok();
     assert!(world.idle().starts_with("paused:"));
-    assert!(world.qrspi("undo T-1").ok().stdout.contains("undid \"reset to the design"));
+    assert!(
+        world
+            .qrspi("undo T-1")
+            .ok()
+            .stdout
+            .contains("undid \"reset to the design")
+    );
     assert_eq!(heads(), before);
 
     world.qrspi("resume T-1").ok();
     world.work();
-    assert_eq!((world.runs_of("revise"), world.runs_of("plan")), (1, 1), "handled feedback stays handled");
-    assert_eq!((world.status()["spend"]["runs"].clone(), world.layer("plan")["pr"].clone()), (7.into(), 3.into()));
+    assert_eq!(
+        (world.runs_of("revise"), world.runs_of("plan")),
+        (1, 1),
+        "handled feedback stays handled"
+    );
+    assert_eq!(
+        (
+            world.status()["spend"]["runs"].clone(),
+            world.layer("plan")["pr"].clone()
+        ),
+        (7.into(), 3.into())
+    );
     world.finish();
 }
 
@@ -59,17 +105,25 @@ fn undoing_a_step_has_it_run_again() {
 #[test]
 fn undo_refuses_once_a_head_has_moved_or_a_layer_has_landed() {
     let world = World::with_remote();
-    world.reach("slices").push_edit("T-1/slice-2", "mine.txt", "mine");
-    world.qrspi("undo T-1").fails(1, "somebody has pushed to slice-2 since");
+    world
+        .reach("slices")
+        .push_edit("T-1/slice-2", "mine.txt", "mine");
+    world
+        .qrspi("undo T-1")
+        .fails(1, "somebody has pushed to slice-2 since");
 
     let world = World::with_remote();
     world.reach("slices").approve();
     world.qrspi("work T-1 --once").ok();
-    world.qrspi("undo T-1").fails(1, "design has been merged since");
+    world
+        .qrspi("undo T-1")
+        .fails(1, "design has been merged since");
     for _ in ["submit", "restack"] {
         world.qrspi("work T-1 --once").ok();
     }
-    world.qrspi("undo T-1").fails(1, "design has been merged since");
+    world
+        .qrspi("undo T-1")
+        .fails(1, "design has been merged since");
 }
 
 #[test]
@@ -89,13 +143,26 @@ fn an_abandoned_ticket_loses_no_commit_blocks_still_and_can_start_again() {
     let world = World::with_remote();
     world.ticket("T-2", "blocked_by: T-1");
     world.reach("plan");
-    let (refs, head) = (world.refs(), world.layer("plan")["head"].clone());
+    let refs = world.refs();
+    let head = world.layer("plan")["head"].clone();
     assert!(
-        world.qrspi("abandon T-1 --dry-run").ok().stdout.contains("discarding design, plan") && world.refs() == refs
+        world
+            .qrspi("abandon T-1 --dry-run")
+            .ok()
+            .stdout
+            .contains("discarding design, plan")
+            && world.refs() == refs
     );
     world.qrspi("abandon T-1").ok();
-    assert!(world.branches() == ["main"] && !world.refs().contains("prs/open") && world.worktrees().is_empty());
-    world.at("refs/qrspi/open/T-1", &format!("merge-base --is-ancestor {head} @"));
+    assert!(
+        world.branches() == ["main"]
+            && !world.refs().contains("prs/open")
+            && world.worktrees().is_empty()
+    );
+    world.at(
+        "refs/qrspi/open/T-1",
+        &format!("merge-base --is-ancestor {head} @"),
+    );
     assert!(world.idle().starts_with("closed: it was abandoned"));
     let active = world.qrspi("status --json").ok().json();
     assert!(active.as_array().unwrap().len() == 1 && active[0]["reason"] == "entry_blocked");
@@ -114,9 +181,20 @@ fn cleanup_removes_what_only_finished_tickets_left() {
     let worktree = world.status()["worktree"].as_str().unwrap().to_owned();
     assert_eq!(
         listed,
-        format!("T-1  would remove the worktree {worktree}\nT-1  would remove its prompts and transcripts\n")
+        format!(
+            "T-1  would remove the worktree {worktree}\nT-1  would remove its prompts and transcripts\n"
+        )
     );
     std::fs::write(world.worktree().join("notes.txt"), "mine").unwrap();
-    assert!(world.qrspi("cleanup").ok().stderr.contains("saved at refs/qrspi/rescue/T-1/"));
-    assert_eq!(world.sh("ls ~/.local/state/qrspi/worktrees/* .git/qrspi/transcripts | grep T-"), "T-2\nT-2");
+    assert!(
+        world
+            .qrspi("cleanup")
+            .ok()
+            .stderr
+            .contains("saved at refs/qrspi/rescue/T-1/")
+    );
+    assert_eq!(
+        world.sh("ls ~/.local/state/qrspi/worktrees/* .git/qrspi/transcripts | grep T-"),
+        "T-2\nT-2"
+    );
 }

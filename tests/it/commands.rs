@@ -12,10 +12,14 @@ fn the_demo_lands_a_ticket_and_leaves_the_repository() {
     world.git("config --global commit.gpgsign true");
     let run = world.qrspi("demo").ok();
     assert!(
-        run.stdout.contains("a shell script with canned answers, not a model")
+        run.stdout
+            .contains("a shell script with canned answers, not a model")
             && run.stderr.contains("discarding plan")
     );
-    assert_eq!(world.sh(r#"cd "$TMPDIR"/qrspi-demo-*; sh greet.sh --loud Ada; git status --short"#), "HELLO, ADA!");
+    assert_eq!(
+        world.sh(r#"cd "$TMPDIR"/qrspi-demo-*; sh greet.sh --loud Ada; git status --short"#),
+        "HELLO, ADA!"
+    );
 }
 
 #[test]
@@ -27,7 +31,10 @@ fn status_draws_the_stack_and_changes_nothing() {
         `qrspi work T-1` will run the questions step
     [exit 0]
     ");
-    world.reach("slices").review("T-1 --layer slice-1 --approve", "").ok();
+    world
+        .reach("slices")
+        .review("T-1 --layer slice-1 --approve", "")
+        .ok();
     let before = world.sh("git for-each-ref; find .git -type f | sort");
     assert_snapshot!(world.qrspi("status"), @"
     T-1  Title of T-1
@@ -41,12 +48,27 @@ fn status_draws_the_stack_and_changes_nothing() {
         To read it here: qrspi review T-1
     [exit 0]
     ");
-    assert_eq!(world.sh("git for-each-ref; find .git -type f | sort"), before);
+    assert_eq!(
+        world.sh("git for-each-ref; find .git -type f | sort"),
+        before
+    );
 
-    let (status, layer) = (world.status(), world.layer("slice-2"));
-    assert_eq!([&status["ticket"], &status["action"], &status["reason"]], ["T-1", "wait", "review"]);
-    let expected = [json!("T-1/slice-2"), json!(world.git("rev-parse T-1/slice-2")), json!(4), json!(false)];
-    assert_eq!(["branch", "head", "pr", "approved"].map(|field| layer[field].clone()), expected);
+    let status = world.status();
+    let layer = world.layer("slice-2");
+    assert_eq!(
+        [&status["ticket"], &status["action"], &status["reason"]],
+        ["T-1", "wait", "review"]
+    );
+    let expected = [
+        json!("T-1/slice-2"),
+        json!(world.git("rev-parse T-1/slice-2")),
+        json!(4),
+        json!(false),
+    ];
+    assert_eq!(
+        ["branch", "head", "pr", "approved"].map(|field| layer[field].clone()),
+        expected
+    );
 }
 
 #[test]
@@ -73,7 +95,12 @@ fn work_prints_plain_lines_when_it_has_no_terminal() {
 fn a_dry_run_does_nothing_and_once_does_one_thing() {
     let world = World::new();
     let before = world.refs();
-    let status = world.qrspi("work T-1 --dry-run --json").ok().events().pop().unwrap();
+    let status = world
+        .qrspi("work T-1 --dry-run --json")
+        .ok()
+        .events()
+        .pop()
+        .unwrap();
     assert!(status["action"] == "design" && status["reason"].is_null() && world.refs() == before);
     world.qrspi("work T-1 --once").ok();
     assert_eq!(world.runs(), ["questions"]);
@@ -82,7 +109,14 @@ fn a_dry_run_does_nothing_and_once_does_one_thing() {
 #[test]
 fn tickets_are_made_selected_and_listed() {
     let world = World::new();
-    let new = ["ticket", "new", "--title", "Fix: \"quotes\" & {{ braces }}", "--body", "---\nstatus: done"];
+    let new = [
+        "ticket",
+        "new",
+        "--title",
+        "Fix: \"quotes\" & {{ braces }}",
+        "--body",
+        "---\nstatus: done",
+    ];
     assert_snapshot!(world.run(&mut world.qrspi_command(&new)), @"
     T-2  created at .qrspi/tickets/T-2.md
     When it is ready for work: qrspi ticket select T-2
@@ -109,7 +143,11 @@ fn tickets_are_made_selected_and_listed() {
 
     world.sh("rm .qrspi/tickets/*");
     assert!(
-        world.qrspi("ticket new --title Again").ok().stdout.starts_with("T-2 "),
+        world
+            .qrspi("ticket new --title Again")
+            .ok()
+            .stdout
+            .starts_with("T-2 "),
         "T-1 has a ledger, and is not used again"
     );
 }
@@ -118,7 +156,10 @@ fn tickets_are_made_selected_and_listed() {
 fn review_shows_what_awaits_it() {
     let world = World::new();
     world.slices(1);
-    world.reach("slices").review("T-1 --comment --at T-1-1.txt:1", "Does it?").ok();
+    world
+        .reach("slices")
+        .review("T-1 --comment --at T-1-1.txt:1", "Does it?")
+        .ok();
     world.work();
     assert_snapshot!(world.qrspi("review T-1"));
 }
@@ -136,24 +177,52 @@ fn show_and_log_tell_what_was_done_even_after_landing() {
     `qrspi show T-1 NAME` prints any of: questions, research, design, structure, plan, worktree, slice-1, impl-log-1, pr-summary
     [exit 0]
     ");
-    assert!(world.qrspi("show T-1 research").ok().stdout.starts_with("## Q1"));
-    assert!(world.qrspi("show T-1 slice-1").ok().stdout.ends_with("+works\n"));
-    world.qrspi("show T-1 slice-2").fails(2, "T-1 has no slice-2");
+    assert!(
+        world
+            .qrspi("show T-1 research")
+            .ok()
+            .stdout
+            .starts_with("## Q1")
+    );
+    assert!(
+        world
+            .qrspi("show T-1 slice-1")
+            .ok()
+            .stdout
+            .ends_with("+works\n")
+    );
+    world
+        .qrspi("show T-1 slice-2")
+        .fails(2, "T-1 has no slice-2");
     let log = world.qrspi("log T-1").ok().to_string();
-    assert_snapshot!(regex::Regex::new(r"(?m)^[\d-]+ [\d:]+  |, \d+s$").unwrap().replace_all(&log, ""));
+    assert_snapshot!(
+        regex::Regex::new(r"(?m)^[\d-]+ [\d:]+  |, \d+s$")
+            .unwrap()
+            .replace_all(&log, "")
+    );
 }
 
 #[test]
 fn resolve_gives_the_decision_for_a_snapshot() {
     let world = World::new();
     world.reach("design").comment("design", "Why so?");
-    world.write("snapshot.json", world.qrspi("status T-1 --snapshot").ok().stdout);
+    world.write(
+        "snapshot.json",
+        world.qrspi("status T-1 --snapshot").ok().stdout,
+    );
     let elsewhere = World::bare_ground();
     let resolve = |file: &str| {
-        elsewhere.run(elsewhere.qrspi_command(&["resolve"]).stdin(std::fs::File::open(world.dir.join(file)).unwrap()))
+        elsewhere.run(
+            elsewhere
+                .qrspi_command(&["resolve"])
+                .stdin(std::fs::File::open(world.dir.join(file)).unwrap()),
+        )
     };
     let decision = resolve("snapshot.json").ok().json();
-    assert_eq!([&decision["action"], &decision["feedback"][0]["text"]], ["revise", "Why so?"]);
+    assert_eq!(
+        [&decision["action"], &decision["feedback"][0]["text"]],
+        ["revise", "Why so?"]
+    );
     resolve("README.md").fails(2, "the input is not a snapshot");
 }
 
@@ -164,7 +233,9 @@ fn batch_works_tickets_side_by_side_and_one_failure_touches_no_other() {
     world.ticket("T-2", "");
     world.ticket("T-3", "blocked_by: T-1");
     world.ticket("T-4", "priority: what");
-    let run = world.qrspi("batch --jobs 3").fails(1, "T-4.md is not a valid ticket");
+    let run = world
+        .qrspi("batch --jobs 3")
+        .fails(1, "T-4.md is not a valid ticket");
     assert_snapshot!(regex::Regex::new(r"\d+s +").unwrap().replace_all(&run.stdout, "0s    "), @"
     ticket  now                  time  cost    did
     T-1     wait: review         0s    3 runs  design, submit
@@ -184,6 +255,16 @@ fn batch_works_tickets_side_by_side_and_one_failure_touches_no_other() {
         }
         world.qrspi("batch --jobs 3").ok();
     }
-    assert_eq!(world.branches(), ["T-3/design", "main"], "a ticket starts when its blocker lands");
-    assert_eq!([world.file("main", "T-1-1.txt"), world.file("main", "T-2-1.txt")], ["works"; 2]);
+    assert_eq!(
+        world.branches(),
+        ["T-3/design", "main"],
+        "a ticket starts when its blocker lands"
+    );
+    assert_eq!(
+        [
+            world.file("main", "T-1-1.txt"),
+            world.file("main", "T-2-1.txt")
+        ],
+        ["works"; 2]
+    );
 }

@@ -31,7 +31,10 @@ impl Journey {
 fn eventful_ticket() -> Journey {
     let world = World::with_remote();
     world.configure("max_attempts = 2\nreviewers = ['reviewer@example.com']\nnotify = 'true'");
-    let mut journey = Journey { world: world.clone(), printed: String::new() };
+    let mut journey = Journey {
+        world: world.clone(),
+        printed: String::new(),
+    };
 
     journey.run("work");
     world.comment("design", "Why so?");
@@ -73,7 +76,9 @@ fn ledger_sequence(world: &World) -> String {
     let mut sequence = String::new();
     let mut before = BTreeMap::new();
     for commit in commits.lines() {
-        let shown = world.git(&format!("log -1 --format=%s {commit}; git show {commit}:ledger.json"));
+        let shown = world.git(&format!(
+            "log -1 --format=%s {commit}; git show {commit}:ledger.json"
+        ));
         let (message, json) = shown.split_once('\n').unwrap();
         let after = fields(serde_json::from_str(json).unwrap());
         writeln!(sequence, "{message}").unwrap();
@@ -93,7 +98,8 @@ fn ledger_sequence(world: &World) -> String {
 /// The fields of a ledger by name, with each layer's and each revision apart.
 fn fields(mut ledger: Value) -> BTreeMap<String, String> {
     let mut fields = BTreeMap::new();
-    let mut add = |name: String, value: &Value| fields.insert(name, without_times(&value.to_string()));
+    let mut add =
+        |name: String, value: &Value| fields.insert(name, without_times(&value.to_string()));
     let ledger = ledger.as_object_mut().unwrap();
     for layer in ledger.remove("layers").unwrap().as_array().unwrap() {
         let layer_name = layer["name"].as_str().unwrap();
@@ -117,10 +123,21 @@ fn fields(mut ledger: Value) -> BTreeMap<String, String> {
 /// The title, description and comments of every PR that the ticket has had.
 fn pull_requests(world: &World) -> String {
     let mut texts = String::new();
-    for name in world.refs().lines().filter_map(|line| line.find("refs/qrspi/prs/ended/").map(|at| &line[at..])) {
+    for name in world
+        .refs()
+        .lines()
+        .filter_map(|line| line.find("refs/qrspi/prs/ended/").map(|at| &line[at..]))
+    {
         let pr: Value = serde_json::from_str(&world.at(name, "show @:pr.json")).unwrap();
         let text = |value: &Value| value.as_str().unwrap().to_owned();
-        writeln!(texts, "======== PR {}: {}\n{}", pr["number"], text(&pr["title"]), text(&pr["body"])).unwrap();
+        writeln!(
+            texts,
+            "======== PR {}: {}\n{}",
+            pr["number"],
+            text(&pr["title"]),
+            text(&pr["body"])
+        )
+        .unwrap();
         for comment in pr["comments"].as_array().unwrap() {
             writeln!(texts, "-------- comment\n{}", text(&comment["body"])).unwrap();
         }
@@ -139,7 +156,10 @@ fn without_times(text: &str) -> String {
     ];
     let mut text = text.to_owned();
     for (pattern, replacement) in replacements {
-        text = Regex::new(pattern).unwrap().replace_all(&text, replacement).into_owned();
+        text = Regex::new(pattern)
+            .unwrap()
+            .replace_all(&text, replacement)
+            .into_owned();
     }
     text
 }
@@ -149,10 +169,15 @@ fn stable(text: &str) -> String {
     let mut numbers = BTreeMap::new();
     let number = |found: &Captures<'_>| {
         let next = numbers.len() + 1;
-        format!("<commit {}>", numbers.entry(found[1].to_owned()).or_insert(next))
+        format!(
+            "<commit {}>",
+            numbers.entry(found[1].to_owned()).or_insert(next)
+        )
     };
     let commit_id = Regex::new(r"\b([0-9a-f]{7})(?:[0-9a-f]{33})?\b").unwrap();
-    commit_id.replace_all(&without_times(text), number).into_owned()
+    commit_id
+        .replace_all(&without_times(text), number)
+        .into_owned()
 }
 
 #[test]

@@ -14,14 +14,21 @@ fn on_push(world: &World, script: &str) {
 #[test]
 fn only_reviewed_content_lands() {
     let world = World::new();
-    world.reach("slices").review("T-1 --layer slice-2 --approve", "").ok();
+    world
+        .reach("slices")
+        .review("T-1 --layer slice-2 --approve", "")
+        .ok();
     assert_eq!(world.idle(), "review: slice-1 needs approval");
     world.review("T-1 --layer slice-1 --approve", "").ok();
-    world.qrspi("review T-1 --layer slice-1 --request-changes -m No").ok();
+    world
+        .qrspi("review T-1 --layer slice-1 --request-changes -m No")
+        .ok();
     world.work_until("review");
     world.review("T-1 --layer slice-1 --approve", "").ok();
     assert!(
-        world.idle().starts_with("review: dev@example.com requested changes on slice-1"),
+        world
+            .idle()
+            .starts_with("review: dev@example.com requested changes on slice-1"),
         "one approval lifts no other's request"
     );
     assert_eq!(world.git("log --format=%s main"), "Start");
@@ -56,17 +63,26 @@ fn nothing_is_lost_when_a_person_pushes_while_the_agent_works() {
     world.push_edit("T-1/slice-2", "mine.txt", "mine");
     world.let_go(qrspi).ok();
     assert_eq!(
-        [world.file("T-1/slice-2", "mine.txt"), world.file("T-1/slice-2", "T-1-2.txt")],
+        [
+            world.file("T-1/slice-2", "mine.txt"),
+            world.file("T-1/slice-2", "T-1-2.txt")
+        ],
         ["mine", "works\nrevised"]
     );
-    assert_eq!((world.runs_of("revise-2"), world.posted("slice-2").len()), (1, 1));
+    assert_eq!(
+        (world.runs_of("revise-2"), world.posted("slice-2").len()),
+        (1, 1)
+    );
 }
 
 #[test]
 fn nothing_is_lost_when_the_remote_refuses_a_finished_step() {
     let world = World::with_remote();
     world.configure("max_attempts = 1");
-    on_push(&world, "if grep -q refs/heads/; then echo 'no branches today' >&2; exit 1; fi");
+    on_push(
+        &world,
+        "if grep -q refs/heads/; then echo 'no branches today' >&2; exit 1; fi",
+    );
     world.qrspi("work T-1").fails(1, "no branches today");
     on_push(&world, "");
     world.work_until("review");
@@ -81,7 +97,10 @@ fn nothing_is_lost_when_a_reply_is_owed_and_another_clone_takes_over() {
     world.qrspi("work T-1").fails(1, "can't publish");
     on_push(&world, "");
     world.clone_with("").work_until("review");
-    assert_eq!((world.runs_of("revise"), world.posted("design").len()), (1, 1));
+    assert_eq!(
+        (world.runs_of("revise"), world.posted("design").len()),
+        (1, 1)
+    );
 }
 
 #[test]
@@ -89,10 +108,20 @@ fn nothing_is_lost_from_a_worktree() {
     let world = World::new();
     world.reach("plan").approve();
     std::fs::write(world.worktree().join("notes.txt"), "by hand").unwrap();
-    assert!(world.qrspi("work T-1").ok().stderr.contains("saved at refs/qrspi/rescue/T-1/"));
+    assert!(
+        world
+            .qrspi("work T-1")
+            .ok()
+            .stderr
+            .contains("saved at refs/qrspi/rescue/T-1/")
+    );
     let rescued = world.git("for-each-ref --format='%(refname)' refs/qrspi/rescue");
     assert_eq!(world.git(&format!("show {rescued}:notes.txt")), "by hand");
-    assert!(!world.git("ls-tree --name-only T-1/slice-2").contains("notes.txt"));
+    assert!(
+        !world
+            .git("ls-tree --name-only T-1/slice-2")
+            .contains("notes.txt")
+    );
 }
 
 #[test]
@@ -104,7 +133,10 @@ fn nothing_is_lost_when_a_discarded_branch_has_a_newer_commit() {
     let late = world.at("T-1/plan", "rev-parse @");
     world.work_until("review");
     assert_eq!(world.branches(), ["T-1/design", "main"]);
-    world.at("refs/qrspi/open/T-1", &format!("merge-base --is-ancestor {late} @"));
+    world.at(
+        "refs/qrspi/open/T-1",
+        &format!("merge-base --is-ancestor {late} @"),
+    );
 }
 
 #[test]
@@ -112,14 +144,26 @@ fn nothing_runs_away_with_an_agent_that_always_fails() {
     let world = World::new();
     world.reach("design").comment("design", "Why so?");
     world.on("revise", "exit 3");
-    world.qrspi("work T-1").fails(1, "the agent exited with status 3");
-    assert!(world.idle().starts_with("needs_human: revising design stopped after 3 attempts"));
-    assert_eq!((world.runs_of("revise"), world.posted("design").len()), (3, 1));
+    world
+        .qrspi("work T-1")
+        .fails(1, "the agent exited with status 3");
+    assert!(
+        world
+            .idle()
+            .starts_with("needs_human: revising design stopped after 3 attempts")
+    );
+    assert_eq!(
+        (world.runs_of("revise"), world.posted("design").len()),
+        (3, 1)
+    );
 
     world.comment("design", "Try again.");
     world.qrspi("work T-1").fails(1, "has no attempts left");
     world.idle();
-    assert_eq!((world.runs_of("revise"), world.posted("design").len()), (6, 2));
+    assert_eq!(
+        (world.runs_of("revise"), world.posted("design").len()),
+        (6, 2)
+    );
 }
 
 #[test]
@@ -139,17 +183,31 @@ fn any_run_can_die_and_takes_its_agent_with_it() {
     let world = World::with_remote();
     world.reach("plan").approve();
     let mut qrspi = world.work_until_stuck_in("implement-2");
-    assert_eq!(world.work(), "busy: another qrspi on this machine is working on it");
+    assert_eq!(
+        world.work(),
+        "busy: another qrspi on this machine is working on it"
+    );
     assert!(world.next().starts_with("busy:"));
     qrspi.kill().unwrap();
     qrspi.wait().unwrap();
     eventually("the agent dies", || !world.is_alive("pid"));
-    assert!(world.clone_with("").idle().starts_with("busy: another clone is working on it"));
+    assert!(
+        world
+            .clone_with("")
+            .idle()
+            .starts_with("busy: another clone is working on it")
+    );
 
     world.unstick();
     world.finish();
-    assert_eq!((world.runs_of("implement-1"), world.runs_of("implement-2")), (1, 2));
-    assert_eq!(world.sh("git show $(git for-each-ref --format='%(refname)' refs/qrspi/rescue):T-1-2.txt"), "works");
+    assert_eq!(
+        (world.runs_of("implement-1"), world.runs_of("implement-2")),
+        (1, 2)
+    );
+    assert_eq!(
+        world.sh("git show $(git for-each-ref --format='%(refname)' refs/qrspi/rescue):T-1-2.txt"),
+        "works"
+    );
     assert!(!world.git("ls-remote origin").contains("rescue"));
 }
 
@@ -170,7 +228,10 @@ fn any_run_can_be_interrupted_and_another_clone_carries_on_at_once() {
 #[test]
 fn any_run_can_die_between_opening_a_pr_and_noting_it() {
     let world = World::with_remote();
-    on_push(&world, "git show-ref --quiet refs/qrspi/prs/newest && exit 1; exit 0");
+    on_push(
+        &world,
+        "git show-ref --quiet refs/qrspi/prs/newest && exit 1; exit 0",
+    );
     world.qrspi("work T-1").fails(1, "can't publish");
     on_push(&world, "");
     world.work_until("review");
@@ -180,8 +241,16 @@ fn any_run_can_die_between_opening_a_pr_and_noting_it() {
 #[test]
 fn agents_edit_files_and_nothing_else() {
     let mut world = World::with_remote();
-    let credentials = ["GH_TOKEN", "GITHUB_TOKEN", "GITEA_TOKEN", "LINEAR_API_KEY", "SSH_AUTH_SOCK"];
-    world.env.extend(credentials.map(|name| (name.to_owned(), "a-credential-of-the-users".to_owned())));
+    let credentials = [
+        "GH_TOKEN",
+        "GITHUB_TOKEN",
+        "GITEA_TOKEN",
+        "LINEAR_API_KEY",
+        "SSH_AUTH_SOCK",
+    ];
+    world
+        .env
+        .extend(credentials.map(|name| (name.to_owned(), "a-credential-of-the-users".to_owned())));
     world.configure("verify = 'env >\"$TEST_DIR/verify-env\"'");
     let qrspi = env!("CARGO_BIN_EXE_qrspi");
     world.on(
@@ -193,20 +262,35 @@ fn agents_edit_files_and_nothing_else() {
         ),
     );
     world.reach("slices");
-    assert_eq!(world.sh(r#"cat "$TEST_DIR/agent-env" "$TEST_DIR/verify-env" | grep -c a-credential || true"#), "0");
-    assert_eq!(world.at("T-1/slice-1", "log -1 --format=%s @"), "T-1: Part 1");
-    assert_eq!((world.runs_of("implement-1"), world.branches().len()), (1, 5));
+    assert_eq!(
+        world.sh(
+            r#"cat "$TEST_DIR/agent-env" "$TEST_DIR/verify-env" | grep -c a-credential || true"#
+        ),
+        "0"
+    );
+    assert_eq!(
+        world.at("T-1/slice-1", "log -1 --format=%s @"),
+        "T-1: Part 1"
+    );
+    assert_eq!(
+        (world.runs_of("implement-1"), world.branches().len()),
+        (1, 5)
+    );
 }
 
 #[test]
 fn in_doubt_wait_for_a_ledger_from_a_newer_release() {
     let world = World::new();
     world.reach("design").approve();
-    world.sh(r#"blob=$(echo '{"version": 99}' | git hash-object -w --stdin)
+    world.sh(
+        r#"blob=$(echo '{"version": 99}' | git hash-object -w --stdin)
         tree=$(printf '100644 blob %s\tledger.json' "$blob" | git mktree)
-        git update-ref refs/qrspi/open/T-1 "$(git commit-tree -m newer "$tree")""#);
+        git update-ref refs/qrspi/open/T-1 "$(git commit-tree -m newer "$tree")""#,
+    );
     let before = world.refs();
-    world.qrspi("work T-1").fails(1, "the ledger of T-1 was written by a newer qrspi");
+    world
+        .qrspi("work T-1")
+        .fails(1, "the ledger of T-1 was written by a newer qrspi");
     assert_eq!(world.refs(), before);
 }
 
@@ -224,7 +308,11 @@ fn the_tracker_only_opens_the_door() {
     let fresh = world.clone_with("");
     fresh.sh("rm .qrspi/tickets/T-1.md");
     fresh.approve();
-    assert!(fresh.work().starts_with("needs_human: the next step needs the ticket's text"));
+    assert!(
+        fresh
+            .work()
+            .starts_with("needs_human: the next step needs the ticket's text")
+    );
     assert_eq!(world.runs().last().unwrap(), "implement-2");
     world.finish();
     assert!(world.prompt("pr-2").contains("Body of T-1."));

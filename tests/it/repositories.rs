@@ -8,14 +8,28 @@ fn lands(world: &World) {
     world.work_until("review");
     world.push_edit(&world.trunk, "README.md", "moved\\n");
     world.finish();
-    assert_eq!([world.file(&world.trunk, "T-1-1.txt"), world.file(&world.trunk, "README.md")], ["works", "moved"]);
+    assert_eq!(
+        [
+            world.file(&world.trunk, "T-1-1.txt"),
+            world.file(&world.trunk, "README.md")
+        ],
+        ["works", "moved"]
+    );
 }
 
 #[test]
 fn shallow_partial_and_single_branch_clones() {
-    for options in ["--depth 1", "--filter=blob:none", "--filter=tree:0", "--single-branch --origin upstream"] {
+    for options in [
+        "--depth 1",
+        "--filter=blob:none",
+        "--filter=tree:0",
+        "--single-branch --origin upstream",
+    ] {
         let mut world = World::quick();
-        world.git(&format!("-C {} config uploadpack.allowFilter true", world.origin));
+        world.git(&format!(
+            "-C {} config uploadpack.allowFilter true",
+            world.origin
+        ));
         world.origin = format!("file://{}", world.origin);
         let clone = world.clone_with(options);
         world.push_edit("main", "later.txt", "not in the clone");
@@ -36,8 +50,11 @@ fn a_linked_worktree_with_a_dirty_checkout_which_is_left_as_it_was() {
     let mut world = World::quick();
     world.git("worktree add --quiet -b mine ../linked");
     world.dir = world.path("linked");
-    world.sh("echo staged >README.md; git add README.md; echo unstaged >README.md; echo mine >T-1-1.txt");
-    let state = || world.sh("git status --short --branch; git diff; git diff --cached; cat T-1-1.txt");
+    world.sh(
+        "echo staged >README.md; git add README.md; echo unstaged >README.md; echo mine >T-1-1.txt",
+    );
+    let state =
+        || world.sh("git status --short --branch; git diff; git diff --cached; cat T-1-1.txt");
     let before = state();
     lands(&world);
     assert_eq!(state(), before);
@@ -46,7 +63,10 @@ fn a_linked_worktree_with_a_dirty_checkout_which_is_left_as_it_was() {
 #[test]
 fn a_trunk_not_called_main_on_a_remote_not_called_origin() {
     let mut world = World::quick();
-    world.git(&format!("-C {} branch -m main release/stable", world.origin));
+    world.git(&format!(
+        "-C {} branch -m main release/stable",
+        world.origin
+    ));
     world.trunk = "release/stable".into();
     lands(&world.clone_with("--origin upstream"));
 }
@@ -74,9 +94,15 @@ fn a_run_from_inside_an_agents_worktree_is_a_run_in_the_clone() {
 fn a_persons_commit_in_an_agents_worktree_is_kept() {
     let world = World::quick();
     world.work_until("review");
-    world.sh(&format!("cd {}; echo mine >README.md; git stash --quiet", world.worktree().display()));
+    world.sh(&format!(
+        "cd {}; echo mine >README.md; git stash --quiet",
+        world.worktree().display()
+    ));
     world.finish();
-    assert_eq!(world.sh("cd ~/.local/state/qrspi/worktrees/*/T-1-rescued-*; git show stash:README.md"), "mine");
+    assert_eq!(
+        world.sh("cd ~/.local/state/qrspi/worktrees/*/T-1-rescued-*; git show stash:README.md"),
+        "mine"
+    );
 }
 
 #[test]
@@ -89,7 +115,10 @@ fn odd_names_links_modes_and_a_folder_that_becomes_a_file_are_committed_as_they_
     world.on("fix-1", edits);
     world.work_until("review");
     world.sh(&format!("{edits}; git add --all"));
-    assert_eq!(world.at("T-1/slice-1", "diff --cached --name-only @"), ".qrspi/T-1/impl-log-1.md\nT-1-1.txt");
+    assert_eq!(
+        world.at("T-1/slice-1", "diff --cached --name-only @"),
+        ".qrspi/T-1/impl-log-1.md\nT-1-1.txt"
+    );
 }
 
 #[test]
@@ -104,9 +133,14 @@ fn a_bare_clone_with_a_linked_worktree() {
 fn sha_256_and_reftable_with_another_trunk_in_a_path_with_spaces_from_a_subfolder() {
     let mut world = World::bare_ground();
     // Git 2.39 has no reftable.
-    let reftable =
-        if world.sh("git init -h 2>&1 || true").contains("ref-format") { "--ref-format=reftable" } else { "" };
-    world.git(&format!("init --quiet --object-format=sha256 {reftable} --initial-branch=dév 'my café'"));
+    let reftable = if world.sh("git init -h 2>&1 || true").contains("ref-format") {
+        "--ref-format=reftable"
+    } else {
+        ""
+    };
+    world.git(&format!(
+        "init --quiet --object-format=sha256 {reftable} --initial-branch=dév 'my café'"
+    ));
     world.dir = world.dir.join("my café");
     world.furnish();
     world.slices(1);
@@ -114,13 +148,20 @@ fn sha_256_and_reftable_with_another_trunk_in_a_path_with_spaces_from_a_subfolde
     let mut inside = world.clone();
     inside.dir.push("src");
     inside.finish();
-    assert_eq!((world.read("T-1-1.txt"), world.git("branch --show-current")), ("works\n".into(), "dév".into()));
+    assert_eq!(
+        (world.read("T-1-1.txt"), world.git("branch --show-current")),
+        ("works\n".into(), "dév".into())
+    );
 }
 
 #[test]
 fn large_files_reach_the_remote() {
     let world = World::quick();
-    if world.run(world.command("git").args(["lfs", "version"])).code != Some(0) {
+    if world
+        .run(world.command("git").args(["lfs", "version"]))
+        .code
+        != Some(0)
+    {
         return eprintln!("git-lfs is not installed, so this is not tried");
     }
     world.sh("git lfs install --skip-repo; git lfs track '*.bin'; echo old >old.bin; git add --all; git commit -qm Track; git push -q");
@@ -131,12 +172,14 @@ fn large_files_reach_the_remote() {
     );
     world.finish();
 
+    assert!(world.prompt("fix-1").contains(
+        "data.bin can't be committed, so delete it or have git ignore it: it is over 64 MiB"
+    ));
     assert!(
         world
-            .prompt("fix-1")
-            .contains("data.bin can't be committed, so delete it or have git ignore it: it is over 64 MiB")
+            .file("main", "data.bin")
+            .starts_with("version https://git-lfs")
     );
-    assert!(world.file("main", "data.bin").starts_with("version https://git-lfs"));
     assert_eq!(world.clone_with("").read("data.bin"), "large\n");
 }
 
@@ -147,7 +190,11 @@ fn a_trunk_that_is_being_rebased_is_not_landed_on() {
     world.git("commit --quiet --all -m Quick");
     world.reach("design").approve();
     world.sh("GIT_SEQUENCE_EDITOR='echo break >>' git rebase --quiet --interactive HEAD~");
-    assert!(world.idle().contains("a merge, rebase, revert or cherry-pick is under way"));
+    assert!(
+        world
+            .idle()
+            .contains("a merge, rebase, revert or cherry-pick is under way")
+    );
     world.git("rebase --abort");
     world.work_until("done");
 }
@@ -161,21 +208,35 @@ fn a_worktree_deleted_by_hand_or_a_moved_clone_leaves_nothing_behind() {
     world.sh("cd ..; mv repo moved");
     world.dir = world.path("moved");
     world.finish();
-    assert_eq!((world.git("worktree list").lines().count(), world.worktrees()), (1, Vec::new()));
+    assert_eq!(
+        (
+            world.git("worktree list").lines().count(),
+            world.worktrees()
+        ),
+        (1, Vec::new())
+    );
 }
 
 #[test]
 fn a_repository_that_an_agent_makes_inside_is_refused_and_not_destroyed() {
     for commit in ["git -C lib add --all; git -C lib commit -qm Own", "true"] {
         let world = World::quick();
-        world.on("fix-1", &format!("[ -d lib ] || {{ git init -q lib; echo code >lib/a.c; {commit}; }}"));
-        world.qrspi("work T-1").fails(1, "lib is a git repository of its own");
+        world.on(
+            "fix-1",
+            &format!("[ -d lib ] || {{ git init -q lib; echo code >lib/a.c; {commit}; }}"),
+        );
+        world
+            .qrspi("work T-1")
+            .fails(1, "lib is a git repository of its own");
 
         let obliging = "if [ -d lib ]; then rm -rf lib/.git; else git init -q lib; echo code >lib/a.c; COMMIT; fi";
         world.on("fix-1", &obliging.replace("COMMIT", commit));
         world.qrspi("resume T-1").ok();
         world.finish();
-        assert_eq!([world.file("main", "lib/a.c"), world.rescued("lib/a.c")], ["code"; 2]);
+        assert_eq!(
+            [world.file("main", "lib/a.c"), world.rescued("lib/a.c")],
+            ["code"; 2]
+        );
     }
 }
 
@@ -183,10 +244,19 @@ fn a_repository_that_an_agent_makes_inside_is_refused_and_not_destroyed() {
 fn an_edit_inside_a_submodule_is_refused_and_an_untouched_one_is_no_obstacle() {
     let world = World::quick();
     world.git("config --global protocol.file.allow always");
-    world.sh(&format!("git submodule --quiet add {} sub; git commit -qm Submodule; git push -q", world.origin));
+    world.sh(&format!(
+        "git submodule --quiet add {} sub; git commit -qm Submodule; git push -q",
+        world.origin
+    ));
     world.configure("pipeline = 'quick'\nsetup = 'git submodule update --init'");
     world.on("fix-1", r#"if mkdir "$TEST_DIR/once"; then echo edit >sub/README.md; else git -C sub checkout -q .; fi"#);
-    assert!(world.qrspi("work T-1").ok().stderr.contains("sub is a git repository of its own"));
+    assert!(
+        world
+            .qrspi("work T-1")
+            .ok()
+            .stderr
+            .contains("sub is a git repository of its own")
+    );
     world.finish();
 }
 
@@ -195,7 +265,10 @@ fn an_agents_ignored_leavings_do_not_get_trunk_blamed() {
     let world = World::quick();
     world.sh("echo target >>.git/info/exclude");
     world.configure("pipeline = 'quick'\nverify = 'test ! -e target'");
-    world.on("fix-1", r#"if mkdir "$TEST_DIR/once"; then touch target; fi"#);
+    world.on(
+        "fix-1",
+        r#"if mkdir "$TEST_DIR/once"; then touch target; fi"#,
+    );
     world.work_until("review");
 }
 
@@ -218,7 +291,11 @@ fn work_that_is_interrupted_while_it_is_checked_is_not_paid_for_again() {
         max_attempts = 1
         verify = 'if mkdir "$TEST_DIR/once"; then sleep 600; fi'"#,
     );
-    let qrspi = world.qrspi_command(&["work", "T-1"]).stderr(std::process::Stdio::piped()).spawn().unwrap();
+    let qrspi = world
+        .qrspi_command(&["work", "T-1"])
+        .stderr(std::process::Stdio::piped())
+        .spawn()
+        .unwrap();
     crate::support::eventually("verify starts", || world.path("once").exists());
     world.sh(&format!("kill -TERM {}", qrspi.id()));
     world.let_go(qrspi).fails(1, "interrupted");
@@ -230,14 +307,34 @@ fn work_that_is_interrupted_while_it_is_checked_is_not_paid_for_again() {
 fn an_agent_adds_a_submodule_and_replaces_another_with_plain_files() {
     let world = World::quick();
     world.git("config --global protocol.file.allow always");
-    world.sh(&format!("git submodule --quiet add {0} old; git submodule --quiet add {0} unread", world.origin));
+    world.sh(&format!(
+        "git submodule --quiet add {0} old; git submodule --quiet add {0} unread",
+        world.origin
+    ));
     world.share();
-    let work = format!("git rm -q old; mkdir old; echo mine >old/file; git submodule --quiet add {} new", world.origin);
-    world.on("fix-1", &format!("if [ -e unread/stray ]; then rm unread/stray; else {work}; touch unread/stray; fi"));
-    assert!(world.qrspi("work T-1").ok().stderr.contains("unread is a git repository of its own"));
+    let work = format!(
+        "git rm -q old; mkdir old; echo mine >old/file; git submodule --quiet add {} new",
+        world.origin
+    );
+    world.on(
+        "fix-1",
+        &format!(
+            "if [ -e unread/stray ]; then rm unread/stray; else {work}; touch unread/stray; fi"
+        ),
+    );
+    assert!(
+        world
+            .qrspi("work T-1")
+            .ok()
+            .stderr
+            .contains("unread is a git repository of its own")
+    );
     assert_eq!(world.file("T-1/slice-1", "old/file"), "mine");
     assert_eq!(
-        world.at("T-1/slice-1", "ls-tree -d --format='%(objecttype) %(path)' @ new old"),
+        world.at(
+            "T-1/slice-1",
+            "ls-tree -d --format='%(objecttype) %(path)' @ new old"
+        ),
         "commit new\ntree old"
     );
 }
@@ -265,7 +362,10 @@ fn a_command_can_compare_with_trunk_and_write_global_settings_of_its_own() {
     let settings = world.sh("git config --global --list");
     world.reach("slices");
     assert_eq!(
-        (world.sh("cat ../seen"), world.sh("git config --global --list")),
+        (
+            world.sh("cat ../seen"),
+            world.sh("git config --global --list")
+        ),
         ("T-1-1.txt\nT-1-2.txt".into(), settings)
     );
 }

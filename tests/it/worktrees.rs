@@ -19,8 +19,18 @@ fn it_is_outside_the_checkout_and_status_names_it() {
     assert!(world.status()["worktree"].is_null());
     world.work_until("review");
     let named = world.status()["worktree"].as_str().unwrap().to_owned();
-    assert!(named.starts_with("$ROOT/home/.local/state/qrspi/worktrees/repo-") && named.ends_with("/T-1"), "{named}");
-    assert!(world.qrspi("status T-1").ok().stdout.contains(&format!("  worktree: {named}\n")));
+    assert!(
+        named.starts_with("$ROOT/home/.local/state/qrspi/worktrees/repo-")
+            && named.ends_with("/T-1"),
+        "{named}"
+    );
+    assert!(
+        world
+            .qrspi("status T-1")
+            .ok()
+            .stdout
+            .contains(&format!("  worktree: {named}\n"))
+    );
     assert_eq!(world.git("status --short --ignored"), "");
 }
 
@@ -30,11 +40,21 @@ fn moving_it_keeps_the_work_that_was_in_the_old_place() {
     world.reach("design").comment("slice-1", "Again.");
     fs::write(world.worktree().join("notes.txt"), "mine").unwrap();
     world.configure("worktrees = '.trees'");
-    world.qrspi("work T-1").fails(2, "`worktrees` is inside the checkout");
+    world
+        .qrspi("work T-1")
+        .fails(2, "`worktrees` is inside the checkout");
     world.configure("worktrees = '~/trees'");
     world.work_until("review");
-    assert!(world.status()["worktree"].as_str().unwrap().starts_with("$ROOT/home/trees/"));
-    assert_eq!(world.sh("git show $(git for-each-ref --format='%(refname)' refs/qrspi/rescue):notes.txt"), "mine");
+    assert!(
+        world.status()["worktree"]
+            .as_str()
+            .unwrap()
+            .starts_with("$ROOT/home/trees/")
+    );
+    assert_eq!(
+        world.sh("git show $(git for-each-ref --format='%(refname)' refs/qrspi/rescue):notes.txt"),
+        "mine"
+    );
 }
 
 #[test]
@@ -43,8 +63,14 @@ fn work_in_a_worktree_inside_the_checkout_from_an_earlier_release_is_kept() {
     world.git("worktree add --quiet --detach --lock --reason 'qrspi workspace' .worktrees/T-1");
     world.sh("cd .worktrees/T-1; echo edited >README.md; echo ignored >notes.local");
     world.finish();
-    assert_eq!(world.sh("git show $(git for-each-ref --format='%(refname)' refs/qrspi/rescue):README.md"), "edited");
-    assert_eq!(world.sh("ls .worktrees | cut -c1-11; cat .worktrees/*/notes.local"), "T-1-rescued\nignored");
+    assert_eq!(
+        world.sh("git show $(git for-each-ref --format='%(refname)' refs/qrspi/rescue):README.md"),
+        "edited"
+    );
+    assert_eq!(
+        world.sh("ls .worktrees | cut -c1-11; cat .worktrees/*/notes.local"),
+        "T-1-rescued\nignored"
+    );
 }
 
 #[test]
@@ -64,7 +90,9 @@ fn a_copy_of_the_clone_leaves_the_originals_worktree_alone() {
 fn a_check_does_not_find_the_users_packages_above_it_or_through_a_variable() {
     for mode in ["auto", "off"] {
         let mut world = World::with_remote();
-        world.sh("mkdir lib node_modules; echo 'one = 1' >lib/adder.py; echo node_modules >.gitignore");
+        world.sh(
+            "mkdir lib node_modules; echo 'one = 1' >lib/adder.py; echo node_modules >.gitignore",
+        );
         let above = r#"d=$PWD; while [ "$d" != / ]; do [ ! -e "$d/node_modules" ] || exit 0; d=$(dirname "$d"); done"#;
         let verify = format!("verify = '{above}; python3 -Bc \"from adder import one\"'");
         world.configure_strictly(
@@ -72,23 +100,42 @@ fn a_check_does_not_find_the_users_packages_above_it_or_through_a_variable() {
             &format!("mode = '{mode}'"),
         );
         world.share();
-        world.env.push(("PYTHONPATH".into(), world.dir.join("lib").display().to_string()));
+        world.env.push((
+            "PYTHONPATH".into(),
+            world.dir.join("lib").display().to_string(),
+        ));
         world.on("fix-1", "echo 'two = 2' >lib/adder.py");
         world.work_until("needs_human");
-        assert!(world.pr("slice-1")["body"].as_str().unwrap().contains("cannot import name 'one'"), "{mode}");
+        assert!(
+            world.pr("slice-1")["body"]
+                .as_str()
+                .unwrap()
+                .contains("cannot import name 'one'"),
+            "{mode}"
+        );
     }
 }
 
 #[test]
 fn commands_and_steps_that_write_code_have_the_real_history_and_tags() {
-    let look =
-        r#"git describe --tags --dirty | cut -d- -f1; git log --format=%s | grep Start; git diff --name-only main"#;
-    let world = project(&format!("verify = '{{ {look}; }} >\"$TEST_DIR/by-verify\"'"), "true");
+    let look = r#"git describe --tags --dirty | cut -d- -f1; git log --format=%s | grep Start; git diff --name-only main"#;
+    let world = project(
+        &format!("verify = '{{ {look}; }} >\"$TEST_DIR/by-verify\"'"),
+        "true",
+    );
     // Only the remote has this tag.
-    world.clone_with("").sh("git tag --annotate -m One v1.0; git push --quiet origin v1.0");
-    world.on("fix-1", &format!("{{ {look}; }} >\"$TEST_DIR/by-agent\"; test ! -e .qrspi"));
+    world
+        .clone_with("")
+        .sh("git tag --annotate -m One v1.0; git push --quiet origin v1.0");
+    world.on(
+        "fix-1",
+        &format!("{{ {look}; }} >\"$TEST_DIR/by-agent\"; test ! -e .qrspi"),
+    );
     world.work_until("review");
-    assert_eq!(world.sh("cat ../by-agent ../by-verify"), "v1.0\nStart\nv1.0\nStart\nT-1-1.txt");
+    assert_eq!(
+        world.sh("cat ../by-agent ../by-verify"),
+        "v1.0\nStart\nv1.0\nStart\nT-1-1.txt"
+    );
     assert_eq!(world.git("tag"), "");
 }
 
@@ -106,11 +153,20 @@ fn submodules_are_there_for_research_and_for_the_checks() {
     world.configure("verify = 'test -f vendor/kit/kit.txt -a -f vendor/kit/inner/inner.txt'");
     world.sh(ADD_SUBMODULES);
     world.share();
-    world.on("research", r#"grep -q kit vendor/kit/kit.txt; echo See vendor/kit/kit.txt:1. >>"$QRSPI_OUTPUT""#);
-    world.on("implement-1", "git -C vendor/kit log --oneline | grep -q Kit; git submodule status | grep -q '^ '");
+    world.on(
+        "research",
+        r#"grep -q kit vendor/kit/kit.txt; echo See vendor/kit/kit.txt:1. >>"$QRSPI_OUTPUT""#,
+    );
+    world.on(
+        "implement-1",
+        "git -C vendor/kit log --oneline | grep -q Kit; git submodule status | grep -q '^ '",
+    );
     let clone = world.clone_with("");
     clone.finish();
-    assert_eq!((world.runs_of("research"), world.runs_of("implement-1")), (1, 1));
+    assert_eq!(
+        (world.runs_of("research"), world.runs_of("implement-1")),
+        (1, 1)
+    );
     assert!(world.worktrees().is_empty());
 }
 
@@ -118,7 +174,10 @@ fn submodules_are_there_for_research_and_for_the_checks() {
 fn a_submodule_comes_from_the_users_own_clone_of_it_or_else_the_cure_is_given() {
     let world = project("verify = 'test -f vendor/kit/kit.txt'", ADD_SUBMODULES);
     world.sh("git submodule -q update --init --recursive; rm -rf ../kit ../inner");
-    world.clone_with("").qrspi("work T-1").fails(1, "can't fill in the submodule vendor/kit");
+    world
+        .clone_with("")
+        .qrspi("work T-1")
+        .fails(1, "can't fill in the submodule vendor/kit");
     assert_eq!(world.runs(), [""; 0]);
     world.finish();
 }
@@ -133,39 +192,66 @@ fn a_filter_finds_its_key_and_its_files_stay_encrypted() {
         case $(wc -l <"$TEST_DIR/runs") in 1) : >.gitattributes ;; 2) cp secret.txt plain ;; esac"#;
     world.on("fix-1", tries);
     let printed = world.qrspi("work T-1").ok().stderr;
-    assert!(printed.contains("changes to .gitattributes") && printed.contains("plain holds a secret"), "{printed}");
+    assert!(
+        printed.contains("changes to .gitattributes") && printed.contains("plain holds a secret"),
+        "{printed}"
+    );
     world.finish();
-    assert!(world.at("main", "cat-file -p @:secret.txt").ends_with("onggrel\nzber"));
-    assert!(!world.git(&format!("-C {} log --all --patch", world.origin)).contains("correct-horse"));
+    assert!(
+        world
+            .at("main", "cat-file -p @:secret.txt")
+            .ends_with("onggrel\nzber")
+    );
+    assert!(
+        !world
+            .git(&format!("-C {} log --all --patch", world.origin))
+            .contains("correct-horse")
+    );
 }
 
 #[test]
 fn a_change_has_a_rename_of_case_and_no_file_that_git_would_only_normalise() {
-    let world =
-        project("", r"printf 'a\r\n' >dos.txt; git add dos.txt; git commit -qm Dos; echo '*.txt text' >.gitattributes");
+    let world = project(
+        "",
+        r"printf 'a\r\n' >dos.txt; git add dos.txt; git commit -qm Dos; echo '*.txt text' >.gitattributes",
+    );
     // Sharing has normalised it.
     world.sh(r"git update-index --cacheinfo 100644,$(printf 'a\r\n' | git hash-object -w --stdin),dos.txt; git commit --allow-empty -qm Raw; git push -q");
     world.git("config core.ignorecase true");
     world.on("fix-1", "touch -d tomorrow dos.txt; mv README.md Readme.md");
     world.work_until("review");
-    let changed = world.at("T-1/slice-1", "diff --name-only --no-renames main @ -- . ':!.qrspi'");
+    let changed = world.at(
+        "T-1/slice-1",
+        "diff --name-only --no-renames main @ -- . ':!.qrspi'",
+    );
     assert_eq!(changed, "README.md\nReadme.md\nT-1-1.txt");
 }
 
 #[test]
 fn an_ignored_source_file_never_makes_a_check_pass_and_is_kept() {
     for folder in ["lib", "vendor"] {
-        let verify = format!("max_attempts = 1\nverify = 'test ! -e T-1-1.txt || . ./{folder}/helper.sh'");
+        let verify =
+            format!("max_attempts = 1\nverify = 'test ! -e T-1-1.txt || . ./{folder}/helper.sh'");
         let world = project(&verify, &format!("echo {folder}/ >.gitignore"));
-        world.on("fix-1", &format!("mkdir {folder}; echo true >{folder}/helper.sh"));
+        world.on(
+            "fix-1",
+            &format!("mkdir {folder}; echo true >{folder}/helper.sh"),
+        );
         world.work_until("needs_human");
         world.qrspi("resume T-1").ok();
         let standing = world.work();
         assert!(
-            standing.starts_with("needs_human") && standing.contains(&format!("left out: {folder}/helper.sh")),
+            standing.starts_with("needs_human")
+                && standing.contains(&format!("left out: {folder}/helper.sh")),
             "{standing}"
         );
-        assert!(world.qrspi("abandon T-1").ok().stderr.contains("T-1-rescued-"));
+        assert!(
+            world
+                .qrspi("abandon T-1")
+                .ok()
+                .stderr
+                .contains("T-1-rescued-")
+        );
         assert_eq!(world.rescued(&format!("{folder}/helper.sh")), "true");
     }
 }
@@ -180,17 +266,32 @@ fn what_an_earlier_check_left_does_not_make_a_later_one_pass() {
 
 #[test]
 fn what_setup_made_and_tools_caches_are_not_taken_for_work() {
-    let world = project("setup = 'mkdir -p gen; echo made >gen/a'", "printf 'gen/\nnode_modules/\n' >.gitignore");
-    world.on("fix-1", "mkdir node_modules; touch node_modules/cached; echo written >gen/b");
+    let world = project(
+        "setup = 'mkdir -p gen; echo made >gen/a'",
+        "printf 'gen/\nnode_modules/\n' >.gitignore",
+    );
+    world.on(
+        "fix-1",
+        "mkdir node_modules; touch node_modules/cached; echo written >gen/b",
+    );
     world.finish();
-    assert_eq!(world.sh("cd; find .local -path '*rescued*' -type f -printf %f"), "b");
+    assert_eq!(
+        world.sh("cd; find .local -path '*rescued*' -type f -printf %f"),
+        "b"
+    );
 }
 
 #[test]
 fn a_file_that_a_person_saves_while_verify_runs_is_rescued_and_they_are_told() {
-    let world =
-        project(r#"verify = 'touch "$TEST_DIR/begun"; until [ -e "$TEST_DIR/go" ]; do sleep 0.05; done'"#, "true");
-    let qrspi = world.qrspi_command(&["work", "T-1"]).stderr(std::process::Stdio::piped()).spawn().unwrap();
+    let world = project(
+        r#"verify = 'touch "$TEST_DIR/begun"; until [ -e "$TEST_DIR/go" ]; do sleep 0.05; done'"#,
+        "true",
+    );
+    let qrspi = world
+        .qrspi_command(&["work", "T-1"])
+        .stderr(std::process::Stdio::piped())
+        .spawn()
+        .unwrap();
     eventually("verify starts", || world.path("begun").exists());
     fs::write(world.worktree().join("notes.txt"), "mine").unwrap();
     let printed = world.let_go(qrspi).ok().stderr;
@@ -206,7 +307,9 @@ fn an_agents_stash_is_kept() {
     world.on("fix-1", "echo stashed >README.md; git stash --quiet");
     world.finish();
     assert_eq!(
-        world.sh(r#"cd "$HOME"/.local/state/qrspi/worktrees/*/T-1-rescued-*; git show stash:README.md"#),
+        world.sh(
+            r#"cd "$HOME"/.local/state/qrspi/worktrees/*/T-1-rescued-*; git show stash:README.md"#
+        ),
         "stashed"
     );
 }
@@ -214,7 +317,10 @@ fn an_agents_stash_is_kept() {
 #[test]
 fn a_read_only_folder_that_a_build_leaves_does_not_keep_the_ticket_from_being_done() {
     let build = "mkdir -p node_modules/a; touch node_modules/a/b; chmod -R a-w node_modules";
-    let mut world = project(&format!("verify = '{build}'"), "echo node_modules >.gitignore");
+    let mut world = project(
+        &format!("verify = '{build}'"),
+        "echo node_modules >.gitignore",
+    );
     world.on("fix-1", build);
     world.run_as(User::Plain);
     world.reach("design").comment("slice-1", "Again.");

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use qrspi::model::{
-    ErrorKind, Forge, MergeMethod, MergeOutcome, MergeRequest, NewPr, NewReview, PrChange, PrRef, PrState, PullRequest,
-    ReviewState, Verdict, marked,
+    ErrorKind, Forge, MergeMethod, MergeOutcome, MergeRequest, NewPr, NewReview, PrChange, PrRef,
+    PrState, PullRequest, ReviewState, Verdict, marked,
 };
 
 use super::World;
@@ -41,19 +41,35 @@ pub struct Stage<'a> {
 impl<'a> Stage<'a> {
     pub fn new(world: &'a World) -> Self {
         let engine = |more: &[(String, String)]| {
-            qrspi::Engine::builder(&world.dir, world.variables().into_iter().chain(more.iter().cloned()).collect())
-                .build()
-                .unwrap()
+            qrspi::Engine::builder(
+                &world.dir,
+                world
+                    .variables()
+                    .into_iter()
+                    .chain(more.iter().cloned())
+                    .collect(),
+            )
+            .build()
+            .unwrap()
         };
-        let (engine, reviewer) = (engine(&[]), engine(&world.reviewer_env).forge());
-        Self { world, forge: engine.forge(), engine, reviewer }
+        let reviewer = engine(&world.reviewer_env).forge();
+        let engine = engine(&[]);
+        Self {
+            world,
+            forge: engine.forge(),
+            engine,
+            reviewer,
+        }
     }
 
     /// Opens a PR for a new branch that adds a file of its own name.
     fn open(&self, head: &str, base: &str) -> PrRef {
-        let script =
-            format!("git switch -qc {head} origin/{base}; echo one >{head}; git add {head}; git commit -qm {head}");
-        self.world.clone_with("").sh(&format!("{script}; git push --quiet origin {head}"));
+        let script = format!(
+            "git switch -qc {head} origin/{base}; echo one >{head}; git add {head}; git commit -qm {head}"
+        );
+        self.world
+            .clone_with("")
+            .sh(&format!("{script}; git push --quiet origin {head}"));
         self.refresh();
         let new = NewPr {
             head: head.into(),
@@ -73,7 +89,12 @@ impl<'a> Stage<'a> {
     fn read_when(&self, pr: &PrRef, is_current: impl Fn(&PullRequest) -> bool) -> PullRequest {
         for _ in 0..100 {
             self.refresh();
-            let read = self.forge.read(std::slice::from_ref(pr)).unwrap().remove(&pr.number).unwrap();
+            let read = self
+                .forge
+                .read(std::slice::from_ref(pr))
+                .unwrap()
+                .remove(&pr.number)
+                .unwrap();
             if read.gaps.is_empty() && is_current(&read) {
                 return read;
             }
@@ -88,13 +109,35 @@ impl<'a> Stage<'a> {
 
     fn review(&self, pr: &PrRef, verdict: Verdict, body: &str, at: Option<(&str, u32)>) {
         let at = at.map(|(path, line)| (path.to_owned(), line));
-        self.reviewer.review(pr, &NewReview { verdict, head: self.read(pr).head, body: body.into(), at }).unwrap();
+        self.reviewer
+            .review(
+                pr,
+                &NewReview {
+                    verdict,
+                    head: self.read(pr).head,
+                    body: body.into(),
+                    at,
+                },
+            )
+            .unwrap();
     }
 
     fn merging(&self, pr: &PrRef, method: MergeMethod) -> MergeRequest {
-        let head = self.read_when(pr, |read| read.mergeability != qrspi::model::Mergeability::Unknown).head;
-        let (base, message) = ("main".into(), "Land it\n\nBecause.".into());
-        MergeRequest { pr: pr.clone(), head, base, expected: vec![pr.number], method: Some(method), message }
+        let head = self
+            .read_when(pr, |read| {
+                read.mergeability != qrspi::model::Mergeability::Unknown
+            })
+            .head;
+        let base = "main".into();
+        let message = "Land it\n\nBecause.".into();
+        MergeRequest {
+            pr: pr.clone(),
+            head,
+            base,
+            expected: vec![pr.number],
+            method: Some(method),
+            message,
+        }
     }
 }
 
@@ -108,29 +151,58 @@ pub fn an_opened_pr_reads_back_and_is_found_by_its_branch(stage: &Stage<'_>) {
     );
     assert_eq!(pr.head.as_str(), stage.world.at("upper", "rev-parse @"));
     assert!(pr.author.is_viewer && read[&lower.number].base == "main");
-    assert_eq!(stage.forge.find_open("upper").unwrap().map(|pr| pr.number), Some(upper.number));
+    assert_eq!(
+        stage.forge.find_open("upper").unwrap().map(|pr| pr.number),
+        Some(upper.number)
+    );
     assert_eq!(stage.forge.find_open("main").unwrap(), None);
-    assert!(stage.forge.is_targeted("lower").unwrap() && !stage.forge.is_targeted("upper").unwrap());
+    assert!(
+        stage.forge.is_targeted("lower").unwrap() && !stage.forge.is_targeted("upper").unwrap()
+    );
 
-    let again =
-        NewPr { head: "upper".into(), base: "lower".into(), title: "Again".into(), body: String::new(), draft: false };
-    assert_eq!(stage.forge.open(&again).unwrap_err().kind, ErrorKind::Refused);
+    let again = NewPr {
+        head: "upper".into(),
+        base: "lower".into(),
+        title: "Again".into(),
+        body: String::new(),
+        draft: false,
+    };
+    assert_eq!(
+        stage.forge.open(&again).unwrap_err().kind,
+        ErrorKind::Refused
+    );
 }
 
 pub fn a_pr_is_changed_closed_and_reopened(stage: &Stage<'_>) {
     stage.open("lower", "main");
     let pr = stage.open("upper", "lower");
-    for change in [PrChange::Base("main".into()), PrChange::Body("Another".into()), PrChange::Draft(true)] {
+    for change in [
+        PrChange::Base("main".into()),
+        PrChange::Body("Another".into()),
+        PrChange::Draft(true),
+    ] {
         stage.forge.update(&pr, &change).unwrap();
     }
     let read = stage.read(&pr);
-    assert_eq!((&*read.base, &*read.body, read.draft), ("main", "Another", true));
+    assert_eq!(
+        (&*read.base, &*read.body, read.draft),
+        ("main", "Another", true)
+    );
     stage.forge.update(&pr, &PrChange::Draft(false)).unwrap();
     stage.forge.update(&pr, &PrChange::Close).unwrap();
-    assert_eq!((stage.read(&pr).state, stage.forge.find_open("upper").unwrap()), (PrState::Closed, None));
+    assert_eq!(
+        (
+            stage.read(&pr).state,
+            stage.forge.find_open("upper").unwrap()
+        ),
+        (PrState::Closed, None)
+    );
     stage.forge.update(&pr, &PrChange::Reopen).unwrap();
     let read = stage.read(&pr);
-    assert_eq!((read.state, read.draft, &*read.title), (PrState::Open, false, "A title"));
+    assert_eq!(
+        (read.state, read.draft, &*read.title),
+        (PrState::Open, false, "A title")
+    );
 }
 
 pub fn a_review_names_its_author_and_its_commit(stage: &Stage<'_>) {
@@ -140,18 +212,32 @@ pub fn a_review_names_its_author_and_its_commit(stage: &Stage<'_>) {
     stage.review(&pr, Verdict::RequestChanges, "No.", None);
     stage.world.push_edit("work", "work", "two");
     let read = stage.read_when(&pr, |read| read.head != first);
-    let seen: Vec<_> =
-        read.reviews.iter().map(|review| (review.state, &*review.comment.body, review.commit.as_ref())).collect();
+    let seen: Vec<_> = read
+        .reviews
+        .iter()
+        .map(|review| (review.state, &*review.comment.body, review.commit.as_ref()))
+        .collect();
     assert_eq!(
         seen,
-        [(ReviewState::Commented, "Hm.", Some(&first)), (ReviewState::ChangesRequested, "No.", Some(&first))]
+        [
+            (ReviewState::Commented, "Hm.", Some(&first)),
+            (ReviewState::ChangesRequested, "No.", Some(&first))
+        ]
     );
 
     stage.review(&pr, Verdict::Approve, "", None);
     let last = stage.read(&pr).reviews.pop().unwrap();
-    assert_eq!((last.state, last.commit), (ReviewState::Approved, Some(read.head)));
+    assert_eq!(
+        (last.state, last.commit),
+        (ReviewState::Approved, Some(read.head))
+    );
     let author = last.comment.author;
-    assert!(author.can_write && !author.is_viewer && !author.bot && author.login.starts_with("reviewer"));
+    assert!(
+        author.can_write
+            && !author.is_viewer
+            && !author.bot
+            && author.login.starts_with("reviewer")
+    );
 }
 
 pub fn a_reply_is_read_back_with_its_marker(stage: &Stage<'_>) {
@@ -159,25 +245,51 @@ pub fn a_reply_is_read_back_with_its_marker(stage: &Stage<'_>) {
     stage.review(&pr, Verdict::Comment, "This line?", Some(("work", 1)));
     let thread = stage.read(&pr).threads.remove(0);
     assert_eq!((thread.place(), thread.resolved), ("work:1".into(), false));
-    stage.forge.comment(&pr, Some(&thread.id), &marked("in-thread", "Yes.")).unwrap();
-    stage.forge.comment(&pr, None, &marked("plain", "Also.")).unwrap();
+    stage
+        .forge
+        .comment(&pr, Some(&thread.id), &marked("in-thread", "Yes."))
+        .unwrap();
+    stage
+        .forge
+        .comment(&pr, None, &marked("plain", "Also."))
+        .unwrap();
 
     let read = stage.read(&pr);
-    let in_thread: Vec<_> =
-        read.threads[0].comments.iter().map(|comment| (comment.marker(), comment.author.is_viewer)).collect();
+    let in_thread: Vec<_> = read.threads[0]
+        .comments
+        .iter()
+        .map(|comment| (comment.marker(), comment.author.is_viewer))
+        .collect();
     assert_eq!(in_thread, [(None, false), (Some("in-thread"), true)]);
-    assert_eq!(read.comments.iter().map(|comment| comment.text()).collect::<Vec<_>>(), ["Also."]);
-    let ids: std::collections::BTreeSet<_> = read.all_comments().map(|comment| &comment.id).collect();
+    assert_eq!(
+        read.comments
+            .iter()
+            .map(|comment| comment.text())
+            .collect::<Vec<_>>(),
+        ["Also."]
+    );
+    let ids: std::collections::BTreeSet<_> =
+        read.all_comments().map(|comment| &comment.id).collect();
     assert_eq!(ids.len(), read.all_comments().count());
 }
 
 pub fn a_merge_needs_the_expected_head_and_base(stage: &Stage<'_>) {
     let (lower, upper) = (stage.open("lower", "main"), stage.open("upper", "lower"));
-    assert_eq!(stage.forge.merge(&stage.merging(&upper, MergeMethod::Merge)).unwrap_err().kind, ErrorKind::Stale);
+    assert_eq!(
+        stage
+            .forge
+            .merge(&stage.merging(&upper, MergeMethod::Merge))
+            .unwrap_err()
+            .kind,
+        ErrorKind::Stale
+    );
     let request = stage.merging(&lower, MergeMethod::Merge);
     stage.world.push_edit("lower", "lower", "unreviewed");
     stage.read_when(&lower, |read| read.head != request.head);
-    assert_eq!(stage.forge.merge(&request).unwrap_err().kind, ErrorKind::Stale);
+    assert_eq!(
+        stage.forge.merge(&request).unwrap_err().kind,
+        ErrorKind::Stale
+    );
     assert_eq!(stage.world.at("main", "log --format=%s @"), "Start");
 }
 
@@ -187,12 +299,29 @@ pub fn each_merge_method_puts_the_work_on_the_base(stage: &Stage<'_>) {
         ("b", MergeMethod::Squash, 1, "Land it"),
         ("c", MergeMethod::Rebase, 1, "c"),
     ];
-    for ((name, method, parents, subject), pr) in methods.map(|method| (method, stage.open(method.0, "main"))) {
-        assert_eq!(stage.forge.merge(&stage.merging(&pr, method)).unwrap(), MergeOutcome::Merged);
+    for ((name, method, parents, subject), pr) in
+        methods.map(|method| (method, stage.open(method.0, "main")))
+    {
+        assert_eq!(
+            stage.forge.merge(&stage.merging(&pr, method)).unwrap(),
+            MergeOutcome::Merged
+        );
         let tip = stage.world.at("main", "rev-parse @").parse().ok();
         assert_eq!(stage.read(&pr).state, PrState::Merged { commit: tip });
         assert_eq!(stage.world.file("main", name), "one");
-        assert_eq!(stage.world.at("main", "log -1 --format=%p @").split(' ').count(), parents);
-        assert!(stage.world.at("main", "log -1 --format=%s @").starts_with(subject));
+        assert_eq!(
+            stage
+                .world
+                .at("main", "log -1 --format=%p @")
+                .split(' ')
+                .count(),
+            parents
+        );
+        assert!(
+            stage
+                .world
+                .at("main", "log -1 --format=%s @")
+                .starts_with(subject)
+        );
     }
 }

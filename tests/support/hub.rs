@@ -29,9 +29,15 @@ impl Hub {
         let gh = GitHub::start(&world.origin).unwrap();
         world.env.push(("GH_TOKEN".into(), gh.user("dev").token()));
         world.reviewer_env = vec![("GH_TOKEN".into(), gh.user("reviewer").token())];
-        let grace = if forge_keys.contains("check_grace") { "" } else { "check_grace = '0s'" };
-        world.forge =
-            format!("kind = 'github'\nurl = '{}'\nrepository = 'acme/widgets'\n{grace}\n{forge_keys}", gh.url());
+        let grace = if forge_keys.contains("check_grace") {
+            ""
+        } else {
+            "check_grace = '0s'"
+        };
+        world.forge = format!(
+            "kind = 'github'\nurl = '{}'\nrepository = 'acme/widgets'\n{grace}\n{forge_keys}",
+            gh.url()
+        );
         world.configure(keys);
         Self { world, gh }
     }
@@ -45,7 +51,10 @@ impl Hub {
     /// With everything that GitHub does not document set one way.
     pub fn switched(on: bool) -> Self {
         let hub = Self::new();
-        hub.gh.set_switches(Switches { drafts: true, ..Switches::all(on) });
+        hub.gh.set_switches(Switches {
+            drafts: true,
+            ..Switches::all(on)
+        });
         hub
     }
 
@@ -62,7 +71,11 @@ impl Hub {
     /// The newest PR of a layer of T-1, as GitHub has it.
     #[track_caller]
     pub fn pull(&self, layer: &str) -> PullRequest {
-        self.gh.pulls().into_iter().rfind(|pull| pull.head == format!("T-1/{layer}")).unwrap()
+        self.gh
+            .pulls()
+            .into_iter()
+            .rfind(|pull| pull.head == format!("T-1/{layer}"))
+            .unwrap()
     }
 
     #[track_caller]
@@ -82,7 +95,13 @@ impl Hub {
     #[track_caller]
     pub fn assert_landed(&self) {
         assert_eq!(self.next(), "done: everything is on trunk");
-        assert_eq!([1, 2].map(|slice| self.gh.file("main", &format!("T-1-{slice}.txt")).is_some()), [true; 2]);
-        assert_eq!([self.runs_of("implement-1"), self.runs_of("implement-2")], [1, 1]);
+        assert_eq!(
+            [1, 2].map(|slice| self.gh.file("main", &format!("T-1-{slice}.txt")).is_some()),
+            [true; 2]
+        );
+        assert_eq!(
+            [self.runs_of("implement-1"), self.runs_of("implement-2")],
+            [1, 1]
+        );
     }
 }

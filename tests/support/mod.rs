@@ -1,5 +1,9 @@
 //! A sealed place to run the real binary in, with real git and a scripted agent.
-#![allow(dead_code, unused_imports, reason = "each test binary uses its own part")]
+#![allow(
+    dead_code,
+    unused_imports,
+    reason = "each test binary uses its own part"
+)]
 
 pub mod contract;
 pub mod fixture;

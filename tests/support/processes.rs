@@ -22,8 +22,19 @@ pub fn eventually(what: &str, holds: impl Fn() -> bool) {
 impl World {
     /// Starts `qrspi work T-1`, and returns once its agent is stuck in `step`, holding the lock `pid`.
     pub fn work_until_stuck_in(&self, step: &str) -> Child {
-        self.on(step, &format!(r#"{}; while [ ! -e "$TEST_DIR/go" ]; do sleep 0.05; done"#, self.holding("pid")));
-        let child = self.qrspi_command(&["work", "T-1"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        self.on(
+            step,
+            &format!(
+                r#"{}; while [ ! -e "$TEST_DIR/go" ]; do sleep 0.05; done"#,
+                self.holding("pid")
+            ),
+        );
+        let child = self
+            .qrspi_command(&["work", "T-1"])
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         eventually("the agent starts", || self.path("pid").exists());
         child
     }
@@ -35,13 +46,19 @@ impl World {
     /// Lets the stuck agent finish, and waits for qrspi.
     pub fn let_go(&self, qrspi: Child) -> Run {
         self.unstick();
-        Run::ended(qrspi.wait_with_output().unwrap(), self.path("").components().as_path())
+        Run::ended(
+            qrspi.wait_with_output().unwrap(),
+            self.path("").components().as_path(),
+        )
     }
 
     /// A script that makes the file `name`, locked for as long as the shell or any child of it lives. A process's id
     /// would not do, since a sandbox has ids of its own.
     pub fn holding(&self, name: &str) -> String {
-        format!(r#"exec 9>"{0}.new"; flock 9; mv "{0}.new" "{0}""#, self.path(name).display())
+        format!(
+            r#"exec 9>"{0}.new"; flock 9; mv "{0}.new" "{0}""#,
+            self.path(name).display()
+        )
     }
 
     pub fn is_alive(&self, name: &str) -> bool {
@@ -51,19 +68,31 @@ impl World {
     /// A script that starts the processes `child`, `orphan` and `disguised`, each harder to find than the last.
     pub fn strays(&self) -> String {
         let stray = |name: &str| format!("sh -c '{}; exec sleep 600'", self.holding(name));
-        let (child, orphan, disguised) = (stray("child"), stray("orphan"), stray("disguised"));
+        let child = stray("child");
+        let orphan = stray("orphan");
+        let disguised = stray("disguised");
         format!("trap '' TERM; {child} & (setsid {orphan} &); env -i setsid {disguised} & wait")
     }
 
     /// Has `script` run in place of git, which it finds in `$real`.
     pub fn replace_git(&self, script: &str) {
-        std::fs::write(self.path("shim"), format!("#!/bin/sh\nreal=$TEST_DIR/real/git\n{script}")).unwrap();
-        self.sh(r#"cd "$TEST_DIR"; mkdir real; mv bin/git real/git; cp shim bin/git; chmod +x bin/git"#);
+        std::fs::write(
+            self.path("shim"),
+            format!("#!/bin/sh\nreal=$TEST_DIR/real/git\n{script}"),
+        )
+        .unwrap();
+        self.sh(
+            r#"cd "$TEST_DIR"; mkdir real; mv bin/git real/git; cp shim bin/git; chmod +x bin/git"#,
+        );
     }
 }
 
 /// Runs `each` on all of `items`, on `threads` threads.
-pub fn side_by_side<T: Send>(threads: usize, items: impl Iterator<Item = T> + Send, each: impl Fn(T) + Sync) {
+pub fn side_by_side<T: Send>(
+    threads: usize,
+    items: impl Iterator<Item = T> + Send,
+    each: impl Fn(T) + Sync,
+) {
     let items = Mutex::new(items);
     let next = || items.lock().unwrap().next();
     std::thread::scope(|scope| {

@@ -12,18 +12,29 @@ pub enum Passing<'a> {
 }
 
 /// Starts a relay to `server`, which drops a connection as soon as `lets_by` says no. Gives its address.
-pub fn relay(server: &str, lets_by: impl Fn(Passing<'_>) -> bool + Send + Sync + 'static) -> SocketAddr {
+pub fn relay(
+    server: &str,
+    lets_by: impl Fn(Passing<'_>) -> bool + Send + Sync + 'static,
+) -> SocketAddr {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (address, server, lets_by) = (listener.local_addr().unwrap(), server.to_owned(), Arc::new(lets_by));
+    let address = listener.local_addr().unwrap();
+    let server = server.to_owned();
+    let lets_by = Arc::new(lets_by);
     std::thread::spawn(move || {
         for near in listener.incoming().flatten() {
             let far = TcpStream::connect(&server).unwrap();
-            for (from, to, is_request) in
-                [(near.try_clone().unwrap(), far.try_clone().unwrap(), true), (far, near, false)]
-            {
+            for (from, to, is_request) in [
+                (near.try_clone().unwrap(), far.try_clone().unwrap(), true),
+                (far, near, false),
+            ] {
                 let lets_by = lets_by.clone();
-                let passing =
-                    move |bytes: &[u8]| lets_by(if is_request { Passing::Request(bytes) } else { Passing::Reply });
+                let passing = move |bytes: &[u8]| {
+                    lets_by(if is_request {
+                        Passing::Request(bytes)
+                    } else {
+                        Passing::Reply
+                    })
+                };
                 std::thread::spawn(move || pass(from, to, passing));
             }
         }

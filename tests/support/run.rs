@@ -18,8 +18,13 @@ impl Run {
     }
 
     pub fn ended(output: std::process::Output, root: &std::path::Path) -> Self {
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).replace(root.to_str().unwrap(), "$ROOT");
-        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        let text =
+            |bytes: &[u8]| String::from_utf8_lossy(bytes).replace(root.to_str().unwrap(), "$ROOT");
+        Self {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     #[track_caller]
@@ -31,7 +36,10 @@ impl Run {
     /// Asserts the exit status, and that standard error holds `words`.
     #[track_caller]
     pub fn fails(self, code: i32, words: &str) -> Self {
-        assert!(self.code == Some(code) && self.stderr.contains(words), "expected exit {code} and {words:?}:\n{self}");
+        assert!(
+            self.code == Some(code) && self.stderr.contains(words),
+            "expected exit {code} and {words:?}:\n{self}"
+        );
         self
     }
 
@@ -43,14 +51,26 @@ impl Run {
     /// Each line of standard output as JSON.
     #[track_caller]
     pub fn events(&self) -> Vec<Value> {
-        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.stdout
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 }
 
 /// The whole run, with commit ids blanked.
 impl fmt::Display for Run {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let text = format!("{}{}[exit {}]", self.stderr, self.stdout, self.code.unwrap_or(-1));
-        f.write_str(&regex::Regex::new(r"\b[0-9a-f]{7}\b").unwrap().replace_all(&text, "<head>"))
+        let text = format!(
+            "{}{}[exit {}]",
+            self.stderr,
+            self.stdout,
+            self.code.unwrap_or(-1)
+        );
+        f.write_str(
+            &regex::Regex::new(r"\b[0-9a-f]{7}\b")
+                .unwrap()
+                .replace_all(&text, "<head>"),
+        )
     }
 }

@@ -45,7 +45,10 @@ impl World {
             return;
         }
         // The project may be in a folder that only root can enter.
-        let [qrspi, agent] = [self.qrspi.display().to_string(), self.agent.display().to_string()];
+        let [qrspi, agent] = [
+            self.qrspi.display().to_string(),
+            self.agent.display().to_string(),
+        ];
         self.sh(&format!(
             r#"cp {qrspi} {agent} "$TEST_DIR/bin"; sed -i "s|{agent}|$TEST_DIR/bin/agent.sh|" .qrspi/config.toml"#
         ));
@@ -61,8 +64,11 @@ impl World {
         std::fs::create_dir_all(self.path("notes")).unwrap();
         let [runs, prompts, notes] = ["runs", "prompts", "notes"].map(|name| self.path(name));
         let allow = format!("allow = [{runs:?}, {prompts:?}, {notes:?}, ");
-        let keys =
-            if keys.contains("allow = [") { keys.replace("allow = [", &allow) } else { format!("{allow}]\n{keys}") };
+        let keys = if keys.contains("allow = [") {
+            keys.replace("allow = [", &allow)
+        } else {
+            format!("{allow}]\n{keys}")
+        };
         self.configure(&format!("{top}\n[sandbox]\n{keys}"));
     }
 }

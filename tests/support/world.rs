@@ -39,7 +39,10 @@ pub struct World {
 impl World {
     /// An empty folder, not yet a repository.
     pub fn bare_ground() -> Self {
-        let root = tempfile::Builder::new().prefix("qrspi-test-").tempdir().unwrap();
+        let root = tempfile::Builder::new()
+            .prefix("qrspi-test-")
+            .tempdir()
+            .unwrap();
         let path = root.path().canonicalize().unwrap();
         for folder in ["home", "tmp", "prompts", "on", "repo"] {
             fs::create_dir(path.join(folder)).unwrap();
@@ -51,7 +54,8 @@ impl World {
             "[user]\nname = Dev\nemail = dev@example.com\n[init]\ndefaultBranch = main\n",
         )
         .unwrap();
-        let (dir, reviewer_env) = (path.join("repo"), vec![("GIT_AUTHOR_EMAIL".into(), REVIEWER.into())]);
+        let dir = path.join("repo");
+        let reviewer_env = vec![("GIT_AUTHOR_EMAIL".into(), REVIEWER.into())];
         let origin = dir.display().to_string();
         Self {
             root: Arc::new(root),
@@ -110,14 +114,24 @@ impl World {
     pub fn connect(&mut self, origin: &str) {
         self.origin = origin.into();
         self.git(&format!("remote add origin {origin}"));
-        self.git(&format!("push --quiet --force --set-upstream origin {}", self.trunk));
+        self.git(&format!(
+            "push --quiet --force --set-upstream origin {}",
+            self.trunk
+        ));
         self.git(&format!("remote set-head origin {}", self.trunk));
     }
 
     /// Another clone of the remote, made with `options`.
     pub fn clone_with(&self, options: &str) -> Self {
-        let dir = tempfile::Builder::new().prefix("clone-").tempdir_in(self.path("")).unwrap().keep();
-        let clone = Self { dir, ..self.clone() };
+        let dir = tempfile::Builder::new()
+            .prefix("clone-")
+            .tempdir_in(self.path(""))
+            .unwrap()
+            .keep();
+        let clone = Self {
+            dir,
+            ..self.clone()
+        };
         clone.git(&format!("clone --quiet {options} {} .", self.origin));
         clone
     }
@@ -138,8 +152,15 @@ impl World {
 
     /// The folders that qrspi keeps for this world's clones: worktrees, and those that it has rescued.
     pub fn worktrees(&self) -> Vec<PathBuf> {
-        let list = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
-        let mut all: Vec<_> = list(self.path("home/.local/state/qrspi/worktrees")).flat_map(list).collect();
+        let list = |folder: PathBuf| {
+            fs::read_dir(folder)
+                .into_iter()
+                .flatten()
+                .map(|entry| entry.unwrap().path())
+        };
+        let mut all: Vec<_> = list(self.path("home/.local/state/qrspi/worktrees"))
+            .flat_map(list)
+            .collect();
         all.retain(|path| path.is_dir());
         all.sort();
         all
@@ -148,18 +169,25 @@ impl World {
     /// The worktree of T-1's agents.
     #[track_caller]
     pub fn worktree(&self) -> PathBuf {
-        self.worktrees().into_iter().find(|path| path.ends_with("T-1")).expect("T-1 has a worktree")
+        self.worktrees()
+            .into_iter()
+            .find(|path| path.ends_with("T-1"))
+            .expect("T-1 has a worktree")
     }
 
     /// The file at `path` in the one folder of T-1's that was rescued.
     #[track_caller]
     pub fn rescued(&self, path: &str) -> String {
-        self.sh(&format!(r#"cat "$HOME"/.local/state/qrspi/worktrees/*/T-1-rescued-*/{path}"#))
+        self.sh(&format!(
+            r#"cat "$HOME"/.local/state/qrspi/worktrees/*/T-1-rescued-*/{path}"#
+        ))
     }
 
     /// Writes a selected ticket, with `fields` added to its front matter.
     pub fn ticket(&self, id: &str, fields: &str) {
-        let text = format!("---\nstatus: selected\nassignee: dev\n{fields}\n---\n# Title of {id}\n\nBody of {id}.\n");
+        let text = format!(
+            "---\nstatus: selected\nassignee: dev\n{fields}\n---\n# Title of {id}\n\nBody of {id}.\n"
+        );
         self.write(&format!(".qrspi/tickets/{id}.md"), text);
     }
 
@@ -174,7 +202,10 @@ impl World {
         } else {
             format!("\n[sandbox]\nallow = [{:?}]\n", self.path(""))
         };
-        self.write(".qrspi/config.toml", format!("{top}\n[forge]\n{}\n{agent}{sandbox}", self.forge));
+        self.write(
+            ".qrspi/config.toml",
+            format!("{top}\n[forge]\n{}\n{agent}{sandbox}", self.forge),
+        );
     }
 
     /// How many slices the agent plans.
@@ -190,7 +221,9 @@ impl World {
     /// The steps that the agent has run, in order, for all tickets.
     pub fn runs(&self) -> Vec<String> {
         let runs = fs::read_to_string(self.path("runs")).unwrap();
-        runs.lines().map(|line| line.split_once(' ').unwrap().1.to_owned()).collect()
+        runs.lines()
+            .map(|line| line.split_once(' ').unwrap().1.to_owned())
+            .collect()
     }
 
     pub fn runs_of(&self, step: &str) -> usize {
@@ -205,14 +238,25 @@ impl World {
     /// The whole environment of what is run. Its PATH has git and the usual tools, and no coding agent.
     pub fn variables(&self) -> Vec<(String, String)> {
         let path = std::env::var_os("PATH").unwrap();
-        let git = std::env::split_paths(&path).map(|dir| dir.join("git")).find(|git| git.is_file()).unwrap();
+        let git = std::env::split_paths(&path)
+            .map(|dir| dir.join("git"))
+            .find(|git| git.is_file())
+            .unwrap();
         let bin = self.path("bin");
         if fs::create_dir(&bin).is_ok() {
             std::os::unix::fs::symlink(git, bin.join("git")).unwrap();
-            fs::write(bin.join("claude"), "#!/bin/sh\necho 'a test reached for a real agent' >&2; exit 1").unwrap();
+            fs::write(
+                bin.join("claude"),
+                "#!/bin/sh\necho 'a test reached for a real agent' >&2; exit 1",
+            )
+            .unwrap();
             fs::write(bin.join("gh"), "#!/bin/sh\nexit 1").unwrap();
             for decoy in ["claude", "gh"] {
-                fs::set_permissions(bin.join(decoy), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+                fs::set_permissions(
+                    bin.join(decoy),
+                    std::os::unix::fs::PermissionsExt::from_mode(0o755),
+                )
+                .unwrap();
             }
         }
         let place = |name: &str| self.path(name).display().to_string();
@@ -226,12 +270,19 @@ impl World {
             ("GIT_TERMINAL_PROMPT", "0".into()),
             ("TZ", "UTC".into()),
         ];
-        sealed.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(self.env.iter().cloned()).collect()
+        sealed
+            .into_iter()
+            .map(|(name, value)| (name.to_owned(), value))
+            .chain(self.env.iter().cloned())
+            .collect()
     }
 
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(&self.dir).env_clear().envs(self.variables());
+        command
+            .current_dir(&self.dir)
+            .env_clear()
+            .envs(self.variables());
         if let Some(uid) = self.uid {
             command.uid(uid).gid(uid);
         }
@@ -250,7 +301,11 @@ impl World {
     /// Runs a shell script in the clone, and gives what it printed.
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
-        self.run(self.command("sh").args(["-ec", script])).ok().stdout.trim_end().into()
+        self.run(self.command("sh").args(["-ec", script]))
+            .ok()
+            .stdout
+            .trim_end()
+            .into()
     }
 
     #[track_caller]
@@ -279,7 +334,10 @@ impl World {
     #[track_caller]
     pub fn work_until(&self, reason: &str) {
         let standing = self.work();
-        assert!(standing.starts_with(&format!("{reason}:")), "expected {reason}, but: {standing}");
+        assert!(
+            standing.starts_with(&format!("{reason}:")),
+            "expected {reason}, but: {standing}"
+        );
     }
 
     #[track_caller]
@@ -295,34 +353,51 @@ impl World {
 
     #[track_caller]
     pub fn layer(&self, name: &str) -> Value {
-        self.status()["layers"].as_array().unwrap().iter().find(|layer| layer["name"] == name).unwrap().clone()
+        self.status()["layers"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|layer| layer["name"] == name)
+            .unwrap()
+            .clone()
     }
 
     /// A layer's open PR, as qrspi reads it.
     #[track_caller]
     pub fn pr(&self, layer: &str) -> Value {
-        self.qrspi(&format!("review T-1 --layer {layer} --json")).ok().json()[0]["pr"].take()
+        self.qrspi(&format!("review T-1 --layer {layer} --json"))
+            .ok()
+            .json()[0]["pr"]
+            .take()
     }
 
     /// What qrspi has posted on a layer's PR, in threads or not.
     #[track_caller]
     pub fn posted(&self, layer: &str) -> Vec<String> {
         let pr = self.pr(layer);
-        let in_threads =
-            pr["threads"].as_array().unwrap().iter().flat_map(|thread| thread["comments"].as_array().unwrap());
+        let in_threads = pr["threads"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .flat_map(|thread| thread["comments"].as_array().unwrap());
         let bodies = pr["comments"]
             .as_array()
             .unwrap()
             .iter()
             .chain(in_threads)
             .map(|comment| comment["body"].as_str().unwrap());
-        bodies.filter(|body| body.starts_with("<!-- qrspi:")).map(str::to_owned).collect()
+        bodies
+            .filter(|body| body.starts_with("<!-- qrspi:"))
+            .map(str::to_owned)
+            .collect()
     }
 
     /// Has the reviewer run `qrspi review` with `args`, and with `message` if there is one.
     pub fn review(&self, args: &str, message: &str) -> Run {
         let mut command = self.qrspi_command(&["review"]);
-        command.args(args.split_whitespace()).envs(self.reviewer_env.iter().cloned());
+        command
+            .args(args.split_whitespace())
+            .envs(self.reviewer_env.iter().cloned());
         self.run(command.args(["-m", message].iter().filter(|_| !message.is_empty())))
     }
 
@@ -334,19 +409,24 @@ impl World {
 
     #[track_caller]
     pub fn comment(&self, layer: &str, message: &str) {
-        self.review(&format!("T-1 --layer {layer} --comment"), message).ok();
+        self.review(&format!("T-1 --layer {layer} --comment"), message)
+            .ok();
     }
 
     #[track_caller]
     pub fn request_changes(&self, layer: &str, message: &str) {
-        self.review(&format!("T-1 --layer {layer} --request-changes"), message).ok();
+        self.review(&format!("T-1 --layer {layer} --request-changes"), message)
+            .ok();
     }
 
     /// Takes T-1 to where the PRs of `stage` (`design`, `plan` or `slices`) wait for review.
     #[track_caller]
     pub fn reach(&self, stage: &str) -> &Self {
         self.work_until("review");
-        for _ in ["design", "plan", "slices"].iter().take_while(|earlier| **earlier != stage) {
+        for _ in ["design", "plan", "slices"]
+            .iter()
+            .take_while(|earlier| **earlier != stage)
+        {
             self.approve();
             self.work_until("review");
         }
@@ -374,25 +454,41 @@ impl World {
             self.sh(&format!("{identity}; {}", script.replace("origin/", "")));
         } else {
             let clone = self.clone_with(&format!("--branch {branch}"));
-            clone.sh(&format!("{identity}; {script}; git push --quiet --force origin {branch}"));
+            clone.sh(&format!(
+                "{identity}; {script}; git push --quiet --force origin {branch}"
+            ));
         }
     }
 
     /// Has a person commit `content` to `path` on `branch`.
     #[track_caller]
     pub fn push_edit(&self, branch: &str, path: &str, content: &str) {
-        self.person(branch, &format!("printf '{content}' >{path}; git add {path}; git commit --quiet -m 'By hand'"));
+        self.person(
+            branch,
+            &format!("printf '{content}' >{path}; git add {path}; git commit --quiet -m 'By hand'"),
+        );
     }
 
     /// The shared refs and their values.
     pub fn refs(&self) -> String {
         let all = self.git(&format!("ls-remote {}", self.origin));
-        let shared = ["refs/heads/", "refs/qrspi/open/", "refs/qrspi/done/", "refs/qrspi/prs/"];
-        all.lines().filter(|line| shared.iter().any(|name| line.contains(name))).collect::<Vec<_>>().join("\n")
+        let shared = [
+            "refs/heads/",
+            "refs/qrspi/open/",
+            "refs/qrspi/done/",
+            "refs/qrspi/prs/",
+        ];
+        all.lines()
+            .filter(|line| shared.iter().any(|name| line.contains(name)))
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     pub fn branches(&self) -> Vec<String> {
-        self.refs().lines().filter_map(|line| Some(line.split_once("refs/heads/")?.1.to_owned())).collect()
+        self.refs()
+            .lines()
+            .filter_map(|line| Some(line.split_once("refs/heads/")?.1.to_owned()))
+            .collect()
     }
 
     /// Runs git where `@` stands for the tip of the shared ref `name`.
@@ -419,6 +515,12 @@ impl World {
 }
 
 fn standing(status: &Value) -> String {
-    let kind = status["reason"].as_str().or(status["action"].as_str()).unwrap();
-    format!("{kind}: {}", status["detail"].as_str().unwrap().replace('\n', " / "))
+    let kind = status["reason"]
+        .as_str()
+        .or(status["action"].as_str())
+        .unwrap();
+    format!(
+        "{kind}: {}",
+        status["detail"].as_str().unwrap().replace('\n', " / ")
+    )
 }

@@ -15,8 +15,9 @@ static CITATION: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// What is plainly meant as a path: unlike an address, an image and tag, or a time of day.
-static FILE_NAME: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^[\w.-][\w./-]*\w(\.[A-Za-z][A-Za-z0-9]{0,7})$").expect("the pattern is sound"));
+static FILE_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^[\w.-][\w./-]*\w(\.[A-Za-z][A-Za-z0-9]{0,7})$").expect("the pattern is sound")
+});
 
 /// The code that citations point into.
 pub trait Code {
@@ -28,7 +29,8 @@ pub trait Code {
 
 /// What is wrong with the citations in `text`.
 pub(crate) fn problems(text: &str, code: &dyn Code) -> Vec<String> {
-    let (text, paths) = (prose(text), LazyCell::new(|| code.paths()));
+    let text = prose(text);
+    let paths = LazyCell::new(|| code.paths());
     let cited = CITATION.captures_iter(&text).filter_map(|parts| {
         let at = if parts.get(1).is_some() { 1 } else { 3 };
         let path = parts.get(at)?.as_str().trim_start_matches("./");
@@ -47,24 +49,35 @@ pub(crate) fn problems(text: &str, code: &dyn Code) -> Vec<String> {
                 .filter_map(|whole| code.lines_in(whole))
                 .max()
         };
-        if let Some(lines) =
-            code.lines_in(path).filter(|lines| line <= *lines).or_else(|| shortened().max(code.lines_in(path)))
+        if let Some(lines) = code
+            .lines_in(path)
+            .filter(|lines| line <= *lines)
+            .or_else(|| shortened().max(code.lines_in(path)))
         {
             return (!(1..=lines).contains(&line))
                 .then(|| format!("{path}:{line} is cited, but the file has {lines} lines"));
         }
         // A submodule's files are not among the commit's, so they can't be checked.
-        if paths.iter().any(|submodule| path.strip_prefix(submodule).is_some_and(|rest| rest.starts_with('/'))) {
+        if paths.iter().any(|submodule| {
+            path.strip_prefix(submodule)
+                .is_some_and(|rest| rest.starts_with('/'))
+        }) {
             return None;
         }
         // With no folder, only its ending tells a file from a host and its port.
         let extension = FILE_NAME.captures(path)?.get(1)?.as_str();
         let is_file = path.contains('/')
-            || (!path.eq_ignore_ascii_case("node.js") && paths.iter().any(|other| other.ends_with(extension)));
+            || (!path.eq_ignore_ascii_case("node.js")
+                && paths.iter().any(|other| other.ends_with(extension)));
         is_file
             .then(|| format!("{path}:{line} is cited, but there is no such file; paths start at the repository's root"))
     };
-    cited.collect::<BTreeSet<_>>().into_iter().filter_map(problem).take(20).collect()
+    cited
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .filter_map(problem)
+        .take(20)
+        .collect()
 }
 
 #[cfg(test)]
@@ -78,7 +91,9 @@ pub(crate) mod tests {
         }
 
         fn paths(&self) -> Vec<String> {
-            ["src/a_b.rs", "Makefile", "app/[id]/my page.tsx"].map(String::from).into()
+            ["src/a_b.rs", "Makefile", "app/[id]/my page.tsx"]
+                .map(String::from)
+                .into()
         }
     }
 

@@ -20,7 +20,9 @@ pub fn marks(reply: &str, checklist: &[String]) -> Vec<Mark> {
         let worst = own
             .map(|line| {
                 (
-                    line.get(2).or(line.get(3)).is_some_and(|word| word.as_str().eq_ignore_ascii_case("pass")),
+                    line.get(2)
+                        .or(line.get(3))
+                        .is_some_and(|word| word.as_str().eq_ignore_ascii_case("pass")),
                     text::one_line(&line[4], 300),
                 )
             })
@@ -42,7 +44,17 @@ mod tests {
             "- **1. Passed** - fine\n**Item 3:** PASS\n3. Tests pass — FAIL: `x` is missing",
             &["a", "b", "c"].map(String::from),
         );
-        let read: Vec<_> = marks.iter().map(|mark| (mark.passed, &*mark.note)).collect();
-        assert_eq!(read, [(Some(true), "fine"), (None, ""), (Some(false), "`x` is missing")]);
+        let read: Vec<_> = marks
+            .iter()
+            .map(|mark| (mark.passed, &*mark.note))
+            .collect();
+        assert_eq!(
+            read,
+            [
+                (Some(true), "fine"),
+                (None, ""),
+                (Some(false), "`x` is missing")
+            ]
+        );
     }
 }

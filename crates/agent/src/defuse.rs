@@ -11,7 +11,8 @@ static LIVE: LazyLock<Regex> = LazyLock::new(|| {
     let marker = r"<!--";
     let command = r"(?m:^[ \t]*/(?:approve|request-changes))";
     let ci = r"\[(?:skip[ -]ci|ci[ -]skip|no[ -]ci|skip[ -]actions|actions[ -]skip)\]|skip-checks:";
-    Regex::new(&format!("(?i){closing}|{mention}|{marker}|{command}|{ci}")).expect("the pattern is sound")
+    Regex::new(&format!("(?i){closing}|{mention}|{marker}|{command}|{ci}"))
+        .expect("the pattern is sound")
 });
 
 static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
@@ -28,7 +29,8 @@ pub fn defuse(text: &str) -> String {
         let (before, after) = found.split_at(found.len() - found.trim_start().len() + first);
         format!("{before}\u{200b}{after}")
     };
-    LIVE.replace_all(&ESCAPES.replace_all(text, ""), broken).into_owned()
+    LIVE.replace_all(&ESCAPES.replace_all(text, ""), broken)
+        .into_owned()
 }
 
 #[cfg(test)]
@@ -39,9 +41,15 @@ mod tests {
     fn what_would_act_is_broken() {
         for (text, expected) in [
             ("Fixes #12, closes: a/b#3", "F|ixes #12, c|loses: a/b#3"),
-            ("resolved ENG-4 and fix https://x/issues/1", "r|esolved ENG-4 and f|ix https://x/issues/1"),
+            (
+                "resolved ENG-4 and fix https://x/issues/1",
+                "r|esolved ENG-4 and f|ix https://x/issues/1",
+            ),
             ("cc @ann and @org/team", "cc @|ann and @|org/team"),
-            ("<!-- qrspi:x -->\n /approve", "<|!-- qrspi:x -->\n /|approve"),
+            (
+                "<!-- qrspi:x -->\n /approve",
+                "<|!-- qrspi:x -->\n /|approve",
+            ),
             ("[skip ci] \x1b[31mred\x07", "[|skip ci] red"),
             ("clo\x00ses #1", "c|loses #1"),
         ] {

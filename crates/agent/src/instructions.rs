@@ -24,7 +24,12 @@ pub(crate) const TEXT_FILE: &str = "instructions.md";
 /// It has to fit in one argument of a command line.
 const MAX_TEXT_BYTES: usize = 60_000;
 
-const INSTRUCTION_FILES: [&str; 4] = ["AGENTS.override.md", "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md"];
+const INSTRUCTION_FILES: [&str; 4] = [
+    "AGENTS.override.md",
+    "AGENTS.md",
+    "CLAUDE.md",
+    ".claude/CLAUDE.md",
+];
 const RULES_FOLDER: &str = ".claude/rules";
 const SKILL_FOLDERS: [&str; 3] = [".agents/skills", ".claude/skills", ".codex/skills"];
 
@@ -55,13 +60,21 @@ pub fn export(trunk: &dyn TrunkFiles, folder: &Path) -> Result<bool> {
     let mut skills = Vec::new();
     let mut has_files = false;
     for path in skill_files.chain(SERVER_FILES.map(String::from)) {
-        let Some(content) = trunk.read(&path) else { continue };
+        let Some(content) = trunk.read(&path) else {
+            continue;
+        };
         write(&folder.join(&path), &content)?;
         has_files = true;
-        if let Some(name) = path.strip_suffix("/SKILL.md").and_then(|skill| skill.rsplit('/').next())
+        if let Some(name) = path
+            .strip_suffix("/SKILL.md")
+            .and_then(|skill| skill.rsplit('/').next())
             && skills.iter().all(|(other, _)| other != name)
         {
-            let line = format!("- {name} ({}): {}\n", folder.join(&path).display(), description(&content));
+            let line = format!(
+                "- {name} ({}): {}\n",
+                folder.join(&path).display(),
+                description(&content)
+            );
             skills.push((name.to_owned(), line));
         }
     }
@@ -81,26 +94,49 @@ pub fn export(trunk: &dyn TrunkFiles, folder: &Path) -> Result<bool> {
     if text.is_empty() && !has_files {
         return Ok(false);
     }
-    write(&folder.join(TEXT_FILE), text::head(&text, MAX_TEXT_BYTES).as_bytes()).map(|()| true)
+    write(
+        &folder.join(TEXT_FILE),
+        text::head(&text, MAX_TEXT_BYTES).as_bytes(),
+    )
+    .map(|()| true)
 }
 
 /// The instruction files and all that they import, each once.
 fn instructions(trunk: &dyn TrunkFiles) -> String {
-    let rules = trunk.list(RULES_FOLDER).into_iter().filter(|path| path.ends_with(".md"));
-    let mut pending: VecDeque<_> = INSTRUCTION_FILES.map(String::from).into_iter().chain(rules).collect();
+    let rules = trunk
+        .list(RULES_FOLDER)
+        .into_iter()
+        .filter(|path| path.ends_with(".md"));
+    let mut pending: VecDeque<_> = INSTRUCTION_FILES
+        .map(String::from)
+        .into_iter()
+        .chain(rules)
+        .collect();
     // `CLAUDE.md` is often a link to `AGENTS.md`, or a copy of it.
     let mut seen = BTreeSet::new();
     let mut all = String::new();
     while let Some(path) = pending.pop_front().filter(|_| all.len() < MAX_TEXT_BYTES) {
-        let Some(text) = trunk.read(&path).and_then(|bytes| text::decode(&bytes).ok()) else { continue };
+        let Some(text) = trunk
+            .read(&path)
+            .and_then(|bytes| text::decode(&bytes).ok())
+        else {
+            continue;
+        };
         if text.trim().is_empty() || !seen.insert(text.clone()) {
             continue;
         }
-        let folder = path.rsplit_once('/').map_or(String::new(), |(folder, _)| format!("{folder}/"));
-        let imports = IMPORT.captures_iter(&text).map(|parts| format!("{folder}{}", &parts[1]));
+        let folder = path
+            .rsplit_once('/')
+            .map_or(String::new(), |(folder, _)| format!("{folder}/"));
+        let imports = IMPORT
+            .captures_iter(&text)
+            .map(|parts| format!("{folder}{}", &parts[1]));
         // The tickets are there, and a step may have only those that it is given.
         pending.extend(imports.filter(|import| !import.split('/').any(is_qrspis_own)));
-        all += &format!("<instructions file=\"{path}\">\n{}\n</instructions>\n", text.trim());
+        all += &format!(
+            "<instructions file=\"{path}\">\n{}\n</instructions>\n",
+            text.trim()
+        );
     }
     all
 }
@@ -112,7 +148,11 @@ fn description(skill: &[u8]) -> String {
 }
 
 fn write(path: &Path, content: &[u8]) -> Result<()> {
-    let mode = if content.starts_with(b"#!") { 0o755 } else { 0o644 };
+    let mode = if content.starts_with(b"#!") {
+        0o755
+    } else {
+        0o644
+    };
     let write = || {
         fs::create_dir_all(path.parent().unwrap_or(path))?;
         fs::write(path, content)?;

@@ -20,7 +20,8 @@ static SLICE_HEADING: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 static MISNUMBERED: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?i)^[\W\d]*slice\s+(?:[a-z]|[ivx]+|one|two|three|four|five|six|seven|eight|nine|ten)\b";
+    let pattern =
+        r"(?i)^[\W\d]*slice\s+(?:[a-z]|[ivx]+|one|two|three|four|five|six|seven|eight|nine|ten)\b";
     Regex::new(pattern).expect("the pattern is sound")
 });
 
@@ -35,40 +36,78 @@ pub(crate) struct Slice<'a> {
 /// Headings such as "Slice 2 tests" are part of the section that they stand in. So deeper ones count only where the
 /// shallowest do not make up all the slices by themselves.
 fn slice_headings(document: &Document<'_>) -> Vec<(usize, usize)> {
-    let number =
-        |(index, heading): (usize, &Heading)| Some((index, SLICE_HEADING.captures(&heading.title)?[1].parse().ok()?));
-    let mut all: Vec<(usize, usize)> = document.headings.iter().enumerate().filter_map(number).collect();
+    let number = |(index, heading): (usize, &Heading)| {
+        Some((
+            index,
+            SLICE_HEADING.captures(&heading.title)?[1].parse().ok()?,
+        ))
+    };
+    let mut all: Vec<(usize, usize)> = document
+        .headings
+        .iter()
+        .enumerate()
+        .filter_map(number)
+        .collect();
     let level = |index: usize| document.headings[index].level;
     let shallowest = all.iter().map(|(index, _)| level(*index)).min();
-    let top: Vec<_> = all.iter().copied().filter(|(index, _)| Some(level(*index)) == shallowest).collect();
-    if all.iter().all(|(_, number)| top.iter().any(|(_, other)| other == number)) {
+    let top: Vec<_> = all
+        .iter()
+        .copied()
+        .filter(|(index, _)| Some(level(*index)) == shallowest)
+        .collect();
+    if all
+        .iter()
+        .all(|(_, number)| top.iter().any(|(_, other)| other == number))
+    {
         return top;
     }
-    all.dedup_by(|(index, number), (earlier, same)| number == same && level(*index) > level(*earlier));
+    all.dedup_by(|(index, number), (earlier, same)| {
+        number == same && level(*index) > level(*earlier)
+    });
     all
 }
 
 /// The text under heading number `index`, which never runs on into a slice.
 pub(crate) fn body<'a>(document: &Document<'a>, index: usize) -> &'a str {
-    let next = slice_headings(document).into_iter().find(|(other, _)| *other > index);
-    document.body(index, |heading| next.is_some_and(|(next, _)| std::ptr::eq(heading, &document.headings[next])))
+    let next = slice_headings(document)
+        .into_iter()
+        .find(|(other, _)| *other > index);
+    document.body(index, |heading| {
+        next.is_some_and(|(next, _)| std::ptr::eq(heading, &document.headings[next]))
+    })
 }
 
 /// The slices of a document, which must be numbered from 1 with none left out.
 pub(crate) fn slices<'a>(document: &Document<'a>) -> Result<Vec<Slice<'a>>, String> {
-    if let Some(heading) = document.headings.iter().find(|heading| MISNUMBERED.is_match(&heading.title)) {
-        return Err(format!("the heading {:?} is not of the form `Slice 1: title`", heading.title));
+    if let Some(heading) = document
+        .headings
+        .iter()
+        .find(|heading| MISNUMBERED.is_match(&heading.title))
+    {
+        return Err(format!(
+            "the heading {:?} is not of the form `Slice 1: title`",
+            heading.title
+        ));
     }
     let headings = slice_headings(document);
     if !(1..=MAX_SLICES).contains(&headings.len()) {
-        return Err(format!("it needs 1 to {MAX_SLICES} headings of the form `## Slice 1: title`"));
+        return Err(format!(
+            "it needs 1 to {MAX_SLICES} headings of the form `## Slice 1: title`"
+        ));
     }
     let slice = |(expected, (index, number)): (usize, (usize, usize))| {
         if number != expected {
-            return Err(format!("slice {number} stands where slice {expected} should"));
+            return Err(format!(
+                "slice {number} stands where slice {expected} should"
+            ));
         }
-        let title = SLICE_HEADING.captures(&document.headings[index].title).map(|parts| text::one_line(&parts[2], 120));
-        Ok(Slice { title: title.unwrap_or_default(), body: body(document, index) })
+        let title = SLICE_HEADING
+            .captures(&document.headings[index].title)
+            .map(|parts| text::one_line(&parts[2], 120));
+        Ok(Slice {
+            title: title.unwrap_or_default(),
+            body: body(document, index),
+        })
     };
     (1..).zip(headings).map(slice).collect()
 }
@@ -76,9 +115,12 @@ pub(crate) fn slices<'a>(document: &Document<'a>) -> Result<Vec<Slice<'a>>, Stri
 /// The commands of the ``Done when: `command` `` lines in a slice's section, unless one of them names several.
 pub(crate) fn done_when(body: &str) -> Option<Vec<String>> {
     let is_label = |line: &str| words(line) == ["done", "when"];
-    let (mut commands, mut line, mut block) = (Vec::new(), String::new(), None);
+    let mut commands = Vec::new();
+    let mut line = String::new();
+    let mut block = None;
     // What ends the stretch, after a command, in which more code would be a second one: its line, or a list of them.
-    let (mut in_listing, mut has_command) = (false, false);
+    let mut in_listing = false;
+    let mut has_command = false;
     for event in events(body) {
         match event {
             Event::Start(Tag::CodeBlock(_)) => block = Some(String::new()),
@@ -98,7 +140,8 @@ pub(crate) fn done_when(body: &str) -> Option<Vec<String>> {
                 });
                 line.clear();
             }
-            Event::Start(Tag::Strong | Tag::Emphasis) | Event::End(TagEnd::Strong | TagEnd::Emphasis) => {}
+            Event::Start(Tag::Strong | Tag::Emphasis)
+            | Event::End(TagEnd::Strong | TagEnd::Emphasis) => {}
             // The command may be on the line after its label.
             _ if is_label(&line) => in_listing |= matches!(event, Event::Start(Tag::List(_))),
             _ => {
@@ -129,23 +172,45 @@ pub(crate) fn check_done_when(slices: &[Slice<'_>]) -> Result<(), String> {
 ///
 /// It must have as many as the `outline` that it was written from: a heading that has stopped parsing would otherwise
 /// drop a slice unseen.
-pub fn planned_slices(plan: (&Step, &[u8]), outline: Option<(&Step, &[u8])>) -> Result<Vec<PlannedSlice>, String> {
-    let (step, name) = (plan.0, &plan.0.writes);
+pub fn planned_slices(
+    plan: (&Step, &[u8]),
+    outline: Option<(&Step, &[u8])>,
+) -> Result<Vec<PlannedSlice>, String> {
+    let step = plan.0;
+    let name = &plan.0.writes;
     let in_plan = |why| format!("{name}.md: {why}");
     let plan = text::decode(plan.1).map_err(in_plan)?;
     let planned = slices(&Document::parse(&plan)).map_err(in_plan)?;
-    if let Some((Step { writes: outline, .. }, bytes)) = outline {
+    if let Some((
+        Step {
+            writes: outline, ..
+        },
+        bytes,
+    )) = outline
+    {
         let count = text::decode(bytes).and_then(|text| Ok(slices(&Document::parse(&text))?.len()));
         let count = count.map_err(|why| format!("{outline}.md: {why}"))?;
         if count != planned.len() {
-            return Err(format!("{outline}.md has {count} slices, and {name}.md has {}", planned.len()));
+            return Err(format!(
+                "{outline}.md has {count} slices, and {name}.md has {}",
+                planned.len()
+            ));
         }
     }
     if step.checks.contains(&Rule::DoneWhen) {
         check_done_when(&planned).map_err(in_plan)?;
     }
-    let is_gated = |body: &str| body.lines().any(|line| words(line).starts_with(&["gate".into(), "human".into()]));
-    Ok(planned.into_iter().map(|slice| PlannedSlice { gated: is_gated(slice.body), title: slice.title }).collect())
+    let is_gated = |body: &str| {
+        body.lines()
+            .any(|line| words(line).starts_with(&["gate".into(), "human".into()]))
+    };
+    Ok(planned
+        .into_iter()
+        .map(|slice| PlannedSlice {
+            gated: is_gated(slice.body),
+            title: slice.title,
+        })
+        .collect())
 }
 
 #[cfg(test)]
@@ -153,24 +218,40 @@ mod tests {
     use super::*;
 
     fn titles(plan: &str) -> Result<Vec<String>, String> {
-        Ok(read(plan, None)?.into_iter().map(|slice| slice.title).collect())
+        Ok(read(plan, None)?
+            .into_iter()
+            .map(|slice| slice.title)
+            .collect())
     }
 
     fn read(plan: &str, structure: Option<&[u8]>) -> Result<Vec<PlannedSlice>, String> {
-        let step = |name: &str| Step { writes: name.into(), checks: vec![Rule::DoneWhen], ..Step::default() };
-        planned_slices((&step("plan"), plan.as_bytes()), Some(&step("structure")).zip(structure))
+        let step = |name: &str| Step {
+            writes: name.into(),
+            checks: vec![Rule::DoneWhen],
+            ..Step::default()
+        };
+        planned_slices(
+            (&step("plan"), plan.as_bytes()),
+            Some(&step("structure")).zip(structure),
+        )
     }
 
     #[test]
     fn a_gate_line_is_read_however_it_is_dressed() {
         let plan = "## Slice 1: A\nNo gate: humans.\nDone when: `a`\n## Slice 2: B\n- **GATE:** Human (it migrates)\n\nDone when: `b`";
-        assert_eq!(read(plan, None).unwrap().iter().map(|slice| slice.gated).collect::<Vec<_>>(), [false, true]);
+        assert_eq!(
+            read(plan, None)
+                .unwrap()
+                .iter()
+                .map(|slice| slice.gated)
+                .collect::<Vec<_>>(),
+            [false, true]
+        );
     }
 
     #[test]
     fn headings_are_read_in_any_case_level_and_line_ending() {
-        let plan =
-            "# SLICE 1 - One\r\nDone when: `a`\r\n### **slice 2:** `Two`\r\n#### Slice 2 tests\r\nDone when: `b`";
+        let plan = "# SLICE 1 - One\r\nDone when: `a`\r\n### **slice 2:** `Two`\r\n#### Slice 2 tests\r\nDone when: `b`";
         assert_eq!(titles(plan).unwrap(), ["One", "Two"]);
     }
 
@@ -182,7 +263,10 @@ mod tests {
 
     #[test]
     fn a_heading_in_a_code_block_is_not_a_slice() {
-        assert_eq!(titles("## Slice 1: One\n```\n## Slice 2: Two\n```\nDone when: `a`").unwrap(), ["One"]);
+        assert_eq!(
+            titles("## Slice 1: One\n```\n## Slice 2: Two\n```\nDone when: `a`").unwrap(),
+            ["One"]
+        );
     }
 
     #[test]
@@ -198,10 +282,17 @@ mod tests {
             titles(&format!("{one}## Slice 3: Three")).unwrap_err(),
             "plan.md: slice 3 stands where slice 2 should"
         );
-        assert!(titles(&format!("{one}## Slice two")).unwrap_err().contains("\"Slice two\" is not of the form"));
+        assert!(
+            titles(&format!("{one}## Slice two"))
+                .unwrap_err()
+                .contains("\"Slice two\" is not of the form")
+        );
         let structure = b"## Slice 1: One\n## Slice 2: Two";
         let renamed = read(&format!("{one}## Part 2: Two"), Some(structure));
-        assert_eq!(renamed.unwrap_err(), "structure.md has 2 slices, and plan.md has 1");
+        assert_eq!(
+            renamed.unwrap_err(),
+            "structure.md has 2 slices, and plan.md has 1"
+        );
     }
 
     #[test]
@@ -215,20 +306,30 @@ mod tests {
         ] {
             assert_eq!(done_when(body).unwrap(), ["make test"], "{body}");
         }
-        assert!(done_when("It is done when `x` works.\n\n```\nDone when: `no`\n```").unwrap().is_empty());
+        assert!(
+            done_when("It is done when `x` works.\n\n```\nDone when: `no`\n```")
+                .unwrap()
+                .is_empty()
+        );
     }
 
     #[test]
     fn no_part_of_a_done_when_is_dropped() {
         assert_eq!(done_when("Done when: `a` and `b` pass"), None);
         assert_eq!(done_when("Done when:\n\n- `a`\n- `b`"), None);
-        assert_eq!(done_when("Done when:\n```\na\nb\n```").unwrap(), ["set -e\na\nb"]);
+        assert_eq!(
+            done_when("Done when:\n```\na\nb\n```").unwrap(),
+            ["set -e\na\nb"]
+        );
     }
 
     #[test]
     fn headings_that_only_speak_of_slices_are_not_slices() {
         let plan = "## Contracts\n### Slice 1 types\n### Slice 2: types\n## Slice 1: A\nDone when: `a`\n## Slice 2: B\nDone when: `b`\n## Slice order";
         assert_eq!(titles(plan).unwrap(), ["A", "B"]);
-        assert_eq!(body(&Document::parse(plan), 0), "### Slice 1 types\n### Slice 2: types");
+        assert_eq!(
+            body(&Document::parse(plan), 0),
+            "### Slice 1 types\n### Slice 2: types"
+        );
     }
 }

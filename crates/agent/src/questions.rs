@@ -8,8 +8,9 @@ use regex::Regex;
 
 use crate::markdown::{Document, events, prose};
 
-static LABEL: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?im)^[\W\d]*?Q(?:uestion)?\s?([0-9]{1,4})\b").expect("the pattern is sound"));
+static LABEL: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?im)^[\W\d]*?Q(?:uestion)?\s?([0-9]{1,4})\b").expect("the pattern is sound")
+});
 
 static PLAIN_NUMBER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^\W*([0-9]{1,4})[.:)]\s").expect("the pattern is sound"));
@@ -23,22 +24,41 @@ pub(crate) fn asked(text: &str) -> BTreeSet<u32> {
     }
     let mut numbered = list_numbers(text);
     numbered.extend(heading_numbers(&Document::parse(text)));
-    if numbered.is_empty() { labelled } else { numbered }
+    if numbered.is_empty() {
+        labelled
+    } else {
+        numbered
+    }
 }
 
 /// The numbers of the questions that `research` has a heading for.
 pub(crate) fn answered(research: &Document<'_>) -> BTreeSet<u32> {
-    let labelled: BTreeSet<_> = research.headings.iter().flat_map(|heading| labels(&heading.title)).collect();
-    if labelled.is_empty() { heading_numbers(research) } else { labelled }
+    let labelled: BTreeSet<_> = research
+        .headings
+        .iter()
+        .flat_map(|heading| labels(&heading.title))
+        .collect();
+    if labelled.is_empty() {
+        heading_numbers(research)
+    } else {
+        labelled
+    }
 }
 
 fn labels(text: &str) -> BTreeSet<u32> {
-    LABEL.captures_iter(text).filter_map(|parts| parts[1].parse().ok()).collect()
+    LABEL
+        .captures_iter(text)
+        .filter_map(|parts| parts[1].parse().ok())
+        .collect()
 }
 
 fn heading_numbers(document: &Document<'_>) -> BTreeSet<u32> {
     let number = |title: &str| PLAIN_NUMBER.captures(title)?[1].parse().ok();
-    document.headings.iter().filter_map(|heading| number(&heading.title)).collect()
+    document
+        .headings
+        .iter()
+        .filter_map(|heading| number(&heading.title))
+        .collect()
 }
 
 /// The numbers of the items in the outermost numbered lists.
@@ -68,18 +88,25 @@ mod tests {
 
     #[test]
     fn a_numbered_list_is_questions_even_where_a_wrapped_line_starts_with_a_label() {
-        let text = "1. What is there?\n2. How is it tested?\n   1. By unit?\n3. And unlike\n   Q2, where?";
+        let text =
+            "1. What is there?\n2. How is it tested?\n   1. By unit?\n3. And unlike\n   Q2, where?";
         assert_eq!(asked(text), [1, 2, 3].into());
     }
 
     #[test]
     fn labels_win_over_a_list_of_something_else() {
-        assert_eq!(asked("Q1. Which of these?\n\n1. a\n2. b\n3. c\n\nQ2. Why?"), [1, 2].into());
+        assert_eq!(
+            asked("Q1. Which of these?\n\n1. a\n2. b\n3. c\n\nQ2. Why?"),
+            [1, 2].into()
+        );
     }
 
     #[test]
     fn answers_may_be_numbered_either_way() {
-        for text in ["## Q1: A\n## 2. Question 2: B", "## 1. A\n## 2) B\n## Patterns"] {
+        for text in [
+            "## Q1: A\n## 2. Question 2: B",
+            "## 1. A\n## 2) B\n## Patterns",
+        ] {
             assert_eq!(answered(&Document::parse(text)), [1, 2].into());
         }
     }

@@ -4,7 +4,9 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use qrspi_agent::protected::{CheckScripts, allowed_paths};
-use qrspi_agent::{Secrets, answers, critic, defuse, embedded, planned_slices, questions_in, unfenced};
+use qrspi_agent::{
+    Secrets, answers, critic, defuse, embedded, planned_slices, questions_in, unfenced,
+};
 use qrspi_io::text;
 use qrspi_model::{Feedback, FeedbackId, FeedbackKind, Rule, Step};
 
@@ -53,18 +55,31 @@ fn saved(text: &str, form: u8) -> Vec<u8> {
     match form % 5 {
         0 => text.replace('\n', "\r\n").into(),
         1 => format!("\u{feff}{text}").into(),
-        2 => format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        2 => format!("\u{feff}{text}")
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect(),
         3 => format!("\n\n{}", text.replace('\n', " \n\n")).into(),
         _ => text.trim_end().into(),
     }
 }
 
 fn plan() -> Step {
-    Step { writes: "plan".into(), checks: vec![Rule::DoneWhen], ..Step::default() }
+    Step {
+        writes: "plan".into(),
+        checks: vec![Rule::DoneWhen],
+        ..Step::default()
+    }
 }
 
 fn comment(id: String) -> Feedback {
-    Feedback { id: FeedbackId(id), author: "a".into(), kind: FeedbackKind::Comment, text: String::new(), thread: None }
+    Feedback {
+        id: FeedbackId(id),
+        author: "a".into(),
+        kind: FeedbackKind::Comment,
+        text: String::new(),
+        thread: None,
+    }
 }
 
 proptest! {

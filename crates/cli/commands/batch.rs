@@ -38,10 +38,15 @@ pub struct Sweep {
 
 impl Sweep {
     pub fn prepare(&self, app: &App) -> Result<(Builder, BatchOptions)> {
-        let mut tickets = self.tickets.iter().map(|id| id.parse()).collect::<Result<Vec<TicketId>>>()?;
+        let mut tickets = self
+            .tickets
+            .iter()
+            .map(|id| id.parse())
+            .collect::<Result<Vec<TicketId>>>()?;
         tickets.sort();
         tickets.dedup();
-        let (builder, is_wide) = (self.extent.builder(app), self.all_projects || !tickets.is_empty());
+        let builder = self.extent.builder(app);
+        let is_wide = self.all_projects || !tickets.is_empty();
         let builder = match &self.project {
             _ if is_wide => builder.project(None),
             Some(project) => builder.project(Some(project.clone())),
@@ -69,25 +74,45 @@ pub fn run(app: &App, args: &Args) -> Result<Outcome> {
     let reports = engine.batch(&options)?;
     app.cancel.check()?;
     if app.json {
-        reports.iter().flat_map(|(_, report)| report).for_each(|report| app.show(&report.view));
+        reports
+            .iter()
+            .flat_map(|(_, report)| report)
+            .for_each(|report| app.show(&report.view));
     } else if reports.is_empty() {
         terminal::out(super::status::NOTHING_ACTIVE);
     } else {
-        let heading = ["ticket", "now", "time", "cost", "did"].map(|word| console::style(word).dim().to_string());
-        terminal::table(&Vec::from_iter([heading].into_iter().chain(reports.iter().map(row))));
-        terminal::out("");
-        let views = reports.iter().flat_map(|(_, report)| report).map(|report| &report.view);
+        let heading = ["ticket", "now", "time", "cost", "did"]
+            .map(|word| console::style(word).dim().to_string());
         terminal::table(&Vec::from_iter(
-            views.map(|view| [view.snapshot.ticket.to_string(), safe(&view.decision.action)]),
+            [heading].into_iter().chain(reports.iter().map(row)),
         ));
+        terminal::out("");
+        let views = reports
+            .iter()
+            .flat_map(|(_, report)| report)
+            .map(|report| &report.view);
+        terminal::table(&Vec::from_iter(views.map(|view| {
+            [
+                view.snapshot.ticket.to_string(),
+                safe(&view.decision.action),
+            ]
+        })));
     }
-    let failures = reports.iter().filter_map(|(ticket, report)| Some((ticket, failure(report)?)));
-    Ok(failures.fold(Outcome::Fine, |_, (ticket, error)| super::report_failure(app, ticket, error)))
+    let failures = reports
+        .iter()
+        .filter_map(|(ticket, report)| Some((ticket, failure(report)?)));
+    Ok(failures.fold(Outcome::Fine, |_, (ticket, error)| {
+        super::report_failure(app, ticket, error)
+    }))
 }
 
 fn list(app: &App, due: &[(TicketId, Result<()>)]) -> Outcome {
-    let ready: Vec<_> =
-        due.iter().filter(|(_, read)| read.is_ok()).map(|(ticket, _)| ticket).take(MOST_LISTED).collect();
+    let ready: Vec<_> = due
+        .iter()
+        .filter(|(_, read)| read.is_ok())
+        .map(|(ticket, _)| ticket)
+        .take(MOST_LISTED)
+        .collect();
     if app.json {
         terminal::json_line(&ready);
     } else if due.is_empty() {
@@ -95,24 +120,42 @@ fn list(app: &App, due: &[(TicketId, Result<()>)]) -> Outcome {
     } else {
         ready.iter().for_each(terminal::out);
     }
-    let failures = due.iter().filter_map(|(ticket, read)| Some((ticket, read.as_ref().err()?)));
-    failures.fold(Outcome::Fine, |_, (ticket, error)| super::report_failure(app, ticket, error))
+    let failures = due
+        .iter()
+        .filter_map(|(ticket, read)| Some((ticket, read.as_ref().err()?)));
+    failures.fold(Outcome::Fine, |_, (ticket, error)| {
+        super::report_failure(app, ticket, error)
+    })
 }
 
 pub fn failure(report: &Result<Report>) -> Option<&Error> {
-    report.as_ref().map_or_else(Some, |report| report.gave_up.as_ref())
+    report
+        .as_ref()
+        .map_or_else(Some, |report| report.gave_up.as_ref())
 }
 
 fn row((ticket, report): &(TicketId, Result<Report>)) -> [String; 5] {
     let Ok(report) = report else {
-        return [ticket.to_string(), console::style("failed").red().to_string(), "-".into(), "-".into(), "-".into()];
+        return [
+            ticket.to_string(),
+            console::style("failed").red().to_string(),
+            "-".into(),
+            "-".into(),
+            "-".into(),
+        ];
     };
     let cost = match report.spend {
         spend if spend.usd > 0.0 => format!("${:.2}", spend.usd),
         spend if spend.runs == 1 => "1 run".into(),
         spend => format!("{} runs", spend.runs),
     };
-    [ticket.to_string(), headline(report), terminal::duration(report.elapsed.as_secs()), cost, done(report)]
+    [
+        ticket.to_string(),
+        headline(report),
+        terminal::duration(report.elapsed.as_secs()),
+        cost,
+        done(report),
+    ]
 }
 
 fn headline(report: &Report) -> String {
@@ -124,22 +167,40 @@ fn headline(report: &Report) -> String {
 
 /// The kinds of action that were taken, in the order that each was first.
 fn done(report: &Report) -> String {
-    let firsts = report.actions.iter().enumerate().filter(|(place, action)| !report.actions[..*place].contains(action));
-    Some(firsts.map(|(_, action)| *action).collect::<Vec<_>>().join(", "))
-        .filter(|list| !list.is_empty())
-        .unwrap_or("-".into())
+    let firsts = report
+        .actions
+        .iter()
+        .enumerate()
+        .filter(|(place, action)| !report.actions[..*place].contains(action));
+    Some(
+        firsts
+            .map(|(_, action)| *action)
+            .collect::<Vec<_>>()
+            .join(", "),
+    )
+    .filter(|list| !list.is_empty())
+    .unwrap_or("-".into())
 }
 
 /// One ticket's part of the table, to stand alone.
 pub fn summary(ticket: &TicketId, report: &Report) -> String {
-    let after =
-        if report.actions.is_empty() { String::new() } else { format!(", after {} ({})", done(report), report.spend) };
+    let after = if report.actions.is_empty() {
+        String::new()
+    } else {
+        format!(", after {} ({})", done(report), report.spend)
+    };
     let causes = safe(&report.view.decision.action);
-    let lines = causes.lines().map(|line| terminal::hanging("    - ", "      ", line));
+    let lines = causes
+        .lines()
+        .map(|line| terminal::hanging("    - ", "      ", line));
     let first = terminal::hanging(
         &format!("{}  ", console::style(ticket).bold()),
         "    ",
         &format!("{}{after}", headline(report)),
     );
-    [first].into_iter().chain(lines).collect::<Vec<_>>().join("\n")
+    [first]
+        .into_iter()
+        .chain(lines)
+        .collect::<Vec<_>>()
+        .join("\n")
 }

@@ -17,7 +17,10 @@ pub struct Args {
 
 pub fn run(app: &App, args: &Args) -> Result<Outcome> {
     app.stop_cleanly_on_signal()?;
-    let findings = app.engine()?.doctor_with(DoctorOptions { run_commands: !args.quick, run_agent: args.agent });
+    let findings = app.engine()?.doctor_with(DoctorOptions {
+        run_commands: !args.quick,
+        run_agent: args.agent,
+    });
     app.cancel.check()?;
     app.progress.clear();
     let row = |finding: &Finding| {
@@ -26,13 +29,28 @@ pub fn run(app: &App, args: &Args) -> Result<Outcome> {
             Health::Note => style("!").yellow(),
             Health::Fault => style("✗").red(),
         };
-        let hint = finding.hint.as_ref().map_or(String::new(), |hint| format!("\nhint: {hint}"));
-        [format!("{mark} {}", finding.subject), safe(format!("{}{hint}", finding.detail))]
+        let hint = finding
+            .hint
+            .as_ref()
+            .map_or(String::new(), |hint| format!("\nhint: {hint}"));
+        [
+            format!("{mark} {}", finding.subject),
+            safe(format!("{}{hint}", finding.detail)),
+        ]
     };
     if app.json {
         terminal::json(&findings);
     } else {
         terminal::table(&Vec::from_iter(findings.iter().map(row)));
     }
-    Ok(if findings.iter().any(|finding| finding.health == Health::Fault) { Outcome::Failed } else { Outcome::Fine })
+    Ok(
+        if findings
+            .iter()
+            .any(|finding| finding.health == Health::Fault)
+        {
+            Outcome::Failed
+        } else {
+            Outcome::Fine
+        },
+    )
 }

@@ -27,11 +27,17 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
         return apply(app, &engine, &app.dir.join(path), args.select);
     }
     let request = args.text.clone().filter(|text| !text.trim().is_empty());
-    let request = request
-        .ok_or_else(|| Error::usage("the feature has no words").hint("say it like: qrspi feature \"add webhooks\""))?;
+    let request = request.ok_or_else(|| {
+        Error::usage("the feature has no words").hint("say it like: qrspi feature \"add webhooks\"")
+    })?;
     app.stop_cleanly_on_signal()?;
-    let mut conversation = Conversation { request, ..Conversation::default() };
-    let mut proposal = dialogue::converse(app, &mut conversation, |conversation| engine.propose(conversation, None))?;
+    let mut conversation = Conversation {
+        request,
+        ..Conversation::default()
+    };
+    let mut proposal = dialogue::converse(app, &mut conversation, |conversation| {
+        engine.propose(conversation, None)
+    })?;
     let mut path = save(&engine, &proposal)?;
     loop {
         show(app, &proposal, &path);
@@ -51,14 +57,19 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
             },
             'c' => {
                 let wish = dialogue::ask(app, "What should change?")?;
-                conversation.rounds.push(("What should change in the proposal?".into(), wish));
+                conversation
+                    .rounds
+                    .push(("What should change in the proposal?".into(), wish));
                 proposal = dialogue::converse(app, &mut conversation, |conversation| {
                     engine.propose(conversation, Some(&proposal))
                 })?;
                 path = save(&engine, &proposal)?;
             }
             _ => {
-                app.advise(format!("No ticket was made. To make them:\n  qrspi feature --apply {}", shown(app, &path)));
+                app.advise(format!(
+                    "No ticket was made. To make them:\n  qrspi feature --apply {}",
+                    shown(app, &path)
+                ));
                 return Ok(());
             }
         }
@@ -67,12 +78,15 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
 
 fn save(engine: &Engine, proposal: &Proposal) -> Result<PathBuf> {
     let name = format!(".qrspi/proposals/{}", proposal.file_name());
-    engine.write_new([(name.clone(), proposal.text().into())]).map(|_| engine.checkout().join(name))
+    engine
+        .write_new([(name.clone(), proposal.text().into())])
+        .map(|_| engine.checkout().join(name))
 }
 
 fn load(path: &Path) -> Result<Proposal> {
-    let text = text::read(path)?
-        .ok_or_else(|| Error::usage(format!("there is no file {}", path.display())).hint("check the path"))?;
+    let text = text::read(path)?.ok_or_else(|| {
+        Error::usage(format!("there is no file {}", path.display())).hint("check the path")
+    })?;
     Proposal::parse(&text, &path.display().to_string())
 }
 
@@ -82,29 +96,55 @@ fn shown(app: &App, path: &Path) -> String {
 
 fn show(app: &App, proposal: &Proposal, path: &Path) {
     if app.json {
-        return terminal::json_line(&serde_json::json!({"event": "proposed", "path": path, "text": proposal.text()}));
+        return terminal::json_line(
+            &serde_json::json!({"event": "proposed", "path": path, "text": proposal.text()}),
+        );
     }
-    out(format!("\n{}\n{}\n", style(safe(&proposal.title)).bold(), hanging("", "", &safe(proposal.reason.trim()))));
+    out(format!(
+        "\n{}\n{}\n",
+        style(safe(&proposal.title)).bold(),
+        hanging("", "", &safe(proposal.reason.trim()))
+    ));
     for (index, ticket) in proposal.tickets.iter().enumerate() {
-        let (twig, stem) =
-            if index + 1 == proposal.tickets.len() { ("└─", "     ") } else { ("├─", "│    ") };
-        out(hanging(&format!("{twig} "), stem, &safe(format!("{}: {}", ticket.name, ticket.title))));
-        for (label, names) in [("← waits for", &ticket.blocked_by), ("! overlaps", &ticket.overlaps)]
-            .iter()
-            .filter(|(_, names)| !names.is_empty())
+        let (twig, stem) = if index + 1 == proposal.tickets.len() {
+            ("└─", "     ")
+        } else {
+            ("├─", "│    ")
+        };
+        out(hanging(
+            &format!("{twig} "),
+            stem,
+            &safe(format!("{}: {}", ticket.name, ticket.title)),
+        ));
+        for (label, names) in [
+            ("← waits for", &ticket.blocked_by),
+            ("! overlaps", &ticket.overlaps),
+        ]
+        .iter()
+        .filter(|(_, names)| !names.is_empty())
         {
-            out(hanging(stem, stem, &safe(format!("{label} {}", names.join(", ")))));
+            out(hanging(
+                stem,
+                stem,
+                &safe(format!("{label} {}", names.join(", "))),
+            ));
         }
     }
     out(format!("\nThe full text is in {}", shown(app, path)));
 }
 
 fn apply(app: &App, engine: &Engine, path: &Path, select: bool) -> Result<()> {
-    let made = engine.apply(&load(path)?, select).map_err(|error| match error.is_retryable() {
-        true => error.hint(format!("run `qrspi feature --apply {}` again; it makes no duplicate", shown(app, path))),
-        false => error,
-    })?;
-    made.iter().for_each(|(ticket, title)| app.did(ticket, title));
+    let made = engine
+        .apply(&load(path)?, select)
+        .map_err(|error| match error.is_retryable() {
+            true => error.hint(format!(
+                "run `qrspi feature --apply {}` again; it makes no duplicate",
+                shown(app, path)
+            )),
+            false => error,
+        })?;
+    made.iter()
+        .for_each(|(ticket, title)| app.did(ticket, title));
     app.advise(if select {
         "To start them: qrspi batch".into()
     } else {

@@ -53,12 +53,20 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
         Forge::Github => ForgeKind::Github,
         Forge::Gitea => ForgeKind::Gitea,
     });
-    let engine = app.builder(app.dir.clone(), app.env.clone()).config(config).build()?;
+    let engine = app
+        .builder(app.dir.clone(), app.env.clone())
+        .config(config)
+        .build()?;
     let text = engine.init()?;
     if app.json {
-        terminal::json_line(&serde_json::json!({"event": "wrote", "path": CONFIG_PATH, "text": text}));
+        terminal::json_line(
+            &serde_json::json!({"event": "wrote", "path": CONFIG_PATH, "text": text}),
+        );
     } else {
-        out(format!("Wrote {CONFIG_PATH}:\n\n{}", textwrap::indent(&safe(text), "  ")));
+        out(format!(
+            "Wrote {CONFIG_PATH}:\n\n{}",
+            textwrap::indent(&safe(text), "  ")
+        ));
         out("Read it over and commit it. To check the set-up: qrspi doctor");
         if engine.ignores_config()? {
             out("Git ignores .qrspi/ here, so add the line `!/.qrspi/` to .gitignore first.");
@@ -75,17 +83,25 @@ const SKILLS: [(&str, &str); 3] = [
 
 fn copy_out(app: &App, args: &Args) -> Result<()> {
     let engine = app.engine()?;
-    let mut written = if args.templates { engine.copy_templates()? } else { Vec::new() };
+    let mut written = if args.templates {
+        engine.copy_templates()?
+    } else {
+        Vec::new()
+    };
     let skills = SKILLS.iter().filter(|_| args.skills);
-    written.extend(
-        engine
-            .write_new(skills.map(|(name, text)| (format!(".claude/skills/qrspi-{name}/SKILL.md"), (*text).into())))?,
-    );
+    written.extend(engine.write_new(skills.map(|(name, text)| {
+        (
+            format!(".claude/skills/qrspi-{name}/SKILL.md"),
+            (*text).into(),
+        )
+    }))?);
     written.iter().for_each(|path| wrote(app, path));
     match written.len() {
         _ if app.json => {}
         0 => out("They are all there already, and were left as they are."),
-        _ if args.templates => out("Delete those that you don't change, so that they follow later releases."),
+        _ if args.templates => {
+            out("Delete those that you don't change, so that they follow later releases.")
+        }
         _ => {}
     }
     Ok(())

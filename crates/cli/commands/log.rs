@@ -11,7 +11,8 @@ pub struct Args {
 }
 
 pub fn run(app: &App, args: &Args) -> Result<()> {
-    let (ticket, engine) = (args.ticket.id()?, app.engine()?);
+    let ticket = args.ticket.id()?;
+    let engine = app.engine()?;
     let snapshot = engine.snapshot(&ticket)?;
     let entries = engine.log(&snapshot)?;
     if app.json {
@@ -19,20 +20,30 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
         return Ok(());
     }
     let Some(record) = &snapshot.record else {
-        out(format!("Nothing has been done to {ticket} yet; `qrspi status {ticket}` shows what comes next."));
+        out(format!(
+            "Nothing has been done to {ticket} yet; `qrspi status {ticket}` shows what comes next."
+        ));
         return Ok(());
     };
     let row = |entry: &qrspi::LogEntry| {
         let at = jiff::Timestamp::from_second(entry.at.0)
             .unwrap_or_default()
             .to_zoned_datetime(jiff::tz::TimeZone::system());
-        [console::style(at.strftime("%Y-%m-%d %H:%M:%S")).dim().to_string(), safe(&entry.message)]
+        [
+            console::style(at.strftime("%Y-%m-%d %H:%M:%S"))
+                .dim()
+                .to_string(),
+            safe(&entry.message),
+        ]
     };
     terminal::table(&Vec::from_iter(entries.iter().map(row)));
     out("");
     crate::stack::draw_spend(&record.ledger);
     if let Some(folder) = engine.transcripts(&snapshot) {
-        out(format!("Prompts and transcripts: {}", safe(folder.display())));
+        out(format!(
+            "Prompts and transcripts: {}",
+            safe(folder.display())
+        ));
     }
     Ok(())
 }

@@ -14,10 +14,14 @@ pub fn completions(shell: clap_complete::Shell) {
 }
 
 pub fn man(app: &App, dir: Option<&Path>) -> Result<()> {
-    let named = dir.map_or(Some(grammar()), |name| grammar().find_subcommand(name).cloned());
+    let named = dir.map_or(Some(grammar()), |name| {
+        grammar().find_subcommand(name).cloned()
+    });
     if let Some(command) = named {
         let mut page = Vec::new();
-        clap_mangen::Man::new(command).render(&mut page).context("can't make the page")?;
+        clap_mangen::Man::new(command)
+            .render(&mut page)
+            .context("can't make the page")?;
         out(String::from_utf8_lossy(&page).trim_end());
         return Ok(());
     }
@@ -25,6 +29,9 @@ pub fn man(app: &App, dir: Option<&Path>) -> Result<()> {
     std::fs::create_dir_all(&dir)
         .and_then(|()| clap_mangen::generate_to(grammar(), &dir))
         .context(format_args!("can't write to {}", dir.display()))?;
-    app.advise(format!("Wrote qrspi.1, and a page for each command, to {}", safe(dir.display())));
+    app.advise(format!(
+        "Wrote qrspi.1, and a page for each command, to {}",
+        safe(dir.display())
+    ));
     Ok(())
 }

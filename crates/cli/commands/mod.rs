@@ -124,14 +124,16 @@ impl TicketArg {
 /// `error`, saying which ticket it is about.
 fn named(ticket: &TicketId, error: &Error) -> Error {
     let is_named = error.message.contains(&ticket.to_string());
-    Error {
-        message: if is_named { error.message.clone() } else { format!("{ticket}: {}", error.message) },
-        ..error.clone()
+    let mut error = error.clone();
+    if !is_named {
+        error.message = format!("{ticket}: {}", error.message);
     }
+    error
 }
 
 /// Reports one ticket's failure among many.
 fn report_failure(app: &App, ticket: &TicketId, error: &Error) -> Outcome {
-    app.progress.apart(|| crate::terminal::report(&named(ticket, error)));
+    app.progress
+        .apart(|| crate::terminal::report(&named(ticket, error)));
     Outcome::Failed
 }

@@ -34,11 +34,16 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
                 return Ok(());
             };
             // The draft took a conversation to make, so it is not lost with the error.
-            engine.create_ticket(text.clone()).inspect_err(|_| terminal::err(safe(markdown(&text))))?
+            engine
+                .create_ticket(text.clone())
+                .inspect_err(|_| terminal::err(safe(markdown(&text))))?
         }
     };
-    let place =
-        engine.ticket(&ticket).ok().and_then(|ticket| ticket.url).map_or(String::new(), |url| format!(" at {url}"));
+    let place = engine
+        .ticket(&ticket)
+        .ok()
+        .and_then(|ticket| ticket.url)
+        .map_or(String::new(), |url| format!(" at {url}"));
     app.did(&ticket, &format!("created{place}"));
     if args.title.is_some() && args.body.is_none() {
         app.advise("It has only the template's placeholders so far. Fill those in first.".into());
@@ -48,7 +53,9 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
         app.did(&ticket, "selected");
         app.advise(format!("To start it: qrspi work {ticket}"));
     } else {
-        app.advise(format!("When it is ready for work: qrspi ticket select {ticket}"));
+        app.advise(format!(
+            "When it is ready for work: qrspi ticket select {ticket}"
+        ));
     }
     Ok(())
 }
@@ -67,11 +74,14 @@ fn interview(app: &App, engine: &Engine, args: &Args) -> Result<Option<TicketTex
                 .read_to_end(&mut bytes)
                 .context("can't read standard input")?;
             text::decode(&bytes).map_err(|why| {
-                Error::usage("can't read standard input").because(why).hint("give it UTF-8 text of under 1 MiB")
+                Error::usage("can't read standard input")
+                    .because(why)
+                    .hint("give it UTF-8 text of under 1 MiB")
             })?
         }
-        Some(path) => text::read(&app.dir.join(path))?
-            .ok_or_else(|| Error::usage(format!("there is no file {}", path.display())).hint("check the path"))?,
+        Some(path) => text::read(&app.dir.join(path))?.ok_or_else(|| {
+            Error::usage(format!("there is no file {}", path.display())).hint("check the path")
+        })?,
         None => dialogue::ask(app, "What is wrong, or missing?")?,
     };
     if request.trim().is_empty() {
@@ -79,12 +89,21 @@ fn interview(app: &App, engine: &Engine, args: &Args) -> Result<Option<TicketTex
             .hint("say what you want, or give --title and --body, or --from FILE"));
     }
     app.stop_cleanly_on_signal()?;
-    let mut conversation =
-        Conversation { request, last: args.from.is_some() && !dialogue::is_attended(), ..Conversation::default() };
-    let mut draft = dialogue::converse(app, &mut conversation, |conversation| engine.interview(conversation))?;
+    let mut conversation = Conversation {
+        request,
+        last: args.from.is_some() && !dialogue::is_attended(),
+        ..Conversation::default()
+    };
+    let mut draft = dialogue::converse(app, &mut conversation, |conversation| {
+        engine.interview(conversation)
+    })?;
     while dialogue::is_attended() {
         terminal::err(format!("\n{}", safe(markdown(&draft))));
-        match dialogue::choose(app, "Make this ticket? [y]es, [e]dit, [n]o:", &["yes", "edit", "no"])? {
+        match dialogue::choose(
+            app,
+            "Make this ticket? [y]es, [e]dit, [n]o:",
+            &["yes", "edit", "no"],
+        )? {
             'y' => break,
             'e' => {
                 let file = tempfile::Builder::new()
@@ -100,7 +119,8 @@ fn interview(app: &App, engine: &Engine, args: &Args) -> Result<Option<TicketTex
                         .because(why)
                         .hint(format!("mend {}, and give it with --from", path.display()))
                 };
-                draft = qrspi::title_and_body(&text::read(&path)?.unwrap_or_default()).map_err(unfit)?;
+                draft = qrspi::title_and_body(&text::read(&path)?.unwrap_or_default())
+                    .map_err(unfit)?;
                 std::fs::remove_file(&path).context("can't remove the draft")?;
             }
             _ => return Ok(None),

@@ -33,20 +33,30 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
     }
     let source: Box<dyn Read> = match args.file.as_ref().filter(|file| file.as_os_str() != "-") {
         Some(file) => Box::new(std::fs::File::open(app.dir.join(file)).map_err(|why| {
-            Error::usage(format!("can't read {}", file.display())).because(why).hint("check the path")
+            Error::usage(format!("can't read {}", file.display()))
+                .because(why)
+                .hint("check the path")
         })?),
         None => Box::new(std::io::stdin()),
     };
     let mut bytes = Vec::new();
-    source.take(MAX_SNAPSHOT_BYTES + 1).read_to_end(&mut bytes).context("can't read the snapshot")?;
+    source
+        .take(MAX_SNAPSHOT_BYTES + 1)
+        .read_to_end(&mut bytes)
+        .context("can't read the snapshot")?;
     let unfit = |why: String| {
-        Error::usage("the input is not a snapshot").because(why).hint("`qrspi status TICKET --snapshot` prints one")
+        Error::usage("the input is not a snapshot")
+            .because(why)
+            .hint("`qrspi status TICKET --snapshot` prints one")
     };
     if bytes.len() as u64 > MAX_SNAPSHOT_BYTES {
-        return Err(unfit(format!("it is over the limit of {} MiB", MAX_SNAPSHOT_BYTES >> 20)));
+        return Err(unfit(format!(
+            "it is over the limit of {} MiB",
+            MAX_SNAPSHOT_BYTES >> 20
+        )));
     }
-    let snapshot: Snapshot =
-        serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0).map_err(|error| unfit(error.to_string()))?;
+    let snapshot: Snapshot = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
+        .map_err(|error| unfit(error.to_string()))?;
     terminal::json(&qrspi::resolve(&snapshot));
     Ok(())
 }

@@ -15,9 +15,11 @@ pub struct Args {
 }
 
 pub fn run(app: &App, args: &Args) -> Result<()> {
-    let (ticket, engine) = (args.ticket.id()?, app.engine()?);
+    let ticket = args.ticket.id()?;
+    let engine = app.engine()?;
     let view = engine.view(&ticket)?;
-    let (mut artifacts, mut names) = (Vec::new(), Vec::new());
+    let mut artifacts = Vec::new();
+    let mut names = Vec::new();
     for layer in &view.decision.layers {
         let own = engine.artifacts(&view.snapshot, layer.name)?;
         names.extend(
@@ -33,13 +35,23 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
     let choices = if names.is_empty() {
         format!("{ticket} has no artifacts yet")
     } else {
-        format!("`qrspi show {ticket} NAME` prints any of: {}", names.join(", "))
+        format!(
+            "`qrspi show {ticket} NAME` prints any of: {}",
+            names.join(", ")
+        )
     };
 
     let Some(name) = args.name.as_ref().map(|name| name.to_lowercase()) else {
-        let text = view.snapshot.tracker.ticket().map(|ticket| ticket.text.clone()).unwrap_or_default();
+        let text = view
+            .snapshot
+            .tracker
+            .ticket()
+            .map(|ticket| ticket.text.clone())
+            .unwrap_or_default();
         if app.json {
-            terminal::json(&json!({"ticket": ticket, "title": view.title, "body": text.body, "artifacts": names}));
+            terminal::json(
+                &json!({"ticket": ticket, "title": view.title, "body": text.body, "artifacts": names}),
+            );
         } else {
             out(format!(
                 "{}  {}\n\n{}\n\n{}",
@@ -52,10 +64,16 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
         return Ok(());
     };
     let name = name.trim_end_matches(".md");
-    let slice = name.parse::<LayerName>().ok().filter(|layer| layer.slice().is_some());
+    let slice = name
+        .parse::<LayerName>()
+        .ok()
+        .filter(|layer| layer.slice().is_some());
     let text = match slice {
         Some(slice) => engine.patch(&view.snapshot, slice)?,
-        None => artifacts.into_iter().rfind(|(other, _)| other == name).map(|(_, text)| text),
+        None => artifacts
+            .into_iter()
+            .rfind(|(other, _)| other == name)
+            .map(|(_, text)| text),
     };
     let text = text.ok_or_else(|| Error::usage(format!("{ticket} has no {name}")).hint(choices))?;
     match slice {

@@ -4,8 +4,7 @@ use qrspi::model::Result;
 use crate::app::{App, Outcome};
 use crate::{stack, terminal};
 
-pub const NOTHING_ACTIVE: &str =
-    "No ticket is selected or in flight.\n`qrspi ticket list` shows them all, and `qrspi ticket new` makes one.";
+pub const NOTHING_ACTIVE: &str = "No ticket is selected or in flight.\n`qrspi ticket list` shows them all, and `qrspi ticket new` makes one.";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,7 +18,8 @@ pub struct Args {
 pub fn run(app: &App, args: &Args) -> Result<Outcome> {
     let ticket = args.ticket.as_deref().map(str::parse).transpose()?;
     let engine = app.engine()?;
-    let (mut views, mut failures) = (Vec::new(), Vec::new());
+    let mut views = Vec::new();
+    let mut failures = Vec::new();
     match ticket {
         Some(ticket) => views.push(engine.view(&ticket)?),
         None => {
@@ -45,7 +45,10 @@ pub fn run(app: &App, args: &Args) -> Result<Outcome> {
             }
             stack::draw(view);
             if let Some(worktree) = view.worktree.as_ref().filter(|_| args.ticket.is_some()) {
-                terminal::out(format!("  worktree: {}", terminal::safe(worktree.display())));
+                terminal::out(format!(
+                    "  worktree: {}",
+                    terminal::safe(worktree.display())
+                ));
             }
             let ledger = view.snapshot.record.as_ref().map(|record| &record.ledger);
             ledger
@@ -54,5 +57,7 @@ pub fn run(app: &App, args: &Args) -> Result<Outcome> {
                 .for_each(stack::draw_spend);
         }
     }
-    Ok(failures.iter().fold(Outcome::Fine, |_, (ticket, error)| super::report_failure(app, ticket, error)))
+    Ok(failures.iter().fold(Outcome::Fine, |_, (ticket, error)| {
+        super::report_failure(app, ticket, error)
+    }))
 }

@@ -23,8 +23,13 @@ pub struct Args {
 }
 
 pub fn run(app: &App, args: &Args) -> Result<()> {
-    let (ticket, engine) = (args.ticket.id()?, app.engine()?);
-    let request = StepRequest { step: args.step.clone(), slice: args.slice, feedback: args.message.clone() };
+    let ticket = args.ticket.id()?;
+    let engine = app.engine()?;
+    let request = StepRequest {
+        step: args.step.clone(),
+        slice: args.slice,
+        feedback: args.message.clone(),
+    };
     if args.print_prompt {
         let prompt = engine.step_prompt_text(&ticket, &request)?;
         if app.json {

@@ -45,17 +45,24 @@ fn list(app: &App) -> Result<Outcome> {
     if app.json {
         let entries = readable.map(|(id, status, ticket)| {
             let blocked_by: Vec<_> = ticket.blockers.iter().map(|blocker| &blocker.id).collect();
-            let (title, assignee, labels, priority) = (&ticket.text.title, &ticket.assignee, &ticket.labels, ticket.priority);
+            let title = &ticket.text.title;
+            let assignee = &ticket.assignee;
+            let labels = &ticket.labels;
+            let priority = ticket.priority;
             json!({"ticket": id, "status": status, "title": title, "assignee": assignee, "blocked_by": blocked_by, "labels": labels, "priority": priority})
         });
         terminal::json(&Vec::from_iter(entries));
     } else if listed.is_empty() {
         out("There are no tickets. To make one: qrspi ticket new --title TEXT --body TEXT");
     } else {
-        terminal::table(&Vec::from_iter(
-            readable.map(|(id, status, ticket)| [id.to_string(), safe(status), safe(&ticket.text.title)]),
-        ));
+        terminal::table(&Vec::from_iter(readable.map(|(id, status, ticket)| {
+            [id.to_string(), safe(status), safe(&ticket.text.title)]
+        })));
     }
-    let failures = listed.iter().filter_map(|listed| Some((&listed.id, listed.ticket.as_ref().err()?)));
-    Ok(failures.fold(Outcome::Fine, |_, (ticket, error)| super::report_failure(app, ticket, error)))
+    let failures = listed
+        .iter()
+        .filter_map(|listed| Some((&listed.id, listed.ticket.as_ref().err()?)));
+    Ok(failures.fold(Outcome::Fine, |_, (ticket, error)| {
+        super::report_failure(app, ticket, error)
+    }))
 }

@@ -22,23 +22,36 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
     app.stop_cleanly_on_signal()?;
     terminal::err("Watching. Ctrl-C stops.");
     let mut shown = BTreeMap::new();
-    engine.watch(&WatchOptions { batch, interval: args.interval }, &mut |ticket, report| {
-        // Causes, unlike their words, don't change as time passes.
-        let standing = match report {
-            Ok(report) => format!("{:?}", report.view.decision.action.wait().map(|wait| &wait.causes)),
-            Err(error) => error.to_string(),
-        };
-        let has_acted = report.as_ref().is_ok_and(|report| !report.actions.is_empty());
-        if shown.insert(ticket.clone(), standing.clone()) == Some(standing) && !has_acted {
-            return;
-        }
-        app.progress.apart(|| {
-            match report {
-                Ok(report) if app.json => terminal::json_line(&stack::as_event(&report.view)),
-                Ok(report) => terminal::out(super::batch::summary(ticket, report)),
-                Err(_) => {}
+    engine.watch(
+        &WatchOptions {
+            batch,
+            interval: args.interval,
+        },
+        &mut |ticket, report| {
+            // Causes, unlike their words, don't change as time passes.
+            let standing = match report {
+                Ok(report) => format!(
+                    "{:?}",
+                    report.view.decision.action.wait().map(|wait| &wait.causes)
+                ),
+                Err(error) => error.to_string(),
+            };
+            let has_acted = report
+                .as_ref()
+                .is_ok_and(|report| !report.actions.is_empty());
+            if shown.insert(ticket.clone(), standing.clone()) == Some(standing) && !has_acted {
+                return;
             }
-            super::batch::failure(report).into_iter().for_each(|error| terminal::report(&super::named(ticket, error)));
-        });
-    })
+            app.progress.apart(|| {
+                match report {
+                    Ok(report) if app.json => terminal::json_line(&stack::as_event(&report.view)),
+                    Ok(report) => terminal::out(super::batch::summary(ticket, report)),
+                    Err(_) => {}
+                }
+                super::batch::failure(report)
+                    .into_iter()
+                    .for_each(|error| terminal::report(&super::named(ticket, error)));
+            });
+        },
+    )
 }

@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 
 use qrspi_agent::inputs::vars;
-use qrspi_git::{Kept, Product, now};
+use qrspi_git::{SavedResult, TaskResult, now};
 use qrspi_io::text;
-use qrspi_model::{AgentEnd, CodeAccess, Error, ErrorKind, Oid, Outage, Result, Settings, Spend, Task, Work};
-use qrspi_persist::{Hold, LEASE_NOTE};
+use qrspi_model::{
+    AgentEnd, CodeAccess, Error, ErrorKind, Oid, Outage, Result, Settings, Spend, Task, Work,
+};
+use qrspi_persist::{LEASE_NOTE, LeaseMode};
 
 use super::verify::Verdict;
 use super::{Act, Acted, Halt};
@@ -23,7 +25,7 @@ pub(super) struct Assignment<'a> {
     pub settings: Settings,
     /// The commit that the result is made on.
     pub from: &'a Oid,
-    /// What the result is made from; see [`Kept::inputs`].
+    /// What the result is made from; see [`SavedResult::inputs`].
     pub inputs: Vec<String>,
 }
 
@@ -32,9 +34,9 @@ pub(super) enum Fault {
     /// Its work can't be shown.
     Unusable(String),
     /// Its work is whole, but has this problem. If no attempt does better, it is published, showing the problem.
-    Flawed(String, Box<Product>),
+    Flawed(String, Box<TaskResult>),
     /// Its work is whole, but could not be judged: trunk fails `verify` too, a check or hook is blocked, or qrspi was told to stop.
-    Unverified(Box<Product>),
+    Unverified(Box<TaskResult>),
     /// Not the agent's doing.
     Error(Error),
 }
@@ -53,8 +55,14 @@ impl From<Error> for Fault {
 
 impl Act<'_> {
     /// The result that an earlier run could not publish, if it still fits; and else what `make` makes, now kept.
-    pub(super) fn produce(&self, assignment: &Assignment<'_>, make: impl FnOnce() -> Acted<Product>) -> Acted<Product> {
-        let Assignment { task, from, inputs, .. } = assignment;
+    pub(super) fn produce(
+        &self,
+        assignment: &Assignment<'_>,
+        make: impl FnOnce() -> Acted<TaskResult>,
+    ) -> Acted<TaskResult> {
+        let Assignment {
+            task, from, inputs, ..
+        } = assignment;
         if task.layer.slice().is_some()
             && self.session.ledger().standing_red_trunk().is_some()
             && self.trunk_fails(from)?
@@ -62,7 +70,11 @@ impl Act<'_> {
             return Err(self.postpone(task));
         }
         if let Some(product) = self.keeping().reuse(task, inputs, from)? {
-            match if product.unverified { self.judge_again(task, from, &product.head)? } else { Verdict::Passed } {
+            match if product.unverified {
+                self.judge_again(task, from, &product.head)?
+            } else {
+                Verdict::Passed
+            } {
                 Verdict::Passed => {
                     self.did(format!("found the finished result of {task}"));
                     return Ok(product);
@@ -75,7 +87,7 @@ impl Act<'_> {
             return Err(Halt::Postponed);
         }
         let product = make()?;
-        self.keeping().keep(&Kept {
+        self.keeping().keep(&SavedResult {
             task: (*task).clone(),
             inputs: inputs.clone(),
             from: (*from).clone(),
@@ -96,8 +108,16 @@ impl Act<'_> {
         if published == Some(&ledger) && ledger.attempts(task).is_some() {
             return Halt::Postponed;
         }
-        let message = if ledger.standing_red_trunk().is_some() { "wait, since trunk fails verify" } else { LEASE_NOTE };
-        let written = self.session.write(Hold::Release, message, &[], |ledger| _ = ledger.attempts_mut(task));
+        let message = if ledger.standing_red_trunk().is_some() {
+            "wait, since trunk fails verify"
+        } else {
+            LEASE_NOTE
+        };
+        let written = self
+            .session
+            .write(LeaseMode::Release, message, &[], |ledger| {
+                _ = ledger.attempts_mut(task)
+            });
         written.map_or_else(Halt::Failed, |()| Halt::Postponed)
     }
 
@@ -107,13 +127,17 @@ impl Act<'_> {
         assignment: &Assignment<'_>,
         workspace: &Workspace<'_>,
         prompt: &Prompt,
-        judge: impl Fn() -> Result<Product, Fault>,
-    ) -> Acted<Product> {
+        judge: impl Fn() -> Result<TaskResult, Fault>,
+    ) -> Acted<TaskResult> {
         let outcome = self.attempt_until_content(assignment, workspace, prompt, judge);
         match outcome {
             Err(Halt::Postponed) => self.save_edits(assignment, workspace)?,
             Err(Halt::Failed(_)) => {}
-            _ => self.engine.repo.state().set_saved_edits(self.ticket, None)?,
+            _ => self
+                .engine
+                .repo
+                .state()
+                .set_saved_edits(self.ticket, None)?,
         }
         outcome
     }
@@ -123,22 +147,43 @@ impl Act<'_> {
         assignment: &Assignment<'_>,
         workspace: &Workspace<'_>,
         prompt: &Prompt,
-        judge: impl Fn() -> Result<Product, Fault>,
-    ) -> Acted<Product> {
-        let (task, output) = (assignment.task, workspace.output.display().to_string());
-        let artifacts = workspace.artifacts.as_ref().map(|folder| folder.display().to_string());
-        let prompt = self.engine.render(self.ticket, prompt, output.clone(), artifacts.unwrap_or_default())?;
+        judge: impl Fn() -> Result<TaskResult, Fault>,
+    ) -> Acted<TaskResult> {
+        let task = assignment.task;
+        let output = workspace.output.display().to_string();
+        let artifacts = workspace
+            .artifacts
+            .as_ref()
+            .map(|folder| folder.display().to_string());
+        let prompt = self.engine.render(
+            self.ticket,
+            prompt,
+            output.clone(),
+            artifacts.unwrap_or_default(),
+        )?;
 
-        let made = self.session.ledger().attempts(task).map_or(0, |attempts| attempts.count);
+        let made = self
+            .session
+            .ledger()
+            .attempts(task)
+            .map_or(0, |attempts| attempts.count);
         let most = made.saturating_add(assignment.attempts_left);
-        let (mut retry, mut flawed, mut last) = (String::new(), None, None);
+        let mut retry = String::new();
+        let mut flawed = None;
+        let mut last = None;
         if self.restore_edits(assignment, workspace)? {
             self.did(format!("carry on from the saved edits of {task}"));
             let values = vars([("output", output.clone())]);
-            retry = format!("\n{}\n", self.engine.templates.render("prompts/carry-on.md", &values)?);
+            retry = format!(
+                "\n{}\n",
+                self.engine
+                    .templates
+                    .render("prompts/carry-on.md", &values)?
+            );
         }
         for number in made.saturating_add(1)..=most {
-            let (end, transcript) = self.run_agent(assignment, number, workspace, &format!("{prompt}{retry}"))?;
+            let (end, transcript) =
+                self.run_agent(assignment, number, workspace, &format!("{prompt}{retry}"))?;
             let problem = match end.map_err(Fault::Unusable).and_then(|()| judge()) {
                 Ok(product) => return self.leave(workspace, product),
                 Err(Fault::Error(error)) => {
@@ -149,18 +194,26 @@ impl Act<'_> {
                 }
                 Err(Fault::Unverified(product)) => {
                     self.refund(task);
-                    return self.leave(workspace, Product { unverified: true, ..*product });
+                    return self.leave(
+                        workspace,
+                        TaskResult {
+                            unverified: true,
+                            ..*product
+                        },
+                    );
                 }
                 Err(Fault::Unusable(problem)) => problem,
                 Err(Fault::Flawed(problem, product)) => {
-                    let files = (workspace.code == CodeAccess::Write).then(|| workspace.worktree.capture_now());
+                    let files = (workspace.code == CodeAccess::Write)
+                        .then(|| workspace.worktree.capture_now());
                     flawed = Some((*product, files.transpose()?));
                     problem
                 }
             };
             let summary = self.summary(&problem);
             self.warn(format!("attempt {number} of {most} failed: {summary}"));
-            self.session.note(|ledger| ledger.attempts_mut(task).problem = Some(summary.clone()));
+            self.session
+                .note(|ledger| ledger.attempts_mut(task).problem = Some(summary.clone()));
             retry = self.engine.retry_note(problem, &output, number, most)?;
             last = Some((summary, transcript));
         }
@@ -172,27 +225,44 @@ impl Act<'_> {
             return self.leave(workspace, product);
         }
         let (summary, transcript) = last.ok_or(Halt::Postponed)?;
-        self.session.release(&format!("give up on {task}: {summary}"))?;
+        self.session
+            .release(&format!("give up on {task}: {summary}"))?;
         let hint = format!(
             "mend the cause, and run `qrspi resume {}`; the transcript is {}",
             self.ticket,
             transcript.display()
         );
         Err(Halt::GaveUp(
-            Error::failed(format!("{}: {task} has no attempts left", self.ticket)).because(summary).hint(hint),
+            Error::failed(format!("{}: {task} has no attempts left", self.ticket))
+                .because(summary)
+                .hint(hint),
         ))
     }
 
     /// The first line of a problem, as it may be published.
     pub(super) fn summary(&self, problem: &str) -> String {
-        text::one_line(&self.public(problem.lines().next().unwrap_or_default()), 300)
+        text::one_line(
+            &self.public(problem.lines().next().unwrap_or_default()),
+            300,
+        )
     }
 
     /// Whether another agent may start. The resolver said so, but attempts and other tickets have run since.
     pub(super) fn may_start_agent(&self, settings: &Settings) -> bool {
         let settings = self.engine.agent(settings).1;
-        let is_unavailable = self.engine.repo.state().outages().iter().any(|outage| outage.holds(&settings, now()));
-        !is_unavailable && self.snapshot.policy.spent_budget(&self.session.ledger(), self.engine.run_spend()).is_none()
+        let is_unavailable = self
+            .engine
+            .repo
+            .state()
+            .outages()
+            .iter()
+            .any(|outage| outage.holds(&settings, now()));
+        !is_unavailable
+            && self
+                .snapshot
+                .policy
+                .spent_budget(&self.session.ledger(), self.engine.run_spend())
+                .is_none()
     }
 
     /// Counts an attempt, and only then runs the agent. Gives how it ended, and its transcript.
@@ -214,11 +284,26 @@ impl Act<'_> {
         if !self.may_start_agent(&assignment.settings) {
             return Err(self.postpone(task));
         }
-        let attempt = if number > 1 { format!(", attempt {number}") } else { String::new() };
-        self.session.write(Hold::Keep, &format!("start {task}{attempt}"), &[], |ledger| {
-            ledger.attempts_mut(task).count += 1;
-            ledger.charge(task, Spend { runs: 1, ..Spend::default() });
-        })?;
+        let attempt = if number > 1 {
+            format!(", attempt {number}")
+        } else {
+            String::new()
+        };
+        self.session.write(
+            LeaseMode::Keep,
+            &format!("start {task}{attempt}"),
+            &[],
+            |ledger| {
+                ledger.attempts_mut(task).count += 1;
+                ledger.charge(
+                    task,
+                    Spend {
+                        runs: 1,
+                        ..Spend::default()
+                    },
+                );
+            },
+        )?;
         self.running(format!("agent: {task}{attempt}"));
         let halt = match self.run_at(workspace, task, step, prompt, &assignment.settings) {
             Ok((AgentEnd::Finished, transcript)) => return Ok((Ok(()), transcript)),
@@ -239,8 +324,12 @@ impl Act<'_> {
         prompt: &str,
         settings: &Settings,
     ) -> Result<(AgentEnd, PathBuf)> {
-        let budget_usd = self.snapshot.policy.usd_left(&self.session.ledger(), self.engine.run_spend());
-        let (run, transcript) = workspace.run(step, task.layer.slice(), prompt, settings, budget_usd)?;
+        let budget_usd = self
+            .snapshot
+            .policy
+            .usd_left(&self.session.ledger(), self.engine.run_spend());
+        let (run, transcript) =
+            workspace.run(step, task.layer.slice(), prompt, settings, budget_usd)?;
         self.session.note(|ledger| ledger.charge(task, run.spend));
         if let AgentEnd::Unavailable { why, until } = &run.end {
             if run.spend.tokens == 0 {
@@ -248,9 +337,16 @@ impl Act<'_> {
                 self.session.note(|ledger| ledger.take_back_run(task));
                 self.engine.take_back_run();
             }
-            let until = until.filter(|until| *until > now()).unwrap_or_else(|| now().plus(OUTAGE_SECONDS));
+            let until = until
+                .filter(|until| *until > now())
+                .unwrap_or_else(|| now().plus(OUTAGE_SECONDS));
             let Settings { agent, model, .. } = self.engine.agent(settings).1;
-            self.engine.repo.state().add_outage(Outage { agent, model, why: why.clone(), until })?;
+            self.engine.repo.state().add_outage(Outage {
+                agent,
+                model,
+                why: why.clone(),
+                until,
+            })?;
         }
         Ok((run.end, transcript))
     }
@@ -265,7 +361,11 @@ impl Act<'_> {
 
     /// Marks the worktree's files, which have been captured, as accounted for, so that they are not taken for
     /// interrupted work.
-    pub(super) fn leave(&self, workspace: &Workspace<'_>, product: Product) -> Acted<Product> {
+    pub(super) fn leave(
+        &self,
+        workspace: &Workspace<'_>,
+        product: TaskResult,
+    ) -> Acted<TaskResult> {
         if workspace.code == CodeAccess::Write {
             // The commit is safe from here on, even if this process dies before it is kept.
             self.keeping().hold(&product.head)?;

@@ -53,9 +53,16 @@ impl CodeWorkspace<'_> {
             return String::new();
         }
         files.sort();
-        let more = if files.len() > MAX_LISTED_FILES { ", and more" } else { "" };
+        let more = if files.len() > MAX_LISTED_FILES {
+            ", and more"
+        } else {
+            ""
+        };
         files.truncate(MAX_LISTED_FILES);
-        format!(". Git ignores these, so they are not committed, and were left out: {}{more}", files.join(", "))
+        format!(
+            ". Git ignores these, so they are not committed, and were left out: {}{more}",
+            files.join(", ")
+        )
     }
 }
 
@@ -69,34 +76,60 @@ impl Act<'_> {
         artifacts: Vec<(String, Vec<u8>)>,
     ) -> Result<CodeWorkspace<'_>> {
         let brief = self.brief(layer, planned)?;
-        let mut workspace =
-            self.workspace(WorkspaceSpec { artifacts, ..WorkspaceSpec::new(CodeAccess::Write, Some(start), output) })?;
+        let mut workspace = self.workspace(WorkspaceSpec {
+            artifacts,
+            ..WorkspaceSpec::new(CodeAccess::Write, Some(start), output)
+        })?;
         let (setup_failure, prepared) = match brief {
             Some(_) => workspace.prepare(start)?,
-            None => (None, self.objects.with_files(Some(start), [(".qrspi", None)])?),
+            None => (
+                None,
+                self.objects.with_files(Some(start), [(".qrspi", None)])?,
+            ),
         };
         workspace.baseline = Some(prepared.clone());
         let approved = brief.as_ref().filter(|_| self.decision.trusts_plan);
-        let allowed = approved.map(|brief| brief.allows.clone()).unwrap_or_default();
-        Ok(CodeWorkspace { workspace, start: start.clone(), brief, prepared, allowed, setup_failure })
+        let allowed = approved
+            .map(|brief| brief.allows.clone())
+            .unwrap_or_default();
+        Ok(CodeWorkspace {
+            workspace,
+            start: start.clone(),
+            brief,
+            prepared,
+            allowed,
+            setup_failure,
+        })
     }
 
     /// What the plan in the commit `planned` says of `layer`, if that is a slice.
     pub(super) fn brief(&self, layer: LayerName, planned: &Oid) -> Result<Option<SliceBrief>> {
         let pipeline = self.session.ledger().pipeline;
         let shelf = self.engine.shelf(self.snapshot, planned);
-        layer.slice().map(|number| SliceBrief::read(&pipeline, number, &shelf)).transpose()
+        layer
+            .slice()
+            .map(|number| SliceBrief::read(&pipeline, number, &shelf))
+            .transpose()
     }
 
     /// Fails if `setup` did. New work can't start from there, though a revision may be what mends it.
     pub(super) fn require_setup(&self, code: &CodeWorkspace<'_>) -> Result<()> {
-        let Some(failure) = &code.setup_failure else { return Ok(()) };
+        let Some(failure) = &code.setup_failure else {
+            return Ok(());
+        };
         code.workspace.worktree.advance(&code.start)?;
         let hint = match &failure.denial {
             Some(denial) => denial.to_string(),
-            None => format!("try it in {}, or change `setup` in .qrspi/config.toml", code.workspace.dir.display()),
+            None => format!(
+                "try it in {}, or change `setup` in .qrspi/config.toml",
+                code.workspace.dir.display()
+            ),
         };
-        Err(Error::failed(format!("can't prepare the worktree of {}", self.ticket)).because(&failure.report).hint(hint))
+        Err(
+            Error::failed(format!("can't prepare the worktree of {}", self.ticket))
+                .because(&failure.report)
+                .hint(hint),
+        )
     }
 
     /// Takes what the agent has changed, unless some of that may not be published.
@@ -107,31 +140,48 @@ impl Act<'_> {
         if !changes.nested.is_empty() {
             let folders = changes.nested.join(", ");
             let cure = "undo any change inside a submodule, and delete the .git of a folder that should be plain files";
-            return Err(
-                format!("{folders} is a git repository of its own, whose work can't be committed: {cure}").into()
-            );
+            return Err(format!(
+                "{folders} is a git repository of its own, whose work can't be committed: {cure}"
+            )
+            .into());
         }
         let mut captured = workspace.worktree.capture(&changes).map_err(unfit)?;
         let mut changed = self.objects.changed_paths(&code.prepared, &captured)?;
         changed.retain(|path| {
-            !self.engine.config.copy.iter().any(|copied| Path::new(path) == copied.strip_prefix(".").unwrap_or(copied))
+            !self
+                .engine
+                .config
+                .copy
+                .iter()
+                .any(|copied| Path::new(path) == copied.strip_prefix(".").unwrap_or(copied))
         });
         self.refuse_protected(code, &changed, &captured)?;
-        let present = changed.iter().filter(|path| workspace.dir.join(path).is_file());
-        if self.format(workspace, &Vec::from_iter(present.map(|path| format!("./{path}"))))? {
+        let present = changed
+            .iter()
+            .filter(|path| workspace.dir.join(path).is_file());
+        if self.format(
+            workspace,
+            &Vec::from_iter(present.map(|path| format!("./{path}"))),
+        )? {
             captured = workspace.worktree.capture_now().map_err(unfit)?;
         }
         for path in &changed {
             let blob = self.objects.file(&captured, path);
-            let after = blob.and_then(|blob| as_sent(blob.unwrap_or_default(), &workspace.dir.join(path)));
+            let after =
+                blob.and_then(|blob| as_sent(blob.unwrap_or_default(), &workspace.dir.join(path)));
             let after = after.map_err(|error| {
-                format!("{path} can't be committed, so delete it or have git ignore it: {}", error.causes.join(": "))
+                format!(
+                    "{path} can't be committed, so delete it or have git ignore it: {}",
+                    error.causes.join(": ")
+                )
             })?;
             self.refuse_secrets("a file's name", &[], path.as_bytes())?;
             self.refuse_secrets(path, &self.content(&code.start, path), &after)?;
         }
         // What a formatter does to files that the agent left alone is not the slice's.
-        let tree = self.objects.with_changes(&code.start, &code.prepared, &captured, &changed)?;
+        let tree = self
+            .objects
+            .with_changes(&code.start, &code.prepared, &captured, &changed)?;
         Ok(CapturedChanges {
             changed: tree != self.objects.tree(&code.start)?,
             tree,
@@ -140,23 +190,46 @@ impl Act<'_> {
         })
     }
 
-    fn refuse_protected(&self, code: &CodeWorkspace<'_>, changed: &[String], captured: &Oid) -> Result<(), String> {
+    fn refuse_protected(
+        &self,
+        code: &CodeWorkspace<'_>,
+        changed: &[String],
+        captured: &Oid,
+    ) -> Result<(), String> {
         let engine = self.engine;
-        let scripts = CheckScripts::named_by(engine.config.setup.iter().chain(&engine.config.verify));
-        let has_encryption = engine.repo.filter_commands().any(|(name, _)| encrypts(name));
+        let scripts =
+            CheckScripts::named_by(engine.config.setup.iter().chain(&engine.config.verify));
+        let has_encryption = engine
+            .repo
+            .filter_commands()
+            .any(|(name, _)| encrypts(name));
         let is_guarded = |path: &str| {
             is_protected(path)
                 // A change there could have an encrypted file committed as plain text.
                 || (has_encryption && Path::new(path).ends_with(".gitattributes"))
                 || scripts.is_changed_by(path, || [&code.start, captured].map(|tree| self.content(tree, path)))
         };
-        let is_refused = |path: &&String| is_qrspis_own(path) || (!is_allowed(path, &code.allowed) && is_guarded(path));
-        let refused: Vec<_> = changed.iter().filter(is_refused).map(String::as_str).collect();
-        let Some(first) = refused.first() else { return Ok(()) };
-        let mut problem = format!("the approved slice does not allow changes to {}; undo them", refused.join(", "));
+        let is_refused = |path: &&String| {
+            is_qrspis_own(path) || (!is_allowed(path, &code.allowed) && is_guarded(path))
+        };
+        let refused: Vec<_> = changed
+            .iter()
+            .filter(is_refused)
+            .map(String::as_str)
+            .collect();
+        let Some(first) = refused.first() else {
+            return Ok(());
+        };
+        let mut problem = format!(
+            "the approved slice does not allow changes to {}; undo them",
+            refused.join(", ")
+        );
         if !is_qrspis_own(first) {
-            let place =
-                if self.session.ledger().pipeline.plan_step().is_some() { "the plan's slice" } else { "the ticket" };
+            let place = if self.session.ledger().pipeline.plan_step().is_some() {
+                "the plan's slice"
+            } else {
+                "the ticket"
+            };
             problem += &format!(" (a person can add the line `Allows: {first}` to {place})");
         }
         Err(problem)
@@ -164,36 +237,67 @@ impl Act<'_> {
 
     /// The file at `path` in `tree`; empty if there is none to read.
     fn content(&self, tree: &Oid, path: &str) -> Vec<u8> {
-        self.objects.file(tree, path).ok().flatten().unwrap_or_default()
+        self.objects
+            .file(tree, path)
+            .ok()
+            .flatten()
+            .unwrap_or_default()
     }
 
     /// Runs `format` on `files`, and says whether it did. Its failure is a warning: `verify` is where style is
     /// enforced.
     pub(super) fn format(&self, workspace: &Workspace<'_>, files: &[String]) -> Result<bool> {
-        let Some(command) = self.engine.config.format.as_ref().filter(|_| !files.is_empty()) else { return Ok(false) };
+        let Some(command) = self
+            .engine
+            .config
+            .format
+            .as_ref()
+            .filter(|_| !files.is_empty())
+        else {
+            return Ok(false);
+        };
         if let Some(failure) = workspace.shell("format", command, files, Grants::default())? {
-            let cause = failure.denial.as_ref().map_or(String::new(), |denial| format!(", and {denial}"));
+            let cause = failure
+                .denial
+                .as_ref()
+                .map_or(String::new(), |denial| format!(", and {denial}"));
             self.warn(format!("{}{cause}", self.summary(&failure.report)));
         }
         Ok(true)
     }
 
-    pub(super) fn refuse_secrets(&self, name: &str, before: &[u8], after: &[u8]) -> Result<(), String> {
+    pub(super) fn refuse_secrets(
+        &self,
+        name: &str,
+        before: &[u8],
+        after: &[u8],
+    ) -> Result<(), String> {
         // What trunk holds already is no secret, and may well be a sample value that tests need.
-        let is_new = |(_, value): &(String, String)| !self.objects.holds(&self.snapshot.trunk, value);
-        let Some((secret, _)) = self.engine.secrets().added(before, after).into_iter().find(is_new) else {
+        let is_new =
+            |(_, value): &(String, String)| !self.objects.holds(&self.snapshot.trunk, value);
+        let Some((secret, _)) = self
+            .engine
+            .secrets()
+            .added(before, after)
+            .into_iter()
+            .find(is_new)
+        else {
             return Ok(());
         };
-        Err(format!("{name} holds a secret, the value of {secret}; take it out (a person can list it in `not_secret`)"))
+        Err(format!(
+            "{name} holds a secret, the value of {secret}; take it out (a person can list it in `not_secret`)"
+        ))
     }
 }
 
 /// All that a push would send for `file`. What git holds of one in LFS is only a pointer to it.
 fn as_sent(mut blob: Vec<u8>, file: &Path) -> Result<Vec<u8>> {
     if blob.starts_with(b"version https://git-lfs") {
-        let read = fs::File::open(file).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut blob));
+        let read = fs::File::open(file)
+            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut blob));
         if read.context("can't read it")? as u64 > MAX_FILE_BYTES {
-            return Err(Error::failed("can't read it").because(format!("it is over {} MiB", MAX_FILE_BYTES >> 20)));
+            return Err(Error::failed("can't read it")
+                .because(format!("it is over {} MiB", MAX_FILE_BYTES >> 20)));
         }
     }
     Ok(blob)

@@ -1,7 +1,7 @@
 //! Has the agent resolve a layer's conflict with its new base.
 
 use qrspi_agent::inputs::{self, vars};
-use qrspi_git::{Conflict, Product};
+use qrspi_git::{Conflict, TaskResult};
 use qrspi_model::{Move, Oid, Restack, Result, Task, Work};
 
 use super::attempts::{Assignment, Fault};
@@ -11,8 +11,15 @@ use crate::prompts::Prompt;
 
 impl Act<'_> {
     /// Gives a new head for the layer `moving`, on `restack.onto`.
-    pub(super) fn resolve_conflict(&self, restack: &Restack, moving: &Move) -> Acted<(Task, Product)> {
-        let task = Task { layer: moving.layer, work: Work::Conflict };
+    pub(super) fn resolve_conflict(
+        &self,
+        restack: &Restack,
+        moving: &Move,
+    ) -> Acted<(Task, TaskResult)> {
+        let task = Task {
+            layer: moving.layer,
+            work: Work::Conflict,
+        };
         let inputs = vec![moving.span.head.to_string()];
         let assignment = Assignment {
             task: &task,
@@ -21,37 +28,76 @@ impl Act<'_> {
             from: &restack.onto,
             inputs,
         };
-        let product = self.produce(&assignment, || self.run_conflict(restack, moving, &assignment))?;
+        let product = self.produce(&assignment, || {
+            self.run_conflict(restack, moving, &assignment)
+        })?;
         Ok((task, product))
     }
 
-    fn run_conflict(&self, restack: &Restack, moving: &Move, assignment: &Assignment<'_>) -> Acted<Product> {
-        let onto = restack.on.map_or_else(|| self.session.ledger().trunk, |layer| self.ticket.branch(layer));
+    fn run_conflict(
+        &self,
+        restack: &Restack,
+        moving: &Move,
+        assignment: &Assignment<'_>,
+    ) -> Acted<TaskResult> {
+        let onto = restack.on.map_or_else(
+            || self.session.ledger().trunk,
+            |layer| self.ticket.branch(layer),
+        );
         let branch = self.ticket.branch(moving.layer);
-        let merged = self.objects.merge(&moving.span, &restack.onto, [&onto, &branch])?;
+        let merged = self
+            .objects
+            .merge(&moving.span, &restack.onto, [&onto, &branch])?;
 
         // The worktree never holds `.qrspi/`, so those files are handed over beside it.
         let own_folder = self.ticket.artifact("");
-        let handed_name =
-            |path: &str| path.strip_prefix(&own_folder).or_else(|| path.strip_prefix(".qrspi/")).map(str::to_owned);
+        let handed_name = |path: &str| {
+            path.strip_prefix(&own_folder)
+                .or_else(|| path.strip_prefix(".qrspi/"))
+                .map(str::to_owned)
+        };
         let mut handed = Vec::new();
         for Conflict { path, .. } in &merged.conflicts {
-            if let Some((name, content)) = handed_name(path).zip(self.objects.file(&merged.tree, path)?) {
+            if let Some((name, content)) =
+                handed_name(path).zip(self.objects.file(&merged.tree, path)?)
+            {
                 handed.push((path, name, content));
             }
         }
-        let artifacts = handed.iter().map(|(_, name, content)| (name.clone(), content.clone())).collect();
-        let mut code = self.code_workspace(moving.layer, [&merged.tree, &moving.span.head], "note.md", artifacts)?;
-        code.allowed.extend(merged.conflicts.iter().map(|conflict| conflict.path.clone()));
+        let artifacts = handed
+            .iter()
+            .map(|(_, name, content)| (name.clone(), content.clone()))
+            .collect();
+        let mut code = self.code_workspace(
+            moving.layer,
+            [&merged.tree, &moving.span.head],
+            "note.md",
+            artifacts,
+        )?;
+        code.allowed.extend(
+            merged
+                .conflicts
+                .iter()
+                .map(|conflict| conflict.path.clone()),
+        );
 
-        let listed: String =
-            merged.conflicts.iter().map(|conflict| format!("- {}: {}\n", conflict.path, conflict.what)).collect();
+        let listed: String = merged
+            .conflicts
+            .iter()
+            .map(|conflict| format!("- {}: {}\n", conflict.path, conflict.what))
+            .collect();
         let values = vars([
             ("layer", branch.clone()),
             ("onto", onto.clone()),
             ("conflicts", listed.trim_end().into()),
             ("diff", inputs::diff(&self.objects.diff(&moving.span, &[])?)),
-            ("done_when", code.brief.as_ref().map(|brief| brief.done_when.join("\n")).unwrap_or_default()),
+            (
+                "done_when",
+                code.brief
+                    .as_ref()
+                    .map(|brief| brief.done_when.join("\n"))
+                    .unwrap_or_default(),
+            ),
         ]);
         let commit = |changes: &CapturedChanges| {
             let mut edited = Vec::new();
@@ -60,15 +106,18 @@ impl Act<'_> {
                 self.refuse_secrets(name, before, &after)?;
                 edited.push((path.as_str(), after));
             }
-            let tree = self
-                .objects
-                .with_files(Some(&changes.tree), edited.iter().map(|(path, text)| (*path, Some(&text[..]))))?;
+            let tree = self.objects.with_files(
+                Some(&changes.tree),
+                edited.iter().map(|(path, text)| (*path, Some(&text[..]))),
+            )?;
             let note = code.workspace.reply();
             self.check_resolved(&merged.conflicts, &tree, [&onto, &branch])?;
             // A deleted or binary file has no markers, and the merge left one side in its place. Silence is not a
             // choice.
             if tree == merged.tree && note.is_err() {
-                return Err(Fault::Unusable("the agent changed nothing, and wrote no note".into()));
+                return Err(Fault::Unusable(
+                    "the agent changed nothing, and wrote no note".into(),
+                ));
             }
             let note = format!(
                 "This layer conflicted with {onto}, so it needs a new review.\n\n{}\n\n{}",
@@ -76,19 +125,34 @@ impl Act<'_> {
                 note.unwrap_or_default()
             );
             let head = self.objects.replay_as(&moving.span, &restack.onto, &tree)?;
-            Ok(Product { note: note.trim().into(), ..Product::of(head) })
+            Ok(TaskResult {
+                note: note.trim().into(),
+                ..TaskResult::of(head)
+            })
         };
-        self.attempt(assignment, &code.workspace, &Prompt::new("conflict", values), || {
-            let (changes, product) = self.take_and_commit(&code, commit)?;
-            self.checked(&code, &changes, product)
-        })
+        self.attempt(
+            assignment,
+            &code.workspace,
+            &Prompt::new("conflict", values),
+            || {
+                let (changes, product) = self.take_and_commit(&code, commit)?;
+                self.checked(&code, &changes, product)
+            },
+        )
     }
 
-    fn check_resolved(&self, conflicts: &[Conflict], tree: &Oid, [ours, theirs]: [&str; 2]) -> Result<(), Fault> {
+    fn check_resolved(
+        &self,
+        conflicts: &[Conflict],
+        tree: &Oid,
+        [ours, theirs]: [&str; 2],
+    ) -> Result<(), Fault> {
         let markers = [format!("<<<<<<< {ours}"), format!(">>>>>>> {theirs}")];
         for Conflict { path, .. } in conflicts {
             let content = self.objects.file(tree, path)?.unwrap_or_default();
-            if String::from_utf8_lossy(&content).lines().any(|line| markers.iter().any(|marker| line.contains(marker)))
+            if String::from_utf8_lossy(&content)
+                .lines()
+                .any(|line| markers.iter().any(|marker| line.contains(marker)))
             {
                 return Err(format!("{path} still has conflict markers").into());
             }

@@ -19,8 +19,10 @@ mod verify;
 use qrspi_agent::defuse;
 use qrspi_git::Objects;
 use qrspi_io::text;
-use qrspi_model::{Action, Decision, Error, ErrorKind, Event, LayerFacts, LayerName, Ledger, Snapshot, TicketId};
-use qrspi_persist::{Keeping, LEASE_NOTE, Session};
+use qrspi_model::{
+    Action, Decision, Error, ErrorKind, Event, LayerFacts, LayerName, Ledger, Snapshot, TicketId,
+};
+use qrspi_persist::{LEASE_NOTE, LedgerWriter, UnpublishedWork};
 
 use crate::workspace::{Workspace, WorkspaceSpec};
 use crate::{Engine, View};
@@ -55,31 +57,68 @@ pub(crate) struct Act<'a> {
     decision: &'a Decision,
     ticket: &'a TicketId,
     title: &'a str,
-    session: &'a Session<'a>,
+    session: &'a LedgerWriter<'a>,
     objects: Objects<'a>,
 }
 
 impl Act<'_> {
     pub(crate) fn perform(engine: &Engine, view: &View) -> Acted {
-        let View { snapshot, decision, title, .. } = view;
-        let (ticket, action) = (&snapshot.ticket, &decision.action);
+        let View {
+            snapshot,
+            decision,
+            title,
+            ..
+        } = view;
+        let ticket = &snapshot.ticket;
+        let action = &decision.action;
         if action.wait().is_some() {
             return Ok(());
         }
         // Asked before anything is written, so that a faulty set-up changes nothing.
         engine.repo.identity()?;
-        (engine.events)(Event::Acting { ticket: ticket.clone(), action: action.name(), detail: action.to_string() });
-        if let Some(found) = snapshot.tracker.ticket().filter(|found| found.tampered_by.is_none()) {
+        (engine.events)(Event::Acting {
+            ticket: ticket.clone(),
+            action: action.name(),
+            detail: action.to_string(),
+        });
+        if let Some(found) = snapshot
+            .tracker
+            .ticket()
+            .filter(|found| found.tampered_by.is_none())
+        {
             engine.repo.state().set_text(ticket, Some(&found.text))?;
         }
         let (ledger, tip) = match &snapshot.record {
             Some(record) => (record.ledger.clone(), Some(record.commit.clone())),
-            None => (Ledger::new(ticket.clone(), engine.trunk()?.into(), snapshot.pipeline.clone()), None),
+            None => (
+                Ledger::new(
+                    ticket.clone(),
+                    engine.trunk()?.into(),
+                    snapshot.pipeline.clone(),
+                ),
+                None,
+            ),
         };
-        let session = &Session::new(&engine.repo, ledger, tip.clone(), &decision.news, engine.config.lease())?;
-        let act = Act { engine, snapshot, decision, ticket, title, session, objects: engine.repo.objects() };
+        let session = &LedgerWriter::new(
+            &engine.repo,
+            ledger,
+            tip.clone(),
+            &decision.news,
+            engine.config.lease(),
+        )?;
+        let act = Act {
+            engine,
+            snapshot,
+            decision,
+            ticket,
+            title,
+            session,
+            objects: engine.repo.objects(),
+        };
         let outcome = session.renewing(|| match action {
-            Action::Design(build) | Action::Plan(build) | Action::Advance(build) => act.build(build),
+            Action::Design(build) | Action::Plan(build) | Action::Advance(build) => {
+                act.build(build)
+            }
             Action::Submit { chores } => Ok(act.submit(chores)?),
             Action::Reset(reset) => Ok(act.reset(reset)?),
             Action::Restack(restack) => act.restack(restack),
@@ -95,14 +134,24 @@ impl Act<'_> {
             outcome => return outcome,
         };
         // A first write would have shown that the ticket had moved on. What failed before it may be due to just that.
-        let has_moved_on =
-            || session.tip() == tip && engine.repo.fetch().and_then(|()| session.is_overtaken()).unwrap_or(false);
+        let has_moved_on = || {
+            session.tip() == tip
+                && engine
+                    .repo
+                    .fetch()
+                    .and_then(|()| session.is_overtaken())
+                    .unwrap_or(false)
+        };
         Err(match error.kind {
             ErrorKind::Stale if session.is_overtaken()? => Halt::Overtaken(error),
             ErrorKind::Failed | ErrorKind::Refused if has_moved_on() => {
-                engine.warn(Some(ticket), format!("another clone has taken it on; here: {error}"));
+                engine.warn(
+                    Some(ticket),
+                    format!("another clone has taken it on; here: {error}"),
+                );
                 Halt::Overtaken(
-                    Error::stale(format!("another clone has worked on {ticket} meanwhile")).hint("run again"),
+                    Error::stale(format!("another clone has worked on {ticket} meanwhile"))
+                        .hint("run again"),
                 )
             }
             _ => Halt::Failed(error),
@@ -110,24 +159,37 @@ impl Act<'_> {
     }
 
     fn facts(&self, layer: LayerName) -> Option<&LayerFacts> {
-        self.snapshot.layers.iter().find(|facts| facts.name == layer)
+        self.snapshot
+            .layers
+            .iter()
+            .find(|facts| facts.name == layer)
     }
 
     fn workspace(&self, spec: WorkspaceSpec<'_>) -> Result<Workspace<'_>, Error> {
-        self.engine.workspace(self.ticket, &self.session.ledger().trunk, spec)
+        self.engine
+            .workspace(self.ticket, &self.session.ledger().trunk, spec)
     }
 
-    fn keeping(&self) -> Keeping<'_> {
-        Keeping { repo: &self.engine.repo, ticket: self.ticket }
+    fn keeping(&self) -> UnpublishedWork<'_> {
+        UnpublishedWork {
+            repo: &self.engine.repo,
+            ticket: self.ticket,
+        }
     }
 
     /// Text from an agent, a command or a person, as it may be published.
     fn public(&self, text: &str) -> String {
-        defuse(&text::head(&self.engine.secrets().redact(text), MAX_POSTED_BYTES))
+        defuse(&text::head(
+            &self.engine.secrets().redact(text),
+            MAX_POSTED_BYTES,
+        ))
     }
 
     fn did(&self, detail: String) {
-        (self.engine.events)(Event::Did { ticket: self.ticket.clone(), detail });
+        (self.engine.events)(Event::Did {
+            ticket: self.ticket.clone(),
+            detail,
+        });
     }
 
     fn running(&self, detail: String) {

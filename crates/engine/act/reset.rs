@@ -2,7 +2,7 @@
 //! branches.
 
 use qrspi_model::{Reset, Result};
-use qrspi_persist::Hold;
+use qrspi_persist::LeaseMode;
 
 use super::Act;
 use super::publish::owe_descriptions;
@@ -11,7 +11,11 @@ impl Act<'_> {
     pub(super) fn reset(&self, reset: &Reset) -> Result<()> {
         let Reset { to, by, discard } = reset;
         let names: Vec<_> = discard.iter().rev().map(ToString::to_string).collect();
-        let discarding = if names.is_empty() { String::new() } else { format!(", discarding {}", names.join(", ")) };
+        let discarding = if names.is_empty() {
+            String::new()
+        } else {
+            format!(", discarding {}", names.join(", "))
+        };
         let message = format!("reset to the {to} for {by}{discarding}");
         let cause = self
             .decision
@@ -24,12 +28,15 @@ impl Act<'_> {
             "{by} requested changes on the {to}{cause}, which it is built on. Once the {to} is approved again, this \
              layer is rebuilt in a new pull request, keeping what still holds"
         ));
-        self.session.write(Hold::Release, &message, &[], |ledger| {
-            ledger.begun = *to;
-            ledger.attempts.retain(|attempts| attempts.task.layer.stage() <= *to);
-            ledger.discard(discard, &why);
-            owe_descriptions(ledger);
-        })?;
+        self.session
+            .write(LeaseMode::Release, &message, &[], |ledger| {
+                ledger.begun = *to;
+                ledger
+                    .attempts
+                    .retain(|attempts| attempts.task.layer.stage() <= *to);
+                ledger.discard(discard, &why);
+                owe_descriptions(ledger);
+            })?;
         self.did(message);
         Ok(())
     }

@@ -32,7 +32,11 @@ pub(crate) struct Hosted {
 
 /// With no way to tell a hosted forge's address, a remote is not taken for a plain one unless the config says so.
 #[cfg(not(feature = "hosted"))]
-pub(crate) fn hosted_forge(_: &Builder, config: &Config, urls: &[String]) -> Result<Option<Hosted>> {
+pub(crate) fn hosted_forge(
+    _: &Builder,
+    config: &Config,
+    urls: &[String],
+) -> Result<Option<Hosted>> {
     match config.forge.kind {
         Some(ForgeKind::Local) => Ok(None),
         None if urls.is_empty() => Ok(None),
@@ -50,9 +54,10 @@ pub(crate) fn tracker(
     let unfit = |why: &str, hint: &str| Error::usage(format!("{CONFIG_PATH}: {why}")).hint(hint);
     match config.tracker.kind {
         TrackerKind::Local => Ok(Arc::new(LocalTracker::new(repo.clone()))),
-        TrackerKind::Command if config.tracker.command.is_empty() => {
-            Err(unfit("the tracker has no `command`", "set it under [tracker], like [\"./my-tracker\"]"))
-        }
+        TrackerKind::Command if config.tracker.command.is_empty() => Err(unfit(
+            "the tracker has no `command`",
+            "set it under [tracker], like [\"./my-tracker\"]",
+        )),
         TrackerKind::Command => Ok(Arc::new(CommandTracker {
             command: config.tracker.command.clone(),
             dir: repo.checkout().into(),
@@ -60,25 +65,48 @@ pub(crate) fn tracker(
             timeout: TRACKER_TIMEOUT,
             cancel: builder.cancel.clone(),
         })),
-        TrackerKind::Github => hosted.and_then(|hosted| hosted.issues.clone()).ok_or_else(|| {
-            unfit(
-                "GitHub's issues can be the tracker only where GitHub is the forge",
-                "change `tracker.kind` or `forge.kind`",
-            )
-        }),
+        TrackerKind::Github => hosted
+            .and_then(|hosted| hosted.issues.clone())
+            .ok_or_else(|| {
+                unfit(
+                    "GitHub's issues can be the tracker only where GitHub is the forge",
+                    "change `tracker.kind` or `forge.kind`",
+                )
+            }),
         #[cfg(feature = "hosted")]
         TrackerKind::Linear => hosted::linear(builder, config),
         #[cfg(not(feature = "hosted"))]
-        TrackerKind::Linear => Err(unfit("this build of qrspi has no Linear", "enable its `hosted` feature")),
+        TrackerKind::Linear => Err(unfit(
+            "this build of qrspi has no Linear",
+            "enable its `hosted` feature",
+        )),
     }
 }
 
-pub(crate) fn agent(kind: AgentKind, config: &Config, repo: &Repo, launcher: Arc<Launcher>) -> Arc<dyn Agent> {
+pub(crate) fn agent(
+    kind: AgentKind,
+    config: &Config,
+    repo: &Repo,
+    launcher: Arc<Launcher>,
+) -> Arc<dyn Agent> {
     // The config's command is that of its own kind of agent. Where a pipeline names another, that has its usual
     // program.
-    let command = if kind == config.agent.kind() { config.agent.command.clone() } else { Vec::new() };
-    let private = vec![repo.checkout().join(".qrspi"), repo.home().join(".qrspi"), repo.common_dir().into()];
-    let program = AgentProgram { launcher, command, mcp_servers: config.agent.mcp.clone(), private };
+    let command = if kind == config.agent.kind() {
+        config.agent.command.clone()
+    } else {
+        Vec::new()
+    };
+    let private = vec![
+        repo.checkout().join(".qrspi"),
+        repo.home().join(".qrspi"),
+        repo.common_dir().into(),
+    ];
+    let program = AgentProgram {
+        launcher,
+        command,
+        mcp_servers: config.agent.mcp.clone(),
+        private,
+    };
     match kind {
         AgentKind::Command => Arc::new(CommandAgent(program)),
         AgentKind::Codex => Arc::new(CodexAgent::new(program)),

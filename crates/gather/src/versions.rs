@@ -13,11 +13,17 @@ const MAX_VERSIONS: usize = 500;
 impl Reader<'_> {
     /// The content id of `span`.
     pub fn content(&self, layer: &Layer, span: &Span) -> Result<Oid> {
-        if let Some(known) = layer.revisions.iter().rfind(|revision| revision.span == *span) {
+        if let Some(known) = layer
+            .revisions
+            .iter()
+            .rfind(|revision| revision.span == *span)
+        {
             return Ok(known.content.clone());
         }
         match layer.latest() {
-            Some(latest) if self.objects.same_content(&latest.span, span)? => Ok(latest.content.clone()),
+            Some(latest) if self.objects.same_content(&latest.span, span)? => {
+                Ok(latest.content.clone())
+            }
             _ => Ok(span.head.clone()),
         }
     }
@@ -34,14 +40,33 @@ impl Reader<'_> {
         let mut wanted = Vec::new();
         let mut earliest = None;
         if let Some(pr) = pr {
-            let reviews = pr.reviews.iter().filter(|review| review.comment.author.can_write);
-            earliest = reviews.clone().map(|review| review.comment.at).min().filter(|_| self.traits.moves_approvals);
-            let pushes = pr.force_pushes.iter().filter(|push| earliest.is_some_and(|earliest| push.at >= earliest));
+            let reviews = pr
+                .reviews
+                .iter()
+                .filter(|review| review.comment.author.can_write);
+            earliest = reviews
+                .clone()
+                .map(|review| review.comment.at)
+                .min()
+                .filter(|_| self.traits.moves_approvals);
+            let pushes = pr
+                .force_pushes
+                .iter()
+                .filter(|push| earliest.is_some_and(|earliest| push.at >= earliest));
             wanted.extend(pushes.filter_map(|push| push.before.clone()));
             // A solo approval names its head in words.
-            let is_mentioned =
-                |head: &&Oid| pr.all_comments().any(|c| c.body.to_ascii_lowercase().contains(head.short()));
-            wanted.extend(layer.revisions.iter().map(|revision| &revision.span.head).filter(is_mentioned).cloned());
+            let is_mentioned = |head: &&Oid| {
+                pr.all_comments()
+                    .any(|c| c.body.to_ascii_lowercase().contains(head.short()))
+            };
+            wanted.extend(
+                layer
+                    .revisions
+                    .iter()
+                    .map(|revision| &revision.span.head)
+                    .filter(is_mentioned)
+                    .cloned(),
+            );
             wanted.extend(reviews.filter_map(|review| review.commit.clone()));
         }
         wanted.push(present.head.clone());
@@ -52,21 +77,40 @@ impl Reader<'_> {
                 continue;
             }
             let info = self.objects.info(&commit)?;
-            let same_content = match layer.revisions.iter().rfind(|revision| revision.span.head == commit) {
+            let same_content = match layer
+                .revisions
+                .iter()
+                .rfind(|revision| revision.span.head == commit)
+            {
                 _ if commit == present.head => true,
-                Some(known) => known.content == *content || self.objects.same_content(&known.span, present)?,
+                Some(known) => {
+                    known.content == *content || self.objects.same_content(&known.span, present)?
+                }
                 None => {
-                    let span = Span { base: self.base(layer, &commit, parent_tip)?, head: commit.clone() };
-                    self.content(layer, &span)? == *content || self.objects.same_content(&span, present)?
+                    let span = Span {
+                        base: self.base(layer, &commit, parent_tip)?,
+                        head: commit.clone(),
+                    };
+                    self.content(layer, &span)? == *content
+                        || self.objects.same_content(&span, present)?
                 }
             };
-            let (is_merge, parent) = (info.parents.len() > 1, info.parents.into_iter().next());
-            if earliest
-                .is_some_and(|earliest| info.committed_at > earliest || (is_merge && info.committed_at == earliest))
-            {
+            let is_merge = info.parents.len() > 1;
+            let parent = info.parents.into_iter().next();
+            if earliest.is_some_and(|earliest| {
+                info.committed_at > earliest || (is_merge && info.committed_at == earliest)
+            }) {
                 wanted.extend(parent.clone().filter(|parent| *parent != present.base));
             }
-            versions.insert(commit, Version { same_content, committed_at: info.committed_at, parent, is_merge });
+            versions.insert(
+                commit,
+                Version {
+                    same_content,
+                    committed_at: info.committed_at,
+                    parent,
+                    is_merge,
+                },
+            );
         }
         Ok(versions)
     }

@@ -4,7 +4,10 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use qrspi_model::{BlockedCommand, Context, FeedbackId, Mark, Oid, Outage, Result, Span, Task, TicketId, TicketText};
+use qrspi_model::{
+    BlockedCommand, Context, FeedbackId, Mark, Oid, Outage, Result, Span, Task, TicketId,
+    TicketText,
+};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +18,7 @@ pub struct CloneState(PathBuf);
 
 /// What an agent made, checked and committed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Product {
+pub struct TaskResult {
     /// The layer's new head; the old one, if nothing changed.
     pub head: Oid,
     /// The answer to each piece of feedback.
@@ -30,16 +33,23 @@ pub struct Product {
     pub unverified: bool,
 }
 
-impl Product {
+impl TaskResult {
     /// A result of `head` and nothing more.
     pub fn of(head: Oid) -> Self {
-        Self { head, replies: Vec::new(), note: String::new(), failing: None, marks: Vec::new(), unverified: false }
+        Self {
+            head,
+            replies: Vec::new(),
+            note: String::new(),
+            failing: None,
+            marks: Vec::new(),
+            unverified: false,
+        }
     }
 }
 
-/// A [`Product`] that has not been published.
+/// A [`TaskResult`] that has not been published.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Kept {
+pub struct SavedResult {
     /// What it is for.
     pub task: Task,
     /// What it was made from. It is of use while all of these are still among the task's inputs.
@@ -47,7 +57,7 @@ pub struct Kept {
     /// The commit that it was made on.
     pub from: Oid,
     /// The result.
-    pub product: Product,
+    pub product: TaskResult,
 }
 
 /// What an agent had done when a usage limit or a budget cut it short.
@@ -55,7 +65,7 @@ pub struct Kept {
 pub struct SavedEdits {
     /// What it was doing.
     pub task: Task,
-    /// What it was working from; see [`Kept::inputs`].
+    /// What it was working from; see [`SavedResult::inputs`].
     pub inputs: Vec<String>,
     /// The commit that it started from.
     pub from: Oid,
@@ -76,9 +86,11 @@ impl CloneState {
     }
 
     /// This clone's id in leases, made on first use.
-    pub fn enlist(&self) -> Result<String> {
+    pub fn ensure_worker_id(&self) -> Result<String> {
         let _alone = self.lock("worker")?;
-        let worker = self.worker().unwrap_or_else(|| format!("{:016x}", fastrand::u64(..)));
+        let worker = self
+            .worker()
+            .unwrap_or_else(|| format!("{:016x}", fastrand::u64(..)));
         self.write("worker.json", Some(&worker)).map(|()| worker)
     }
 
@@ -114,7 +126,8 @@ impl CloneState {
     /// Forgets the blocked commands of all tickets, so that they are tried again.
     pub fn clear_blocked_commands(&self) -> Result<()> {
         let folder = self.0.join("blocked");
-        qrspi_io::folders::remove(&folder).context(format_args!("can't remove {}", folder.display()))
+        qrspi_io::folders::remove(&folder)
+            .context(format_args!("can't remove {}", folder.display()))
     }
 
     /// What a ticket's agent had done when it was cut short.
@@ -143,22 +156,22 @@ impl CloneState {
     }
 
     /// What `listener`, the tracker or the `notify` command, was last told of a ticket.
-    pub fn told(&self, listener: &str, ticket: &TicketId) -> Option<String> {
+    pub fn last_sent(&self, listener: &str, ticket: &TicketId) -> Option<String> {
         self.read(&format!("told/{listener}/{ticket}.json"))
     }
 
     /// Notes what `listener` has been told of a ticket.
-    pub fn set_told(&self, listener: &str, ticket: &TicketId, what: &str) -> Result<()> {
+    pub fn set_last_sent(&self, listener: &str, ticket: &TicketId, what: &str) -> Result<()> {
         self.write(&format!("told/{listener}/{ticket}.json"), Some(&what))
     }
 
     /// A ticket's unpublished result.
-    pub fn kept(&self, ticket: &TicketId) -> Option<Kept> {
+    pub fn saved_result(&self, ticket: &TicketId) -> Option<SavedResult> {
         self.read(&format!("kept/{ticket}.json"))
     }
 
     /// Keeps or forgets a ticket's unpublished result.
-    pub fn set_kept(&self, ticket: &TicketId, kept: Option<&Kept>) -> Result<()> {
+    pub fn set_saved_result(&self, ticket: &TicketId, kept: Option<&SavedResult>) -> Result<()> {
         self.write(&format!("kept/{ticket}.json"), kept)
     }
 
@@ -181,15 +194,34 @@ impl CloneState {
     pub fn next_transcript(&self, ticket: &TicketId, name: &str) -> Result<PathBuf> {
         let dir = self.transcripts(ticket);
         let list = || fs::create_dir_all(&dir).and_then(|()| fs::read_dir(&dir));
-        let entries = list().context(format_args!("can't make {}", dir.display()))?.flatten();
-        let number = |entry: fs::DirEntry| entry.file_name().to_str()?.split_once('-')?.0.parse::<u32>().ok();
-        Ok(dir.join(format!("{:03}-{name}.log", entries.filter_map(number).max().unwrap_or(0).saturating_add(1))))
+        let entries = list()
+            .context(format_args!("can't make {}", dir.display()))?
+            .flatten();
+        let number = |entry: fs::DirEntry| {
+            entry
+                .file_name()
+                .to_str()?
+                .split_once('-')?
+                .0
+                .parse::<u32>()
+                .ok()
+        };
+        Ok(dir.join(format!(
+            "{:03}-{name}.log",
+            entries
+                .filter_map(number)
+                .max()
+                .unwrap_or(0)
+                .saturating_add(1)
+        )))
     }
 
     /// Waits for the lock called `name`. The system frees it when the file is dropped, or the process dies.
     pub fn lock(&self, name: &str) -> Result<File> {
         let file = self.lock_file(name)?;
-        file.lock().context(format_args!("can't take the {name} lock")).map(|()| file)
+        file.lock()
+            .context(format_args!("can't take the {name} lock"))
+            .map(|()| file)
     }
 
     /// Takes the lock called `name`, unless somebody has it.
@@ -197,13 +229,17 @@ impl CloneState {
         let file = self.lock_file(name)?;
         match file.try_lock() {
             Err(fs::TryLockError::WouldBlock) => Ok(None),
-            other => other.context(format_args!("can't take the {name} lock")).map(|()| Some(file)),
+            other => other
+                .context(format_args!("can't take the {name} lock"))
+                .map(|()| Some(file)),
         }
     }
 
     fn lock_file(&self, name: &str) -> Result<File> {
         let path = self.0.join("locks").join(name);
-        make_parent(&path).and_then(|_| File::create(&path)).context(format_args!("can't make {}", path.display()))
+        make_parent(&path)
+            .and_then(|_| File::create(&path))
+            .context(format_args!("can't make {}", path.display()))
     }
 
     fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {

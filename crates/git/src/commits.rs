@@ -11,7 +11,11 @@ use crate::{Objects, Repo};
 
 /// The time by this machine's clock.
 pub fn now() -> Timestamp {
-    Timestamp(0).plus(SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs()))
+    Timestamp(0).plus(
+        SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .map_or(0, |since| since.as_secs()),
+    )
 }
 
 /// A person, as git names them.
@@ -57,7 +61,10 @@ impl Repo {
     /// Who the user is to git.
     pub fn identity(&self) -> Result<Identity> {
         let author = &self.signatures()?.author;
-        Ok(Identity { name: author.name.to_string(), email: author.email.to_string() })
+        Ok(Identity {
+            name: author.name.to_string(),
+            email: author.email.to_string(),
+        })
     }
 
     fn signatures(&self) -> Result<&Signatures> {
@@ -66,15 +73,29 @@ impl Repo {
                 Error::usage("git does not know who you are")
                     .hint("run `git config user.name \"Your Name\"` and `git config user.email you@example.com`")
             })?;
-            SignatureRef::from_bytes(line.as_bytes()).ok().and_then(|signature| signature.to_owned().ok()).ok_or_else(
-                || Error::usage(format!("git gives an identity that can't be read: {line}")).hint("check user.name"),
-            )
+            SignatureRef::from_bytes(line.as_bytes())
+                .ok()
+                .and_then(|signature| signature.to_owned().ok())
+                .ok_or_else(|| {
+                    Error::usage(format!("git gives an identity that can't be read: {line}"))
+                        .hint("check user.name")
+                })
         };
         let load = || {
-            let sign = self.git.run(&["config", "--type=bool", "--default=false", "commit.gpgsign"])? == "true";
-            Ok(Signatures { author: ask("GIT_AUTHOR_IDENT")?, committer: ask("GIT_COMMITTER_IDENT")?, sign })
+            let sign =
+                self.git
+                    .run(&["config", "--type=bool", "--default=false", "commit.gpgsign"])?
+                    == "true";
+            Ok(Signatures {
+                author: ask("GIT_AUTHOR_IDENT")?,
+                committer: ask("GIT_COMMITTER_IDENT")?,
+                sign,
+            })
         };
-        self.signatures.get_or_init(load).as_ref().map_err(Error::clone)
+        self.signatures
+            .get_or_init(load)
+            .as_ref()
+            .map_err(Error::clone)
     }
 }
 
@@ -99,19 +120,31 @@ impl Objects<'_> {
         if !self.has(ancestor) || !self.has(descendant) {
             return Ok(false);
         }
-        self.gix.is_ancestor(id(ancestor), id(descendant)).context("can't walk the history")
+        self.gix
+            .is_ancestor(id(ancestor), id(descendant))
+            .context("can't walk the history")
     }
 
     /// The newest commit that both have in their history.
     pub fn merge_base(&self, a: &Oid, b: &Oid) -> Result<Option<Oid>> {
-        Ok(self.gix.merge_base(id(a), id(b)).context("can't walk the history")?.map(oid))
+        Ok(self
+            .gix
+            .merge_base(id(a), id(b))
+            .context("can't walk the history")?
+            .map(oid))
     }
 
     /// The commits of `span`, in no particular order.
     pub fn commits(&self, span: &Span) -> Result<Vec<Oid>> {
         let failed = "can't walk the history";
-        let walk = self.gix.rev_walk([id(&span.head)]).with_hidden([id(&span.base)]).all().context(failed)?;
-        walk.map(|commit| commit.map(|commit| oid(commit.id)).context(failed)).collect()
+        let walk = self
+            .gix
+            .rev_walk([id(&span.head)])
+            .with_hidden([id(&span.base)])
+            .all()
+            .context(failed)?;
+        walk.map(|commit| commit.map(|commit| oid(commit.id)).context(failed))
+            .collect()
     }
 
     /// Writes a commit for a branch, signed if the user's commits are.
@@ -124,21 +157,43 @@ impl Objects<'_> {
         self.write_new(tree, parents, message, false)
     }
 
-    fn write_new(&self, tree: &Oid, parents: &[Oid], message: &str, for_branch: bool) -> Result<Oid> {
+    fn write_new(
+        &self,
+        tree: &Oid,
+        parents: &[Oid],
+        message: &str,
+        for_branch: bool,
+    ) -> Result<Oid> {
         let message = format!("{}\n", message.replace('\0', "").trim());
-        self.write(&Draft { tree, parents, message: message.as_bytes(), author: None, at: now(), for_branch })
+        self.write(&Draft {
+            tree,
+            parents,
+            message: message.as_bytes(),
+            author: None,
+            at: now(),
+            for_branch,
+        })
     }
 
     pub(crate) fn write(&self, draft: &Draft<'_>) -> Result<Oid> {
         let signatures = self.repo.signatures()?;
         let stamped = |signature: &Signature| {
-            let time = gix::date::Time { seconds: draft.at.0, ..signature.time };
-            Signature { time, ..signature.clone() }
+            let time = gix::date::Time {
+                seconds: draft.at.0,
+                ..signature.time
+            };
+            Signature {
+                time,
+                ..signature.clone()
+            }
         };
         let commit = gix::objs::Commit {
             tree: id(&self.tree(draft.tree)?),
             parents: draft.parents.iter().map(id).collect(),
-            author: draft.author.cloned().unwrap_or_else(|| stamped(&signatures.author)),
+            author: draft
+                .author
+                .cloned()
+                .unwrap_or_else(|| stamped(&signatures.author)),
             committer: stamped(&signatures.committer),
             encoding: None,
             message: draft.message.into(),
@@ -147,20 +202,34 @@ impl Objects<'_> {
         if signatures.sign && draft.for_branch {
             return self.write_signed(&commit);
         }
-        self.gix.write_object(&commit).map(oid).context("can't write a commit")
+        self.gix
+            .write_object(&commit)
+            .map(oid)
+            .context("can't write a commit")
     }
 
     /// Signing goes through git, which finds the user's key and agent wherever they are set up.
     fn write_signed(&self, commit: &gix::objs::Commit) -> Result<Oid> {
-        let mut args = vec!["commit-tree".to_owned(), "-S".to_owned(), commit.tree.to_string()];
-        args.extend(commit.parents.iter().flat_map(|parent| ["-p".to_owned(), parent.to_string()]));
+        let mut args = vec![
+            "commit-tree".to_owned(),
+            "-S".to_owned(),
+            commit.tree.to_string(),
+        ];
+        args.extend(
+            commit
+                .parents
+                .iter()
+                .flat_map(|parent| ["-p".to_owned(), parent.to_string()]),
+        );
         let git = (self.repo.git.clone())
             .with_var("GIT_AUTHOR_NAME", commit.author.name.to_string())
             .with_var("GIT_AUTHOR_EMAIL", commit.author.email.to_string())
             .with_var("GIT_AUTHOR_DATE", format!("@{}", commit.author.time))
             .with_var("GIT_COMMITTER_DATE", format!("@{}", commit.committer.time));
         let signed = git.feed(&args, &commit.message).map_err(|error| {
-            error.while_doing("can't sign a commit").hint("check that `git commit` can sign here, then run again")
+            error
+                .while_doing("can't sign a commit")
+                .hint("check that `git commit` can sign here, then run again")
         });
         signed?.parse()
     }

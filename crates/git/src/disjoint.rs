@@ -12,7 +12,11 @@ use gix::objs::tree::{EntryMode, EntryRef};
 
 /// Merges three trees, given as base, ours and theirs. `None` if the two sides touch the same path.
 pub(crate) fn merge(repo: &gix::Repository, ids: [ObjectId; 3]) -> gix::Result<Option<ObjectId>> {
-    let trees = [repo.find_tree(ids[0])?, repo.find_tree(ids[1])?, repo.find_tree(ids[2])?];
+    let trees = [
+        repo.find_tree(ids[0])?,
+        repo.find_tree(ids[1])?,
+        repo.find_tree(ids[2])?,
+    ];
     let mut versions = BTreeMap::<&BStr, [Option<(EntryMode, &gix::oid)>; 3]>::new();
     for (side, tree) in trees.iter().enumerate() {
         for entry in tree.decode()?.entries {
@@ -23,19 +27,40 @@ pub(crate) fn merge(repo: &gix::Repository, ids: [ObjectId; 3]) -> gix::Result<O
     let mut merged = Vec::with_capacity(versions.len());
     for (name, [base, ours, theirs]) in versions {
         if base == ours || base == theirs {
-            merged.extend(if base == ours { theirs } else { ours }.map(|(mode, id)| (name, mode, id.to_owned())));
+            merged.extend(
+                if base == ours { theirs } else { ours }
+                    .map(|(mode, id)| (name, mode, id.to_owned())),
+            );
             continue;
         }
-        let Some(((mode, our_id), (_, their_id))) = ours.zip(theirs) else { return Ok(None) };
-        if ![base, ours, theirs].iter().flatten().all(|(mode, _)| mode.is_tree()) {
+        let Some(((mode, our_id), (_, their_id))) = ours.zip(theirs) else {
+            return Ok(None);
+        };
+        if ![base, ours, theirs]
+            .iter()
+            .flatten()
+            .all(|(mode, _)| mode.is_tree())
+        {
             return Ok(None);
         }
-        let below = [base.map_or(empty, |(_, id)| id.to_owned()), our_id.to_owned(), their_id.to_owned()];
-        let Some(id) = merge(repo, below)? else { return Ok(None) };
+        let below = [
+            base.map_or(empty, |(_, id)| id.to_owned()),
+            our_id.to_owned(),
+            their_id.to_owned(),
+        ];
+        let Some(id) = merge(repo, below)? else {
+            return Ok(None);
+        };
         merged.extend((id != empty).then_some((name, mode, id)));
     }
-    let mut entries: Vec<_> =
-        merged.iter().map(|(name, mode, id)| EntryRef { mode: *mode, filename: name, oid: id }).collect();
+    let mut entries: Vec<_> = merged
+        .iter()
+        .map(|(name, mode, id)| EntryRef {
+            mode: *mode,
+            filename: name,
+            oid: id,
+        })
+        .collect();
     entries.sort();
     Ok(Some(repo.write_object(&TreeRef { entries })?.detach()))
 }

@@ -21,19 +21,31 @@ struct Versioned {
 
 impl Objects<'_> {
     /// Reads the document in `commit`. `what` names it in errors.
-    pub fn read_document<T: DeserializeOwned>(&self, format: &Format, commit: &Oid, what: &str) -> Result<T> {
+    pub fn read_document<T: DeserializeOwned>(
+        &self,
+        format: &Format,
+        commit: &Oid,
+        what: &str,
+    ) -> Result<T> {
         let damaged = |cause: &dyn std::fmt::Display| {
             Error::failed(format!("{what} is damaged")).because(cause).hint(format!(
                 "`git log --first-parent {commit}` shows its earlier versions; point its ref at a sound one"
             ))
         };
-        let bytes =
-            self.file(commit, format.file)?.ok_or_else(|| damaged(&format_args!("it has no {}", format.file)))?;
-        let Versioned { version } = serde_json::from_slice(&bytes).map_err(|error| damaged(&error))?;
+        let bytes = self
+            .file(commit, format.file)?
+            .ok_or_else(|| damaged(&format_args!("it has no {}", format.file)))?;
+        let Versioned { version } =
+            serde_json::from_slice(&bytes).map_err(|error| damaged(&error))?;
         if version > format.version {
-            return Err(Error::failed(format!("{what} was written by a newer qrspi"))
-                .because(format!("it has format {version}, and this release reads up to {}", format.version))
-                .hint("upgrade qrspi"));
+            return Err(
+                Error::failed(format!("{what} was written by a newer qrspi"))
+                    .because(format!(
+                        "it has format {version}, and this release reads up to {}",
+                        format.version
+                    ))
+                    .hint("upgrade qrspi"),
+            );
         }
         serde_json::from_slice(&bytes).map_err(|error| damaged(&error))
     }
@@ -46,8 +58,13 @@ impl Objects<'_> {
         parents: &[Oid],
         message: &str,
     ) -> Result<Oid> {
-        let mut json = serde_json::to_vec_pretty(document).context(format_args!("can't write {}", format.file))?;
+        let mut json = serde_json::to_vec_pretty(document)
+            .context(format_args!("can't write {}", format.file))?;
         json.push(b'\n');
-        self.record(&self.with_files(None, [(format.file, Some(&json[..]))])?, parents, message)
+        self.record(
+            &self.with_files(None, [(format.file, Some(&json[..]))])?,
+            parents,
+            message,
+        )
     }
 }

@@ -6,7 +6,10 @@ use qrspi_model::{LEDGER_VERSION, Ledger, Oid, Record, Result, TicketId, Timesta
 
 use crate::{Format, Objects, Refs, Repo};
 
-const LEDGER: Format = Format { file: "ledger.json", version: LEDGER_VERSION };
+const LEDGER: Format = Format {
+    file: "ledger.json",
+    version: LEDGER_VERSION,
+};
 const OPEN: &str = "refs/qrspi/open/";
 const DONE: &str = "refs/qrspi/done/";
 
@@ -34,14 +37,20 @@ pub struct LogEntry {
 impl Refs {
     /// The tickets in flight.
     pub fn open_tickets(&self) -> Vec<TicketId> {
-        let mut tickets: Vec<_> = self.under(OPEN).filter_map(|(name, _)| name.parse().ok()).collect();
+        let mut tickets: Vec<_> = self
+            .under(OPEN)
+            .filter_map(|(name, _)| name.parse().ok())
+            .collect();
         tickets.sort();
         tickets
     }
 
     /// The tickets that have a ledger, done or not, in [`Repo::fetch_all_ledgers`].
     pub fn begun_tickets(&self) -> Vec<TicketId> {
-        self.under(OPEN).chain(self.under(DONE)).filter_map(|(name, _)| name.parse().ok()).collect()
+        self.under(OPEN)
+            .chain(self.under(DONE))
+            .filter_map(|(name, _)| name.parse().ok())
+            .collect()
     }
 
     /// Whether a ticket has landed, once [`Repo::add_done`] has looked for it.
@@ -52,8 +61,14 @@ impl Refs {
 
 impl Repo {
     /// Adds to `refs` the ledgers of those of `tickets` that have landed. Those in flight cost nothing.
-    pub fn add_done<'t>(&self, refs: &mut Refs, tickets: impl IntoIterator<Item = &'t TicketId>) -> Result<()> {
-        let not_open = tickets.into_iter().filter(|ticket| refs.get(&open_ref(ticket)).is_none());
+    pub fn add_done<'t>(
+        &self,
+        refs: &mut Refs,
+        tickets: impl IntoIterator<Item = &'t TicketId>,
+    ) -> Result<()> {
+        let not_open = tickets
+            .into_iter()
+            .filter(|ticket| refs.get(&open_ref(ticket)).is_none());
         let names: Vec<_> = not_open.map(done_ref).collect();
         self.add_archived(refs, &names)
     }
@@ -67,7 +82,11 @@ impl Repo {
 
     /// The tickets that this clone has seen landed, with no fetch.
     pub fn seen_done(&self) -> Result<HashSet<TicketId>> {
-        let names = self.git.run(&["for-each-ref", "--format=%(refname:lstrip=-1)", &self.local_name(DONE)])?;
+        let names = self.git.run(&[
+            "for-each-ref",
+            "--format=%(refname:lstrip=-1)",
+            &self.local_name(DONE),
+        ])?;
         Ok(names.lines().filter_map(|name| name.parse().ok()).collect())
     }
 }
@@ -75,8 +94,17 @@ impl Repo {
 impl Objects<'_> {
     /// A ticket's ledger, if it has begun.
     pub fn ledger(&self, refs: &Refs, ticket: &TicketId) -> Result<Option<Record>> {
-        let Some(commit) = refs.get(&done_ref(ticket)).or_else(|| refs.get(&open_ref(ticket))) else { return Ok(None) };
-        Ok(Some(Record { commit: commit.clone(), done: refs.is_done(ticket), ledger: self.ledger_at(ticket, commit)? }))
+        let Some(commit) = refs
+            .get(&done_ref(ticket))
+            .or_else(|| refs.get(&open_ref(ticket)))
+        else {
+            return Ok(None);
+        };
+        Ok(Some(Record {
+            commit: commit.clone(),
+            done: refs.is_done(ticket),
+            ledger: self.ledger_at(ticket, commit)?,
+        }))
     }
 
     /// A ticket's ledger as it was in one of its commits.
@@ -91,10 +119,15 @@ impl Objects<'_> {
 
     /// Everything that a ledger records as done, oldest first.
     pub fn ledger_log(&self, record: &Record) -> Result<Vec<LogEntry>> {
-        let (mut entries, mut next) = (Vec::new(), Some(record.commit.clone()));
+        let mut entries = Vec::new();
+        let mut next = Some(record.commit.clone());
         while let Some(commit) = next {
             let info = self.info(&commit)?;
-            entries.push(LogEntry { at: info.committed_at, message: info.message.trim().into(), commit });
+            entries.push(LogEntry {
+                at: info.committed_at,
+                message: info.message.trim().into(),
+                commit,
+            });
             next = info.parents.into_iter().next();
         }
         entries.reverse();

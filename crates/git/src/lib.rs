@@ -18,7 +18,7 @@ mod repo;
 mod settings;
 mod worktrees;
 
-pub use clone_state::{CloneState, Kept, Product, SavedEdits};
+pub use clone_state::{CloneState, SavedEdits, SavedResult, TaskResult};
 pub use commits::{CommitInfo, Identity, now};
 pub use documents::Format;
 pub use ledgers::{LogEntry, done_ref, open_ref};

@@ -35,20 +35,29 @@ pub struct Git {
 impl Git {
     /// Git in `dir`, with `env` and nothing else.
     pub fn new(dir: &Path, env: &Env) -> Result<Self> {
-        let program = which::which_in("git", env.get("PATH"), dir)
-            .map_err(|_| Error::usage("git is not on the PATH").hint("install git 2.39 or later"))?;
+        let program = which::which_in("git", env.get("PATH"), dir).map_err(|_| {
+            Error::usage("git is not on the PATH").hint("install git 2.39 or later")
+        })?;
         let mut env = env.clone();
         for (key, value) in SETTINGS {
             env.set_git_config(key, value);
         }
         env.set("GIT_OPTIONAL_LOCKS", "0");
         env.set("GIT_LITERAL_PATHSPECS", "1");
-        Ok(Self { program, dir: dir.to_owned(), env, guard: None })
+        Ok(Self {
+            program,
+            dir: dir.to_owned(),
+            env,
+            guard: None,
+        })
     }
 
     /// The same git, which asks `guard` before each call.
     pub(crate) fn guarded(self, guard: Guard) -> Self {
-        Self { guard: Some(Arc::new(guard)), ..self }
+        Self {
+            guard: Some(Arc::new(guard)),
+            ..self
+        }
     }
 
     pub(crate) fn guard(&self) -> Option<&Guard> {
@@ -58,7 +67,10 @@ impl Git {
     /// The same git in another folder.
     #[must_use]
     pub fn within(&self, dir: &Path) -> Self {
-        Self { dir: dir.to_owned(), ..self.clone() }
+        Self {
+            dir: dir.to_owned(),
+            ..self.clone()
+        }
     }
 
     /// The same git with one more variable.
@@ -105,14 +117,27 @@ impl Git {
             file.write_all(input)?;
             file.rewind().map(|()| file)
         };
-        checked(args, self.output(args, write().context("can't write a temporary file")?.into())?)
+        checked(
+            args,
+            self.output(
+                args,
+                write().context("can't write a temporary file")?.into(),
+            )?,
+        )
     }
 
     fn output<S: AsRef<OsStr>>(&self, args: &[S], stdin: Stdio) -> Result<Output> {
         self.guard().map_or(Ok(()), Guard::check)?;
         let mut command = Command::new(&self.program);
-        command.args(args).current_dir(&self.dir).env_clear().envs(self.env.iter()).stdin(stdin);
-        command.output().context(format_args!("can't run git in {}", self.dir.display()))
+        command
+            .args(args)
+            .current_dir(&self.dir)
+            .env_clear()
+            .envs(self.env.iter())
+            .stdin(stdin);
+        command
+            .output()
+            .context(format_args!("can't run git in {}", self.dir.display()))
     }
 }
 
@@ -121,6 +146,10 @@ fn checked<S: AsRef<OsStr>>(args: &[S], output: Output) -> Result<String> {
         let text = String::from_utf8_lossy(&output.stdout);
         return Ok(text.strip_suffix('\n').unwrap_or(&text).to_owned());
     }
-    let name = args.first().map(|name| name.as_ref().to_string_lossy()).unwrap_or_default();
-    Err(Error::failed(format!("git {name} failed")).because(String::from_utf8_lossy(&output.stderr).trim()))
+    let name = args
+        .first()
+        .map(|name| name.as_ref().to_string_lossy())
+        .unwrap_or_default();
+    Err(Error::failed(format!("git {name} failed"))
+        .because(String::from_utf8_lossy(&output.stderr).trim()))
 }

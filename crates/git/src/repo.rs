@@ -45,40 +45,66 @@ impl Repo {
     /// Opens the repository that holds `dir`. It has no remote until [`Repo::use_remote`] gives it one.
     pub fn open(dir: &Path, env: &Env) -> Result<Self> {
         if !dir.is_dir() {
-            return Err(Error::usage(format!("{} is not a folder", dir.display())).hint("check the path"));
+            return Err(
+                Error::usage(format!("{} is not a folder", dir.display())).hint("check the path")
+            );
         }
         let git = Git::new(dir, env)?;
-        let common_dir = git.run(&["rev-parse", "--path-format=absolute", "--git-common-dir"]).map_err(|error| {
-            Error { causes: error.causes, ..Error::usage(format!("{} is not in a git repository", dir.display())) }
-                .hint("go to your project, or name it with -C DIR; `qrspi demo` makes a sample")
-        })?;
+        let common_dir = git
+            .run(&["rev-parse", "--path-format=absolute", "--git-common-dir"])
+            .map_err(|error| {
+                let mut error = error.with_kind(qrspi_model::ErrorKind::Usage);
+                error.message = format!("{} is not in a git repository", dir.display());
+                error
+                    .hint("go to your project, or name it with -C DIR; `qrspi demo` makes a sample")
+            })?;
         let common_dir = PathBuf::from(common_dir);
-        let top = git.ask(&["rev-parse", "--show-toplevel"])?.map(PathBuf::from);
+        let top = git
+            .ask(&["rev-parse", "--show-toplevel"])?
+            .map(PathBuf::from);
         // The repository that an agent's worktree holds is the agent's own.
-        if let Some(owner) = top.as_deref().filter(|top| common_dir == top.join(".git")).and_then(worktree_owner) {
+        if let Some(owner) = top
+            .as_deref()
+            .filter(|top| common_dir == top.join(".git"))
+            .and_then(worktree_owner)
+        {
             return Self::open(&owner, env);
         }
-        let is_linked = top.as_ref().is_none_or(|top| common_dir != top.join(".git"))
+        let is_linked = top
+            .as_ref()
+            .is_none_or(|top| common_dir != top.join(".git"))
             && git.run(&["rev-parse", "--absolute-git-dir"])?.as_str() != common_dir.as_os_str();
         let home = match (common_dir.parent(), &top) {
             (_, Some(top)) if !is_linked => top.clone(),
             (Some(parent), _) if common_dir.ends_with(".git") => parent.to_owned(),
             // A submodule's git folder is far from its files, and a bare clone has none of its own.
             _ => {
-                let files = git.within(&common_dir).ask(&["config", "--file", "config", "core.worktree"])?;
-                files.and_then(|files| common_dir.join(files).canonicalize().ok()).unwrap_or_else(|| common_dir.clone())
+                let files = git.within(&common_dir).ask(&[
+                    "config",
+                    "--file",
+                    "config",
+                    "core.worktree",
+                ])?;
+                files
+                    .and_then(|files| common_dir.join(files).canonicalize().ok())
+                    .unwrap_or_else(|| common_dir.clone())
             }
         };
         let checkout = top.unwrap_or_else(|| home.clone());
         let state = CloneState::new(common_dir.join("qrspi"));
         let git = git.within(&checkout);
         let git = git.clone().guarded(Guard::new(git, state.watches()));
-        let (scopes, config) = list_config(&git)?.into_iter().map(|[scope, key, value]| (scope, (key, value))).unzip();
+        let (scopes, config) = list_config(&git)?
+            .into_iter()
+            .map(|[scope, key, value]| (scope, (key, value)))
+            .unzip();
         let options = gix::open::Options::isolated()
             .config_overrides(["core.useReplaceRefs=false"])
             .with_trust(gix::sec::Trust::Full)
             .open_path_as_is(true);
-        let objects = options.open(&common_dir).context(format_args!("can't open {}", common_dir.display()))?;
+        let objects = options
+            .open(&common_dir)
+            .context(format_args!("can't open {}", common_dir.display()))?;
         Ok(Self {
             config,
             scopes,
@@ -97,7 +123,10 @@ impl Repo {
 
     /// Shares work through the remote `name`; or else through `origin`, or the only remote there is.
     pub fn use_remote(&mut self, name: Option<&str>) -> Result<()> {
-        let remotes = self.config.iter().filter_map(|(key, _)| key.strip_prefix("remote.")?.strip_suffix(".url"));
+        let remotes = self
+            .config
+            .iter()
+            .filter_map(|(key, _)| key.strip_prefix("remote.")?.strip_suffix(".url"));
         let remotes = Vec::from_iter(remotes.collect::<BTreeSet<_>>());
         self.remote = match (name, &remotes[..]) {
             (Some(name), _) if remotes.contains(&name) => Some(name.to_owned()),
@@ -109,8 +138,11 @@ impl Repo {
             (None, [only]) => Some((*only).to_owned()),
             (None, _) if remotes.contains(&"origin") => Some("origin".into()),
             (None, _) => {
-                return Err(Error::usage(format!("can't tell which remote to use: {}", remotes.join(", ")))
-                    .hint("set `remote` in .qrspi/config.toml"));
+                return Err(Error::usage(format!(
+                    "can't tell which remote to use: {}",
+                    remotes.join(", ")
+                ))
+                .hint("set `remote` in .qrspi/config.toml"));
             }
         };
         Ok(())
@@ -128,48 +160,81 @@ impl Repo {
 
     /// The remote's address as git uses it, after `insteadOf`, and then as it is written.
     pub fn remote_urls(&self) -> Result<Vec<String>> {
-        let Some(remote) = &self.remote else { return Ok(Vec::new()) };
+        let Some(remote) = &self.remote else {
+            return Ok(Vec::new());
+        };
         let used = self.git.run(&["remote", "get-url", "--", remote])?;
-        Ok([used].into_iter().chain(self.setting(&format!("remote.{remote}.url")).map(str::to_owned)).collect())
+        Ok([used]
+            .into_iter()
+            .chain(
+                self.setting(&format!("remote.{remote}.url"))
+                    .map(str::to_owned),
+            )
+            .collect())
     }
 
     /// The branch that work lands on, unless the config says otherwise.
     pub fn detect_trunk(&self) -> Result<String> {
         if let Some(remote) = &self.remote {
             let prefix = format!("refs/remotes/{remote}/");
-            let known = self.git.ask(&["symbolic-ref", "--quiet", &format!("{prefix}HEAD")])?;
-            if let Some(branch) = known.as_ref().and_then(|target| target.strip_prefix(&prefix)) {
+            let known = self
+                .git
+                .ask(&["symbolic-ref", "--quiet", &format!("{prefix}HEAD")])?;
+            if let Some(branch) = known
+                .as_ref()
+                .and_then(|target| target.strip_prefix(&prefix))
+            {
                 return Ok(branch.into());
             }
             if let Some(branch) = self.remote_default_branch(remote)? {
                 return Ok(branch);
             }
         }
-        let branches = self.git.run(&["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"])?;
+        let branches =
+            self.git
+                .run(&["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"])?;
         let usual = self.setting("init.defaultbranch").into_iter();
-        let usual =
-            usual.chain(["main", "master", "trunk", "develop"]).find(|name| branches.lines().any(|b| b == *name));
-        let is_layer = |branch: &String| branch.split_once('/').is_some_and(|(id, _)| id.parse::<TicketId>().is_ok());
-        let current = self.git.ask(&["symbolic-ref", "--quiet", "--short", "HEAD"])?.filter(|branch| !is_layer(branch));
-        usual
-            .map(str::to_owned)
-            .or(current)
-            .ok_or_else(|| Error::usage("can't tell which branch is trunk").hint("set `trunk` in .qrspi/config.toml"))
+        let usual = usual
+            .chain(["main", "master", "trunk", "develop"])
+            .find(|name| branches.lines().any(|b| b == *name));
+        let is_layer = |branch: &String| {
+            branch
+                .split_once('/')
+                .is_some_and(|(id, _)| id.parse::<TicketId>().is_ok())
+        };
+        let current = self
+            .git
+            .ask(&["symbolic-ref", "--quiet", "--short", "HEAD"])?
+            .filter(|branch| !is_layer(branch));
+        usual.map(str::to_owned).or(current).ok_or_else(|| {
+            Error::usage("can't tell which branch is trunk")
+                .hint("set `trunk` in .qrspi/config.toml")
+        })
     }
 
     /// Each of the clone's checkouts, qrspi's own too, after its folder in the git folder.
     pub fn checkouts(&self) -> Vec<(PathBuf, PathBuf)> {
-        let entries = fs::read_dir(self.common_dir.join("worktrees")).into_iter().flatten().flatten();
+        let entries = fs::read_dir(self.common_dir.join("worktrees"))
+            .into_iter()
+            .flatten()
+            .flatten();
         let linked = entries.filter_map(|entry| {
             let link = fs::read_to_string(entry.path().join("gitdir")).ok()?;
-            Some((entry.path(), entry.path().join(link.trim_end()).parent()?.to_owned()))
+            Some((
+                entry.path(),
+                entry.path().join(link.trim_end()).parent()?.to_owned(),
+            ))
         });
-        linked.chain([(self.common_dir.clone(), self.home.clone())]).collect()
+        linked
+            .chain([(self.common_dir.clone(), self.home.clone())])
+            .collect()
     }
 
     /// Whether some objects are fetched only when git asks for them, which gix never does.
     pub(crate) fn is_partial(&self) -> bool {
-        self.config.iter().any(|(key, _)| key.ends_with(".promisor"))
+        self.config
+            .iter()
+            .any(|(key, _)| key.ends_with(".promisor"))
     }
 
     /// The git program, in the user's checkout.

@@ -20,11 +20,18 @@ const OLD_FOLDER: &str = ".worktrees";
 impl Repo {
     /// Keeps this clone's worktrees in a folder of its own under `root`.
     pub fn use_worktrees(&mut self, root: &Path) -> Result<()> {
-        let name = self.home().file_name().unwrap_or_default().to_string_lossy();
+        let name = self
+            .home()
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
         // Build scripts often fail on a space or a colon in their path.
         let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
-        let id = self.objects().fingerprint(self.common_dir.as_os_str().as_bytes())?;
-        self.worktrees = Some(real_path(root).join(format!("{}-{}", name.trim_matches('-'), id.short())));
+        let id = self
+            .objects()
+            .fingerprint(self.common_dir.as_os_str().as_bytes())?;
+        self.worktrees =
+            Some(real_path(root).join(format!("{}-{}", name.trim_matches('-'), id.short())));
         Ok(())
     }
 
@@ -45,9 +52,13 @@ impl Repo {
     pub fn make_worktrees_folder(&self) -> Result<()> {
         let folder = self.worktrees()?;
         let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
-        let made = made.and_then(|()| fs::write(folder.join(OWNER_FILE), self.home().as_os_str().as_bytes()));
+        let made = made
+            .and_then(|()| fs::write(folder.join(OWNER_FILE), self.home().as_os_str().as_bytes()));
         made.context(format_args!("can't make {}", folder.display()))
-            .map_err(|error| error.hint("set `worktrees` in .qrspi/config.toml to a folder that you can write to"))
+            .map_err(|error| {
+                error
+                    .hint("set `worktrees` in .qrspi/config.toml to a folder that you can write to")
+            })
     }
 
     /// Removes `folder`, which held worktrees, if it holds no more.
@@ -67,7 +78,10 @@ pub fn worktree_owner(top: &Path) -> Option<PathBuf> {
     let folder = top.parent()?;
     let owner = match fs::read(folder.join(OWNER_FILE)) {
         Ok(path) => PathBuf::from(std::ffi::OsString::from_vec(path)),
-        Err(_) => folder.parent().filter(|_| folder.ends_with(OLD_FOLDER))?.to_owned(),
+        Err(_) => folder
+            .parent()
+            .filter(|_| folder.ends_with(OLD_FOLDER))?
+            .to_owned(),
     };
     (owner != top && owner.is_dir()).then_some(owner)
 }

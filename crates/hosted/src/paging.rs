@@ -19,11 +19,18 @@ pub(crate) struct PageInfo {
 }
 
 /// The cursor of the next page, if there is one. A server that promises more and does not move on is an error.
-pub(crate) fn next_page(has_next: bool, end: Option<String>, last: Option<&String>) -> Result<Option<String>> {
+pub(crate) fn next_page(
+    has_next: bool,
+    end: Option<String>,
+    last: Option<&String>,
+) -> Result<Option<String>> {
     match end {
         _ if !has_next => Ok(None),
         Some(end) if Some(&end) != last => Ok(Some(end)),
-        _ => Err(Error::new(ErrorKind::Transient, "the server's answer was incomplete").hint("try again later")),
+        _ => Err(
+            Error::new(ErrorKind::Transient, "the server's answer was incomplete")
+                .hint("try again later"),
+        ),
     }
 }
 
@@ -36,8 +43,14 @@ impl PageInfo {
 impl<T> Page<T> {
     /// Adds the page that follows. One that has ended keeps its cursor, and so comes back empty while another goes on.
     pub fn append(&mut self, next: Self) -> Result<()> {
-        self.page_info.has_next_page = next.page_info.next(self.page_info.end_cursor.as_ref())?.is_some();
-        self.page_info.end_cursor = next.page_info.end_cursor.or(self.page_info.end_cursor.take());
+        self.page_info.has_next_page = next
+            .page_info
+            .next(self.page_info.end_cursor.as_ref())?
+            .is_some();
+        self.page_info.end_cursor = next
+            .page_info
+            .end_cursor
+            .or(self.page_info.end_cursor.take());
         self.nodes.extend(next.nodes);
         Ok(())
     }

@@ -27,8 +27,12 @@ impl Remote {
         let url = if text.contains("://") {
             Url::parse(text).ok()?
         } else {
-            let host_end = text.find("]:").map(|at| at + 1).or_else(|| text.find(':'))?;
-            let (host, path) = (&text[..host_end], &text[host_end + 1..]);
+            let host_end = text
+                .find("]:")
+                .map(|at| at + 1)
+                .or_else(|| text.find(':'))?;
+            let host = &text[..host_end];
+            let path = &text[host_end + 1..];
             // Git takes a slash before the colon, or a drive letter, for a local path.
             if host.contains('/') || host.len() < 2 {
                 return None;
@@ -75,23 +79,47 @@ mod tests {
     fn every_form_of_remote_names_its_server_and_repository() {
         for (url, web) in [
             ("https://github.com/acme/widgets.git", "https://github.com"),
-            ("https://me:hunter2@GitHub.com/acme/widgets/", "https://github.com"),
+            (
+                "https://me:hunter2@GitHub.com/acme/widgets/",
+                "https://github.com",
+            ),
             ("git@github.com:acme/widgets.git", "https://github.com"),
             ("example.com:/acme/widgets", "https://example.com"),
-            ("ssh://git@ssh.github.com:443/acme/widgets.git", "https://github.com"),
-            ("ssh://git@example.com:2222/acme/widgets", "https://example.com"),
+            (
+                "ssh://git@ssh.github.com:443/acme/widgets.git",
+                "https://github.com",
+            ),
+            (
+                "ssh://git@example.com:2222/acme/widgets",
+                "https://example.com",
+            ),
             ("git@[::1]:acme/widgets", "https://[::1]"),
-            ("http://127.0.0.1:3000/gitea/acme/widgets.git", "http://127.0.0.1:3000/gitea"),
+            (
+                "http://127.0.0.1:3000/gitea/acme/widgets.git",
+                "http://127.0.0.1:3000/gitea",
+            ),
         ] {
             let remote = Remote::parse(url).unwrap();
-            assert_eq!((&*remote.web_url(), &*remote.owner, &*remote.repo), (web, "acme", "widgets"), "{url}");
+            assert_eq!(
+                (&*remote.web_url(), &*remote.owner, &*remote.repo),
+                (web, "acme", "widgets"),
+                "{url}"
+            );
             assert!(!format!("{remote:?}").contains("hunter2"));
         }
     }
 
     #[test]
     fn a_local_path_is_not_a_remote() {
-        for url in ["", "/srv/a/b.git", "../a:b/c", "C:/a/b", "file:///a/b", "https://github.com/acme", "host:repo"] {
+        for url in [
+            "",
+            "/srv/a/b.git",
+            "../a:b/c",
+            "C:/a/b",
+            "file:///a/b",
+            "https://github.com/acme",
+            "host:repo",
+        ] {
             assert_eq!(Remote::parse(url), None, "{url}");
         }
     }

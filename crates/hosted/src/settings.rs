@@ -53,18 +53,37 @@ impl Default for Network {
 
 impl<A> Settings<A> {
     /// Settings with the default [`Network`].
-    pub fn new(url: impl Into<String>, owner: impl Into<String>, repo: impl Into<String>, auth: A) -> Self {
-        Self { url: url.into(), owner: owner.into(), repo: repo.into(), auth, network: Network::default() }
+    pub fn new(
+        url: impl Into<String>,
+        owner: impl Into<String>,
+        repo: impl Into<String>,
+        auth: A,
+    ) -> Self {
+        Self {
+            url: url.into(),
+            owner: owner.into(),
+            repo: repo.into(),
+            auth,
+            network: Network::default(),
+        }
     }
 
     /// The server's address, without a login that may have been written into it.
     pub(crate) fn web_url(&self) -> Result<Url> {
         let text = self.url.trim();
-        let parsed = if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("https://{text}")) };
-        let mut url = parsed.ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
-            Error::usage("the forge's address is not a web URL")
-                .hint("set `forge.url` to the server's front page, like https://git.example.com")
-        })?;
+        let parsed = if text.contains("://") {
+            Url::parse(text)
+        } else {
+            Url::parse(&format!("https://{text}"))
+        };
+        let mut url = parsed
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"))
+            .ok_or_else(|| {
+                Error::usage("the forge's address is not a web URL").hint(
+                    "set `forge.url` to the server's front page, like https://git.example.com",
+                )
+            })?;
         // These fail only for a URL with no host, which an HTTP one can't be.
         let _ = (url.set_username(""), url.set_password(None));
         url.set_query(None);

@@ -4,13 +4,21 @@ use qrspi_model::{Blocker, Result, TicketId};
 
 /// A blocker of which nothing could be read, not even its name.
 pub(crate) fn unreadable() -> Result<Blocker> {
-    Ok(Blocker { id: "UNKNOWN-0".parse()?, status: None })
+    Ok(Blocker {
+        id: "UNKNOWN-0".parse()?,
+        status: None,
+    })
 }
 
 /// An id for issue `number` of `place`, whose name may be no prefix as it stands.
 pub(crate) fn foreign(place: &str, number: u32) -> Result<TicketId> {
-    let name: String = place.chars().filter(char::is_ascii_alphanumeric).take(31).collect();
-    let is_fit = name.starts_with(|first: char| first.is_ascii_alphabetic()) && !name.eq_ignore_ascii_case("GH");
+    let name: String = place
+        .chars()
+        .filter(char::is_ascii_alphanumeric)
+        .take(31)
+        .collect();
+    let is_fit = name.starts_with(|first: char| first.is_ascii_alphabetic())
+        && !name.eq_ignore_ascii_case("GH");
     format!("{}{name}-{number}", if is_fit { "" } else { "X" }).parse()
 }
 
@@ -20,7 +28,12 @@ mod tests {
 
     #[test]
     fn any_name_makes_an_id_and_none_passes_for_one_of_our_issues() {
-        for (place, id) in [("acme/my-app", "ACMEMYAPP-7"), ("601F", "X601F-7"), ("g/h", "XGH-7"), ("é", "X-7")] {
+        for (place, id) in [
+            ("acme/my-app", "ACMEMYAPP-7"),
+            ("601F", "X601F-7"),
+            ("g/h", "XGH-7"),
+            ("é", "X-7"),
+        ] {
             assert_eq!(foreign(place, 7).unwrap().to_string(), id);
         }
         assert!(foreign(&"9".repeat(200), 7).is_ok());

@@ -13,7 +13,12 @@ pub(crate) fn capped(body: &str) -> String {
     if body.len() <= LONGEST_BODY {
         return body.into();
     }
-    let last = body.trim_end().lines().next_back().filter(|line| line.len() <= LONGEST_LAST_LINE).unwrap_or("");
+    let last = body
+        .trim_end()
+        .lines()
+        .next_back()
+        .filter(|line| line.len() <= LONGEST_LAST_LINE)
+        .unwrap_or("");
     let kept = body.floor_char_boundary(LONGEST_BODY - CUT.len() - last.len());
     format!("{}{CUT}{last}", &body[..kept])
 }
@@ -26,19 +31,27 @@ pub(crate) fn subject_and_body(message: &str) -> (&str, &str) {
 
 /// `text` as one segment of a URL's path, or one value in its query.
 pub(crate) fn escaped(text: &str) -> String {
-    url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
+    url::form_urlencoded::byte_serialize(text.as_bytes())
+        .collect::<String>()
+        .replace('+', "%20")
 }
 
 /// The two halves of `org/name`.
 pub(crate) fn team_parts(team: &str) -> Result<(&str, &str)> {
     let parts = team.trim_start_matches('@').split_once('/');
-    parts.ok_or_else(|| Error::usage(format!("{team:?} is not a team")).hint("write a team as org/name"))
+    parts.ok_or_else(|| {
+        Error::usage(format!("{team:?} is not a team")).hint("write a team as org/name")
+    })
 }
 
 /// The people and the teams among `reviewers`, without `author`.
 pub(crate) fn people_and_teams(reviewers: &[String], author: &str) -> (Vec<String>, Vec<String>) {
-    let names = reviewers.iter().map(|name| name.trim_start_matches('@').to_owned());
-    names.filter(|name| !name.eq_ignore_ascii_case(author)).partition(|name| !name.contains('/'))
+    let names = reviewers
+        .iter()
+        .map(|name| name.trim_start_matches('@').to_owned());
+    names
+        .filter(|name| !name.eq_ignore_ascii_case(author))
+        .partition(|name| !name.contains('/'))
 }
 
 /// A time that is written as in RFC 3339.
@@ -53,7 +66,9 @@ impl Time {
 
 impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let time: jiff::Timestamp = String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)?;
+        let time: jiff::Timestamp = String::deserialize(deserializer)?
+            .parse()
+            .map_err(serde::de::Error::custom)?;
         Ok(Self(Timestamp(time.as_second())))
     }
 }

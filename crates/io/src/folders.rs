@@ -16,10 +16,16 @@ impl Scratch {
     /// Makes one in `parent`.
     pub fn new_in(parent: &Path) -> Result<Self> {
         let mut builder = tempfile::Builder::new();
-        builder.prefix("qrspi-").permissions(Permissions::from_mode(0o700));
+        builder
+            .prefix("qrspi-")
+            .permissions(Permissions::from_mode(0o700));
         // Permissions are matched against real paths.
-        let folder = builder.tempdir_in(parent).and_then(|folder| folder.keep().canonicalize());
-        folder.map(Self).context(format_args!("can't make a folder in {}", parent.display()))
+        let folder = builder
+            .tempdir_in(parent)
+            .and_then(|folder| folder.keep().canonicalize());
+        folder
+            .map(Self)
+            .context(format_args!("can't make a folder in {}", parent.display()))
     }
 
     /// Where it is.
@@ -48,11 +54,23 @@ pub fn remove(path: &Path) -> io::Result<()> {
 
 /// [`remove`] for a checkout. Deleting one is mostly waiting for the disk, so its subfolders go side by side.
 pub fn remove_large(top: &Path) -> io::Result<()> {
-    let entries = WalkDir::new(top).follow_root_links(false).min_depth(2).max_depth(2).into_iter().flatten();
+    let entries = WalkDir::new(top)
+        .follow_root_links(false)
+        .min_depth(2)
+        .max_depth(2)
+        .into_iter()
+        .flatten();
     let folders: Vec<_> = entries.filter(|entry| entry.file_type().is_dir()).collect();
-    if let Ok(pool) = rayon::ThreadPoolBuilder::new().num_threads(folders.len().clamp(1, 8)).build() {
+    if let Ok(pool) = rayon::ThreadPoolBuilder::new()
+        .num_threads(folders.len().clamp(1, 8))
+        .build()
+    {
         // Whatever fails here fails again below.
-        pool.install(|| folders.par_iter().for_each(|folder| _ = fs::remove_dir_all(folder.path())));
+        pool.install(|| {
+            folders
+                .par_iter()
+                .for_each(|folder| _ = fs::remove_dir_all(folder.path()))
+        });
     }
     remove(top)
 }
@@ -61,10 +79,21 @@ pub fn remove_large(top: &Path) -> io::Result<()> {
 pub fn make_writable(top: &Path) {
     let mut pending = vec![top.to_owned()];
     while let Some(path) = pending.pop() {
-        let Ok(found) = path.symlink_metadata() else { continue };
+        let Ok(found) = path.symlink_metadata() else {
+            continue;
+        };
         if found.is_dir() {
-            let _ = fs::set_permissions(&path, Permissions::from_mode(found.permissions().mode() | 0o700));
-            pending.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
+            let _ = fs::set_permissions(
+                &path,
+                Permissions::from_mode(found.permissions().mode() | 0o700),
+            );
+            pending.extend(
+                fs::read_dir(&path)
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .map(|entry| entry.path()),
+            );
         }
     }
 }

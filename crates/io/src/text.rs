@@ -12,7 +12,10 @@ pub const MAX_TEXT_BYTES: usize = 1 << 20;
 /// Decodes UTF-8, or UTF-16 with a byte-order mark, and makes every line end in LF alone.
 pub fn decode(bytes: &[u8]) -> Result<String, String> {
     if bytes.len() > MAX_TEXT_BYTES {
-        return Err(format!("it is over the limit of {} MiB", MAX_TEXT_BYTES >> 20));
+        return Err(format!(
+            "it is over the limit of {} MiB",
+            MAX_TEXT_BYTES >> 20
+        ));
     }
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     if malformed || text.contains('\0') {
@@ -24,25 +27,37 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
 /// Reads up to just past the limit of a file, so that a huge one is refused quickly. `None` if there is none.
 pub fn read_bytes(path: &Path) -> Result<Option<Vec<u8>>> {
     let mut bytes = Vec::new();
-    match File::open(path).and_then(|file| file.take(MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes)) {
+    match File::open(path)
+        .and_then(|file| file.take(MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes))
+    {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
-        other => other.map(|_| Some(bytes)).context(format_args!("can't read {}", path.display())),
+        other => other
+            .map(|_| Some(bytes))
+            .context(format_args!("can't read {}", path.display())),
     }
 }
 
 /// Reads a file that a person wrote. `None` if there is none.
 pub fn read(path: &Path) -> Result<Option<String>> {
     let unreadable = |why| {
-        Error::usage(format!("can't read {}", path.display())).because(why).hint("save it as UTF-8 text of under 1 MiB")
+        Error::usage(format!("can't read {}", path.display()))
+            .because(why)
+            .hint("save it as UTF-8 text of under 1 MiB")
     };
-    read_bytes(path)?.map(|bytes| decode(&bytes).map_err(unreadable)).transpose()
+    read_bytes(path)?
+        .map(|bytes| decode(&bytes).map_err(unreadable))
+        .transpose()
 }
 
 /// The start of `text`, at most about `limit` bytes of it, saying so if any is left out.
 pub fn head(text: &str, limit: usize) -> String {
     match text.floor_char_boundary(limit) {
         end if end == text.len() => text.to_owned(),
-        end => format!("{}\n[{} more bytes left out]", &text[..end], text.len() - end),
+        end => format!(
+            "{}\n[{} more bytes left out]",
+            &text[..end],
+            text.len() - end
+        ),
     }
 }
 
@@ -76,8 +91,10 @@ mod tests {
 
     #[test]
     fn windows_saves_read_as_the_clean_file() {
-        let utf16: Vec<u8> =
-            [0xff, 0xfe].into_iter().chain("é\r\nb".encode_utf16().flat_map(u16::to_le_bytes)).collect();
+        let utf16: Vec<u8> = [0xff, 0xfe]
+            .into_iter()
+            .chain("é\r\nb".encode_utf16().flat_map(u16::to_le_bytes))
+            .collect();
         for bytes in ["é\nb".as_bytes(), "\u{feff}é\r\nb".as_bytes(), &utf16] {
             assert_eq!(decode(bytes).unwrap(), "é\nb");
         }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use qrspi_git::{Objects, Refs, Repo, now};
 use qrspi_model::{
-    Error, ErrorKind, Forge, ForgeReader, ForgeTraits, MergeOutcome, MergeRequest, Mergeability, NewPr, NewReview, Oid,
-    PrChange, PrRef, PrState, PullRequest, Result, Review, ReviewState, ThreadId, Verdict,
+    Error, ErrorKind, Forge, ForgeReader, ForgeTraits, MergeOutcome, MergeRequest, Mergeability,
+    NewPr, NewReview, Oid, PrChange, PrRef, PrState, PullRequest, Result, Review, ReviewState,
+    ThreadId, Verdict,
 };
 
 use crate::merge;
@@ -29,12 +30,24 @@ impl LocalForge {
     /// Who is reviewing: the user's git address.
     fn reviewer(&self) -> Result<String> {
         let identity = self.repo.identity()?;
-        let login = if identity.email.is_empty() { identity.name } else { identity.email.to_lowercase() };
-        Ok(if login == QRSPI { format!("{login} (person)") } else { login })
+        let login = if identity.email.is_empty() {
+            identity.name
+        } else {
+            identity.email.to_lowercase()
+        };
+        Ok(if login == QRSPI {
+            format!("{login} (person)")
+        } else {
+            login
+        })
     }
 
     /// Runs `write` on the refs of `prs` as they are, and again if another clone got there first.
-    fn racing<T>(&self, prs: &[PrRef], write: impl Fn(&Objects<'_>, &Refs) -> Result<T>) -> Result<T> {
+    fn racing<T>(
+        &self,
+        prs: &[PrRef],
+        write: impl Fn(&Objects<'_>, &Refs) -> Result<T>,
+    ) -> Result<T> {
         let _alone = self.repo.state().lock("forge")?;
         let mut lost = 0;
         loop {
@@ -45,7 +58,12 @@ impl LocalForge {
         }
     }
 
-    fn edit(&self, pr: &PrRef, message: &str, edit: impl Fn(&mut Record) -> Result<()>) -> Result<()> {
+    fn edit(
+        &self,
+        pr: &PrRef,
+        message: &str,
+        edit: impl Fn(&mut Record) -> Result<()>,
+    ) -> Result<()> {
         self.racing(std::slice::from_ref(pr), |objects, refs| {
             let stored = find(objects, refs, pr)?;
             let mut next = stored.record.clone();
@@ -59,7 +77,8 @@ impl LocalForge {
     }
 
     fn open_records(&self, wanted: impl Fn(&Record) -> bool) -> Result<Vec<Record>> {
-        let (objects, refs) = (self.repo.objects(), self.repo.refs()?);
+        let objects = self.repo.objects();
+        let refs = self.repo.refs()?;
         let mut open = Vec::new();
         for Stored { record, .. } in Stored::unended(&objects, &refs)? {
             if wanted(&record) && standing(&objects, &refs, &record)?.0 == PrState::Open {
@@ -71,13 +90,23 @@ impl LocalForge {
 }
 
 pub(crate) fn find(objects: &Objects<'_>, refs: &Refs, pr: &PrRef) -> Result<Stored> {
-    Stored::read(objects, refs, pr.number)?.ok_or_else(|| Error::refused(format!("there is no PR {}", pr.number)))
+    Stored::read(objects, refs, pr.number)?
+        .ok_or_else(|| Error::refused(format!("there is no PR {}", pr.number)))
 }
 
 /// A PR's state and head. People merge and delete branches with plain git, so the branches are asked as well.
-pub(crate) fn standing(objects: &Objects<'_>, refs: &Refs, record: &Record) -> Result<(PrState, Oid)> {
-    let is_on_base = |commit: &Oid| refs.branch(&record.base).map_or(Ok(false), |base| objects.contains(base, commit));
-    let merged = |commit: &Oid| PrState::Merged { commit: Some(commit.clone()) };
+pub(crate) fn standing(
+    objects: &Objects<'_>,
+    refs: &Refs,
+    record: &Record,
+) -> Result<(PrState, Oid)> {
+    let is_on_base = |commit: &Oid| {
+        refs.branch(&record.base)
+            .map_or(Ok(false), |base| objects.contains(base, commit))
+    };
+    let merged = |commit: &Oid| PrState::Merged {
+        commit: Some(commit.clone()),
+    };
     Ok(match (&record.state, refs.branch(&record.branch)) {
         (State::Merged(commit), _) => (merged(commit), record.head.clone()),
         (State::Merging(commit), _) if is_on_base(commit)? => (merged(commit), record.head.clone()),
@@ -88,7 +117,11 @@ pub(crate) fn standing(objects: &Objects<'_>, refs: &Refs, record: &Record) -> R
 }
 
 fn pr_ref(record: &Record) -> PrRef {
-    PrRef { number: record.number, id: None, url: None }
+    PrRef {
+        number: record.number,
+        id: None,
+        url: None,
+    }
 }
 
 impl ForgeReader for LocalForge {
@@ -97,14 +130,26 @@ impl ForgeReader for LocalForge {
     }
 
     fn read(&self, prs: &[PrRef]) -> Result<BTreeMap<u64, PullRequest>> {
-        let (objects, refs) = (self.repo.objects().in_memory(), refs_of(&self.repo, prs)?);
-        let (mut read, mut approved) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
+        let objects = self.repo.objects().in_memory();
+        let refs = refs_of(&self.repo, prs)?;
+        let mut read = BTreeMap::new();
+        let mut approved = BTreeMap::<_, Vec<_>>::new();
         for pr in prs {
-            let Some(Stored { record, .. }) = Stored::read(&objects, &refs, pr.number)? else { continue };
+            let Some(Stored { record, .. }) = Stored::read(&objects, &refs, pr.number)? else {
+                continue;
+            };
             let (state, head) = standing(&objects, &refs, &record)?;
             // Only a PR that somebody has approved can be about to merge, and the look at the checkout is not free.
-            if state == PrState::Open && record.reviews.iter().any(|review| review.verdict == Verdict::Approve) {
-                approved.entry(record.base.clone()).or_default().push((pr.number, head.clone()));
+            if state == PrState::Open
+                && record
+                    .reviews
+                    .iter()
+                    .any(|review| review.verdict == Verdict::Approve)
+            {
+                approved
+                    .entry(record.base.clone())
+                    .or_default()
+                    .push((pr.number, head.clone()));
             }
             let review = |stored: StoredReview| Review {
                 comment: stored.note.into(),
@@ -140,22 +185,28 @@ impl ForgeReader for LocalForge {
         }
         for (base, prs) in approved {
             let (numbers, heads): (Vec<_>, Vec<_>) = prs.into_iter().unzip();
-            for (number, obstacle) in
-                numbers.into_iter().zip(merge::obstacles(&self.repo, &objects, &refs, &base, &heads)?)
-            {
-                read.entry(number)
-                    .and_modify(|pr| pr.mergeability = obstacle.map_or(Mergeability::Clear, Mergeability::Blocked));
+            for (number, obstacle) in numbers.into_iter().zip(merge::obstacles(
+                &self.repo, &objects, &refs, &base, &heads,
+            )?) {
+                read.entry(number).and_modify(|pr| {
+                    pr.mergeability = obstacle.map_or(Mergeability::Clear, Mergeability::Blocked)
+                });
             }
         }
         Ok(read)
     }
 
     fn find_open(&self, head: &str) -> Result<Option<PrRef>> {
-        Ok(self.open_records(|record| record.branch == head)?.first().map(pr_ref))
+        Ok(self
+            .open_records(|record| record.branch == head)?
+            .first()
+            .map(pr_ref))
     }
 
     fn is_targeted(&self, branch: &str) -> Result<bool> {
-        Ok(!self.open_records(|record| record.base == branch)?.is_empty())
+        Ok(!self
+            .open_records(|record| record.base == branch)?
+            .is_empty())
     }
 }
 
@@ -163,7 +214,8 @@ impl Forge for LocalForge {
     fn open(&self, new: &NewPr) -> Result<PrRef> {
         self.racing(&[], |objects, refs| {
             let tip = |branch: &str| {
-                refs.branch(branch).ok_or_else(|| Error::refused(format!("there is no branch {branch}")))
+                refs.branch(branch)
+                    .ok_or_else(|| Error::refused(format!("there is no branch {branch}")))
             };
             tip(&new.base)?;
             let record = Record {
@@ -184,14 +236,27 @@ impl Forge for LocalForge {
             };
             let mut updates = record.creation(objects, refs)?;
             // An earlier PR that was merged by hand would look open again once its branch moved on.
-            for earlier in Stored::unended(objects, refs)?.iter().filter(|earlier| earlier.record.branch == new.head) {
+            for earlier in Stored::unended(objects, refs)?
+                .iter()
+                .filter(|earlier| earlier.record.branch == new.head)
+            {
                 let state = match standing(objects, refs, &earlier.record)?.0 {
-                    PrState::Merged { commit: Some(commit) } => State::Merged(commit),
-                    _ => return Err(Error::refused(format!("{} has an open PR already", new.head))),
+                    PrState::Merged {
+                        commit: Some(commit),
+                    } => State::Merged(commit),
+                    _ => {
+                        return Err(Error::refused(format!(
+                            "{} has an open PR already",
+                            new.head
+                        )));
+                    }
                 };
                 updates.extend(earlier.updates(
                     objects,
-                    &Record { state, ..earlier.record.clone() },
+                    &Record {
+                        state,
+                        ..earlier.record.clone()
+                    },
                     "merged by hand",
                 )?);
             }
@@ -218,7 +283,11 @@ impl Forge for LocalForge {
 
     fn comment(&self, pr: &PrRef, thread: Option<&ThreadId>, body: &str) -> Result<()> {
         // There are no accounts here, so the marker is what tells qrspi's comments from a person's.
-        let author = if qrspi_model::is_marked(body) { QRSPI.into() } else { self.reviewer()? };
+        let author = if qrspi_model::is_marked(body) {
+            QRSPI.into()
+        } else {
+            self.reviewer()?
+        };
         self.edit(pr, "comment", |record| {
             let note = record.note(&author, body);
             match thread {
@@ -249,11 +318,30 @@ impl Forge for LocalForge {
             if let Some((path, line)) = review.at.clone() {
                 let id = ThreadId(format!("t{}-{}", record.number, record.threads.len() + 1));
                 let comments = vec![record.note(&reviewer, &review.body)];
-                record.threads.push(StoredThread { id, path, line, resolved_by: None, comments });
+                record.threads.push(StoredThread {
+                    id,
+                    path,
+                    line,
+                    resolved_by: None,
+                    comments,
+                });
             }
-            let note = record.note(&reviewer, if review.at.is_some() { "" } else { &review.body });
-            record.reviews.push(StoredReview { note, verdict: review.verdict, commit: review.head.clone() });
-            record.requested.retain(|requested| !requested.eq_ignore_ascii_case(&reviewer));
+            let note = record.note(
+                &reviewer,
+                if review.at.is_some() {
+                    ""
+                } else {
+                    &review.body
+                },
+            );
+            record.reviews.push(StoredReview {
+                note,
+                verdict: review.verdict,
+                commit: review.head.clone(),
+            });
+            record
+                .requested
+                .retain(|requested| !requested.eq_ignore_ascii_case(&reviewer));
             Ok(())
         })
     }
@@ -261,7 +349,9 @@ impl Forge for LocalForge {
     fn resolve_thread(&self, pr: &PrRef, thread: &ThreadId) -> Result<()> {
         let reviewer = self.reviewer()?;
         self.edit(pr, "resolve a thread", |record| {
-            find_thread(record, thread)?.resolved_by.get_or_insert_with(|| reviewer.clone());
+            find_thread(record, thread)?
+                .resolved_by
+                .get_or_insert_with(|| reviewer.clone());
             Ok(())
         })
     }

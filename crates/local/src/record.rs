@@ -2,10 +2,15 @@
 //! merged or closed so that a search for open ones costs only what is open.
 
 use qrspi_git::{Format, Objects, RefUpdate, Refs, Repo};
-use qrspi_model::{Author, Comment, FeedbackId, Oid, PrRef, Result, Thread, ThreadId, Timestamp, Verdict};
+use qrspi_model::{
+    Author, Comment, FeedbackId, Oid, PrRef, Result, Thread, ThreadId, Timestamp, Verdict,
+};
 use serde::{Deserialize, Serialize};
 
-const FORMAT: Format = Format { file: "pr.json", version: 1 };
+const FORMAT: Format = Format {
+    file: "pr.json",
+    version: 1,
+};
 const OPEN: &str = "refs/qrspi/prs/open/";
 const ENDED: &str = "refs/qrspi/prs/ended/";
 
@@ -79,7 +84,9 @@ pub(crate) struct Stored {
 /// The live refs, and those of the PRs in `prs` that have ended.
 pub(crate) fn refs_of(repo: &Repo, prs: &[PrRef]) -> Result<Refs> {
     let mut refs = repo.refs()?;
-    let ended = prs.iter().filter(|pr| refs.get(&format!("{OPEN}{}", pr.number)).is_none());
+    let ended = prs
+        .iter()
+        .filter(|pr| refs.get(&format!("{OPEN}{}", pr.number)).is_none());
     let names: Vec<_> = ended.map(|pr| format!("{ENDED}{}", pr.number)).collect();
     repo.add_archived(&mut refs, &names).map(|()| refs)
 }
@@ -87,28 +94,61 @@ pub(crate) fn refs_of(repo: &Repo, prs: &[PrRef]) -> Result<Refs> {
 impl Stored {
     /// Reads a PR from [`refs_of`] it.
     pub fn read(objects: &Objects<'_>, refs: &Refs, number: u64) -> Result<Option<Self>> {
-        let mut names = [OPEN, ENDED].into_iter().map(|folder| format!("{folder}{number}"));
-        let Some((commit, name)) = names.find_map(|name| Some((refs.get(&name)?.clone(), name))) else {
+        let mut names = [OPEN, ENDED]
+            .into_iter()
+            .map(|folder| format!("{folder}{number}"));
+        let Some((commit, name)) = names.find_map(|name| Some((refs.get(&name)?.clone(), name)))
+        else {
             return Ok(None);
         };
         let record = objects.read_document(&FORMAT, &commit, &format!("local PR {number}"))?;
-        Ok(Some(Self { record, name, commit }))
+        Ok(Some(Self {
+            record,
+            name,
+            commit,
+        }))
     }
 
     /// The records that do not say that their PR has ended.
     pub fn unended(objects: &Objects<'_>, refs: &Refs) -> Result<Vec<Self>> {
-        let numbers = refs.under(OPEN).filter_map(|(number, _)| number.parse().ok());
-        numbers.filter_map(|number| Self::read(objects, refs, number).transpose()).collect()
+        let numbers = refs
+            .under(OPEN)
+            .filter_map(|(number, _)| number.parse().ok());
+        numbers
+            .filter_map(|number| Self::read(objects, refs, number).transpose())
+            .collect()
     }
 
     /// The ref changes that replace this with `next`.
-    pub fn updates(&self, objects: &Objects<'_>, next: &Record, message: &str) -> Result<Vec<RefUpdate>> {
-        let new = Some(objects.write_document(&FORMAT, next, std::slice::from_ref(&self.commit), message)?);
-        let (name, old) = (next.ref_name(), Some(self.commit.clone()));
+    pub fn updates(
+        &self,
+        objects: &Objects<'_>,
+        next: &Record,
+        message: &str,
+    ) -> Result<Vec<RefUpdate>> {
+        let new = Some(objects.write_document(
+            &FORMAT,
+            next,
+            std::slice::from_ref(&self.commit),
+            message,
+        )?);
+        let name = next.ref_name();
+        let old = Some(self.commit.clone());
         Ok(if name == self.name {
             vec![RefUpdate { name, old, new }]
         } else {
-            vec![RefUpdate { name, old: None, new }, RefUpdate { name: self.name.clone(), old, new: None }]
+            vec![
+                RefUpdate {
+                    name,
+                    old: None,
+                    new,
+                },
+                RefUpdate {
+                    name: self.name.clone(),
+                    old,
+                    new: None,
+                },
+            ]
         })
     }
 }
@@ -117,39 +157,83 @@ impl Record {
     pub const VERSION: u32 = FORMAT.version;
 
     pub fn next_number(objects: &Objects<'_>, refs: &Refs) -> Result<u64> {
-        let newest =
-            refs.get(NEWEST).map(|commit| objects.read_document::<Self>(&FORMAT, commit, "the newest local PR"));
-        Ok(newest.transpose()?.map_or(0, |newest| newest.number).saturating_add(1))
+        let newest = refs
+            .get(NEWEST)
+            .map(|commit| objects.read_document::<Self>(&FORMAT, commit, "the newest local PR"));
+        Ok(newest
+            .transpose()?
+            .map_or(0, |newest| newest.number)
+            .saturating_add(1))
     }
 
     /// The ref changes that store this for the first time.
     pub fn creation(&self, objects: &Objects<'_>, refs: &Refs) -> Result<Vec<RefUpdate>> {
-        let new = Some(objects.write_document(&FORMAT, self, &[], &format!("open {}", self.branch))?);
-        let newest = RefUpdate { name: NEWEST.into(), old: refs.get(NEWEST).cloned(), new: new.clone() };
-        Ok(vec![RefUpdate { name: self.ref_name(), old: None, new }, newest])
+        let new =
+            Some(objects.write_document(&FORMAT, self, &[], &format!("open {}", self.branch))?);
+        let newest = RefUpdate {
+            name: NEWEST.into(),
+            old: refs.get(NEWEST).cloned(),
+            new: new.clone(),
+        };
+        Ok(vec![
+            RefUpdate {
+                name: self.ref_name(),
+                old: None,
+                new,
+            },
+            newest,
+        ])
     }
 
     /// A note whose id no other on any PR has.
     pub fn note(&self, author: &str, body: &str) -> Note {
-        let in_threads: usize = self.threads.iter().map(|thread| thread.comments.len()).sum();
-        let id = FeedbackId(format!("c{}-{}", self.number, self.reviews.len() + self.comments.len() + in_threads + 1));
-        Note { id, author: author.into(), at: qrspi_git::now(), body: body.into() }
+        let in_threads: usize = self
+            .threads
+            .iter()
+            .map(|thread| thread.comments.len())
+            .sum();
+        let id = FeedbackId(format!(
+            "c{}-{}",
+            self.number,
+            self.reviews.len() + self.comments.len() + in_threads + 1
+        ));
+        Note {
+            id,
+            author: author.into(),
+            at: qrspi_git::now(),
+            body: body.into(),
+        }
     }
 
     fn ref_name(&self) -> String {
-        let folder = if matches!(self.state, State::Open | State::Merging(_)) { OPEN } else { ENDED };
+        let folder = if matches!(self.state, State::Open | State::Merging(_)) {
+            OPEN
+        } else {
+            ENDED
+        };
         format!("{folder}{}", self.number)
     }
 }
 
 /// Whoever can write these refs can write to the repository.
 pub(crate) fn author(login: &str) -> Author {
-    Author { login: login.into(), bot: login == QRSPI, can_write: true, is_viewer: login == QRSPI }
+    Author {
+        login: login.into(),
+        bot: login == QRSPI,
+        can_write: true,
+        is_viewer: login == QRSPI,
+    }
 }
 
 impl From<Note> for Comment {
     fn from(note: Note) -> Self {
-        Self { author: author(&note.author), id: note.id, at: note.at, body: note.body, edited: false }
+        Self {
+            author: author(&note.author),
+            id: note.id,
+            at: note.at,
+            body: note.body,
+            edited: false,
+        }
     }
 }
 

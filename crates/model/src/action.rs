@@ -5,8 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Check, FeedbackId, LayerName, Oid, PrRef, Progress, Revision, Span, Stage, Step, Task, ThreadId, Timestamp, Wait,
-    Work,
+    Check, FeedbackId, LayerName, Oid, PrRef, Progress, Revision, Span, Stage, Step, Task,
+    ThreadId, Timestamp, Wait, Work,
 };
 
 /// The resolver's answer for one ticket.
@@ -17,9 +17,9 @@ pub struct Decision {
     #[serde(flatten)]
     pub action: Action,
     /// How each layer stands, bottom first.
-    pub layers: Vec<Standing>,
+    pub layers: Vec<LayerStatus>,
     /// What people have done that the ledger does not know yet.
-    pub news: News,
+    pub news: ExternalChanges,
     /// What the tracker should be told.
     pub progress: Option<Progress>,
     /// When the answer may change with no person doing anything.
@@ -42,7 +42,7 @@ pub enum Action {
     /// Drain the outbox, and then do these.
     Submit {
         /// What the forge lacks besides.
-        chores: Vec<Chore>,
+        chores: Vec<SubmitStep>,
     },
     /// Throw away the layers above a stage that must change.
     Reset(Reset),
@@ -87,7 +87,10 @@ pub struct Build {
 impl Build {
     /// What its attempts are counted under.
     pub fn task(&self) -> Task {
-        Task { layer: self.layer, work: Work::Step(self.step.name.clone()) }
+        Task {
+            layer: self.layer,
+            work: Work::Step(self.step.name.clone()),
+        }
     }
 }
 
@@ -95,7 +98,7 @@ impl Build {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(tag = "chore", rename_all = "snake_case")]
-pub enum Chore {
+pub enum SubmitStep {
     /// Put back a branch that is gone.
     Restore {
         /// Whose.
@@ -303,7 +306,7 @@ pub struct Merge {
 /// How one layer stands.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct Standing {
+pub struct LayerStatus {
     /// Which.
     pub name: LayerName,
     /// Its branch.
@@ -342,7 +345,7 @@ pub enum LayerState {
 /// What people have done that the ledger does not know yet.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct News {
+pub struct ExternalChanges {
     /// People's feedback that has not renewed the attempts yet.
     pub heard: Vec<FeedbackId>,
     /// Heads that somebody else pushed.
@@ -389,25 +392,42 @@ impl Action {
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fn list(layers: impl Iterator<Item = LayerName>) -> String {
-            layers.map(|layer| layer.to_string()).collect::<Vec<_>>().join(", ")
+            layers
+                .map(|layer| layer.to_string())
+                .collect::<Vec<_>>()
+                .join(", ")
         }
         match self {
-            Self::Design(build) | Self::Plan(build) | Self::Advance(build) => match build.catch_up {
-                Some(_) => write!(f, "catch up with trunk, then run {}", build.task()),
-                None => write!(f, "run {}", build.task()),
-            },
+            Self::Design(build) | Self::Plan(build) | Self::Advance(build) => {
+                match build.catch_up {
+                    Some(_) => write!(f, "catch up with trunk, then run {}", build.task()),
+                    None => write!(f, "run {}", build.task()),
+                }
+            }
             Self::Submit { .. } => write!(f, "bring the pull requests up to date"),
-            Self::Reset(reset) => write!(f, "go back to the {}, as {} requested changes", reset.to, reset.by),
+            Self::Reset(reset) => write!(
+                f,
+                "go back to the {}, as {} requested changes",
+                reset.to, reset.by
+            ),
             Self::Restack(restack) => {
                 let onto = restack.on.map_or("trunk".into(), |layer| layer.to_string());
-                write!(f, "move {} onto {onto}", list(restack.moves.iter().map(|moved| moved.layer)))
+                write!(
+                    f,
+                    "move {} onto {onto}",
+                    list(restack.moves.iter().map(|moved| moved.layer))
+                )
             }
             Self::Revise(revise) => match revise.feedback.len() {
                 0 => write!(f, "mend the failing checks of {}", revise.task.layer),
                 1 => write!(f, "answer 1 comment on {}", revise.task.layer),
                 count => write!(f, "answer {count} comments on {}", revise.task.layer),
             },
-            Self::Land(land) => write!(f, "merge {}", list(land.merges.iter().map(|merge| merge.layer))),
+            Self::Land(land) => write!(
+                f,
+                "merge {}",
+                list(land.merges.iter().map(|merge| merge.layer))
+            ),
             Self::Cleanup { .. } => write!(f, "delete the landed branches and the worktree"),
             Self::Wait(wait) => f.write_str(&wait.detail),
         }

@@ -1,11 +1,9 @@
 //! What qrspi needs of a coding agent.
 
 use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use crate::{CodeAccess, Error, ErrorKind, Result, Spend, TicketId, Timestamp};
+use crate::{Cancel, CodeAccess, Result, Spend, TicketId, Timestamp};
 
 /// A program that edits files. What it says it did is never evidence: qrspi looks at the files.
 pub trait Agent: Send + Sync {
@@ -78,28 +76,4 @@ pub enum AgentEnd {
         /// When it says that it can work again.
         until: Option<Timestamp>,
     },
-}
-
-/// Tells running work to stop. Clones share one flag.
-#[derive(Clone, Debug, Default)]
-pub struct Cancel(Arc<AtomicBool>);
-
-impl Cancel {
-    /// Raises the flag.
-    pub fn cancel(&self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-
-    /// The flag itself, for a signal handler.
-    pub fn flag(&self) -> Arc<AtomicBool> {
-        self.0.clone()
-    }
-
-    /// Fails if the flag is raised.
-    pub fn check(&self) -> Result<()> {
-        if self.0.load(Ordering::Relaxed) {
-            return Err(Error::new(ErrorKind::Cancelled, "interrupted").hint("run the same command to carry on"));
-        }
-        Ok(())
-    }
 }

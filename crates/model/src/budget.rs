@@ -32,9 +32,17 @@ pub struct Budget {
 
 impl Budget {
     /// A ticket's, unless the config says otherwise.
-    pub const PER_TICKET: Self = Self { usd: 50.0, runs: 100, minutes: 600 };
+    pub const PER_TICKET: Self = Self {
+        usd: 50.0,
+        runs: 100,
+        minutes: 600,
+    };
     /// A run's, unless the config says otherwise.
-    pub const PER_RUN: Self = Self { usd: 200.0, runs: 400, minutes: 2400 };
+    pub const PER_RUN: Self = Self {
+        usd: 200.0,
+        runs: 400,
+        minutes: 2400,
+    };
 
     /// The limit that `spend` has reached, in words.
     pub fn reached_by(&self, spend: Spend) -> Option<String> {
@@ -73,7 +81,12 @@ impl std::ops::AddAssign for Spend {
 /// Like `3 agent runs, 4m 10s, 52000 tokens, $0.42`, leaving out what was not reported.
 impl std::fmt::Display for Spend {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} agent run{}", self.runs, if self.runs == 1 { "" } else { "s" })?;
+        write!(
+            f,
+            "{} agent run{}",
+            self.runs,
+            if self.runs == 1 { "" } else { "s" }
+        )?;
         match self.seconds {
             0 => {}
             seconds @ 1..60 => write!(f, ", {seconds}s")?,
@@ -82,6 +95,10 @@ impl std::fmt::Display for Spend {
         if self.tokens > 0 {
             write!(f, ", {} tokens", self.tokens)?;
         }
-        if self.usd > 0.0 { write!(f, ", ${:.2}", self.usd) } else { Ok(()) }
+        if self.usd > 0.0 {
+            write!(f, ", ${:.2}", self.usd)
+        } else {
+            Ok(())
+        }
     }
 }

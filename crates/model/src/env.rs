@@ -23,7 +23,10 @@ const REPOSITORY_VARIABLES: [&str; 8] = [
 impl Env {
     /// The value of `name`, unless it is unset, empty or not Unicode.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(OsStr::new(name))?.to_str().filter(|value| !value.is_empty())
+        self.0
+            .get(OsStr::new(name))?
+            .to_str()
+            .filter(|value| !value.is_empty())
     }
 
     /// The folder for temporary files.
@@ -43,7 +46,10 @@ impl Env {
 
     /// Adds a git setting that outranks every config file.
     pub fn set_git_config(&mut self, key: &str, value: &str) {
-        let index: u32 = self.get("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0);
+        let index: u32 = self
+            .get("GIT_CONFIG_COUNT")
+            .and_then(|count| count.parse().ok())
+            .unwrap_or(0);
         self.set(format!("GIT_CONFIG_KEY_{index}"), key);
         self.set(format!("GIT_CONFIG_VALUE_{index}"), value);
         self.set("GIT_CONFIG_COUNT", index.saturating_add(1).to_string());
@@ -57,7 +63,12 @@ impl Env {
 
 impl<K: Into<OsString>, V: Into<OsString>> FromIterator<(K, V)> for Env {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(variables: I) -> Self {
-        let mut env = Self(variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect());
+        let mut env = Self(
+            variables
+                .into_iter()
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+        );
         env.retain(|name| !REPOSITORY_VARIABLES.contains(&name));
         env
     }

@@ -34,7 +34,8 @@ pub trait ForgeReader: Send + Sync {
 
     /// The logins in the team `org/name`.
     fn team_members(&self, team: &str) -> Result<Vec<String>> {
-        Err(Error::usage(format!("this forge has no team {team}")).hint("name people in `approvers`"))
+        Err(Error::usage(format!("this forge has no team {team}"))
+            .hint("name people in `approvers`"))
     }
 
     /// The open PR whose head is this repository's own branch `head`.
@@ -89,34 +90,14 @@ pub struct Survey {
     pub merge_queue: bool,
 }
 
-/// Gives the token for a forge or tracker. It is asked before each use, so that it can renew one that expires.
-pub trait TokenSource: Send + Sync {
-    /// A token that is good now.
-    fn token(&self) -> Result<Secret>;
-}
-
-/// Text that must not be shown.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Secret(pub String);
-
-impl std::fmt::Debug for Secret {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Secret(..)")
-    }
-}
-
 /// The secret in a web address: its password, or a token that stands in place of a user's name.
 pub fn login_in(url: &str) -> Option<&str> {
     let (scheme, rest) = url.split_once("://")?;
     let (login, _) = rest.split('/').next()?.rsplit_once('@')?;
     let token = Some(login).filter(|login| scheme.contains("http") && login.len() >= 32);
-    token.filter(|login| !login.contains(':')).or_else(|| Some(login.split_once(':')?.1))
-}
-
-impl TokenSource for Secret {
-    fn token(&self) -> Result<Secret> {
-        Ok(self.clone())
-    }
+    token
+        .filter(|login| !login.contains(':'))
+        .or_else(|| Some(login.split_once(':')?.1))
 }
 
 /// A forge. No method repeats a write whose outcome is unknown: qrspi reads, and then decides again.

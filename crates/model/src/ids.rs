@@ -87,8 +87,9 @@ impl TicketId {
 
     /// The error for a ticket that the tracker does not have.
     pub fn unknown(&self) -> Error {
-        Error::usage(format!("there is no ticket {self}"))
-            .hint("`qrspi ticket list` shows the tickets, and `qrspi ticket new --title TEXT` makes one")
+        Error::usage(format!("there is no ticket {self}")).hint(
+            "`qrspi ticket list` shows the tickets, and `qrspi ticket new --title TEXT` makes one",
+        )
     }
 
     /// Where the record of `layer`'s revisions is committed. Each has its own, so that revising one conflicts with
@@ -113,7 +114,10 @@ impl FromStr for TicketId {
                 && prefix.starts_with(|c: char| c.is_ascii_alphabetic())
                 && prefix.bytes().all(|b| b.is_ascii_alphanumeric())
                 && number.bytes().all(|b| b.is_ascii_digit());
-            sound.then_some(Self { prefix: prefix.to_ascii_uppercase(), number: number.parse().ok()? })
+            sound.then_some(Self {
+                prefix: prefix.to_ascii_uppercase(),
+                number: number.parse().ok()?,
+            })
         };
         parse().ok_or_else(|| {
             Error::usage(format!("{text:?} is not a ticket id"))
@@ -146,7 +150,11 @@ impl Oid {
 
     /// Whether `text` is this id, or at least its first seven digits.
     pub fn is_named_by(&self, text: &str) -> bool {
-        text.len() >= 7 && self.0.get(..text.len()).is_some_and(|start| start.eq_ignore_ascii_case(text))
+        text.len() >= 7
+            && self
+                .0
+                .get(..text.len())
+                .is_some_and(|start| start.eq_ignore_ascii_case(text))
     }
 }
 
@@ -157,7 +165,9 @@ impl FromStr for Oid {
         if matches!(text.len(), 40 | 64) && text.bytes().all(|b| b.is_ascii_hexdigit()) {
             Ok(Self(text.to_ascii_lowercase()))
         } else {
-            Err(Error::failed(format!("{text:?} is not a full git object id")))
+            Err(Error::failed(format!(
+                "{text:?} is not a full git object id"
+            )))
         }
     }
 }
@@ -246,7 +256,11 @@ impl FromStr for LayerName {
         match text.to_ascii_lowercase().as_str() {
             "design" => Some(Self::Design),
             "plan" => Some(Self::Plan),
-            other => other.strip_prefix("slice-").and_then(|n| n.parse().ok()).filter(|n| *n > 0).map(Self::Slice),
+            other => other
+                .strip_prefix("slice-")
+                .and_then(|n| n.parse().ok())
+                .filter(|n| *n > 0)
+                .map(Self::Slice),
         }
         .ok_or_else(|| {
             Error::usage(format!("{text:?} is not a layer"))
@@ -280,8 +294,20 @@ mod tests {
 
     #[test]
     fn nothing_that_is_unsafe_in_a_ref_or_path_is_a_ticket_id() {
-        for text in ["", "T", "T-", "-1", "1-1", "T-1/x", "../T-1", "T-1.lock", "T-+1", "T -1", "É-1", "T-99999999999"]
-        {
+        for text in [
+            "",
+            "T",
+            "T-",
+            "-1",
+            "1-1",
+            "T-1/x",
+            "../T-1",
+            "T-1.lock",
+            "T-+1",
+            "T -1",
+            "É-1",
+            "T-99999999999",
+        ] {
             assert!(text.parse::<TicketId>().is_err(), "{text}");
         }
     }

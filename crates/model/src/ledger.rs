@@ -5,7 +5,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{FeedbackId, LayerName, News, Oid, Pipeline, PrRef, Spend, Stage, ThreadId, TicketId, Timestamp};
+use crate::{
+    ExternalChanges, FeedbackId, LayerName, Oid, Pipeline, PrRef, Spend, Stage, ThreadId, TicketId,
+    Timestamp,
+};
 
 /// The newest ledger format that this release reads, and the one that it writes.
 pub const LEDGER_VERSION: u32 = 1;
@@ -41,7 +44,7 @@ pub struct Ledger {
     pub heard: BTreeSet<FeedbackId>,
     /// The writes owed to the forge, in order.
     #[serde(default)]
-    pub outbox: Vec<Owed>,
+    pub outbox: Vec<OutboxItem>,
     /// When each chore that is done only once was done, by its key.
     #[serde(default)]
     pub once: BTreeMap<String, Timestamp>,
@@ -148,7 +151,7 @@ pub struct Refusal {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(tag = "write", rename_all = "snake_case")]
-pub enum Owed {
+pub enum OutboxItem {
     /// A reply or a notice.
     Comment {
         /// Where.
@@ -321,19 +324,31 @@ impl Ledger {
 
     /// Adds a version of a layer, and the layer too if it is new.
     pub fn record(&mut self, name: LayerName, revision: Revision) -> &mut Layer {
-        let index = self.layers.binary_search_by_key(&name, |layer| layer.name).unwrap_or_else(|index| {
-            let (steps, revisions, approvers, marks) = Default::default();
-            let layer = Layer { name, steps, revisions, pr: None, failing: None, refused: None, approvers, marks };
-            self.layers.insert(index, layer);
-            index
-        });
+        let index = self
+            .layers
+            .binary_search_by_key(&name, |layer| layer.name)
+            .unwrap_or_else(|index| {
+                let (steps, revisions, approvers, marks) = Default::default();
+                let layer = Layer {
+                    name,
+                    steps,
+                    revisions,
+                    pr: None,
+                    failing: None,
+                    refused: None,
+                    approvers,
+                    marks,
+                };
+                self.layers.insert(index, layer);
+                index
+            });
         let layer = &mut self.layers[index];
         layer.revisions.push(revision);
         layer
     }
 
     /// Takes in what people have done since the last write. Every action begins with this.
-    pub fn take_in(&mut self, news: &News) {
+    pub fn take_in(&mut self, news: &ExternalChanges) {
         self.heard.extend(news.heard.iter().cloned());
         for (name, revision) in &news.pushed {
             self.record(*name, revision.clone());
@@ -356,10 +371,18 @@ impl Ledger {
 
     /// The attempts at `task`, to change.
     pub fn attempts_mut(&mut self, task: &Task) -> &mut Attempts {
-        let index = self.attempts.iter().position(|attempts| attempts.task == *task).unwrap_or_else(|| {
-            self.attempts.push(Attempts { task: task.clone(), count: 0, problem: None });
-            self.attempts.len() - 1
-        });
+        let index = self
+            .attempts
+            .iter()
+            .position(|attempts| attempts.task == *task)
+            .unwrap_or_else(|| {
+                self.attempts.push(Attempts {
+                    task: task.clone(),
+                    count: 0,
+                    problem: None,
+                });
+                self.attempts.len() - 1
+            });
         &mut self.attempts[index]
     }
 
@@ -373,25 +396,43 @@ impl Ledger {
 
     /// Throws `layers` away, and owes the forge the closing of their PRs, saying `why`, and then their branches.
     pub fn discard(&mut self, layers: &[LayerName], why: &str) {
-        let gone: Vec<_> = self.layers.extract_if(.., |layer| layers.contains(&layer.name)).collect();
-        for (layer, latest) in gone.iter().rev().filter_map(|layer| Some((layer, layer.latest()?))) {
+        let gone: Vec<_> = self
+            .layers
+            .extract_if(.., |layer| layers.contains(&layer.name))
+            .collect();
+        for (layer, latest) in gone
+            .iter()
+            .rev()
+            .filter_map(|layer| Some((layer, layer.latest()?)))
+        {
             self.discarded.insert(layer.name, latest.span.clone());
             let Some(pr) = layer.pr.clone() else { continue };
             let text = format!(
                 "Closing this, because {why}.\n\nIts commits are not lost: the last was {}.",
                 latest.span.head.short()
             );
-            self.owe(Owed::Comment { pr: pr.clone(), thread: None, key: "closing".into(), text });
-            self.owe(Owed::Close { pr });
+            self.owe(OutboxItem::Comment {
+                pr: pr.clone(),
+                thread: None,
+                key: "closing".into(),
+                text,
+            });
+            self.owe(OutboxItem::Close { pr });
         }
         // Only when every PR is closed, or deleting a base would close its child with no word of why.
-        gone.iter().rev().for_each(|layer| self.owe(Owed::DeleteBranch { layer: layer.name }));
+        gone.iter()
+            .rev()
+            .for_each(|layer| self.owe(OutboxItem::DeleteBranch { layer: layer.name }));
     }
 
     /// Adds to what `task`, and the ticket, have cost.
     pub fn charge(&mut self, task: &Task, spend: Spend) {
         self.spend += spend;
-        match self.spend_by_task.iter_mut().find(|(other, _)| other == task) {
+        match self
+            .spend_by_task
+            .iter_mut()
+            .find(|(other, _)| other == task)
+        {
             Some((_, so_far)) => *so_far += spend,
             None => self.spend_by_task.push((task.clone(), spend)),
         }
@@ -399,8 +440,13 @@ impl Ledger {
 
     /// Uncounts a run of `task` in which the agent could do nothing.
     pub fn take_back_run(&mut self, task: &Task) {
-        let own = self.spend_by_task.iter_mut().filter(|(other, _)| other == task).map(|(_, spend)| spend);
-        own.chain([&mut self.spend]).for_each(|spend| spend.runs = spend.runs.saturating_sub(1));
+        let own = self
+            .spend_by_task
+            .iter_mut()
+            .filter(|(other, _)| other == task)
+            .map(|(_, spend)| spend);
+        own.chain([&mut self.spend])
+            .for_each(|spend| spend.runs = spend.runs.saturating_sub(1));
     }
 
     /// The failure of `verify` on trunk that holds back agents who write code.
@@ -414,7 +460,7 @@ impl Ledger {
     }
 
     /// Adds a write to the outbox, unless it is there.
-    pub fn owe(&mut self, write: Owed) {
+    pub fn owe(&mut self, write: OutboxItem) {
         if !self.outbox.contains(&write) {
             self.outbox.push(write);
         }

@@ -162,7 +162,9 @@ impl Step {
 
     /// Whether the step is given the ticket's text.
     pub fn needs_ticket(&self) -> bool {
-        self.inputs.iter().any(|input| input.source == Source::Ticket)
+        self.inputs
+            .iter()
+            .any(|input| input.source == Source::Ticket)
     }
 }
 
@@ -173,7 +175,9 @@ impl Settings {
     pub fn over(self, above: &Self) -> Self {
         let is_same_agent = self.agent.is_none() || self.agent == above.agent;
         Self {
-            model: self.model.or_else(|| above.model.clone().filter(|_| is_same_agent)),
+            model: self
+                .model
+                .or_else(|| above.model.clone().filter(|_| is_same_agent)),
             agent: self.agent.or(above.agent),
             max_attempts: self.max_attempts.or(above.max_attempts),
             timeout_seconds: self.timeout_seconds.or(above.timeout_seconds),
@@ -193,13 +197,18 @@ impl Pipeline {
 
     /// Every step, in order.
     pub fn all_steps(&self) -> impl DoubleEndedIterator<Item = &Step> + Clone {
-        [&self.design, &self.plan, &self.slice, &self.finish].into_iter().flatten()
+        [&self.design, &self.plan, &self.slice, &self.finish]
+            .into_iter()
+            .flatten()
     }
 
     /// How the agent is run for `task`.
     pub fn settings_for(&self, task: &Task) -> Settings {
         let own = match &task.work {
-            Work::Step(name) => self.all_steps().find(|step| step.name == *name).map(|step| &step.settings),
+            Work::Step(name) => self
+                .all_steps()
+                .find(|step| step.name == *name)
+                .map(|step| &step.settings),
             _ => self.settings.get(&task.layer.stage()),
         };
         own.cloned().unwrap_or_default()
@@ -212,7 +221,10 @@ impl Pipeline {
 
     /// The steps whose artifacts are divided into slices, in order.
     pub fn sliced_steps(&self) -> impl DoubleEndedIterator<Item = &Step> + Clone {
-        self.design.iter().chain(&self.plan).filter(|step| step.sliced)
+        self.design
+            .iter()
+            .chain(&self.plan)
+            .filter(|step| step.sliced)
     }
 
     /// The step whose artifact says what the slices are. With none, there is one slice.
@@ -224,6 +236,8 @@ impl Pipeline {
 
     /// The stage that comes after `stage`.
     pub fn after(&self, stage: Stage) -> Option<Stage> {
-        [Stage::Plan, Stage::Implement].into_iter().find(|next| *next > stage && !self.steps(*next).is_empty())
+        [Stage::Plan, Stage::Implement]
+            .into_iter()
+            .find(|next| *next > stage && !self.steps(*next).is_empty())
     }
 }

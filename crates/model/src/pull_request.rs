@@ -166,7 +166,8 @@ pub struct Thread {
 impl Thread {
     /// `path:line`, or the path alone.
     pub fn place(&self) -> String {
-        self.line.map_or_else(|| self.path.clone(), |line| format!("{}:{line}", self.path))
+        self.line
+            .map_or_else(|| self.path.clone(), |line| format!("{}:{line}", self.path))
     }
 }
 
@@ -239,6 +240,8 @@ impl PullRequest {
     /// Everything written on it: review texts, thread comments and plain comments.
     pub fn all_comments(&self) -> impl Iterator<Item = &Comment> {
         let reviews = self.reviews.iter().map(|review| &review.comment);
-        reviews.chain(self.threads.iter().flat_map(|thread| &thread.comments)).chain(&self.comments)
+        reviews
+            .chain(self.threads.iter().flat_map(|thread| &thread.comments))
+            .chain(&self.comments)
     }
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentKind, Budget, Cause, ForgeTraits, LayerName, Lease, Ledger, Oid, Pipeline, PullRequest, Settings, Span, Spend,
-    Stage, Task, Ticket, TicketId, Timestamp,
+    AgentKind, Budget, Cause, ForgeTraits, LayerName, Lease, Ledger, Oid, Pipeline, PullRequest,
+    Settings, Span, Spend, Stage, Task, Ticket, TicketId, Timestamp,
 };
 
 /// The raw facts about one ticket.
@@ -55,7 +55,9 @@ impl Snapshot {
     /// The lease of another clone, if it has not lapsed.
     pub fn others_lease(&self) -> Option<&Lease> {
         let lease = self.record.as_ref()?.ledger.lease.as_ref();
-        lease.filter(|lease| self.now < lease.until && Some(&lease.worker) != self.clone.worker.as_ref())
+        lease.filter(|lease| {
+            self.now < lease.until && Some(&lease.worker) != self.clone.worker.as_ref()
+        })
     }
 }
 
@@ -115,9 +117,17 @@ impl Policy {
 
     /// The budget that keeps another agent from starting, when this run has spent `in_run`.
     pub fn spent_budget(&self, ledger: &Ledger, in_run: Spend) -> Option<Cause> {
-        let of_ticket = self.ticket_budget.reached_by(ledger.spend.since(ledger.budget_from));
-        let of_run = || self.run_budget.reached_by(in_run).map(|limit| Cause::RunBudgetSpent { limit });
-        of_ticket.map(|limit| Cause::BudgetSpent { limit }).or_else(of_run)
+        let of_ticket = self
+            .ticket_budget
+            .reached_by(ledger.spend.since(ledger.budget_from));
+        let of_run = || {
+            self.run_budget
+                .reached_by(in_run)
+                .map(|limit| Cause::RunBudgetSpent { limit })
+        };
+        of_ticket
+            .map(|limit| Cause::BudgetSpent { limit })
+            .or_else(of_run)
     }
 }
 
@@ -263,7 +273,9 @@ impl CloneFacts {
     /// The outage that holds back, at `now`, the agent that is run with `settings`.
     pub fn outage(&self, settings: &Settings, now: Timestamp) -> Option<&Outage> {
         let settings = settings.clone().over(&self.agent);
-        self.outages.iter().find(|outage| outage.holds(&settings, now))
+        self.outages
+            .iter()
+            .find(|outage| outage.holds(&settings, now))
     }
 }
 

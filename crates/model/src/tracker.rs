@@ -108,8 +108,20 @@ pub struct Ticket {
 impl Ticket {
     /// A ticket with these words and this status, and nothing else.
     pub fn new(text: TicketText, status: TicketStatus) -> Self {
-        let (assignee, blockers, labels, priority, url, project, progress, tampered_by) = Default::default();
-        Self { text, status, assignee, blockers, labels, priority, url, project, progress, tampered_by }
+        let (assignee, blockers, labels, priority, url, project, progress, tampered_by) =
+            Default::default();
+        Self {
+            text,
+            status,
+            assignee,
+            blockers,
+            labels,
+            priority,
+            url,
+            project,
+            progress,
+            tampered_by,
+        }
     }
 }
 

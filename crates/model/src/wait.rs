@@ -291,9 +291,21 @@ pub enum Lost {
 impl Wait {
     /// A wait for `causes`, of which there is at least one.
     pub fn new(ticket: &TicketId, now: Timestamp, causes: Vec<Cause>) -> Self {
-        let reason = causes.iter().map(Cause::reason).min().unwrap_or(Reason::Incomplete);
-        let detail = causes.iter().map(|cause| cause.words(ticket, now)).collect::<Vec<_>>().join("\n");
-        Self { reason, causes, detail }
+        let reason = causes
+            .iter()
+            .map(Cause::reason)
+            .min()
+            .unwrap_or(Reason::Incomplete);
+        let detail = causes
+            .iter()
+            .map(|cause| cause.words(ticket, now))
+            .collect::<Vec<_>>()
+            .join("\n");
+        Self {
+            reason,
+            causes,
+            detail,
+        }
     }
 }
 
@@ -302,23 +314,36 @@ impl Cause {
     pub fn reason(&self) -> Reason {
         use Cause::*;
         match self {
-            NoTicket | TrackerUnreadable { .. } | NotSelected { .. } | NotAssigned => Reason::EntryBlocked,
+            NoTicket | TrackerUnreadable { .. } | NotSelected { .. } | NotAssigned => {
+                Reason::EntryBlocked
+            }
             Blocked { .. } | BlockerUnreadable { .. } => Reason::EntryBlocked,
             Paused => Reason::Paused,
             Cancelled | Abandoned | PrClosed { .. } => Reason::Closed,
-            BudgetSpent { .. } | RunBudgetSpent { .. } | CommandBlocked { .. } => Reason::NeedsHuman,
+            BudgetSpent { .. } | RunBudgetSpent { .. } | CommandBlocked { .. } => {
+                Reason::NeedsHuman
+            }
             Settling { .. } => Reason::Review,
             RedTrunk { .. } => Reason::Checks,
             Incomplete { .. } => Reason::Incomplete,
             Leased { .. } | Locked => Reason::Busy,
-            AttemptsSpent { .. } | PlanUnreadable { .. } | NoTicketText | Tampered { .. } | CheckedOut { .. } => {
-                Reason::NeedsHuman
-            }
+            AttemptsSpent { .. }
+            | PlanUnreadable { .. }
+            | NoTicketText
+            | Tampered { .. }
+            | CheckedOut { .. } => Reason::NeedsHuman,
             AgentUnavailable { .. } => Reason::AgentUnavailable,
-            NeedsApproval { .. } | SelfReview { .. } | ChangesRequested { .. } | Draft { .. } => Reason::Review,
+            NeedsApproval { .. } | SelfReview { .. } | ChangesRequested { .. } | Draft { .. } => {
+                Reason::Review
+            }
             OpenThread { .. } => Reason::Threads,
-            ChecksRunning { .. } | ChecksMissing { .. } | ChecksMayStart { .. } | ChecksFailed { .. } => Reason::Checks,
-            Queued { .. } | MergeUnknown { .. } | MergeBlocked { .. } | MergeRefused { .. } => Reason::Merge,
+            ChecksRunning { .. }
+            | ChecksMissing { .. }
+            | ChecksMayStart { .. }
+            | ChecksFailed { .. } => Reason::Checks,
+            Queued { .. } | MergeUnknown { .. } | MergeBlocked { .. } | MergeRefused { .. } => {
+                Reason::Merge
+            }
             Landed => Reason::Done,
         }
     }
@@ -328,7 +353,11 @@ impl Cause {
         use Cause::*;
         match self {
             Settling { .. } => false,
-            ChecksFailed { .. } | RedTrunk { .. } | MergeBlocked { .. } | MergeRefused { .. } | PrClosed { .. } => true,
+            ChecksFailed { .. }
+            | RedTrunk { .. }
+            | MergeBlocked { .. }
+            | MergeRefused { .. }
+            | PrClosed { .. } => true,
             _ => matches!(
                 self.reason(),
                 Reason::NeedsHuman | Reason::AgentUnavailable | Reason::Review | Reason::Threads
@@ -444,6 +473,10 @@ impl Cause {
             Landed => "everything is on trunk".into(),
         };
         let is_one_line = words.bytes().all(|byte| (b' '..=b'~').contains(&byte));
-        if is_one_line { words } else { words.split_whitespace().collect::<Vec<_>>().join(" ") }
+        if is_one_line {
+            words
+        } else {
+            words.split_whitespace().collect::<Vec<_>>().join(" ")
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! How qrspi's work is kept and published.
 //!
-//! A [`Session`] publishes a ticket's branches and ledger together. A [`Worktree`] is where agents edit files.
+//! A [`LedgerWriter`] publishes a ticket's branches and ledger together. A [`Worktree`] is where agents edit files.
 //! [`deliver`] makes the writes that a ledger owes to the forge.
 
 mod keeping;
@@ -9,8 +9,8 @@ mod restack;
 mod session;
 mod worktree;
 
-pub use keeping::Keeping;
+pub use keeping::UnpublishedWork;
 pub use outbox::deliver;
 pub use restack::{Moved, replay_stack};
-pub use session::{Hold, LEASE_NOTE, Session};
+pub use session::{LEASE_NOTE, LeaseMode, LedgerWriter};
 pub use worktree::{Changes, History, Worktree, filter_data};

@@ -16,8 +16,13 @@ pub struct Moved {
 /// Replays the layers of `restack`, up to the first that conflicts.
 ///
 /// `resolved` is a head for the first layer, where that one conflicted and an agent resolved it. It is new content.
-pub fn replay_stack(objects: &Objects<'_>, restack: &Restack, mut resolved: Option<Oid>) -> Result<Vec<Moved>> {
-    let (mut onto, mut on) = (restack.onto.clone(), restack.on);
+pub fn replay_stack(
+    objects: &Objects<'_>,
+    restack: &Restack,
+    mut resolved: Option<Oid>,
+) -> Result<Vec<Moved>> {
+    let mut onto = restack.onto.clone();
+    let mut on = restack.on;
     let mut moved = Vec::new();
     for next in &restack.moves {
         let (head, content) = match resolved.take() {
@@ -27,10 +32,23 @@ pub fn replay_stack(objects: &Objects<'_>, restack: &Restack, mut resolved: Opti
                 None => break,
             },
         };
-        let revision =
-            Revision { span: Span { base: onto, head: head.clone() }, content, on, at: now(), foreign: false };
-        moved.push(Moved { layer: next.layer, old_head: next.span.head.clone(), revision });
-        (onto, on) = (head, Some(next.layer));
+        let revision = Revision {
+            span: Span {
+                base: onto,
+                head: head.clone(),
+            },
+            content,
+            on,
+            at: now(),
+            foreign: false,
+        };
+        moved.push(Moved {
+            layer: next.layer,
+            old_head: next.span.head.clone(),
+            revision,
+        });
+        onto = head;
+        on = Some(next.layer);
     }
     Ok(moved)
 }

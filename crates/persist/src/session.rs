@@ -6,14 +6,14 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use qrspi_git::{RefUpdate, Refs, Repo, done_ref, now, open_ref};
-use qrspi_model::{Error, Lease, Ledger, News, Oid, Result, TicketId};
+use qrspi_model::{Error, ExternalChanges, Lease, Ledger, Oid, Result, TicketId};
 
 /// The message of a ledger commit that only takes, renews or gives up the lease.
 pub const LEASE_NOTE: &str = "lease";
 
 /// What a write does to the lease.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Hold {
+pub enum LeaseMode {
     /// Takes or renews it: more is to come.
     Keep,
     /// Gives it up: the action is over.
@@ -23,7 +23,7 @@ pub enum Hold {
 }
 
 /// A ledger being written to. Each write names the commit before it, so a worker that has been overtaken can't publish.
-pub struct Session<'a> {
+pub struct LedgerWriter<'a> {
     repo: &'a Repo,
     worker: String,
     /// How long a lease outlives a worker that has died on another machine.
@@ -39,13 +39,29 @@ struct State {
     holds_lease: bool,
 }
 
-impl<'a> Session<'a> {
+impl<'a> LedgerWriter<'a> {
     /// Goes on from `ledger`, which was read from `tip`, or is new. Nothing is written yet.
-    pub fn new(repo: &'a Repo, mut ledger: Ledger, tip: Option<Oid>, news: &News, lease: Duration) -> Result<Self> {
+    pub fn new(
+        repo: &'a Repo,
+        mut ledger: Ledger,
+        tip: Option<Oid>,
+        news: &ExternalChanges,
+        lease: Duration,
+    ) -> Result<Self> {
         let reachable = heads(&ledger);
         ledger.take_in(news);
-        let state = Mutex::new(State { ledger, tip, reachable, holds_lease: false });
-        Ok(Self { repo, worker: repo.state().enlist()?, lease, state })
+        let state = Mutex::new(State {
+            ledger,
+            tip,
+            reachable,
+            holds_lease: false,
+        });
+        Ok(Self {
+            repo,
+            worker: repo.state().ensure_worker_id()?,
+            lease,
+            state,
+        })
     }
 
     /// The ledger as it would next be written.
@@ -61,7 +77,7 @@ impl<'a> Session<'a> {
     /// Publishes `branches` and the edited ledger, all or nothing.
     pub fn write(
         &self,
-        hold: Hold,
+        hold: LeaseMode,
         message: &str,
         branches: &[RefUpdate],
         edit: impl FnOnce(&mut Ledger),
@@ -69,45 +85,85 @@ impl<'a> Session<'a> {
         let mut state = self.state();
         let mut ledger = state.ledger.clone();
         edit(&mut ledger);
-        let holds_lease = hold == Hold::Keep;
-        ledger.lease =
-            holds_lease.then(|| Lease { worker: self.worker.clone(), until: now().plus(self.lease.as_secs()) });
+        let holds_lease = hold == LeaseMode::Keep;
+        ledger.lease = holds_lease.then(|| Lease {
+            worker: self.worker.clone(),
+            until: now().plus(self.lease.as_secs()),
+        });
 
         // Noted heads count too: a reset drops a person's last commit from the ledger in the write that first sees it.
         let reachable = &heads(&ledger) | &heads(&state.ledger);
-        let parents: Vec<_> = state.tip.iter().chain(reachable.difference(&state.reachable)).cloned().collect();
-        let commit = self.repo.objects().write_ledger(&ledger, &parents, message)?;
+        let parents: Vec<_> = state
+            .tip
+            .iter()
+            .chain(reachable.difference(&state.reachable))
+            .cloned()
+            .collect();
+        let commit = self
+            .repo
+            .objects()
+            .write_ledger(&ledger, &parents, message)?;
         let mut updates = branches.to_vec();
-        let open = RefUpdate { name: open_ref(&ledger.ticket), old: state.tip.clone(), new: Some(commit.clone()) };
-        if hold == Hold::Finish {
-            updates.push(RefUpdate { name: done_ref(&ledger.ticket), old: None, new: open.new.clone() });
+        let open = RefUpdate {
+            name: open_ref(&ledger.ticket),
+            old: state.tip.clone(),
+            new: Some(commit.clone()),
+        };
+        if hold == LeaseMode::Finish {
+            updates.push(RefUpdate {
+                name: done_ref(&ledger.ticket),
+                old: None,
+                new: open.new.clone(),
+            });
         }
-        updates.push(if hold == Hold::Finish { RefUpdate { new: None, ..open } } else { open });
+        updates.push(if hold == LeaseMode::Finish {
+            RefUpdate { new: None, ..open }
+        } else {
+            open
+        });
         self.repo.publish(&updates)?;
         if state.tip.is_none() {
             self.withdraw_if_done(&ledger.ticket, updates)?;
         }
-        *state = State { ledger, tip: Some(commit), reachable, holds_lease };
+        *state = State {
+            ledger,
+            tip: Some(commit),
+            reachable,
+            holds_lease,
+        };
         Ok(())
     }
 
     /// Takes or renews the lease.
     pub fn claim(&self) -> Result<()> {
-        self.write(Hold::Keep, LEASE_NOTE, &[], |_| {})
+        self.write(LeaseMode::Keep, LEASE_NOTE, &[], |_| {})
     }
 
     /// Comes before a write to the forge, which can't name a commit as a push does. If this worker has stalled for so
     /// long that its lease may have been taken, it renews that, and so fails if it was.
     pub fn fence(&self) -> Result<()> {
         let state = self.state();
-        let left = state.ledger.lease.as_ref().filter(|_| state.holds_lease).map(|lease| now().until(lease.until));
+        let left = state
+            .ledger
+            .lease
+            .as_ref()
+            .filter(|_| state.holds_lease)
+            .map(|lease| now().until(lease.until));
         drop(state);
-        if left.is_some_and(|left| left < self.lease.as_secs() / 2) { self.claim() } else { Ok(()) }
+        if left.is_some_and(|left| left < self.lease.as_secs() / 2) {
+            self.claim()
+        } else {
+            Ok(())
+        }
     }
 
     /// Gives up the lease, if it is held, and publishes what was noted.
     pub fn release(&self, message: &str) -> Result<()> {
-        if self.state().holds_lease { self.write(Hold::Release, message, &[], |_| {}) } else { Ok(()) }
+        if self.state().holds_lease {
+            self.write(LeaseMode::Release, message, &[], |_| {})
+        } else {
+            Ok(())
+        }
     }
 
     /// The ledger's commit, as it was read or last written.
@@ -145,11 +201,13 @@ impl<'a> Session<'a> {
         if !refs.is_done(ticket) {
             return Ok(());
         }
-        self.repo.publish(&Vec::from_iter(made.into_iter().map(|RefUpdate { name, old, new }| RefUpdate {
-            name,
-            old: new,
-            new: old,
-        })))?;
+        self.repo.publish(&Vec::from_iter(made.into_iter().map(
+            |RefUpdate { name, old, new }| RefUpdate {
+                name,
+                old: new,
+                new: old,
+            },
+        )))?;
         Err(Error::stale(format!("{ticket} has landed meanwhile")))
     }
 
@@ -159,6 +217,13 @@ impl<'a> Session<'a> {
 }
 
 fn heads(ledger: &Ledger) -> BTreeSet<Oid> {
-    let published = ledger.layers.iter().flat_map(|layer| &layer.revisions).map(|revision| &revision.span);
-    published.chain(ledger.discarded.values()).map(|span| span.head.clone()).collect()
+    let published = ledger
+        .layers
+        .iter()
+        .flat_map(|layer| &layer.revisions)
+        .map(|revision| &revision.span);
+    published
+        .chain(ledger.discarded.values())
+        .map(|span| span.head.clone())
+        .collect()
 }

@@ -17,7 +17,8 @@ mod table;
 mod voice;
 
 use qrspi_model::{
-    Action, Cause, Decision, LayerName, LayerState, News, Progress, Record, Snapshot, Standing, Step, Timestamp, Wait,
+    Action, Cause, Decision, ExternalChanges, LayerName, LayerState, LayerStatus, Progress, Record,
+    Snapshot, Step, Timestamp, Wait,
 };
 
 use crate::stack::Stack;
@@ -28,22 +29,51 @@ const SETTLE_SECONDS: u64 = 2;
 /// Picks the next action for the ticket in `snapshot`.
 pub fn resolve(snapshot: &Snapshot) -> Decision {
     let (action, layers, news, progress) = match &snapshot.record {
-        None => (entry::decide(snapshot), Vec::new(), News::default(), None),
-        Some(record) if record.done => {
-            (wait(snapshot, vec![Cause::Landed]), landed(record), News::default(), Some(Progress::Done))
-        }
+        None => (
+            entry::decide(snapshot),
+            Vec::new(),
+            ExternalChanges::default(),
+            None,
+        ),
+        Some(record) if record.done => (
+            wait(snapshot, vec![Cause::Landed]),
+            landed(record),
+            ExternalChanges::default(),
+            Some(Progress::Done),
+        ),
         Some(record) => {
             let stack = Stack::new(snapshot, &record.ledger);
-            (table::decide(&stack), stack.standings(), stack.news.clone(), stack.progress())
+            (
+                table::decide(&stack),
+                stack.standings(),
+                stack.news.clone(),
+                stack.progress(),
+            )
         }
     };
-    let look_again = action.wait().and_then(|wait| wait.causes.iter().filter_map(|c| lifts_at(c, snapshot.now)).min());
+    let look_again = action.wait().and_then(|wait| {
+        wait.causes
+            .iter()
+            .filter_map(|c| lifts_at(c, snapshot.now))
+            .min()
+    });
     // Under a deferred gate, the plan may still be only the agent's own word.
-    let is_deferred = snapshot.record.as_ref().is_some_and(|record| !record.ledger.pipeline.deferred.is_empty());
-    let is_unapproved =
-        |layer: &Standing| layer.name.slice().is_none() && layer.state == LayerState::Open && !layer.approved;
+    let is_deferred = snapshot
+        .record
+        .as_ref()
+        .is_some_and(|record| !record.ledger.pipeline.deferred.is_empty());
+    let is_unapproved = |layer: &LayerStatus| {
+        layer.name.slice().is_none() && layer.state == LayerState::Open && !layer.approved
+    };
     let trusts_plan = !(is_deferred && layers.iter().any(is_unapproved));
-    Decision { action, layers, news, progress, look_again, trusts_plan }
+    Decision {
+        action,
+        layers,
+        news,
+        progress,
+        look_again,
+        trusts_plan,
+    }
 }
 
 /// The action that runs `step` on `layer` out of turn, because a person has asked for it, with attempts of its own.
@@ -54,16 +84,19 @@ pub fn repeat(snapshot: &Snapshot, layer: LayerName, step: &Step) -> Option<Deci
     let record = snapshot.record.as_ref().filter(|record| !record.done)?;
     let stack = Stack::new(snapshot, &record.ledger);
     let action = table::out_of_turn(&stack, build::again(&stack, layer, step)?);
-    Some(Decision { action, ..resolve(snapshot) })
+    Some(Decision {
+        action,
+        ..resolve(snapshot)
+    })
 }
 
 fn wait(snapshot: &Snapshot, causes: Vec<Cause>) -> Action {
     Action::Wait(Wait::new(&snapshot.ticket, snapshot.now, causes))
 }
 
-fn landed(record: &Record) -> Vec<Standing> {
+fn landed(record: &Record) -> Vec<LayerStatus> {
     let standing = |layer: &qrspi_model::Layer| {
-        Some(Standing {
+        Some(LayerStatus {
             name: layer.name,
             branch: record.ledger.ticket.branch(layer.name),
             head: layer.latest()?.span.head.clone(),
@@ -85,7 +118,9 @@ fn lifts_at(cause: &Cause, now: Timestamp) -> Option<Timestamp> {
         | Cause::AgentUnavailable { until, .. }
         | Cause::ChecksMayStart { until, .. } => Some(*until),
         Cause::Incomplete { .. } | Cause::MergeUnknown { .. } => Some(now.plus(SETTLE_SECONDS)),
-        Cause::ChecksRunning { .. } | Cause::ChecksMissing { .. } | Cause::Queued { .. } => Some(now.plus(300)),
+        Cause::ChecksRunning { .. } | Cause::ChecksMissing { .. } | Cause::Queued { .. } => {
+            Some(now.plus(300))
+        }
         _ => None,
     }
 }

@@ -18,8 +18,15 @@ pub(crate) enum Voice {
 pub(crate) fn voice(policy: &Policy, pr: &PullRequest, comment: &Comment) -> Voice {
     let author = &comment.author;
     let by_account = if author.bot {
-        let trusted = policy.trusted_bots.iter().any(|bot| same_login(bot.trim_end_matches("[bot]"), &author.login));
-        if trusted && !author.is_viewer { Voice::Bot } else { Voice::Stranger }
+        let trusted = policy
+            .trusted_bots
+            .iter()
+            .any(|bot| same_login(bot.trim_end_matches("[bot]"), &author.login));
+        if trusted && !author.is_viewer {
+            Voice::Bot
+        } else {
+            Voice::Stranger
+        }
     } else if author.can_write {
         Voice::Person
     } else {
@@ -30,7 +37,11 @@ pub(crate) fn voice(policy: &Policy, pr: &PullRequest, comment: &Comment) -> Voi
     let might_be_us = author.is_viewer
         || same_login(&author.login, &pr.author.login)
         || (author.can_write && by_account != Voice::Stranger);
-    if comment.marker().is_some() && might_be_us { Voice::Ours } else { by_account }
+    if comment.marker().is_some() && might_be_us {
+        Voice::Ours
+    } else {
+        by_account
+    }
 }
 
 /// Whether `author` is a person who can give a verdict.

@@ -30,9 +30,17 @@ fn main() -> ExitCode {
 fn serve(repo: Option<PathBuf>) -> io::Result<std::convert::Infallible> {
     let path = match repo {
         Some(path) => path,
-        None => tempfile::Builder::new().prefix("qrspi-github-").tempdir()?.keep().join(format!("{REPO}.git")),
+        None => tempfile::Builder::new()
+            .prefix("qrspi-github-")
+            .tempdir()?
+            .keep()
+            .join(format!("{REPO}.git")),
     };
-    let github = if path.exists() { GitHub::start(&path) } else { GitHub::create(&path) }?;
+    let github = if path.exists() {
+        GitHub::start(&path)
+    } else {
+        GitHub::create(&path)
+    }?;
     for (name, value) in [
         ("SIM_URL", github.url().to_owned()),
         ("SIM_REPO", format!("{OWNER}/{REPO}")),
@@ -43,7 +51,9 @@ fn serve(repo: Option<PathBuf>) -> io::Result<std::convert::Infallible> {
     ] {
         println!("export {name}='{}'", value.replace('\'', r"'\''"));
     }
-    eprintln!("The accounts are `author` and `reviewer`; git takes a token as the password. Stop with Ctrl-C.");
+    eprintln!(
+        "The accounts are `author` and `reviewer`; git takes a token as the password. Stop with Ctrl-C."
+    );
     loop {
         thread::park();
     }

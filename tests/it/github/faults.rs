@@ -15,9 +15,18 @@ fn a_write_that_applies_and_then_fails_is_not_made_twice() {
     work_through("createPullRequest");
     hub.comment("design", "Why?");
     work_through("addComment");
-    let thread = hub.reviewer().start_thread(hub.number("design"), ".qrspi/T-1/design.md", 1, "And this?");
+    let thread =
+        hub.reviewer()
+            .start_thread(hub.number("design"), ".qrspi/T-1/design.md", 1, "And this?");
     work_through("addPullRequestReviewThreadReply");
-    assert_eq!((hub.gh.pulls().len(), hub.posted("design").len(), hub.runs_of("revise")), (1, 2, 2));
+    assert_eq!(
+        (
+            hub.gh.pulls().len(),
+            hub.posted("design").len(),
+            hub.runs_of("revise")
+        ),
+        (1, 2, 2)
+    );
 
     hub.reviewer().resolve(thread);
     hub.reach("slices").approve();
@@ -39,9 +48,21 @@ fn a_pr_or_branch_that_github_does_not_show_yet_is_waited_for() {
 fn a_short_rate_limit_is_waited_out_in_view_and_a_long_one_ends_the_run() {
     let hub = Hub::new();
     hub.reach("design").approve();
-    hub.gh.fail("nodes", Fault::Limit(Limit::Primary { reset_in: 3000 }));
-    assert!(hub.qrspi("work T-1").fails(1, "rate limit").stderr.contains("hint:"));
-    hub.gh.fail("createPullRequest", Fault::Limit(Limit::Secondary { status: 403, retry_after: Some(1) }));
+    hub.gh
+        .fail("nodes", Fault::Limit(Limit::Primary { reset_in: 3000 }));
+    assert!(
+        hub.qrspi("work T-1")
+            .fails(1, "rate limit")
+            .stderr
+            .contains("hint:")
+    );
+    hub.gh.fail(
+        "createPullRequest",
+        Fault::Limit(Limit::Secondary {
+            status: 403,
+            retry_after: Some(1),
+        }),
+    );
     assert!(hub.qrspi("work T-1").ok().stderr.contains("rate limit"));
     assert_eq!(hub.gh.pulls().len(), 2);
 }
@@ -52,10 +73,16 @@ fn an_apps_token_that_expires_during_a_run_is_renewed_for_git_too() {
     hub.gh.install_app(7, "qrspi");
     hub.sh(r#"openssl genrsa -out "$HOME/app.pem" 2048 2>/dev/null"#);
     let key = hub.path("home/app.pem").display().to_string();
-    hub.world.env = vec![("GITHUB_APP_ID".into(), "7".into()), ("GITHUB_APP_PRIVATE_KEY".into(), key)];
-    hub.world.reviewer_env.push(("GITHUB_APP_ID".into(), String::new()));
+    hub.world.env = vec![
+        ("GITHUB_APP_ID".into(), "7".into()),
+        ("GITHUB_APP_PRIVATE_KEY".into(), key),
+    ];
+    hub.world
+        .reviewer_env
+        .push(("GITHUB_APP_ID".into(), String::new()));
     // So short a life is always near its end, as an hour's is after a long step.
-    hub.gh.set_token_lifetime(std::time::Duration::from_secs(30));
+    hub.gh
+        .set_token_lifetime(std::time::Duration::from_secs(30));
     let qrspi = hub.work_until_stuck_in("research");
     hub.gh.expire_tokens();
     hub.let_go(qrspi).ok();
@@ -75,17 +102,30 @@ fn a_wrong_or_missing_token_is_a_clear_error_and_no_token_is_ever_shown() {
     let mut hub = Hub::new().over_http();
     hub.reach("design");
     let token = hub.world.env.remove(0).1;
-    assert_eq!(hub.sh(&format!(r#"grep -rl {token} .git "$HOME" || true"#)), "");
+    assert_eq!(
+        hub.sh(&format!(r#"grep -rl {token} .git "$HOME" || true"#)),
+        ""
+    );
     hub.git(&format!("remote set-url origin {}", hub.origin));
-    hub.qrspi("work T-1").fails(2, "there is no token for GitHub");
+    hub.qrspi("work T-1")
+        .fails(2, "there is no token for GitHub");
     hub.qrspi("ticket list").ok();
 
-    hub.world.env.push(("GITHUB_TOKEN".into(), "ghp_not_a_good_token".into()));
+    hub.world
+        .env
+        .push(("GITHUB_TOKEN".into(), "ghp_not_a_good_token".into()));
     let run = hub.qrspi("work T-1").to_string();
-    assert!(run.contains("hint: set GH_TOKEN") && !run.contains("ghp_not"), "{run}");
+    assert!(
+        run.contains("hint: set GH_TOKEN") && !run.contains("ghp_not"),
+        "{run}"
+    );
 
     hub.world.env.clear();
-    std::fs::write(hub.path("bin/gh"), format!("#!/bin/sh\n[ \"$1 $2\" = 'auth token' ] && echo {token}")).unwrap();
+    std::fs::write(
+        hub.path("bin/gh"),
+        format!("#!/bin/sh\n[ \"$1 $2\" = 'auth token' ] && echo {token}"),
+    )
+    .unwrap();
     hub.work_until("review");
 }
 

@@ -8,7 +8,10 @@ use super::Hub;
 fn strangers_have_no_voice() {
     let hub = Hub::new();
     hub.reach("plan");
-    for stranger in [hub.gh.add_user("reader", Permission::Read), hub.gh.user("helper[bot]")] {
+    for stranger in [
+        hub.gh.add_user("reader", Permission::Read),
+        hub.gh.user("helper[bot]"),
+    ] {
         stranger.approve(hub.number("plan"));
         stranger.request_changes(hub.number("design"), "STRANGE");
         stranger.comment(hub.number("plan"), "STRANGE");
@@ -19,7 +22,9 @@ fn strangers_have_no_voice() {
     let thread = hub.pull("plan").threads[0].id;
     hub.reviewer().reply(thread, "A fair point.");
     hub.work();
-    assert!(hub.prompt("revise").contains("A fair point.") && !hub.prompt("revise").contains("STRANGE"));
+    assert!(
+        hub.prompt("revise").contains("A fair point.") && !hub.prompt("revise").contains("STRANGE")
+    );
     hub.reviewer().resolve(thread);
     hub.finish();
 }
@@ -28,7 +33,8 @@ fn strangers_have_no_voice() {
 fn a_trusted_bot_is_heard_but_never_approves_and_its_rounds_are_capped() {
     let hub = Hub::with("trusted_bots = ['linter[bot]']", "");
     hub.reach("design");
-    let (bot, design) = (hub.gh.user("linter[bot]"), hub.number("design"));
+    let bot = hub.gh.user("linter[bot]");
+    let design = hub.number("design");
     bot.approve(design);
     assert!(hub.idle().starts_with("review: design needs approval"));
     for _ in 0..5 {
@@ -36,7 +42,10 @@ fn a_trusted_bot_is_heard_but_never_approves_and_its_rounds_are_capped() {
         hub.work();
     }
     assert_eq!(hub.runs_of("revise"), 3);
-    assert!(hub.idle().starts_with("needs_human: repairing design stopped after 3 attempts"));
+    assert!(
+        hub.idle()
+            .starts_with("needs_human: repairing design stopped after 3 attempts")
+    );
 }
 
 #[test]
@@ -57,7 +66,12 @@ fn an_answered_change_request_starts_nothing_more_even_as_the_head_moves() {
     // That lead has yet to answer does not hold up the revision.
     hub.request_changes("design", "No.");
     hub.work();
-    assert!(hub.pull("design").requested.contains(&"reviewer".to_owned()), "review is asked for again");
+    assert!(
+        hub.pull("design")
+            .requested
+            .contains(&"reviewer".to_owned()),
+        "review is asked for again"
+    );
     hub.idle();
     hub.reviewer().commit("T-1/design", "other.txt", "more");
     hub.gh.user("lead").approve(hub.number("design"));
@@ -71,11 +85,24 @@ fn an_answered_change_request_starts_nothing_more_even_as_the_head_moves() {
 #[test]
 fn an_approval_that_github_moves_onto_a_force_pushed_edit_does_not_count() {
     let hub = Hub::new();
-    hub.gh.set_switches(Switches { approval_follows_edit: true, ..Switches::default() });
+    hub.gh.set_switches(Switches {
+        approval_follows_edit: true,
+        ..Switches::default()
+    });
     hub.reach("design").approve();
-    hub.person("T-1/design", "echo sly >>.qrspi/T-1/design.md; git commit --quiet --amend --no-edit --all");
-    assert_eq!(hub.pr("design")["reviews"][0]["commit"], hub.layer("design")["head"], "GitHub did move it");
-    assert_eq!(hub.idle(), "review: design changed after it was approved, and needs approval");
+    hub.person(
+        "T-1/design",
+        "echo sly >>.qrspi/T-1/design.md; git commit --quiet --amend --no-edit --all",
+    );
+    assert_eq!(
+        hub.pr("design")["reviews"][0]["commit"],
+        hub.layer("design")["head"],
+        "GitHub did move it"
+    );
+    assert_eq!(
+        hub.idle(),
+        "review: design changed after it was approved, and needs approval"
+    );
 }
 
 #[test]
@@ -84,7 +111,10 @@ fn approvers_narrow_whose_approval_counts() {
     let lead = hub.gh.user("lead");
     hub.gh.add_team("architects", &["lead"]);
     hub.reach("design").approve();
-    assert_eq!(hub.idle(), "review: design needs approval from acme/architects");
+    assert_eq!(
+        hub.idle(),
+        "review: design needs approval from acme/architects"
+    );
     assert!(hub.pull("design").requested[0].ends_with("architects"));
     lead.approve(hub.number("design"));
     hub.finish();
@@ -93,8 +123,12 @@ fn approvers_narrow_whose_approval_counts() {
 #[test]
 fn an_author_with_nobody_to_review_is_told_so() {
     let hub = Hub::new();
-    assert!(hub.work().contains("the PR of design is your own, and the forge won't let you approve it"));
-    hub.qrspi("review T-1 --approve").fails(2, "set `solo = true`");
+    assert!(
+        hub.work()
+            .contains("the PR of design is your own, and the forge won't let you approve it")
+    );
+    hub.qrspi("review T-1 --approve")
+        .fails(2, "set `solo = true`");
     hub.gh.user("dev").comment(hub.number("design"), "/approve");
     hub.idle();
 }
@@ -103,8 +137,13 @@ fn an_author_with_nobody_to_review_is_told_so() {
 fn a_solo_author_gives_verdicts_in_words() {
     let hub = Hub::with("solo = true", "");
     hub.reach("design");
-    let (dev, design) = (hub.gh.user("dev"), hub.number("design"));
-    assert!(hub.pull("design").body.contains(&format!("/approve {}", &hub.pull("design").head_oid[..7])));
+    let dev = hub.gh.user("dev");
+    let design = hub.number("design");
+    assert!(
+        hub.pull("design")
+            .body
+            .contains(&format!("/approve {}", &hub.pull("design").head_oid[..7]))
+    );
     dev.comment(design, "/approve");
     assert!(hub.idle().contains("a plain comment must name the head"));
     hub.qrspi("review T-1 --request-changes -m Shorter").ok();
@@ -134,12 +173,16 @@ fn a_solo_author_gives_verdicts_in_words() {
 fn a_thread_past_the_first_page_holds_the_gate() {
     let hub = Hub::new();
     hub.reach("design").approve();
-    let (reviewer, design) = (hub.reviewer(), hub.number("design"));
+    let reviewer = hub.reviewer();
+    let design = hub.number("design");
     let start = |text| reviewer.start_thread(design, ".qrspi/T-1/design.md", 1, text);
-    hub.gh.seed(|| (0..110).for_each(|_| reviewer.resolve(start("Settled."))));
+    hub.gh
+        .seed(|| (0..110).for_each(|_| reviewer.resolve(start("Settled."))));
     start("The last.");
     hub.work_until("review");
-    assert!(hub.prompt("revise").contains("The last.") && !hub.prompt("revise").contains("Settled."));
+    assert!(
+        hub.prompt("revise").contains("The last.") && !hub.prompt("revise").contains("Settled.")
+    );
 }
 
 #[test]
@@ -149,8 +192,12 @@ fn in_doubt_wait_when_a_read_is_partial_or_our_own_login_is_unknown() {
         hub.reach("design").approve();
         hub.reviewer().comment(hub.number("design"), "Outstanding.");
         hub.gh.fail_times(field, Fault::Forbidden, 1000);
-        let (before, run) = ((hub.refs(), hub.runs()), hub.qrspi("work T-1"));
-        assert!(run.code == Some(1) || run.stdout.contains("wait: incomplete"), "{run}");
+        let before = (hub.refs(), hub.runs());
+        let run = hub.qrspi("work T-1");
+        assert!(
+            run.code == Some(1) || run.stdout.contains("wait: incomplete"),
+            "{run}"
+        );
         assert_eq!((hub.refs(), hub.runs()), before);
         hub.gh.clear_faults();
         hub.work();
@@ -162,9 +209,13 @@ fn in_doubt_wait_when_a_read_is_partial_or_our_own_login_is_unknown() {
 fn a_reply_is_not_hidden_in_the_accounts_own_draft_review() {
     let hub = Hub::new();
     hub.reach("design");
-    let (dev, design) = (hub.gh.user("dev"), hub.number("design"));
-    hub.reviewer().start_thread(design, ".qrspi/T-1/design.md", 1, "Why?");
-    dev.review(design).thread(".qrspi/T-1/design.md", 3, "A half-written thought").leave_pending();
+    let dev = hub.gh.user("dev");
+    let design = hub.number("design");
+    hub.reviewer()
+        .start_thread(design, ".qrspi/T-1/design.md", 1, "Why?");
+    dev.review(design)
+        .thread(".qrspi/T-1/design.md", 3, "A half-written thought")
+        .leave_pending();
     hub.qrspi("work T-1").fails(1, "pending review");
     dev.submit_pending(design, qrspi_sim::github::ReviewState::Commented, "");
     hub.work();
@@ -176,7 +227,8 @@ fn having_no_checks_is_a_pass_only_after_the_grace_period() {
     let hub = Hub::with("", "check_grace = '1h'");
     hub.reach("design").approve();
     assert!(hub.idle().starts_with("checks: design was just pushed"));
-    hub.gh.set_status(hub.number("design"), "ci", Outcome::Pending);
+    hub.gh
+        .set_status(hub.number("design"), "ci", Outcome::Pending);
     assert_eq!(hub.idle(), "checks: checks are running on design: ci");
     hub.gh.set_status(hub.number("design"), "ci", Outcome::Pass);
     hub.work_until("review");
@@ -184,16 +236,26 @@ fn having_no_checks_is_a_pass_only_after_the_grace_period() {
 
 #[test]
 fn a_required_check_that_never_starts_is_named() {
-    let hub = Hub::ruled(Rules { required_checks: vec!["build".into()], ..Rules::default() });
+    let hub = Hub::ruled(Rules {
+        required_checks: vec!["build".into()],
+        ..Rules::default()
+    });
     hub.reach("design").approve();
-    assert_eq!(hub.idle(), "checks: required checks have not started on design: build; see that CI runs them");
+    assert_eq!(
+        hub.idle(),
+        "checks: required checks have not started on design: build; see that CI runs them"
+    );
 }
 
 #[test]
 fn a_flaky_check_is_run_again_once_and_needs_no_agent() {
     let hub = Hub::new();
     hub.gh.workflow("ci", Trigger::AllPulls, |job| {
-        if job.attempt == 1 { Outcome::Fail("flake".into()) } else { Outcome::Pass }
+        if job.attempt == 1 {
+            Outcome::Fail("flake".into())
+        } else {
+            Outcome::Pass
+        }
     });
     hub.finish();
     assert!(hub.runs().iter().all(|run| !run.starts_with("revise")));
@@ -202,9 +264,11 @@ fn a_flaky_check_is_run_again_once_and_needs_no_agent() {
 #[test]
 fn a_failing_check_goes_to_the_agent_with_its_log_within_the_attempts() {
     let hub = Hub::new();
-    hub.gh.workflow("lint", Trigger::AllPulls, |job| match job.file("T-1-2.txt") {
-        Some(text) if !text.contains("mended") => Outcome::Fail("line 1 is untidy".into()),
-        _ => Outcome::Pass,
+    hub.gh.workflow("lint", Trigger::AllPulls, |job| {
+        match job.file("T-1-2.txt") {
+            Some(text) if !text.contains("mended") => Outcome::Fail("line 1 is untidy".into()),
+            _ => Outcome::Pass,
+        }
     });
     hub.reach("plan").approve();
     hub.work_until("needs_human");

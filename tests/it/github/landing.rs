@@ -1,11 +1,17 @@
 //! Landing under trunk's rules, and around what people merge by hand.
 
-use qrspi_sim::github::{Fault, MergeMethod, Outcome, Protection, PullState, Rules, Switches, Trigger};
+use qrspi_sim::github::{
+    Fault, MergeMethod, Outcome, Protection, PullState, Rules, Switches, Trigger,
+};
 
 use super::Hub;
 
 fn squash_only() -> Rules {
-    Rules { merge_methods: vec![MergeMethod::Squash], linear_history: true, ..Rules::default() }
+    Rules {
+        merge_methods: vec![MergeMethod::Squash],
+        linear_history: true,
+        ..Rules::default()
+    }
 }
 
 #[test]
@@ -21,14 +27,24 @@ fn a_strict_trunk_is_landed_on_under_either_reading_of_github() {
             auto_delete: true,
             ..squash_only()
         });
-        hub.gh.workflow("build", Trigger::TrunkOnly, |_| Outcome::Pass);
+        hub.gh
+            .workflow("build", Trigger::TrunkOnly, |_| Outcome::Pass);
         hub.reach("slices");
-        hub.reviewer().commit("main", "elsewhere.txt", "trunk moves");
+        hub.reviewer()
+            .commit("main", "elsewhere.txt", "trunk moves");
         hub.finish();
         hub.assert_landed();
-        assert_eq!(hub.at("main", "rev-list --count @"), "6", "one commit for each layer");
         assert_eq!(
-            hub.gh.pulls().iter().map(|pull| pull.state).collect::<Vec<_>>(),
+            hub.at("main", "rev-list --count @"),
+            "6",
+            "one commit for each layer"
+        );
+        assert_eq!(
+            hub.gh
+                .pulls()
+                .iter()
+                .map(|pull| pull.state)
+                .collect::<Vec<_>>(),
             [PullState::Merged; 4],
             "no PR was lost"
         );
@@ -38,11 +54,19 @@ fn a_strict_trunk_is_landed_on_under_either_reading_of_github() {
 
 #[test]
 fn an_approval_that_a_retarget_costs_is_a_wait_and_is_asked_for_once() {
-    let hub = Hub::ruled(Rules { approvals: 1, dismiss_stale: true, ..squash_only() });
+    let hub = Hub::ruled(Rules {
+        approvals: 1,
+        dismiss_stale: true,
+        ..squash_only()
+    });
     hub.reach("slices").approve();
-    let lapsed = "review: plan is unchanged, but the forge dismissed its approval; it needs approval";
+    let lapsed =
+        "review: plan is unchanged, but the forge dismissed its approval; it needs approval";
     assert_eq!(hub.work(), lapsed);
-    assert_eq!((hub.pull("design").state, hub.pull("plan").requested), (PullState::Merged, vec!["reviewer".into()]));
+    assert_eq!(
+        (hub.pull("design").state, hub.pull("plan").requested),
+        (PullState::Merged, vec!["reviewer".into()])
+    );
     assert_eq!(hub.idle(), lapsed);
     hub.finish();
     hub.assert_landed();
@@ -50,24 +74,39 @@ fn an_approval_that_a_retarget_costs_is_a_wait_and_is_asked_for_once() {
 
 #[test]
 fn a_stage_goes_on_when_catching_up_costs_the_approval_below() {
-    let hub = Hub::ruled(Rules { approvals: 1, dismiss_stale: true, ..Rules::default() });
+    let hub = Hub::ruled(Rules {
+        approvals: 1,
+        dismiss_stale: true,
+        ..Rules::default()
+    });
     hub.reach("design").approve();
-    hub.reviewer().commit("main", "elsewhere.txt", "trunk moves");
-    assert!(hub.work().starts_with("review: design is unchanged, but the forge dismissed its approval"));
-    assert_eq!((hub.runs_of("worktree"), hub.pull("design").requested), (1, vec!["reviewer".into()]));
+    hub.reviewer()
+        .commit("main", "elsewhere.txt", "trunk moves");
+    assert!(
+        hub.work()
+            .starts_with("review: design is unchanged, but the forge dismissed its approval")
+    );
+    assert_eq!(
+        (hub.runs_of("worktree"), hub.pull("design").requested),
+        (1, vec!["reviewer".into()])
+    );
 }
 
 #[test]
 fn a_merge_that_needs_a_code_owner_says_so() {
     let hub = Hub::new();
     let owner = hub.gh.user("owner");
-    hub.gh.set_rules(Rules { code_owners: vec!["owner".into()], ..Rules::default() });
+    hub.gh.set_rules(Rules {
+        code_owners: vec!["owner".into()],
+        ..Rules::default()
+    });
     hub.slices(1);
     hub.reach("slices").approve();
     for layer in ["design", "plan", "slice-1"] {
         let standing = hub.work();
         assert!(
-            standing.starts_with(&format!("merge: {layer} can't merge:")) && standing.contains("code owner"),
+            standing.starts_with(&format!("merge: {layer} can't merge:"))
+                && standing.contains("code owner"),
             "{standing}"
         );
         owner.approve(hub.number(layer));
@@ -77,7 +116,10 @@ fn a_merge_that_needs_a_code_owner_says_so() {
 
 #[test]
 fn a_rule_that_refuses_the_merge_is_shown_and_not_tried_again() {
-    let hub = Hub::ruled(Rules { refuse: Some("Commit message must name a ticket".into()), ..Rules::default() });
+    let hub = Hub::ruled(Rules {
+        refuse: Some("Commit message must name a ticket".into()),
+        ..Rules::default()
+    });
     hub.reach("slices").approve();
     hub.work_until("merge");
     assert!(hub.idle().contains("Commit message must name a ticket"));
@@ -90,7 +132,10 @@ fn a_rule_that_refuses_the_merge_is_shown_and_not_tried_again() {
 fn a_merge_queue_is_joined_and_done_means_seen_on_trunk() {
     for on in [true, false] {
         let hub = Hub::switched(on);
-        hub.gh.set_rules(Rules { merge_queue: Some(MergeMethod::Squash), ..Rules::default() });
+        hub.gh.set_rules(Rules {
+            merge_queue: Some(MergeMethod::Squash),
+            ..Rules::default()
+        });
         hub.reach("slices").approve();
         for layer in ["design", "plan", "slice-1", "slice-2"] {
             hub.work();
@@ -104,21 +149,27 @@ fn a_merge_queue_is_joined_and_done_means_seen_on_trunk() {
 
 #[test]
 fn each_ejection_from_the_queue_spends_an_attempt() {
-    let hub = Hub::ruled(Rules { merge_queue: Some(MergeMethod::Merge), ..Rules::default() });
+    let hub = Hub::ruled(Rules {
+        merge_queue: Some(MergeMethod::Merge),
+        ..Rules::default()
+    });
     hub.reach("slices").approve();
     for _ in 0..3 {
         hub.work_until("merge");
         hub.gh.eject(hub.number("design"), "checks failed");
     }
-    assert!(
-        hub.work().starts_with("needs_human: merging design stopped after 3 attempts (the merge queue ejected it)")
-    );
+    assert!(hub.work().starts_with(
+        "needs_human: merging design stopped after 3 attempts (the merge queue ejected it)"
+    ));
     hub.idle();
 }
 
 #[test]
 fn a_queued_pr_that_loses_its_approval_is_taken_out_of_the_queue() {
-    let hub = Hub::ruled(Rules { merge_queue: Some(MergeMethod::Merge), ..Rules::default() });
+    let hub = Hub::ruled(Rules {
+        merge_queue: Some(MergeMethod::Merge),
+        ..Rules::default()
+    });
     hub.reach("slices").approve();
     hub.work_until("merge");
     hub.request_changes("design", "Wait.");
@@ -128,20 +179,30 @@ fn a_queued_pr_that_loses_its_approval_is_taken_out_of_the_queue() {
 
 #[test]
 fn a_queued_pr_whose_base_is_changed_is_pointed_back_before_it_lands() {
-    let hub = Hub::ruled(Rules { merge_queue: Some(MergeMethod::Merge), ..Rules::default() });
+    let hub = Hub::ruled(Rules {
+        merge_queue: Some(MergeMethod::Merge),
+        ..Rules::default()
+    });
     hub.reach("slices").approve();
     hub.work_until("merge");
     hub.reviewer().set_branch("release", "main");
     hub.reviewer().retarget(hub.number("design"), "release");
     hub.work();
-    assert_eq!((&*hub.pull("design").base, hub.gh.file("release", ".qrspi/T-1/design.md")), ("main", None));
+    assert_eq!(
+        (
+            &*hub.pull("design").base,
+            hub.gh.file("release", ".qrspi/T-1/design.md")
+        ),
+        ("main", None)
+    );
 }
 
 #[test]
 fn races_at_the_merge_are_read_again_and_retried() {
     let hub = Hub::new();
     hub.reach("slices").approve();
-    hub.gh.fail_times("mergePullRequest", Fault::BaseModified, 2);
+    hub.gh
+        .fail_times("mergePullRequest", Fault::BaseModified, 2);
     hub.gh.fail("mergePullRequest", Fault::HeadModified);
     hub.finish();
     hub.assert_landed();
@@ -155,7 +216,10 @@ fn a_head_that_github_has_not_caught_up_with_is_waited_for() {
         hub.qrspi("work T-1 --once").ok();
     }
     hub.gh.fail("nodes", Fault::StaleHead);
-    assert!(hub.next().starts_with("incomplete: the forge and git disagree on the head of plan"));
+    assert!(
+        hub.next()
+            .starts_with("incomplete: the forge and git disagree on the head of plan")
+    );
     hub.gh.fail("nodes", Fault::StaleHead);
     hub.gh.set_unknown_reads(1);
     hub.work_until("done");
@@ -165,10 +229,18 @@ fn a_head_that_github_has_not_caught_up_with_is_waited_for() {
 fn a_parent_squashed_by_hand_does_not_come_back() {
     let hub = Hub::new();
     hub.reach("slices");
-    hub.reviewer().merge(hub.number("design"), MergeMethod::Squash);
-    hub.reviewer().commit("main", ".qrspi/T-1/design.md", "edited on trunk");
+    hub.reviewer()
+        .merge(hub.number("design"), MergeMethod::Squash);
+    hub.reviewer()
+        .commit("main", ".qrspi/T-1/design.md", "edited on trunk");
     hub.work_until("review");
-    assert_eq!((hub.at("T-1/plan", "rev-list --count @"), hub.runs_of("conflict")), ("6".into(), 0));
+    assert_eq!(
+        (
+            hub.at("T-1/plan", "rev-list --count @"),
+            hub.runs_of("conflict")
+        ),
+        ("6".into(), 0)
+    );
     hub.finish();
 }
 
@@ -177,11 +249,15 @@ fn a_child_closed_by_the_deletion_of_its_base_is_reopened_with_its_discussion() 
     let hub = Hub::new();
     hub.reach("slices").approve();
     let plan = hub.number("plan");
-    hub.reviewer().merge(hub.number("design"), MergeMethod::Squash);
+    hub.reviewer()
+        .merge(hub.number("design"), MergeMethod::Squash);
     hub.reviewer().delete_branch("T-1/design");
     assert_eq!(hub.gh.pull(plan).state, PullState::Closed);
     hub.work_until("done");
-    assert_eq!((hub.gh.pull(plan).state, hub.gh.pulls().len()), (PullState::Merged, 4));
+    assert_eq!(
+        (hub.gh.pull(plan).state, hub.gh.pulls().len()),
+        (PullState::Merged, 4)
+    );
 }
 
 #[test]
@@ -189,9 +265,15 @@ fn a_pr_that_a_person_closed_stays_closed() {
     let hub = Hub::new();
     hub.reach("slices").approve();
     hub.reviewer().close(hub.number("slice-1"));
-    assert!(hub.idle().starts_with("closed: the PR of slice-1 was closed"));
+    assert!(
+        hub.idle()
+            .starts_with("closed: the PR of slice-1 was closed")
+    );
     hub.qrspi("resume T-1").ok();
-    assert_eq!((hub.work(), hub.number("slice-1")), ("review: slice-1 needs approval".into(), 5));
+    assert_eq!(
+        (hub.work(), hub.number("slice-1")),
+        ("review: slice-1 needs approval".into(), 5)
+    );
 }
 
 #[test]
@@ -217,7 +299,10 @@ fn a_branch_that_somebody_elses_pr_targets_is_not_deleted() {
     hub.finish();
     assert_eq!(
         (hub.gh.pull(mine).state, hub.branches()),
-        (PullState::Open, ["T-1/slice-2", "main", "mine"].map(String::from).into())
+        (
+            PullState::Open,
+            ["T-1/slice-2", "main", "mine"].map(String::from).into()
+        )
     );
 }
 
@@ -225,13 +310,16 @@ fn a_branch_that_somebody_elses_pr_targets_is_not_deleted() {
 fn a_reset_closes_prs_before_their_branches_change_so_that_none_reads_as_merged() {
     let hub = Hub::new();
     hub.gh.set_switches(Switches::all(true));
-    hub.reach("slices").request_changes("plan", "Slice it another way.");
+    hub.reach("slices")
+        .request_changes("plan", "Slice it another way.");
     hub.slices(1);
     hub.work();
     for old in [hub.pull("slice-1"), hub.pull("slice-2")] {
         assert!(
             old.state == PullState::Closed
-                && old.comments[0].body.contains("reviewer requested changes on the plan (#2)")
+                && old.comments[0]
+                    .body
+                    .contains("reviewer requested changes on the plan (#2)")
         );
     }
 }
@@ -240,7 +328,10 @@ fn a_reset_closes_prs_before_their_branches_change_so_that_none_reads_as_merged(
 fn a_layer_whose_change_is_already_below_it_is_not_made_to_look_merged() {
     let hub = Hub::new();
     hub.reach("slices");
-    hub.person("T-1/slice-1", "git merge --quiet --squash origin/T-1/slice-2; git commit --quiet -m 'All of it'");
+    hub.person(
+        "T-1/slice-1",
+        "git merge --quiet --squash origin/T-1/slice-2; git commit --quiet -m 'All of it'",
+    );
     hub.work_until("review");
     assert_eq!(hub.pull("slice-2").state, PullState::Open);
 }
@@ -249,12 +340,17 @@ fn a_layer_whose_change_is_already_below_it_is_not_made_to_look_merged() {
 fn a_pr_merged_while_the_agent_works_gets_no_more_commits() {
     let hub = Hub::new();
     hub.reach("design").comment("design", "More, please.");
-    let (qrspi, head) = (hub.work_until_stuck_in("revise"), hub.pull("design").head_oid);
-    hub.reviewer().merge(hub.number("design"), MergeMethod::Squash);
+    let qrspi = hub.work_until_stuck_in("revise");
+    let head = hub.pull("design").head_oid;
+    hub.reviewer()
+        .merge(hub.number("design"), MergeMethod::Squash);
     hub.let_go(qrspi).ok();
     assert_eq!(hub.gh.tip("T-1/design"), Some(head));
     assert!(hub.next().starts_with("review: plan needs approval"));
-    assert!(hub.git("for-each-ref refs/qrspi/rescue").contains("T-1"), "the revision is kept");
+    assert!(
+        hub.git("for-each-ref refs/qrspi/rescue").contains("T-1"),
+        "the revision is kept"
+    );
 }
 
 #[test]
@@ -264,7 +360,8 @@ fn a_conflict_that_is_given_up_on_wedges_no_other_ticket() {
     hub.reviewer().commit("main", "T-1-1.txt", "conflicting");
     hub.on("conflict-1", "exit 1");
     hub.ticket("T-2", "");
-    hub.qrspi("batch").fails(1, "resolving the conflict in slice-1 has no attempts left");
+    hub.qrspi("batch")
+        .fails(1, "resolving the conflict in slice-1 has no attempts left");
     assert!(hub.gh.pull_for("T-2/design").is_some());
     hub.qrspi("batch").ok();
 }

@@ -10,7 +10,10 @@ fn a_pr_says_what_it_is_where_it_stands_and_what_each_verdict_does() {
     let hub = Hub::new();
     hub.reach("slices");
     assert_snapshot!(hub.pull("slice-1").body);
-    assert!(hub.pull("design").body.contains("4. #4"), "the map is kept current");
+    assert!(
+        hub.pull("design").body.contains("4. #4"),
+        "the map is kept current"
+    );
 }
 
 #[test]
@@ -19,12 +22,26 @@ fn what_a_person_writes_on_a_pr_stays() {
     hub.reach("design");
     let (design, body) = (hub.number("design"), hub.pull("design").body);
     hub.reviewer().set_title(design, "A better title");
-    hub.reviewer().set_body(design, &format!("My note.\r\n\r\n{}", body.replace('\n', "\r\n")));
-    hub.reviewer().comment(design, "<!-- qrspi:begin -->\nMine.");
+    hub.reviewer().set_body(
+        design,
+        &format!("My note.\r\n\r\n{}", body.replace('\n', "\r\n")),
+    );
+    hub.reviewer()
+        .comment(design, "<!-- qrspi:begin -->\nMine.");
     hub.reach("plan");
     let pull = hub.pull("design");
-    assert!(pull.title == "A better title" && pull.body.starts_with("My note.") && pull.body.contains("2. #2"));
-    assert_eq!((pull.body.matches("### Stack").count(), &*pull.comments[0].body), (1, "<!-- qrspi:begin -->\nMine."));
+    assert!(
+        pull.title == "A better title"
+            && pull.body.starts_with("My note.")
+            && pull.body.contains("2. #2")
+    );
+    assert_eq!(
+        (
+            pull.body.matches("### Stack").count(),
+            &*pull.comments[0].body
+        ),
+        (1, "<!-- qrspi:begin -->\nMine.")
+    );
 }
 
 #[test]
@@ -36,35 +53,69 @@ fn a_pr_that_a_person_opened_is_adopted_and_keeps_their_words() {
     let theirs = hub.reviewer().open("T-1/design", "main");
     hub.reviewer().set_body(theirs, "I opened this.");
     hub.work_until("review");
-    assert!(hub.gh.pulls().len() == 1 && hub.pull("design").body.starts_with("I opened this.\n\n<!-- qrspi:begin -->"));
+    assert!(
+        hub.gh.pulls().len() == 1
+            && hub
+                .pull("design")
+                .body
+                .starts_with("I opened this.\n\n<!-- qrspi:begin -->")
+    );
 }
 
 #[test]
 fn a_huge_summary_is_cut_to_fit() {
     let hub = Hub::new();
-    hub.on("pr-2", r#"yes 'é and more words' | head -n 9000 >>"$QRSPI_OUTPUT""#);
+    hub.on(
+        "pr-2",
+        r#"yes 'é and more words' | head -n 9000 >>"$QRSPI_OUTPUT""#,
+    );
     hub.reach("slices");
     let body = hub.pull("slice-1").body;
-    assert!(body.len() < 60_000 && body.contains("more bytes left out") && body.contains("### Reviewing"));
+    assert!(
+        body.len() < 60_000
+            && body.contains("more bytes left out")
+            && body.contains("### Reviewing")
+    );
     hub.idle();
 }
 
 #[test]
 fn the_repository_is_found_from_the_remote_in_every_form() {
     let hub = Hub::new();
-    hub.write(".qrspi/config.toml", format!("[forge]\nkind = 'github'\nurl = '{}'", hub.gh.url()));
-    for written in ["git@example.com:acme/widgets.git", "ssh://git@example.com/acme/widgets", "work:"] {
-        let real = if written == "work:" { hub.gh.clone_url() } else { hub.origin.clone() };
+    hub.write(
+        ".qrspi/config.toml",
+        format!("[forge]\nkind = 'github'\nurl = '{}'", hub.gh.url()),
+    );
+    for written in [
+        "git@example.com:acme/widgets.git",
+        "ssh://git@example.com/acme/widgets",
+        "work:",
+    ] {
+        let real = if written == "work:" {
+            hub.gh.clone_url()
+        } else {
+            hub.origin.clone()
+        };
         hub.git(&format!("config url.{real}.insteadOf {written}"));
         hub.git(&format!("remote set-url origin {written}"));
-        assert!(hub.qrspi("doctor --quick").ok().stdout.contains("/acme/widgets"), "{written}");
+        assert!(
+            hub.qrspi("doctor --quick")
+                .ok()
+                .stdout
+                .contains("/acme/widgets"),
+            "{written}"
+        );
     }
 }
 
 #[test]
 fn init_writes_what_it_finds_and_doctor_agrees() {
     let hub = Hub::new().over_http();
-    hub.gh.set_rules(Rules { approvals: 1, dismiss_stale: true, ..Rules::default() });
+    hub.gh.set_rules(Rules {
+        approvals: 1,
+        dismiss_stale: true,
+        ..Rules::default()
+    });
     hub.sh("rm .qrspi/config.toml; touch go.mod");
     assert_snapshot!(hub.qrspi("init --forge github"), @r#"
     Wrote .qrspi/config.toml:
@@ -100,7 +151,12 @@ fn init_writes_what_it_finds_and_doctor_agrees() {
     hub.gh.set_rules(Rules::default());
     hub.gh.add_user("reviewer", Permission::Read);
     hub.sh("rm .qrspi/config.toml");
-    assert!(hub.qrspi("init --forge github").ok().stdout.contains("solo = true"));
+    assert!(
+        hub.qrspi("init --forge github")
+            .ok()
+            .stdout
+            .contains("solo = true")
+    );
 }
 
 #[test]
@@ -136,9 +192,16 @@ fn doctor_says_how_to_mend_each_fault() {
 }
 
 fn doctor(hub: &Hub) -> String {
-    let text = hub.qrspi("doctor --quick").to_string().replace(hub.gh.url(), "$GITHUB");
+    let text = hub
+        .qrspi("doctor --quick")
+        .to_string()
+        .replace(hub.gh.url(), "$GITHUB");
     text.lines()
-        .filter(|line| !line.contains("git version") && !line.contains("bubblewrap") && !line.contains("namespaces"))
+        .filter(|line| {
+            !line.contains("git version")
+                && !line.contains("bubblewrap")
+                && !line.contains("namespaces")
+        })
         .collect::<Vec<_>>()
         .join("\n")
 }
@@ -147,7 +210,18 @@ fn doctor(hub: &Hub) -> String {
 fn the_live_smoke_script_lands_its_ticket() {
     let hub = Hub::new();
     let mut script = hub.command(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/live-smoke"));
-    script.arg(hub.gh.clone_url()).env("QRSPI", env!("CARGO_BIN_EXE_qrspi")).env("SMOKE_CHECK_GRACE", "0s");
-    assert!(hub.run(&mut script).ok().stdout.contains("landed on qrspi-smoke-"));
-    assert_eq!((hub.gh.pulls().len(), hub.at("main", "log --format=%s @")), (5, "Start".into()));
+    script
+        .arg(hub.gh.clone_url())
+        .env("QRSPI", env!("CARGO_BIN_EXE_qrspi"))
+        .env("SMOKE_CHECK_GRACE", "0s");
+    assert!(
+        hub.run(&mut script)
+            .ok()
+            .stdout
+            .contains("landed on qrspi-smoke-")
+    );
+    assert_eq!(
+        (hub.gh.pulls().len(), hub.at("main", "log --format=%s @")),
+        (5, "Start".into())
+    );
 }

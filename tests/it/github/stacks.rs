@@ -11,7 +11,8 @@ fn a_stack_that_a_reviewer_made_is_noticed_and_landed() {
     for stacked in [4, 2] {
         let hub = Hub::new();
         hub.reach("slices");
-        hub.reviewer().stack(&LAYERS.map(|layer| hub.number(layer))[..stacked]);
+        hub.reviewer()
+            .stack(&LAYERS.map(|layer| hub.number(layer))[..stacked]);
         hub.finish();
         hub.assert_landed();
     }
@@ -24,7 +25,10 @@ fn a_stack_that_a_reviewer_made_is_taken_apart_for_a_reset() {
     hub.reviewer().stack(&LAYERS.map(|layer| hub.number(layer)));
     hub.request_changes("design", "Again.");
     hub.work_until("review");
-    assert_eq!(LAYERS.map(|layer| hub.pull(layer).state == PullState::Open), [true, false, false, false]);
+    assert_eq!(
+        LAYERS.map(|layer| hub.pull(layer).state == PullState::Open),
+        [true, false, false, false]
+    );
     hub.finish();
 }
 
@@ -37,7 +41,8 @@ fn a_native_stack_gets_trunks_checks_on_each_layer_and_lands_whole_with_one_revi
         required_checks: vec!["build".into()],
         ..Rules::default()
     });
-    hub.gh.workflow("build", Trigger::TrunkOnly, |_| Outcome::Pass);
+    hub.gh
+        .workflow("build", Trigger::TrunkOnly, |_| Outcome::Pass);
     hub.reach("slices").approve();
     assert_eq!(hub.pr("slice-2")["checks"][0]["name"], "build");
     hub.work();
@@ -58,7 +63,8 @@ fn branches_that_github_rewrote_after_a_partial_merge_keep_their_approvals() {
     let hub = Hub::with("", "native_stack = true");
     hub.reach("slices").approve();
     let before = hub.pull("slice-2").head_oid;
-    hub.reviewer().merge(hub.number("design"), MergeMethod::Squash);
+    hub.reviewer()
+        .merge(hub.number("design"), MergeMethod::Squash);
     assert_ne!(hub.pull("slice-2").head_oid, before);
     hub.work();
     hub.assert_landed();
@@ -67,7 +73,10 @@ fn branches_that_github_rewrote_after_a_partial_merge_keep_their_approvals() {
 #[test]
 fn a_stack_that_no_route_can_merge_shows_why_and_stops() {
     let hub = Hub::with("", "native_stack = true");
-    hub.gh.set_rules(Rules { refuse: Some("Commit message must match a pattern".into()), ..Rules::default() });
+    hub.gh.set_rules(Rules {
+        refuse: Some("Commit message must match a pattern".into()),
+        ..Rules::default()
+    });
     hub.reach("slices").approve();
     hub.work_until("merge");
     assert!(hub.idle().contains("Commit message must match a pattern"));
@@ -80,9 +89,13 @@ fn a_stack_with_somebody_elses_pr_on_top_lands_without_it() {
     hub.reviewer().set_branch("mine", "T-1/slice-2");
     hub.reviewer().commit("mine", "mine.txt", "unreviewed");
     let mine = hub.reviewer().open("mine", "T-1/slice-2");
-    hub.reviewer().stack(&[&LAYERS.map(|layer| hub.number(layer))[..], &[mine]].concat());
+    hub.reviewer()
+        .stack(&[&LAYERS.map(|layer| hub.number(layer))[..], &[mine]].concat());
     hub.finish();
-    assert_eq!((hub.gh.pull(mine).state, hub.gh.file("main", "mine.txt")), (PullState::Open, None));
+    assert_eq!(
+        (hub.gh.pull(mine).state, hub.gh.file("main", "mine.txt")),
+        (PullState::Open, None)
+    );
 }
 
 #[test]

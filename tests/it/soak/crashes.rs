@@ -41,7 +41,11 @@ impl Fuse {
     fn read(&self) -> (usize, usize, String) {
         let text = fs::read_to_string(&self.file).unwrap();
         let words: Vec<_> = text.split_whitespace().collect();
-        (words[0].parse().unwrap(), words[1].parse().unwrap(), words[2].into())
+        (
+            words[0].parse().unwrap(),
+            words[1].parse().unwrap(),
+            words[2].into(),
+        )
     }
 
     fn lets_by(&self, passing: Passing<'_>) -> bool {
@@ -51,13 +55,17 @@ impl Fuse {
                 self.requests.fetch_add(1, Ordering::SeqCst);
                 let (made, fatal, when) = self.read();
                 fs::write(&self.file, format!("{} {fatal} {when}\n", made + 1)).unwrap();
-                self.at_next_reply.store(made + 1 == fatal && when == "after", Ordering::SeqCst);
+                self.at_next_reply
+                    .store(made + 1 == fatal && when == "after", Ordering::SeqCst);
                 made + 1 == fatal && when == "before"
             }
             Passing::Request(_) => false,
         };
         if is_fatal {
-            Command::new("kill").args(["-KILL", &self.pid.load(Ordering::SeqCst).to_string()]).status().unwrap();
+            Command::new("kill")
+                .args(["-KILL", &self.pid.load(Ordering::SeqCst).to_string()])
+                .status()
+                .unwrap();
         }
         !is_fatal
     }
@@ -72,17 +80,29 @@ struct Scene {
 
 impl Scene {
     fn new() -> Self {
-        let (mut hub, linear) = (Hub::new(), Linear::start().unwrap());
+        let mut hub = Hub::new();
+        let linear = Linear::start().unwrap();
         linear.add_team("T");
         linear.add_issue("T", "A title");
         let (pid, at_next_reply, requests) = Default::default();
-        let fuse = Arc::new(Fuse { file: hub.path("fuse"), pid, at_next_reply, requests });
+        let fuse = Arc::new(Fuse {
+            file: hub.path("fuse"),
+            pid,
+            at_next_reply,
+            requests,
+        });
         let fused = |url: &str| {
-            let (server, fuse) = (url.split('/').nth(2).unwrap(), fuse.clone());
-            url.replace(server, &relay(server, move |passing| fuse.lets_by(passing)).to_string())
+            let server = url.split('/').nth(2).unwrap();
+            let fuse = fuse.clone();
+            url.replace(
+                server,
+                &relay(server, move |passing| fuse.lets_by(passing)).to_string(),
+            )
         };
         hub.world.forge = hub.forge.replace(hub.gh.url(), &fused(hub.gh.url()));
-        hub.world.env.push(("LINEAR_API_KEY".into(), linear::API_KEY.into()));
+        hub.world
+            .env
+            .push(("LINEAR_API_KEY".into(), linear::API_KEY.into()));
         hub.configure(&format!(
             "reviewers = ['reviewer']\n[tracker]\nkind = 'linear'\nurl = '{}'",
             fused(linear.url())
@@ -99,11 +119,21 @@ impl Scene {
 
     /// Works the ticket until it waits, through `crash`. Gives the writes of the first try, and whether that died.
     fn work(&mut self, crash: Crash) -> (usize, bool) {
-        fs::write(&self.fuse.file, format!("0 {} {}\n", crash.write, crash.when)).unwrap();
+        fs::write(
+            &self.fuse.file,
+            format!("0 {} {}\n", crash.write, crash.when),
+        )
+        .unwrap();
         let mut command = self.hub.qrspi_command(&["work", "T-1"]);
-        let child = command.env("FUSED", "yes").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let child = command
+            .env("FUSED", "yes")
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         self.fuse.pid.store(child.id() as usize, Ordering::SeqCst);
-        let (run, writes) = (self.hub.let_go(child), self.fuse.read().0);
+        let run = self.hub.let_go(child);
+        let writes = self.fuse.read().0;
         if run.code.is_some() {
             run.ok();
             return (writes, false);
@@ -121,10 +151,14 @@ impl Scene {
         let pulls = self.hub.gh.pulls().into_iter().map(|pull| {
             let threads = pull.threads.iter().map(|thread| thread.comments.len());
             let said = (pull.comments.len(), Vec::from_iter(threads));
-            format!("{} {:?}, comments {said:?}, asked {:?}\n", pull.head, pull.state, pull.requested)
+            format!(
+                "{} {:?}, comments {said:?}, asked {:?}\n",
+                pull.head, pull.state, pull.requested
+            )
         });
         let issue = self.linear.issue("T-1");
-        let (tree, branches) = (self.hub.at("main", "ls-tree -r @ | grep -v config.toml"), self.hub.branches());
+        let tree = self.hub.at("main", "ls-tree -r @ | grep -v config.toml");
+        let branches = self.hub.branches();
         format!(
             "{tree}\n{branches:?}\n{}{} with {} links",
             String::from_iter(pulls),
@@ -144,11 +178,17 @@ fn let_lease_lapse(world: &World) {
 
 /// Takes a ticket through a revision, a reset and a landing, in seven runs. Gives what [`Scene::work`] says of each.
 fn lifecycle(scene: &mut Scene, crash: Crash) -> Vec<(usize, bool)> {
-    let approve =
-        |hub: &Hub, layers: &[&str]| layers.iter().for_each(|layer| _ = hub.reviewer().approve(hub.number(layer)));
+    let approve = |hub: &Hub, layers: &[&str]| {
+        layers
+            .iter()
+            .for_each(|layer| _ = hub.reviewer().approve(hub.number(layer)))
+    };
     let mut runs = vec![scene.work(crash)];
     scene.hub.reviewer().comment(1, "Why?");
-    let thread = scene.hub.reviewer().start_thread(1, ".qrspi/T-1/design.md", 1, "And this?");
+    let thread = scene
+        .hub
+        .reviewer()
+        .start_thread(1, ".qrspi/T-1/design.md", 1, "And this?");
     runs.push(scene.work(crash));
     scene.hub.reviewer().resolve(thread);
     approve(&scene.hub, &["design"]);
@@ -165,21 +205,45 @@ fn lifecycle(scene: &mut Scene, crash: Crash) -> Vec<(usize, bool)> {
 #[test]
 fn any_run_can_die_at_any_write_and_the_same_ticket_lands() {
     let mut scene = Scene::new();
-    let writes: Vec<_> = lifecycle(&mut scene, Crash { write: 0, when: "never", fresh_clone: false });
-    let (expected, agent_runs) = (scene.outcome(), scene.hub.runs().len());
+    let writes: Vec<_> = lifecycle(
+        &mut scene,
+        Crash {
+            write: 0,
+            when: "never",
+            fresh_clone: false,
+        },
+    );
+    let expected = scene.outcome();
+    let agent_runs = scene.hub.runs().len();
     assert!(
-        expected.contains("T-1/design Merged, comments (3, [2])") && expected.ends_with("Done with 5 links"),
+        expected.contains("T-1/design Merged, comments (3, [2])")
+            && expected.ends_with("Done with 5 links"),
         "{expected}"
     );
     let served = scene.hub.gh.counters().writes + scene.linear.counters().writes;
-    assert_eq!(scene.fuse.requests.load(Ordering::SeqCst) as u64, served, "every write to a server passes the fuse");
+    assert_eq!(
+        scene.fuse.requests.load(Ordering::SeqCst) as u64,
+        served,
+        "every write to a server passes the fuse"
+    );
 
-    let ways = [("before", false), ("after", false), ("before", true), ("after", true)];
+    let ways = [
+        ("before", false),
+        ("after", false),
+        ("before", true),
+        ("after", true),
+    ];
     let most = writes.iter().map(|(writes, _)| *writes).max().unwrap();
-    let at = |write, (when, fresh_clone)| Crash { write, when, fresh_clone };
+    let at = |write, (when, fresh_clone)| Crash {
+        write,
+        when,
+        fresh_clone,
+    };
     let mut rng = fastrand::Rng::with_seed(1);
     let crashes: Vec<_> = match is_soak() {
-        true => (1..=most).flat_map(|write| ways.map(|way| at(write, way))).collect(),
+        true => (1..=most)
+            .flat_map(|write| ways.map(|way| at(write, way)))
+            .collect(),
         false => ways.map(|way| at(rng.usize(1..most / 2), way)).into(),
     };
     let deaths = AtomicUsize::new(0);
@@ -188,7 +252,11 @@ fn any_run_can_die_at_any_write_and_the_same_ticket_lands() {
         let runs = lifecycle(&mut scene, *crash);
         let died = runs.iter().filter(|(_, died)| *died).count();
         assert_eq!(scene.outcome(), expected, "{crash:?}");
-        assert_eq!(scene.hub.idle(), "done: everything is on trunk", "{crash:?}");
+        assert_eq!(
+            scene.hub.idle(),
+            "done: everything is on trunk",
+            "{crash:?}"
+        );
         assert!(
             died > 0 && scene.hub.runs().len() <= agent_runs + died,
             "{crash:?}: {died} deaths, {:?}",
@@ -197,22 +265,35 @@ fn any_run_can_die_at_any_write_and_the_same_ticket_lands() {
         deaths.fetch_add(died, Ordering::SeqCst);
     });
     let all: usize = writes.iter().map(|(writes, _)| writes).sum();
-    println!("{all} writes, {served} of them to servers; {deaths:?} kills in {} lifecycles", crashes.len());
+    println!(
+        "{all} writes, {served} of them to servers; {deaths:?} kills in {} lifecycles",
+        crashes.len()
+    );
 }
 
 #[test]
 fn no_process_of_an_agent_outlives_a_kill() {
     for mode in ["auto", "off"] {
         let world = World::quick();
-        world
-            .configure(&format!("pipeline = 'quick'\nsandbox = {{ mode = '{mode}', allow = [{:?}] }}", world.path("")));
+        world.configure(&format!(
+            "pipeline = 'quick'\nsandbox = {{ mode = '{mode}', allow = [{:?}] }}",
+            world.path("")
+        ));
         world.on("fix-1", &world.strays());
-        let mut qrspi = world.qrspi_command(&["work", "T-1"]).stderr(Stdio::null()).spawn().unwrap();
+        let mut qrspi = world
+            .qrspi_command(&["work", "T-1"])
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let strays = ["child", "orphan", "disguised"];
-        eventually("they all start", || strays.iter().all(|stray| world.path(stray).exists()));
+        eventually("they all start", || {
+            strays.iter().all(|stray| world.path(stray).exists())
+        });
         assert!(strays.iter().all(|stray| world.is_alive(stray)));
         qrspi.kill().and_then(|()| qrspi.wait()).unwrap();
-        strays.iter().for_each(|stray| eventually(stray, || !world.is_alive(stray)));
+        strays
+            .iter()
+            .for_each(|stray| eventually(stray, || !world.is_alive(stray)));
         world.on("fix-1", "");
         world.finish();
     }

@@ -11,7 +11,9 @@ use std::sync::{Arc, Mutex};
 use fastrand::Rng;
 use qrspi::model::{Agent, AgentEnd, AgentRun, Cause, Job, Result, Spend, TicketId};
 use qrspi::{Engine, Report, WorkOptions};
-use qrspi_sim::github::{Fault, MergeMethod, Outcome, Permission, PullRequest, PullState, Rules, Switches, Trigger};
+use qrspi_sim::github::{
+    Fault, MergeMethod, Outcome, Permission, PullRequest, PullState, Rules, Switches, Trigger,
+};
 
 use super::witness::Witness;
 use super::{is_soak, threads};
@@ -31,7 +33,10 @@ const FAULTS: [(&str, Fault); 14] = [
     ("createPullRequest", Fault::BranchMissing),
     ("addComment", Fault::AppliesThenBadGateway),
     ("addComment", Fault::BadGateway),
-    ("addPullRequestReviewThreadReply", Fault::AppliesThenBadGateway),
+    (
+        "addPullRequestReviewThreadReply",
+        Fault::AppliesThenBadGateway,
+    ),
     ("updatePullRequest", Fault::AppliesThenBadGateway),
     ("closePullRequest", Fault::BadGateway),
     ("mergePullRequest", Fault::AppliesThenBadGateway),
@@ -58,16 +63,33 @@ impl Agent for Machines {
     }
 
     fn run(&self, job: &Job<'_>) -> Result<AgentRun> {
-        assert!(!job.prompt.contains("STRANGER"), "a stranger reached a prompt");
-        let text = format!("## Slice 1: A\n\nRun {}.\n\n## Slice 2: B\n", self.runs.fetch_add(1, Ordering::SeqCst));
-        let code = job.slice.map(|slice| job.dir.join(format!("{}-slice-{slice}", job.ticket)));
-        let documents = job
-            .artifacts
-            .into_iter()
-            .flat_map(|folder| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()));
-        code.into_iter().chain(documents).chain([job.output.into()]).for_each(|path| fs::write(path, &text).unwrap());
+        assert!(
+            !job.prompt.contains("STRANGER"),
+            "a stranger reached a prompt"
+        );
+        let text = format!(
+            "## Slice 1: A\n\nRun {}.\n\n## Slice 2: B\n",
+            self.runs.fetch_add(1, Ordering::SeqCst)
+        );
+        let code = job
+            .slice
+            .map(|slice| job.dir.join(format!("{}-slice-{slice}", job.ticket)));
+        let documents = job.artifacts.into_iter().flat_map(|folder| {
+            fs::read_dir(folder)
+                .unwrap()
+                .map(|entry| entry.unwrap().path())
+        });
+        code.into_iter()
+            .chain(documents)
+            .chain([job.output.into()])
+            .for_each(|path| fs::write(path, &text).unwrap());
         Ok(AgentRun {
-            end: self.agent_ends.lock().unwrap().pop().unwrap_or(AgentEnd::Finished),
+            end: self
+                .agent_ends
+                .lock()
+                .unwrap()
+                .pop()
+                .unwrap_or(AgentEnd::Finished),
             spend: Spend::default(),
         })
     }
@@ -85,18 +107,26 @@ impl Stage {
     /// Unless it `pushes`, the engine works right in the server's repository, which takes far fewer processes.
     fn new(rng: &mut Rng, pushes: bool) -> Self {
         let mut chance = |one_in: u8| rng.u8(..one_in) == 0;
-        let (native, has_ci) = (chance(6), chance(2));
+        let native = chance(6);
+        let has_ci = chance(2);
         let hub = Hub::with(
             "reviewers = ['reviewer']",
             &format!(
                 "native_stack = {native}\nmerge_method = '{}'",
-                if native || chance(2) { "squash" } else { "merge" }
+                if native || chance(2) {
+                    "squash"
+                } else {
+                    "merge"
+                }
             ),
         );
         hub.gh.set_switches(if chance(2) {
             Switches::default()
         } else {
-            Switches { drafts: true, ..Switches::all(chance(2)) }
+            Switches {
+                drafts: true,
+                ..Switches::all(chance(2))
+            }
         });
         hub.gh.set_rules(Rules {
             approvals: chance(2).into(),
@@ -112,39 +142,74 @@ impl Stage {
         if has_ci {
             let machines = machines.clone();
             hub.gh.workflow("ci", Trigger::AllPulls, move |job| {
-                let (mut failures, mut passed) =
-                    (machines.ci_failures.lock().unwrap(), machines.passed.lock().unwrap());
+                let mut failures = machines.ci_failures.lock().unwrap();
+                let mut passed = machines.passed.lock().unwrap();
                 let fails = *failures > 0;
                 *failures -= u32::from(fails);
-                _ = if fails { passed.remove(job.commit) } else { passed.insert(job.commit.into()) };
-                if fails { Outcome::Fail("no".into()) } else { Outcome::Pass }
+                _ = if fails {
+                    passed.remove(job.commit)
+                } else {
+                    passed.insert(job.commit.into())
+                };
+                if fails {
+                    Outcome::Fail("no".into())
+                } else {
+                    Outcome::Pass
+                }
             });
         }
-        for (name, steps) in [("one", &[CODE][..]), ("two", &[DESIGN, CODE]), ("four", &[DESIGN, PLAN, CODE])] {
-            hub.write(&format!(".qrspi-templates/pipelines/{name}.toml"), steps.concat());
+        for (name, steps) in [
+            ("one", &[CODE][..]),
+            ("two", &[DESIGN, CODE]),
+            ("four", &[DESIGN, PLAN, CODE]),
+        ] {
+            hub.write(
+                &format!(".qrspi-templates/pipelines/{name}.toml"),
+                steps.concat(),
+            );
         }
         for step in ["notes", "slices", "edit"] {
-            hub.write(&format!(".qrspi-templates/prompts/{step}.md"), "{{ guidance }} {{ discarded }}");
+            hub.write(
+                &format!(".qrspi-templates/prompts/{step}.md"),
+                "{{ guidance }} {{ discarded }}",
+            );
             hub.write(
                 &format!(".qrspi-templates/artifacts/{step}.md"),
-                if step == "slices" { "## Slice N: <title>" } else { "Any." },
+                if step == "slices" {
+                    "## Slice N: <title>"
+                } else {
+                    "Any."
+                },
             );
         }
         for number in 1..=TICKETS {
-            let pipeline = rng.choice(["one", "one", "one", "one", "one", "two", "two", "two", "two", "four"]).unwrap();
-            hub.ticket(&format!("T-{number}"), &format!("labels: ['pipeline:{pipeline}']"));
+            let pipeline = rng
+                .choice([
+                    "one", "one", "one", "one", "one", "two", "two", "two", "two", "four",
+                ])
+                .unwrap();
+            hub.ticket(
+                &format!("T-{number}"),
+                &format!("labels: ['pipeline:{pipeline}']"),
+            );
         }
         hub.share();
         let builders = if pushes {
             [hub.builder(), hub.clone_with("").builder()]
         } else {
-            let (forge, mut inside) = (hub.builder().build().unwrap().forge(), hub.world.clone());
+            let forge = hub.builder().build().unwrap().forge();
+            let mut inside = hub.world.clone();
             hub.sh("cp -r .qrspi .qrspi-templates ../origin.git");
             inside.dir = hub.origin.clone().into();
             [(); 2].map(|()| inside.builder().forge(forge.clone()))
         };
         let engines = builders.map(|builder| builder.agent(machines.clone()).build().unwrap());
-        Self { hub, engines, machines, has_ci }
+        Self {
+            hub,
+            engines,
+            machines,
+            has_ci,
+        }
     }
 }
 
@@ -160,59 +225,101 @@ struct History<'a> {
 impl History<'_> {
     fn pulls(&self) -> Vec<PullRequest> {
         let prefix = format!("{}/", self.ticket);
-        self.stage.hub.gh.pulls().into_iter().filter(|pull| pull.head.starts_with(&prefix)).collect()
+        self.stage
+            .hub
+            .gh
+            .pulls()
+            .into_iter()
+            .filter(|pull| pull.head.starts_with(&prefix))
+            .collect()
     }
 
     /// Has either clone work the ticket, and then checks whatever was merged.
     fn work(&mut self, once: bool) -> Result<Report> {
-        let Stage { hub, engines, machines, has_ci } = self.stage;
-        let report = engines[self.rng.usize(..2)]
-            .work(&self.ticket, WorkOptions { once, impatient: true, ..WorkOptions::default() });
+        let Stage {
+            hub,
+            engines,
+            machines,
+            has_ci,
+        } = self.stage;
+        let report = engines[self.rng.usize(..2)].work(
+            &self.ticket,
+            WorkOptions {
+                once,
+                impatient: true,
+                ..WorkOptions::default()
+            },
+        );
         if self.pulls().iter().any(|pull| pull.queued) {
             hub.gh.advance_queue();
         }
         let pulls = self.pulls();
-        self.witness.check_merges(hub, &pulls, |head| !has_ci || machines.passed.lock().unwrap().contains(head));
+        self.witness.check_merges(hub, &pulls, |head| {
+            !has_ci || machines.passed.lock().unwrap().contains(head)
+        });
         report
     }
 
     fn approve(&mut self, login: &'static str, pull: &PullRequest) {
-        self.stage.hub.gh.user(login).review(pull.number).on_commit(&pull.head_oid).approve("");
-        self.witness.verdicts.insert((pull.number, login), Some(pull.head_oid.clone()));
+        self.stage
+            .hub
+            .gh
+            .user(login)
+            .review(pull.number)
+            .on_commit(&pull.head_oid)
+            .approve("");
+        self.witness
+            .verdicts
+            .insert((pull.number, login), Some(pull.head_oid.clone()));
     }
 
     /// Works the ticket, and then does what it asks for. Says whether it has landed.
     fn oblige(&mut self) -> bool {
-        let Ok(report) = self.work(false) else { return false };
-        let (hub, pulls) = (&self.stage.hub, self.pulls());
-        for cause in report.view.decision.action.wait().map_or(&[][..], |wait| &wait.causes) {
+        let Ok(report) = self.work(false) else {
+            return false;
+        };
+        let hub = &self.stage.hub;
+        let pulls = self.pulls();
+        for cause in report
+            .view
+            .decision
+            .action
+            .wait()
+            .map_or(&[][..], |wait| &wait.causes)
+        {
             let open = |layer| {
-                pulls.iter().find(|pull| pull.state == PullState::Open && pull.head == self.ticket.branch(layer))
+                pulls.iter().find(|pull| {
+                    pull.state == PullState::Open && pull.head == self.ticket.branch(layer)
+                })
             };
             match cause {
                 Cause::Landed => return true,
-                Cause::NeedsApproval { layer, .. } => {
-                    open(*layer).into_iter().for_each(|pull| self.approve("reviewer", pull))
-                }
-                Cause::ChangesRequested { layer, .. } => {
-                    open(*layer).into_iter().for_each(|pull| self.approve("colleague", pull))
-                }
+                Cause::NeedsApproval { layer, .. } => open(*layer)
+                    .into_iter()
+                    .for_each(|pull| self.approve("reviewer", pull)),
+                Cause::ChangesRequested { layer, .. } => open(*layer)
+                    .into_iter()
+                    .for_each(|pull| self.approve("colleague", pull)),
                 Cause::OpenThread { layer, .. } => {
                     open(*layer)
                         .iter()
                         .flat_map(|pull| &pull.threads)
                         .for_each(|thread| hub.reviewer().resolve(thread.id));
                 }
-                Cause::Draft { layer } => {
-                    open(*layer).into_iter().for_each(|pull| hub.reviewer().set_draft(pull.number, false))
+                Cause::Draft { layer } => open(*layer)
+                    .into_iter()
+                    .for_each(|pull| hub.reviewer().set_draft(pull.number, false)),
+                Cause::ChecksFailed { layer, .. } => {
+                    open(*layer).into_iter().for_each(|pull| self.push(pull))
                 }
-                Cause::ChecksFailed { layer, .. } => open(*layer).into_iter().for_each(|pull| self.push(pull)),
-                Cause::MergeBlocked { layer, .. } => {
-                    open(*layer).into_iter().for_each(|pull| self.approve("reviewer", pull))
-                }
-                cause if cause.needs_person() => {
-                    self.stage.engines.iter().for_each(|engine| _ = engine.resume(&self.ticket))
-                }
+                Cause::MergeBlocked { layer, .. } => open(*layer)
+                    .into_iter()
+                    .for_each(|pull| self.approve("reviewer", pull)),
+                cause if cause.needs_person() => self
+                    .stage
+                    .engines
+                    .iter()
+                    .for_each(|engine| _ = engine.resume(&self.ticket)),
                 _ => std::thread::sleep(std::time::Duration::from_millis(100)),
             }
         }
@@ -221,24 +328,33 @@ impl History<'_> {
 
     fn push(&mut self, pull: &PullRequest) {
         let file = format!("{}-by-hand-{}", self.ticket, self.witness.commits.len());
-        self.witness.commits.push((self.stage.hub.reviewer().commit(&pull.head, &file, &file), file));
+        self.witness.commits.push((
+            self.stage.hub.reviewer().commit(&pull.head, &file, &file),
+            file,
+        ));
     }
 
     /// Has something go wrong, or somebody do something.
     fn upset(&mut self) -> &'static str {
-        let (hub, machines) = (&self.stage.hub, &self.stage.machines);
-        let open: Vec<_> =
-            self.pulls().into_iter().filter(|pull| pull.state == PullState::Open && !pull.queued).collect();
-        let (reviewer, kind) = (hub.reviewer(), self.rng.u8(..22));
+        let hub = &self.stage.hub;
+        let machines = &self.stage.machines;
+        let open: Vec<_> = self
+            .pulls()
+            .into_iter()
+            .filter(|pull| pull.state == PullState::Open && !pull.queued)
+            .collect();
+        let reviewer = hub.reviewer();
+        let kind = self.rng.u8(..22);
         let Some(pull) = self.rng.choice(&open).filter(|_| kind < 16) else {
             return match self.rng.u8(..8) {
                 0 => {
                     (
-                        machines
-                            .agent_ends
-                            .lock()
-                            .unwrap()
-                            .extend(vec![AgentEnd::Failed("no".into()); self.rng.usize(1..=4)]),
+                        machines.agent_ends.lock().unwrap().extend(vec![
+                            AgentEnd::Failed(
+                                "no".into()
+                            );
+                            self.rng.usize(1..=4)
+                        ]),
                         "agent fails",
                     )
                         .1
@@ -249,50 +365,115 @@ impl History<'_> {
                             .agent_ends
                             .lock()
                             .unwrap()
-                            .push(AgentEnd::Unavailable { why: "no".into(), until: None }),
+                            .push(AgentEnd::Unavailable {
+                                why: "no".into(),
+                                until: None,
+                            }),
                         "agent is out",
                     )
                         .1
                 }
-                2 => (*machines.ci_failures.lock().unwrap() = self.rng.u32(1..=3), "CI fails").1,
-                3 => (reviewer.commit("main", "README.md", &self.rng.u64(..).to_string()), "trunk moves").1,
+                2 => {
+                    (
+                        *machines.ci_failures.lock().unwrap() = self.rng.u32(1..=3),
+                        "CI fails",
+                    )
+                        .1
+                }
+                3 => {
+                    (
+                        reviewer.commit("main", "README.md", &self.rng.u64(..).to_string()),
+                        "trunk moves",
+                    )
+                        .1
+                }
                 _ => {
                     let (target, fault) = self.rng.choice(FAULTS).unwrap();
                     (hub.gh.fail(target, fault), "GitHub fails").1
                 }
             };
         };
-        let (number, words) = (pull.number, format!("Words {}.", self.rng.u64(..)));
-        let code = pull.head.contains("slice").then(|| pull.head.replace('/', "-"));
+        let number = pull.number;
+        let words = format!("Words {}.", self.rng.u64(..));
+        let code = pull
+            .head
+            .contains("slice")
+            .then(|| pull.head.replace('/', "-"));
         let own_file = code.clone().unwrap_or(format!(
             ".qrspi/{}/{}.md",
             self.ticket,
-            if pull.head.ends_with("plan") { "slices" } else { "notes" }
+            if pull.head.ends_with("plan") {
+                "slices"
+            } else {
+                "notes"
+            }
         ));
         match kind {
             0..=2 => (self.approve("reviewer", pull), "approve").1,
             3 | 4 => (reviewer.comment(number, &words), "comment").1,
-            5 => (reviewer.start_thread(number, &own_file, 1, &words), "thread").1,
+            5 => {
+                (
+                    reviewer.start_thread(number, &own_file, 1, &words),
+                    "thread",
+                )
+                    .1
+            }
             6 | 7 => {
                 hub.gh.user("colleague").request_changes(number, &words);
-                (self.witness.verdicts.insert((number, "colleague"), None), "request changes").1
+                (
+                    self.witness.verdicts.insert((number, "colleague"), None),
+                    "request changes",
+                )
+                    .1
             }
-            8 => (hub.gh.user("stranger").review(number).approve("STRANGER"), "stranger approves").1,
+            8 => {
+                (
+                    hub.gh.user("stranger").review(number).approve("STRANGER"),
+                    "stranger approves",
+                )
+                    .1
+            }
             9 => {
                 (
-                    hub.gh.user("stranger").review(number).thread(&own_file, 1, "STRANGER").request_changes("STRANGER"),
+                    hub.gh
+                        .user("stranger")
+                        .review(number)
+                        .thread(&own_file, 1, "STRANGER")
+                        .request_changes("STRANGER"),
                     "stranger objects",
                 )
                     .1
             }
             10 | 11 => (self.push(pull), "push").1,
-            12 if code.is_some() => (reviewer.commit("main", &own_file, &words), "trunk conflicts").1,
+            12 if code.is_some() => {
+                (
+                    reviewer.commit("main", &own_file, &words),
+                    "trunk conflicts",
+                )
+                    .1
+            }
             12 => (reviewer.set_draft(number, true), "draft").1,
             13 => (reviewer.close(number), "close").1,
             _ => {
-                let _ = reviewer.try_merge(number, if kind == 14 { MergeMethod::Merge } else { MergeMethod::Squash });
-                let taken = self.pulls().into_iter().filter(|pull| pull.state == PullState::Merged || pull.queued);
-                (self.witness.accounted_for.extend(taken.map(|pull| pull.number)), "merge by hand").1
+                let _ = reviewer.try_merge(
+                    number,
+                    if kind == 14 {
+                        MergeMethod::Merge
+                    } else {
+                        MergeMethod::Squash
+                    },
+                );
+                let taken = self
+                    .pulls()
+                    .into_iter()
+                    .filter(|pull| pull.state == PullState::Merged || pull.queued);
+                (
+                    self.witness
+                        .accounted_for
+                        .extend(taken.map(|pull| pull.number)),
+                    "merge by hand",
+                )
+                    .1
             }
         }
     }
@@ -312,15 +493,39 @@ impl History<'_> {
         }
         let has_landed = (0..PATIENCE).any(|round| {
             // An approval in the same second as a push is in doubt, so the rounds must outlast that second.
-            std::thread::sleep(std::time::Duration::from_millis(if round < 10 { 0 } else { 100 }));
+            std::thread::sleep(std::time::Duration::from_millis(if round < 10 {
+                0
+            } else {
+                100
+            }));
             self.oblige()
         });
-        assert!(has_landed, "it never lands: {:?}", self.work(false).map(|report| report.view.decision.action));
-        self.witness.check_end(hub, &self.ticket.to_string(), &self.pulls());
-        let (writes, runs) = (hub.gh.counters().writes, machines.runs.load(Ordering::SeqCst));
-        assert!(runs - runs_before <= 8 + 4 * self.told.len(), "{} agent runs", runs - runs_before);
-        assert_eq!(self.work(false).map(|report| report.actions), Ok(Vec::new()), "a second run did something");
-        assert_eq!((hub.gh.counters().writes, machines.runs.load(Ordering::SeqCst)), (writes, runs));
+        assert!(
+            has_landed,
+            "it never lands: {:?}",
+            self.work(false).map(|report| report.view.decision.action)
+        );
+        self.witness
+            .check_end(hub, &self.ticket.to_string(), &self.pulls());
+        let writes = hub.gh.counters().writes;
+        let runs = machines.runs.load(Ordering::SeqCst);
+        assert!(
+            runs - runs_before <= 8 + 4 * self.told.len(),
+            "{} agent runs",
+            runs - runs_before
+        );
+        assert_eq!(
+            self.work(false).map(|report| report.actions),
+            Ok(Vec::new()),
+            "a second run did something"
+        );
+        assert_eq!(
+            (
+                hub.gh.counters().writes,
+                machines.runs.load(Ordering::SeqCst)
+            ),
+            (writes, runs)
+        );
     }
 }
 
@@ -328,28 +533,53 @@ impl History<'_> {
 fn no_history_breaks_a_promise() {
     let asked = std::env::var("SEEDS").unwrap_or(if is_soak() { "0..1000" } else { "0..2" }.into());
     let (first, end) = asked.split_once("..").expect("SEEDS is like 7..8");
-    let (tally, broken) = (Mutex::new(BTreeMap::<&str, usize>::new()), Mutex::new(Vec::new()));
-    side_by_side(threads(), first.parse().unwrap()..end.parse().unwrap(), |seed: u64| {
-        let rng = &mut Rng::with_seed(seed);
-        let stage = &Stage::new(rng, seed.is_multiple_of(5));
-        for number in 1..=TICKETS {
-            let ticket = format!("T-{number}").parse().unwrap();
-            let mut history = History { stage, rng, ticket, witness: Witness::default(), told: Vec::new() };
-            if catch_unwind(AssertUnwindSafe(|| history.run())).is_err() {
-                let log =
-                    stage.engines[0].snapshot(&history.ticket).and_then(|snapshot| stage.engines[0].log(&snapshot));
-                let log: Vec<_> = log.into_iter().flatten().map(|entry| entry.message).collect();
-                println!("seed {seed}, T-{number}: after {:?}, qrspi did {log:#?}", history.told);
-                return broken.lock().unwrap().push(seed);
+    let tally = Mutex::new(BTreeMap::<&str, usize>::new());
+    let broken = Mutex::new(Vec::new());
+    side_by_side(
+        threads(),
+        first.parse().unwrap()..end.parse().unwrap(),
+        |seed: u64| {
+            let rng = &mut Rng::with_seed(seed);
+            let stage = &Stage::new(rng, seed.is_multiple_of(5));
+            for number in 1..=TICKETS {
+                let ticket = format!("T-{number}").parse().unwrap();
+                let mut history = History {
+                    stage,
+                    rng,
+                    ticket,
+                    witness: Witness::default(),
+                    told: Vec::new(),
+                };
+                if catch_unwind(AssertUnwindSafe(|| history.run())).is_err() {
+                    let log = stage.engines[0]
+                        .snapshot(&history.ticket)
+                        .and_then(|snapshot| stage.engines[0].log(&snapshot));
+                    let log: Vec<_> = log
+                        .into_iter()
+                        .flatten()
+                        .map(|entry| entry.message)
+                        .collect();
+                    println!(
+                        "seed {seed}, T-{number}: after {:?}, qrspi did {log:#?}",
+                        history.told
+                    );
+                    return broken.lock().unwrap().push(seed);
+                }
+                let counts = history
+                    .told
+                    .iter()
+                    .map(|event| (*event, 1))
+                    .chain([("histories", 1), ("merges checked", history.witness.merges)]);
+                counts.for_each(|(what, count)| {
+                    *tally.lock().unwrap().entry(what).or_default() += count
+                });
             }
-            let counts = history
-                .told
-                .iter()
-                .map(|event| (*event, 1))
-                .chain([("histories", 1), ("merges checked", history.witness.merges)]);
-            counts.for_each(|(what, count)| *tally.lock().unwrap().entry(what).or_default() += count);
-        }
-    });
+        },
+    );
     println!("{:?}", tally.into_inner().unwrap());
-    assert_eq!(broken.into_inner().unwrap(), [0; 0], "these seeds broke a promise");
+    assert_eq!(
+        broken.into_inner().unwrap(),
+        [0; 0],
+        "these seeds broke a promise"
+    );
 }

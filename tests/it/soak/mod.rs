@@ -13,5 +13,9 @@ fn is_soak() -> bool {
 
 /// How many cases are run at once. Each spends part of its time waiting.
 fn threads() -> usize {
-    if is_soak() { 5 * std::thread::available_parallelism().map_or(1, usize::from) } else { 2 }
+    if is_soak() {
+        5 * std::thread::available_parallelism().map_or(1, usize::from)
+    } else {
+        2
+    }
 }

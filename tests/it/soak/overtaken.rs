@@ -13,22 +13,34 @@ fn work_against(
     world: &World,
     interfere: impl Fn(Event) + Send + Sync + 'static,
 ) -> qrspi::model::Result<qrspi::Report> {
-    world.builder().events(interfere).build().unwrap().work(&"T-1".parse().unwrap(), Default::default())
+    world
+        .builder()
+        .events(interfere)
+        .build()
+        .unwrap()
+        .work(&"T-1".parse().unwrap(), Default::default())
 }
 
 #[test]
 fn a_clone_that_loses_race_after_race_has_not_failed() {
     let world = World::quick();
     world.reach("design").comment("slice-1", "More.");
-    let (other, races) = (world.clone_with(""), AtomicU32::new(0));
+    let other = world.clone_with("");
+    let races = AtomicU32::new(0);
     let report = work_against(&world, move |event| {
         if matches!(event, Event::Acting { .. }) && races.fetch_add(1, Ordering::Relaxed) < 8 {
             other.qrspi("pause T-1").ok();
             other.qrspi("resume T-1").ok();
         }
     });
-    assert_eq!((report.unwrap().actions, world.runs_of("revise-1")), (vec!["revise", "submit"], 1));
-    assert_eq!(world.qrspi("log T-1").ok().stdout.matches("pause").count(), 8);
+    assert_eq!(
+        (report.unwrap().actions, world.runs_of("revise-1")),
+        (vec!["revise", "submit"], 1)
+    );
+    assert_eq!(
+        world.qrspi("log T-1").ok().stdout.matches("pause").count(),
+        8
+    );
 }
 
 #[test]
@@ -38,18 +50,32 @@ fn a_run_whose_branch_moves_under_every_try_gives_up() {
     let person = world.clone();
     let report = work_against(&world, move |event| {
         if matches!(event, Event::Acting { .. }) {
-            person.person("T-1/slice-1", "echo more >>mine.txt; git add mine.txt; git commit -qm More");
+            person.person(
+                "T-1/slice-1",
+                "echo more >>mine.txt; git add mine.txt; git commit -qm More",
+            );
         }
     });
     let error = report.unwrap_err().to_string();
-    assert!(error.contains("is getting nowhere") && error.contains("T-1/slice-1 moved meanwhile"), "{error}");
-    assert_eq!(world.at("T-1/slice-1", "log --format=%s @ -- mine.txt").lines().count(), 6);
+    assert!(
+        error.contains("is getting nowhere") && error.contains("T-1/slice-1 moved meanwhile"),
+        "{error}"
+    );
+    assert_eq!(
+        world
+            .at("T-1/slice-1", "log --format=%s @ -- mine.txt")
+            .lines()
+            .count(),
+        6
+    );
 }
 
 #[test]
 fn a_branch_that_another_clone_has_just_made_is_not_taken_for_a_strangers() {
     let world = World::quick();
-    let (other, sibling, once) = (world.clone_with(""), world.clone(), Once::new());
+    let other = world.clone_with("");
+    let sibling = world.clone();
+    let once = Once::new();
     let (warn, warnings) = std::sync::mpsc::channel();
     let report = work_against(&world, move |event| {
         if let Event::Warning { detail, .. } = event {
@@ -62,9 +88,14 @@ fn a_branch_that_another_clone_has_just_made_is_not_taken_for_a_strangers() {
             });
         }
     });
-    assert_eq!((report.unwrap().actions, world.runs()), (vec![], vec!["fix-1".to_owned()]));
+    assert_eq!(
+        (report.unwrap().actions, world.runs()),
+        (vec![], vec!["fix-1".to_owned()])
+    );
     assert!(
-        warnings.try_iter().any(|warning| warning.contains("here: can't make the branch")),
+        warnings
+            .try_iter()
+            .any(|warning| warning.contains("here: can't make the branch")),
         "the error is not hidden"
     );
 }
@@ -73,19 +104,27 @@ fn a_branch_that_another_clone_has_just_made_is_not_taken_for_a_strangers() {
 fn a_write_to_a_pr_that_was_just_merged_is_dropped_after_one_more_look() {
     let Hub { mut world, gh } = Hub::new();
     world.reach("plan").request_changes("design", "Again.");
-    let (server, gh) = (gh.url().split('/').nth(2).unwrap().to_owned(), Arc::new(gh));
+    let server = gh.url().split('/').nth(2).unwrap().to_owned();
+    let gh = Arc::new(gh);
     let forge = Arc::downgrade(&gh);
     let relay = relay(&server, move |passing| {
         if matches!(passing, Passing::Request(bytes) if String::from_utf8_lossy(bytes).contains(r#""operationName":"Close""#))
         {
-            forge.upgrade().unwrap().user("reviewer").merge(2, MergeMethod::Merge);
+            forge
+                .upgrade()
+                .unwrap()
+                .user("reviewer")
+                .merge(2, MergeMethod::Merge);
         }
         true
     });
     world.forge = world.forge.replace(&server, &relay.to_string());
     world.configure("");
     world.work_until("review");
-    assert_eq!((gh.pulls()[1].state, world.runs_of("revise")), (PullState::Merged, 1));
+    assert_eq!(
+        (gh.pulls()[1].state, world.runs_of("revise")),
+        (PullState::Merged, 1)
+    );
 }
 
 #[test]

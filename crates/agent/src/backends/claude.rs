@@ -15,7 +15,12 @@ use crate::launcher::{Grants, Launch};
 use crate::sandbox::{Sandbox, places};
 
 /// Each of these would bring something into a step that it was not given, or keep it running after its end.
-const DISABLED: [&str; 4] = ["ATTACHMENTS", "GIT_INSTRUCTIONS", "AUTO_MEMORY", "BACKGROUND_TASKS"];
+const DISABLED: [&str; 4] = [
+    "ATTACHMENTS",
+    "GIT_INSTRUCTIONS",
+    "AUTO_MEMORY",
+    "BACKGROUND_TASKS",
+];
 
 /// An interrupted Claude Code reports its cost at once, and a killed one never does.
 const INTERRUPT_GRACE: Duration = Duration::from_secs(10);
@@ -34,13 +39,22 @@ const CLOUDS: [Cloud; 3] = [
     Cloud {
         switch: "CLAUDE_CODE_USE_BEDROCK",
         variables: &["AWS_*"],
-        logins: &["~/.aws", "$AWS_CONFIG_FILE", "$AWS_SHARED_CREDENTIALS_FILE", "$AWS_WEB_IDENTITY_TOKEN_FILE"],
+        logins: &[
+            "~/.aws",
+            "$AWS_CONFIG_FILE",
+            "$AWS_SHARED_CREDENTIALS_FILE",
+            "$AWS_WEB_IDENTITY_TOKEN_FILE",
+        ],
         token_caches: &["~/.aws/cli/cache", "~/.aws/sso/cache"],
     },
     Cloud {
         switch: "CLAUDE_CODE_USE_VERTEX",
         variables: &["CLOUDSDK_*", "GOOGLE_*"],
-        logins: &["~/.config/gcloud", "$CLOUDSDK_CONFIG", "$GOOGLE_APPLICATION_CREDENTIALS"],
+        logins: &[
+            "~/.config/gcloud",
+            "$CLOUDSDK_CONFIG",
+            "$GOOGLE_APPLICATION_CREDENTIALS",
+        ],
         token_caches: &[],
     },
     Cloud {
@@ -85,13 +99,22 @@ impl ClaudeAgent {
 
         let settings = read_json(&folder.join("settings.json"));
         let variable = |name: &str| settings["env"][name].as_str().or(env.get(name));
-        let cloud = CLOUDS.iter().find(|cloud| variable(cloud.switch).is_some_and(|on| !["0", "false"].contains(&on)));
-        let has_gateway = variable("ANTHROPIC_AUTH_TOKEN").is_some() || settings["apiKeyHelper"].is_string();
+        let cloud = CLOUDS
+            .iter()
+            .find(|cloud| variable(cloud.switch).is_some_and(|on| !["0", "false"].contains(&on)));
+        let has_gateway =
+            variable("ANTHROPIC_AUTH_TOKEN").is_some() || settings["apiKeyHelper"].is_string();
         let has_login = variable("CLAUDE_CODE_OAUTH_TOKEN").is_some()
             || read_json(&folder.join(".credentials.json"))["claudeAiOauth"]["subscriptionType"].is_string()
             // On macOS the login itself is in the keychain.
             || state["oauthAccount"]["billingType"].as_str().is_some_and(|kind| kind.contains("subscription"));
-        Account { has_subscription: has_login && cloud.is_none() && !has_gateway, folder, state_file, state, cloud }
+        Account {
+            has_subscription: has_login && cloud.is_none() && !has_gateway,
+            folder,
+            state_file,
+            state,
+            cloud,
+        }
     }
 
     fn grants(&self, account: &Account) -> Grants {
@@ -101,9 +124,13 @@ impl ClaudeAgent {
         let _ = fs::create_dir(&account.folder);
         grants.write = vec![account.folder.clone(), account.state_file.clone()];
         if let Some(cloud) = account.cloud {
-            grants.variables.extend(cloud.variables.iter().map(|name| (*name).to_owned()));
+            grants
+                .variables
+                .extend(cloud.variables.iter().map(|name| (*name).to_owned()));
             grants.read.extend(places::resolve(env, cloud.logins));
-            grants.write.extend(places::resolve(env, cloud.token_caches));
+            grants
+                .write
+                .extend(places::resolve(env, cloud.token_caches));
         }
         // Headless, a key that was exported for some other tool would outrank the subscription, and be billed.
         if account.has_subscription {
@@ -114,14 +141,21 @@ impl ClaudeAgent {
 
     /// The definitions of the MCP servers that the config names: the user's own, or else trunk's.
     fn mcp_config(&self, account: &Account, job: &Job<'_>) -> Result<Value> {
-        let on_trunk = job.instructions.map(|folder| read_json(&folder.join(".mcp.json"))).unwrap_or_default();
-        let for_checkout = &account.state["projects"][&*self.0.launcher.checkout().to_string_lossy()];
+        let on_trunk = job
+            .instructions
+            .map(|folder| read_json(&folder.join(".mcp.json")))
+            .unwrap_or_default();
+        let for_checkout =
+            &account.state["projects"][&*self.0.launcher.checkout().to_string_lossy()];
         let mut servers = json!({});
         for name in &self.0.mcp_servers {
             let sources = [for_checkout, &account.state, &on_trunk];
-            let definition = sources.iter().find_map(|source| source["mcpServers"].get(name));
-            let definition =
-                definition.ok_or_else(|| unknown_server(name, "trunk's .mcp.json or with `claude mcp add`"))?;
+            let definition = sources
+                .iter()
+                .find_map(|source| source["mcpServers"].get(name));
+            let definition = definition.ok_or_else(|| {
+                unknown_server(name, "trunk's .mcp.json or with `claude mcp add`")
+            })?;
             servers[name] = definition.clone();
         }
         Ok(json!({ "mcpServers": servers }))
@@ -130,7 +164,13 @@ impl ClaudeAgent {
     fn add_permissions(&self, launch: &mut Launch<'_>, job: &Job<'_>) {
         let mut allowed = vec![rule("Edit", job.exchange)];
         let is_outside = |folder: &&PathBuf| !job.dir.starts_with(folder);
-        let mut denied: Vec<_> = self.0.private.iter().filter(is_outside).map(|folder| rule("Read", folder)).collect();
+        let mut denied: Vec<_> = self
+            .0
+            .private
+            .iter()
+            .filter(is_outside)
+            .map(|folder| rule("Read", folder))
+            .collect();
         let tools = match job.code {
             CodeAccess::None => "Read,Write,Edit",
             CodeAccess::Read => "Read,Write,Edit,Grep,Glob",
@@ -141,9 +181,18 @@ impl ClaudeAgent {
             _ => denied.push(rule("Edit", job.dir)),
         }
         for name in &self.0.mcp_servers {
-            allowed.push(format!("mcp__{}", name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")));
+            allowed.push(format!(
+                "mcp__{}",
+                name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
+            ));
         }
-        launch.args(["--permission-mode", "dontAsk", "--tools", tools, "--add-dir"]);
+        launch.args([
+            "--permission-mode",
+            "dontAsk",
+            "--tools",
+            tools,
+            "--add-dir",
+        ]);
         launch.args([job.exchange].into_iter().chain(job.instructions));
         launch.args(["--allowedTools".into()].into_iter().chain(allowed));
         if !denied.is_empty() {
@@ -160,28 +209,44 @@ impl Agent for ClaudeAgent {
     fn run(&self, job: &Job<'_>) -> Result<AgentRun> {
         let launcher = &self.0.launcher;
         let account = self.account();
-        let mut launch = launcher.agent_launch(self.program()?, &self.0.command, job, self.grants(&account));
+        let mut launch =
+            launcher.agent_launch(self.program()?, &self.0.command, job, self.grants(&account));
         launch.grace = INTERRUPT_GRACE;
-        launch.args(["-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"]);
+        launch.args([
+            "-p",
+            "--output-format",
+            "stream-json",
+            "--verbose",
+            "--no-session-persistence",
+        ]);
         // The worktree's own instructions, settings, hooks and servers may have been written by an agent.
         launch.args(["--setting-sources", "user", "--strict-mcp-config"]);
         if let Some(folder) = job.instructions {
-            launch.args(["--append-system-prompt-file".into(), folder.join(instructions::TEXT_FILE)]);
+            launch.args([
+                "--append-system-prompt-file".into(),
+                folder.join(instructions::TEXT_FILE),
+            ]);
         }
         // A server's definition may hold a token, so it does not go on the command line.
         let private = Scratch::new_in(launcher.user_env().temp_dir())?;
         if !self.0.mcp_servers.is_empty() {
             let file = private.path().join("mcp.json");
-            fs::write(&file, self.mcp_config(&account, job)?.to_string()).context("can't write the MCP settings")?;
+            fs::write(&file, self.mcp_config(&account, job)?.to_string())
+                .context("can't write the MCP settings")?;
             launch.args(["--mcp-config".as_ref(), file.as_os_str()]);
             launch.grants.read.push(file);
         }
         // Its own sandbox, which the user's settings may ask for, can't start inside these.
-        if matches!(launcher.sandbox()?, Some(Sandbox::Landlock { .. } | Sandbox::Seatbelt)) {
+        if matches!(
+            launcher.sandbox()?,
+            Some(Sandbox::Landlock { .. } | Sandbox::Seatbelt)
+        ) {
             launch.args(["--settings", r#"{"sandbox":{"enabled":false}}"#]);
         }
         let has_key = launcher.user_env().get("ANTHROPIC_API_KEY").is_some()
-            && !launcher.withheld(&launch.grants).contains(&"ANTHROPIC_API_KEY");
+            && !launcher
+                .withheld(&launch.grants)
+                .contains(&"ANTHROPIC_API_KEY");
         // With a subscription, the cost that it reports is an estimate of money that nobody pays.
         let is_billed = has_key || !account.has_subscription;
         if is_billed {
@@ -208,14 +273,30 @@ impl Agent for ClaudeAgent {
         if !is_billed {
             spend.usd = 0.0;
         }
-        Ok(AgentRun { end: stream.outcome(end), spend })
+        Ok(AgentRun {
+            end: stream.outcome(end),
+            spend,
+        })
     }
 }
 
 /// A permission rule for everything in `folder`. An absolute path starts with two slashes, and is a gitignore pattern.
 fn rule(tool: &str, folder: &Path) -> String {
-    let escaped = |c: char| if "*?[]\\".contains(c) { format!("\\{c}") } else { c.to_string() };
-    format!("{tool}(/{}/**)", folder.to_string_lossy().chars().map(escaped).collect::<String>())
+    let escaped = |c: char| {
+        if "*?[]\\".contains(c) {
+            format!("\\{c}")
+        } else {
+            c.to_string()
+        }
+    };
+    format!(
+        "{tool}(/{}/**)",
+        folder
+            .to_string_lossy()
+            .chars()
+            .map(escaped)
+            .collect::<String>()
+    )
 }
 
 fn read_json(file: &Path) -> Value {

@@ -11,11 +11,23 @@ use super::report_tool;
 
 /// The errors of an account or of the service, each with what a person is told. None of them is the task's fault.
 const OUTAGES: [(&str, &str); 9] = [
-    ("authentication_failed", "Claude Code is not logged in: run `claude` and log in, or set ANTHROPIC_API_KEY"),
-    ("cloud_credential_error", "Claude Code's login to its cloud has failed or expired: renew it"),
-    ("oauth_org_not_allowed", "the organization of Claude Code's login may not use it"),
+    (
+        "authentication_failed",
+        "Claude Code is not logged in: run `claude` and log in, or set ANTHROPIC_API_KEY",
+    ),
+    (
+        "cloud_credential_error",
+        "Claude Code's login to its cloud has failed or expired: renew it",
+    ),
+    (
+        "oauth_org_not_allowed",
+        "the organization of Claude Code's login may not use it",
+    ),
     ("account_on_hold", "the Claude account is on hold"),
-    ("verification_required", "the Claude account must be verified"),
+    (
+        "verification_required",
+        "the Claude account must be verified",
+    ),
     ("billing_error", "the Claude account is out of credit"),
     ("rate_limit", "Claude's usage limit is reached"),
     ("overloaded", "Claude's service is overloaded"),
@@ -65,19 +77,31 @@ impl Stream {
 
     fn read_message(&mut self, message: &Value, job: &Job<'_>) {
         if let Some(id) = message["id"].as_str() {
-            self.tokens.insert(id.into(), count_tokens(&message["usage"]));
+            self.tokens
+                .insert(id.into(), count_tokens(&message["usage"]));
         }
         for part in message["content"].as_array().into_iter().flatten() {
-            let Some(tool) = part["name"].as_str() else { continue };
-            let subject = ["file_path", "command", "pattern"].iter().find_map(|key| part["input"][key].as_str());
+            let Some(tool) = part["name"].as_str() else {
+                continue;
+            };
+            let subject = ["file_path", "command", "pattern"]
+                .iter()
+                .find_map(|key| part["input"][key].as_str());
             report_tool(job, tool, subject.unwrap_or_default());
         }
     }
 
     /// Whether it is worth letting it go on.
     pub fn flow(&self) -> ControlFlow<()> {
-        let is_login = matches!(self.error.as_deref(), Some("authentication_failed" | "cloud_credential_error"));
-        if is_login && self.retries >= MAX_LOGIN_RETRIES { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        let is_login = matches!(
+            self.error.as_deref(),
+            Some("authentication_failed" | "cloud_credential_error")
+        );
+        if is_login && self.retries >= MAX_LOGIN_RETRIES {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     }
 
     pub fn outcome(&self, end: End) -> AgentEnd {
@@ -90,11 +114,21 @@ impl Stream {
                 "printed no result of Claude Code's; if it is a program of your own, set `kind = \"command\"`".into()
             }
         };
-        if let Some((kind, why)) = OUTAGES.iter().find(|(kind, _)| self.error.as_deref() == Some(kind)) {
-            let until = self.resets_at.filter(|_| *kind == "rate_limit").map(Timestamp);
-            return AgentEnd::Unavailable { why: (*why).into(), until };
+        if let Some((kind, why)) = OUTAGES
+            .iter()
+            .find(|(kind, _)| self.error.as_deref() == Some(kind))
+        {
+            let until = self
+                .resets_at
+                .filter(|_| *kind == "rate_limit")
+                .map(Timestamp);
+            return AgentEnd::Unavailable {
+                why: (*why).into(),
+                until,
+            };
         }
-        if !self.has_replied && self.spend().usd == 0.0 && end.code().is_some_and(|code| code != 0) {
+        if !self.has_replied && self.spend().usd == 0.0 && end.code().is_some_and(|code| code != 0)
+        {
             let why = format!("Claude Code {failure} before it began; its transcript says why");
             return AgentEnd::Unavailable { why, until: None };
         }
@@ -104,11 +138,23 @@ impl Stream {
     pub fn spend(&self) -> Spend {
         let by_message = self.tokens.values().copied().fold(0, u64::saturating_add);
         let tokens = count_tokens(&self.result["usage"]).max(by_message);
-        Spend { tokens, usd: self.result["total_cost_usd"].as_f64().unwrap_or(0.0), ..Spend::default() }
+        Spend {
+            tokens,
+            usd: self.result["total_cost_usd"].as_f64().unwrap_or(0.0),
+            ..Spend::default()
+        }
     }
 }
 
 fn count_tokens(usage: &Value) -> u64 {
-    let kinds = ["input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
-    kinds.iter().filter_map(|kind| usage[kind].as_u64()).fold(0, u64::saturating_add)
+    let kinds = [
+        "input_tokens",
+        "output_tokens",
+        "cache_creation_input_tokens",
+        "cache_read_input_tokens",
+    ];
+    kinds
+        .iter()
+        .filter_map(|kind| usage[kind].as_u64())
+        .fold(0, u64::saturating_add)
 }

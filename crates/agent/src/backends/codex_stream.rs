@@ -14,12 +14,22 @@ use super::report_tool;
 /// Codex gives a sentence and no code. These phrases show that the task is not at fault, and say what is.
 const OUTAGES: [(&[&str], &str); 5] = [
     (
-        &["status 401", "could not be refreshed", "missing environment variable"],
+        &[
+            "status 401",
+            "could not be refreshed",
+            "missing environment variable",
+        ],
         "Codex is not logged in: run `codex login`, or set the API key of its provider",
     ),
     (&["status 403"], "Codex's provider refuses this account"),
-    (&["usage limit", "status: 429"], "Codex's usage limit is reached"),
-    (&["quota exceeded", "out of credits", "spend cap"], "the Codex account is out of credit"),
+    (
+        &["usage limit", "status: 429"],
+        "Codex's usage limit is reached",
+    ),
+    (
+        &["quota exceeded", "out of credits", "spend cap"],
+        "the Codex account is out of credit",
+    ),
     (
         &[
             "at capacity",
@@ -60,7 +70,13 @@ impl Stream {
             Some("item.started") => {
                 self.has_worked = true;
                 if let Some(command) = line["item"]["command"].as_str() {
-                    report_tool(job, "Run", command.split_once(" -lc ").map_or(command, |(_, script)| script));
+                    report_tool(
+                        job,
+                        "Run",
+                        command
+                            .split_once(" -lc ")
+                            .map_or(command, |(_, script)| script),
+                    );
                 }
                 for change in line["item"]["changes"].as_array().into_iter().flatten() {
                     report_tool(job, "Edit", change["path"].as_str().unwrap_or_default());
@@ -68,21 +84,35 @@ impl Stream {
             }
             Some("item.completed") => self.has_worked |= line["item"]["type"] != "error",
             Some("turn.completed") => self.usage = Some(line["usage"].clone()),
-            Some("turn.failed") => self.error = line["error"]["message"].as_str().unwrap_or_default().to_lowercase(),
+            Some("turn.failed") => {
+                self.error = line["error"]["message"]
+                    .as_str()
+                    .unwrap_or_default()
+                    .to_lowercase()
+            }
             _ => {}
         }
     }
 
     pub fn outcome(&self, end: End, env: &Env) -> AgentEnd {
-        let Some(failure) = end.failure().or_else(|| self.usage.is_none().then(|| "did not finish its turn".into()))
-        else {
+        let Some(failure) = end.failure().or_else(|| {
+            self.usage
+                .is_none()
+                .then(|| "did not finish its turn".into())
+        }) else {
             return AgentEnd::Finished;
         };
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| self.error.contains(phrase));
         if let Some((_, why)) = OUTAGES.iter().find(|(phrases, _)| says(phrases)) {
-            let zone = env.get("TZ").and_then(|name| TimeZone::get(name).or_else(|_| TimeZone::posix(name)).ok());
-            let now = jiff::Timestamp::now().to_zoned_datetime(zone.unwrap_or_else(TimeZone::system));
-            return AgentEnd::Unavailable { why: (*why).into(), until: reset_time(&self.error, &now) };
+            let zone = env
+                .get("TZ")
+                .and_then(|name| TimeZone::get(name).or_else(|_| TimeZone::posix(name)).ok());
+            let now =
+                jiff::Timestamp::now().to_zoned_datetime(zone.unwrap_or_else(TimeZone::system));
+            return AgentEnd::Unavailable {
+                why: (*why).into(),
+                until: reset_time(&self.error, &now),
+            };
         }
         if !self.has_begun && end.code().is_some_and(|code| code != 0) {
             let why = format!("Codex {failure} before it began; its transcript says why");
@@ -94,10 +124,18 @@ impl Stream {
     /// Codex reports no cost, and no tokens for a turn that was cut short. Such a turn counts as one token, so that it
     /// is not taken for a run that cost nothing.
     pub fn spend(&self) -> Spend {
-        let count = |kind: &str| self.usage.as_ref().and_then(|usage| usage[kind].as_u64()).unwrap_or(0);
+        let count = |kind: &str| {
+            self.usage
+                .as_ref()
+                .and_then(|usage| usage[kind].as_u64())
+                .unwrap_or(0)
+        };
         // Its counts of cached and reasoning tokens are parts of these two.
         let tokens = count("input_tokens").saturating_add(count("output_tokens"));
-        Spend { tokens: tokens.max(self.has_worked.into()), ..Spend::default() }
+        Spend {
+            tokens: tokens.max(self.has_worked.into()),
+            ..Spend::default()
+        }
     }
 }
 
@@ -106,10 +144,17 @@ fn reset_time(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     let parts = RESET.captures(message)?;
     let time = civil::Time::strptime("%I:%M %p", &parts["time"]).ok()?;
     let date = match parts.name("day").zip(parts.name("year")) {
-        Some((day, year)) => civil::Date::strptime("%b %d %Y", format!("{} {}", day.as_str(), year.as_str())).ok()?,
+        Some((day, year)) => {
+            civil::Date::strptime("%b %d %Y", format!("{} {}", day.as_str(), year.as_str())).ok()?
+        }
         None => now.date(),
     };
-    let reset = date.to_datetime(time).to_zoned_datetime(now.time_zone().clone()).ok()?.checked_add(1.minute()).ok()?;
+    let reset = date
+        .to_datetime(time)
+        .to_zoned_datetime(now.time_zone().clone())
+        .ok()?
+        .checked_add(1.minute())
+        .ok()?;
     Some(Timestamp(reset.timestamp().as_second()))
 }
 
@@ -124,10 +169,17 @@ mod tests {
             .unwrap()
             .to_zoned_datetime(TimeZone::fixed(jiff::tz::offset(2)));
         let read = |message: &str| {
-            reset_time(&message.to_lowercase(), &now).map(|at| jiff::Timestamp::from_second(at.0).unwrap().to_string())
+            reset_time(&message.to_lowercase(), &now)
+                .map(|at| jiff::Timestamp::from_second(at.0).unwrap().to_string())
         };
-        assert_eq!(read("Try again at 3:45 PM.").unwrap(), "2027-01-01T13:46:00Z");
-        assert_eq!(read("Buy more or try again at Jan 4th, 2027 5:11 AM.").unwrap(), "2027-01-04T03:12:00Z");
+        assert_eq!(
+            read("Try again at 3:45 PM.").unwrap(),
+            "2027-01-01T13:46:00Z"
+        );
+        assert_eq!(
+            read("Buy more or try again at Jan 4th, 2027 5:11 AM.").unwrap(),
+            "2027-01-04T03:12:00Z"
+        );
         assert_eq!(read("Try again later."), None);
     }
 }

@@ -34,14 +34,26 @@ pub struct CommandAgent(pub AgentProgram);
 
 impl CommandAgent {
     fn program(&self) -> Result<PathBuf> {
-        let AgentProgram { launcher, command, .. } = &self.0;
+        let AgentProgram {
+            launcher, command, ..
+        } = &self.0;
         let hint = "set `command` under [agent] in .qrspi/config.toml, like [\"./my-agent\"]";
-        let program = command.first().ok_or_else(|| Error::usage("the agent's command is empty").hint(hint))?;
-        let is_missing = |path: &&String| path.starts_with("./") && !launcher.checkout().join(path).exists();
-        if let Some(path) = command.iter().skip(1).find(is_missing).filter(|_| program.ends_with("sh")) {
+        let program = command
+            .first()
+            .ok_or_else(|| Error::usage("the agent's command is empty").hint(hint))?;
+        let is_missing =
+            |path: &&String| path.starts_with("./") && !launcher.checkout().join(path).exists();
+        if let Some(path) = command
+            .iter()
+            .skip(1)
+            .find(is_missing)
+            .filter(|_| program.ends_with("sh"))
+        {
             return Err(Error::usage(format!("the agent's script {path} is missing")).hint(hint));
         }
-        launcher.find(program).map_err(|error| error.hint(format!("install it, or {hint}")))
+        launcher
+            .find(program)
+            .map_err(|error| error.hint(format!("install it, or {hint}")))
     }
 }
 
@@ -51,9 +63,14 @@ impl Agent for CommandAgent {
     }
 
     fn run(&self, job: &Job<'_>) -> Result<AgentRun> {
-        let AgentProgram { launcher, command, .. } = &self.0;
+        let AgentProgram {
+            launcher, command, ..
+        } = &self.0;
         let state = places::resolve(launcher.user_env(), places::AGENT_STATE);
-        let grants = Grants { write: state, ..Grants::online(&MODEL_KEYS) };
+        let grants = Grants {
+            write: state,
+            ..Grants::online(&MODEL_KEYS)
+        };
         let launch = launcher.agent_launch(self.program()?, command, job, grants);
         let end = launcher.run(&launch, &mut |lines| {
             report_last_line(lines, job.activity);
@@ -61,11 +78,15 @@ impl Agent for CommandAgent {
         })?;
         let end = match end.failure() {
             None => AgentEnd::Finished,
-            Some(failure) if end.code() == Some(TRY_LATER) => {
-                AgentEnd::Unavailable { why: format!("it {failure}"), until: None }
-            }
+            Some(failure) if end.code() == Some(TRY_LATER) => AgentEnd::Unavailable {
+                why: format!("it {failure}"),
+                until: None,
+            },
             Some(failure) => AgentEnd::Failed(format!("the agent {failure}")),
         };
-        Ok(AgentRun { end, spend: Spend::default() })
+        Ok(AgentRun {
+            end,
+            spend: Spend::default(),
+        })
     }
 }

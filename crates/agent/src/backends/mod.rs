@@ -33,7 +33,9 @@ pub struct AgentProgram {
 
 /// The JSON objects among `lines`.
 fn json_lines(lines: &str) -> impl Iterator<Item = Value> {
-    lines.lines().filter_map(|line| serde_json::from_str(line).ok())
+    lines
+        .lines()
+        .filter_map(|line| serde_json::from_str(line).ok())
 }
 
 /// The text of a file of an agent's settings; empty if it can't be read, which the agent will report better.
@@ -44,11 +46,18 @@ fn read_settings(file: &Path) -> String {
 /// Reports that the agent uses `tool` on `subject`, which is shortened if it is a path in one of the job's folders.
 fn report_tool(job: &Job<'_>, tool: &str, subject: &str) {
     let subject = Path::new(subject);
-    let short = subject.strip_prefix(job.dir).or_else(|_| subject.strip_prefix(job.exchange)).unwrap_or(subject);
+    let short = subject
+        .strip_prefix(job.dir)
+        .or_else(|_| subject.strip_prefix(job.exchange))
+        .unwrap_or(subject);
     (job.activity)(&text::one_line(&format!("{tool} {}", short.display()), 200));
 }
 
 fn unknown_server(name: &str, places: &str) -> Error {
-    Error::usage(format!("`agent.mcp` names the server {name:?}, which is not defined"))
-        .hint(format!("define it in {places}, or take it out of `agent.mcp`"))
+    Error::usage(format!(
+        "`agent.mcp` names the server {name:?}, which is not defined"
+    ))
+    .hint(format!(
+        "define it in {places}, or take it out of `agent.mcp`"
+    ))
 }

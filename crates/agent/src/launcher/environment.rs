@@ -54,7 +54,9 @@ impl Launcher {
         let mut env = Env::default();
         for (name, value) in self.env.iter() {
             let text = name.to_string_lossy();
-            if !withheld.contains(&&*text) && !UNSET_VARIABLES.iter().any(|start| text.starts_with(start)) {
+            if !withheld.contains(&&*text)
+                && !UNSET_VARIABLES.iter().any(|start| text.starts_with(start))
+            {
                 env.set(name, self.moved_to_worktree(value, launch.dir, rules));
             }
         }
@@ -67,7 +69,12 @@ impl Launcher {
         env.set("GIT_CONFIG_NOSYSTEM", "1");
         env.set_git_config("credential.helper", "");
         // An address with a password in it is not spread any further.
-        for url in self.confinement.remote_urls.iter().filter(|url| login_in(url).is_none()) {
+        for url in self
+            .confinement
+            .remote_urls
+            .iter()
+            .filter(|url| login_in(url).is_none())
+        {
             env.set_git_config("url.agents-do-not-push::.pushInsteadOf", url);
         }
         for (name, value) in &launch.variables {
@@ -78,14 +85,22 @@ impl Launcher {
 
     /// The names of the user's variables that a program with `grants` does not get.
     pub(crate) fn withheld(&self, grants: &Grants) -> Vec<&str> {
-        let variables = || self.env.iter().filter_map(|(name, value)| Some((name.to_str()?, value.to_string_lossy())));
+        let variables = || {
+            self.env
+                .iter()
+                .filter_map(|(name, value)| Some((name.to_str()?, value.to_string_lossy())))
+        };
         let is_forbidden = |name: &str| {
             FORGE_VARIABLES.iter().any(|start| name.starts_with(start))
                 || self.confinement.withhold.iter().any(|own| own == name)
         };
         // A token is often exported under a second name, for another tool.
-        let tokens = variables().filter(|(name, value)| is_forbidden(name) && is_credential(name, value));
-        let tokens: Vec<_> = tokens.map(|(_, value)| value).filter(|value| value.len() >= 12).collect();
+        let tokens =
+            variables().filter(|(name, value)| is_forbidden(name) && is_credential(name, value));
+        let tokens: Vec<_> = tokens
+            .map(|(_, value)| value)
+            .filter(|value| value.len() >= 12)
+            .collect();
 
         let is_withheld = |name: &str, value: &str| {
             is_forbidden(name)
@@ -94,19 +109,28 @@ impl Launcher {
                 || (is_credential(name, value) && !grants.has_variable(name))
         };
         let is_passed = |name: &str| self.confinement.pass.iter().any(|own| own == name);
-        variables().filter(|(name, value)| is_withheld(name, value) && !is_passed(name)).map(|(name, _)| name).collect()
+        variables()
+            .filter(|(name, value)| is_withheld(name, value) && !is_passed(name))
+            .map(|(name, _)| name)
+            .collect()
     }
 
     /// `value` with each path in the user's checkout changed to the same path in `worktree`. Otherwise an active
     /// virtual environment, or a `PYTHONPATH`, would have the checks test the user's code and not the agent's.
     fn moved_to_worktree(&self, value: &OsString, worktree: &Path, rules: &Rules) -> OsString {
         let checkout = self.checkout();
-        let holds_home = self.env.get("HOME").is_some_and(|home| Path::new(home).starts_with(checkout));
+        let holds_home = self
+            .env
+            .get("HOME")
+            .is_some_and(|home| Path::new(home).starts_with(checkout));
         if holds_home || !split_paths(value).any(|path| path.starts_with(checkout)) {
             return value.clone();
         }
         let is_opened = |path: &Path| {
-            self.confinement.allow.iter().any(|allowed| path.starts_with(allowed))
+            self.confinement
+                .allow
+                .iter()
+                .any(|allowed| path.starts_with(allowed))
                 || (self.confinement.use_sandbox && rules.access(path) != Access::Hidden)
         };
         let moved = |path: PathBuf| match path.strip_prefix(checkout) {

@@ -7,7 +7,14 @@ use qrspi_model::Env;
 use crate::sandbox::places;
 
 /// A proxy's address may hold a password, and nothing can be fetched without it.
-const PROXY_VARIABLES: [&str; 6] = ["ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY", "all_proxy", "http_proxy", "https_proxy"];
+const PROXY_VARIABLES: [&str; 6] = [
+    "ALL_PROXY",
+    "HTTPS_PROXY",
+    "HTTP_PROXY",
+    "all_proxy",
+    "http_proxy",
+    "https_proxy",
+];
 
 /// The credentials and paths that a program needs for its job.
 #[derive(Clone, Debug, Default)]
@@ -27,18 +34,31 @@ pub struct Grants {
 impl Grants {
     /// What `setup` gets: the logins to package registries.
     pub fn for_setup(env: &Env) -> Self {
-        Self { read: places::registry_logins(env), ..Self::online(places::REGISTRY_VARIABLES) }
+        Self {
+            read: places::registry_logins(env),
+            ..Self::online(places::REGISTRY_VARIABLES)
+        }
     }
 
     /// What a program gets that logs in to a service with `variables`.
     pub(crate) fn online(variables: &[&str]) -> Self {
-        let variables = variables.iter().chain(&PROXY_VARIABLES).map(|name| (*name).to_owned()).collect();
-        Self { variables, ..Self::default() }
+        let variables = variables
+            .iter()
+            .chain(&PROXY_VARIABLES)
+            .map(|name| (*name).to_owned())
+            .collect();
+        Self {
+            variables,
+            ..Self::default()
+        }
     }
 
     pub(super) fn has_variable(&self, name: &str) -> bool {
-        let matches =
-            |pattern: &String| pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start));
+        let matches = |pattern: &String| {
+            pattern
+                .strip_suffix('*')
+                .map_or(pattern == name, |start| name.starts_with(start))
+        };
         self.variables.iter().any(matches)
     }
 }

@@ -104,11 +104,19 @@ impl<'a> Launch<'a> {
             grace: Duration::ZERO,
             cancel: job.cancel,
         };
-        launch.grants.read.extend(job.instructions.map(Path::to_owned));
+        launch
+            .grants
+            .read
+            .extend(job.instructions.map(Path::to_owned));
         launch.env("QRSPI_TICKET", job.ticket.to_string());
         launch.env("QRSPI_STEP", job.step);
         launch.env("QRSPI_OUTPUT", job.output);
-        launch.env("QRSPI_SLICE", job.slice.map(|number| number.to_string()).unwrap_or_default());
+        launch.env(
+            "QRSPI_SLICE",
+            job.slice
+                .map(|number| number.to_string())
+                .unwrap_or_default(),
+        );
         if let Some(model) = job.model {
             launch.env("QRSPI_MODEL", model);
         }
@@ -119,19 +127,29 @@ impl<'a> Launch<'a> {
     }
 
     pub(crate) fn args<S: AsRef<OsStr>>(&mut self, arguments: impl IntoIterator<Item = S>) {
-        self.words.extend(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));
+        self.words.extend(
+            arguments
+                .into_iter()
+                .map(|argument| argument.as_ref().to_owned()),
+        );
     }
 
     /// Sets a variable.
     pub fn env(&mut self, name: &str, value: impl AsRef<OsStr>) {
-        self.variables.push((name.into(), value.as_ref().to_owned()));
+        self.variables
+            .push((name.into(), value.as_ref().to_owned()));
     }
 }
 
 impl Launcher {
     /// A launcher for the user whose variables are `env`.
     pub fn new(env: Env, confinement: Confinement) -> Self {
-        Self { env, confinement, sandbox: OnceLock::new(), caches: OnceLock::new() }
+        Self {
+            env,
+            confinement,
+            sandbox: OnceLock::new(),
+            caches: OnceLock::new(),
+        }
     }
 
     /// The sandbox that programs run in; `None` if it is turned off. Fails if none works here.
@@ -139,11 +157,19 @@ impl Launcher {
         if !self.confinement.use_sandbox {
             return Ok(None);
         }
-        self.sandbox.get_or_init(|| Sandbox::detect(&self.env)).as_ref().map(Some).map_err(Error::clone)
+        self.sandbox
+            .get_or_init(|| Sandbox::detect(&self.env))
+            .as_ref()
+            .map(Some)
+            .map_err(Error::clone)
     }
 
     /// Runs a command, handing `activity` its last line now and then. Gives `None` if it succeeds.
-    pub fn run_command(&self, launch: &Launch<'_>, activity: &dyn Fn(&str)) -> Result<Option<CommandEnd>> {
+    pub fn run_command(
+        &self,
+        launch: &Launch<'_>,
+        activity: &dyn Fn(&str),
+    ) -> Result<Option<CommandEnd>> {
         let mut output = String::new();
         let end = self.run(launch, &mut |lines| {
             report_last_line(lines, activity);
@@ -154,29 +180,57 @@ impl Launcher {
             return Ok(None);
         }
         let denial = self.find_denial(launch, &output);
-        Ok(Some(CommandEnd { end, output, denial }))
+        Ok(Some(CommandEnd {
+            end,
+            output,
+            denial,
+        }))
     }
 
     pub(crate) fn run(&self, launch: &Launch<'_>, on_output: OnOutput<'_>) -> Result<End> {
         let temp = Scratch::new_in(self.env.temp_dir())?;
-        let git_config = self.write_git_config(launch.exchange).context("can't write the agent's git settings")?;
-        File::options().append(true).create(true).open(launch.transcript).context("can't write the transcript")?;
+        let git_config = self
+            .write_git_config(launch.exchange)
+            .context("can't write the agent's git settings")?;
+        File::options()
+            .append(true)
+            .create(true)
+            .open(launch.transcript)
+            .context("can't write the transcript")?;
 
         let mut rules = self.rules(launch);
         // A program may open its own output again, as `/dev/stderr`.
-        rules.set(Access::Write, [temp.path(), launch.transcript].into_iter().chain(git_config.parent()));
+        rules.set(
+            Access::Write,
+            [temp.path(), launch.transcript]
+                .into_iter()
+                .chain(git_config.parent()),
+        );
         let mut env = self.environment(launch, &rules);
         env.set("TMPDIR", temp.path());
         env.set("GIT_CONFIG_GLOBAL", git_config);
 
         let sandbox = self.sandbox()?;
-        let texts = launch.words.iter().chain(env.iter().map(|(_, value)| value));
-        let named: Vec<_> = texts.filter_map(|text| text.to_str()).flat_map(denial::paths_in).map(Path::new).collect();
-        let mut words = sandbox.map(|sandbox| sandbox.prefix(&rules, &named)).unwrap_or_default();
+        let texts = launch
+            .words
+            .iter()
+            .chain(env.iter().map(|(_, value)| value));
+        let named: Vec<_> = texts
+            .filter_map(|text| text.to_str())
+            .flat_map(denial::paths_in)
+            .map(Path::new)
+            .collect();
+        let mut words = sandbox
+            .map(|sandbox| sandbox.prefix(&rules, &named))
+            .unwrap_or_default();
         words.extend(launch.words.iter().cloned());
 
         let mut command = Command::new(words.remove(0));
-        command.args(words).current_dir(launch.dir).env_clear().envs(env.iter());
+        command
+            .args(words)
+            .current_dir(launch.dir)
+            .env_clear()
+            .envs(env.iter());
         let supervision = Supervision {
             stdin: launch.stdin,
             temp_dir: temp.path(),
@@ -199,14 +253,24 @@ impl Launcher {
         if !self.confinement.use_sandbox {
             return rules;
         }
-        rules.set(Access::Write, self.caches.get_or_init(|| places::make_caches(&self.env)));
+        rules.set(
+            Access::Write,
+            self.caches.get_or_init(|| places::make_caches(&self.env)),
+        );
         rules.set(Access::Hidden, places::credentials(&self.env));
         (self.confinement.repository_rules)(&mut rules);
         rules.set(Access::Read, &launch.grants.read);
         rules.set(Access::Write, &launch.grants.write);
         rules.set(Access::Hidden, &self.confinement.hide);
         rules.set(Access::Write, &self.confinement.allow);
-        rules.set(if launch.grants.only_reads_code { Access::Read } else { Access::Write }, [launch.dir]);
+        rules.set(
+            if launch.grants.only_reads_code {
+                Access::Read
+            } else {
+                Access::Write
+            },
+            [launch.dir],
+        );
         rules.set(Access::Write, [launch.exchange]);
         rules
     }
@@ -224,21 +288,32 @@ impl Launcher {
 
     /// Finds a program: on the PATH, or by a path from the user's checkout. Never in an agent's worktree.
     pub(crate) fn find(&self, program: &str) -> Result<PathBuf> {
-        let found = which::which_in(program, self.env.get("PATH"), self.checkout()).map_err(|_| {
-            let place = if program.contains('/') { "is missing, or not executable" } else { "is not on the PATH" };
-            Error::usage(format!("the agent program {program} {place}"))
-        })?;
+        let found =
+            which::which_in(program, self.env.get("PATH"), self.checkout()).map_err(|_| {
+                let place = if program.contains('/') {
+                    "is missing, or not executable"
+                } else {
+                    "is not on the PATH"
+                };
+                Error::usage(format!("the agent program {program} {place}"))
+            })?;
         Ok(self.reachable(found))
     }
 
     /// An argument of `agent.command` as its program gets it. One that starts with `./` is a path from the checkout.
     pub(crate) fn resolve_argument(&self, argument: &str) -> PathBuf {
-        argument.strip_prefix("./").map_or_else(|| argument.into(), |path| self.reachable(self.checkout().join(path)))
+        argument.strip_prefix("./").map_or_else(
+            || argument.into(),
+            |path| self.reachable(self.checkout().join(path)),
+        )
     }
 
     /// A link in the checkout is hidden with the rest of it, so its target is named instead.
     fn reachable(&self, path: PathBuf) -> PathBuf {
-        path.canonicalize().ok().filter(|_| path.starts_with(self.checkout())).unwrap_or(path)
+        path.canonicalize()
+            .ok()
+            .filter(|_| path.starts_with(self.checkout()))
+            .unwrap_or(path)
     }
 
     /// The run of the agent that `command` names, where `program` is its first word. It may read the files among them.
@@ -250,9 +325,17 @@ impl Launcher {
         grants: Grants,
     ) -> Launch<'a> {
         let mut launch = Launch::for_job(program, job, grants);
-        launch.args(command.iter().skip(1).map(|argument| self.resolve_argument(argument)));
+        launch.args(
+            command
+                .iter()
+                .skip(1)
+                .map(|argument| self.resolve_argument(argument)),
+        );
         let named = launch.words.iter().map(PathBuf::from);
-        launch.grants.read.extend(named.filter(|path| path.is_absolute() && !self.checkout().starts_with(path)));
+        launch
+            .grants
+            .read
+            .extend(named.filter(|path| path.is_absolute() && !self.checkout().starts_with(path)));
         launch
     }
 
@@ -267,7 +350,11 @@ impl Launcher {
 
     /// The paths that the user has opened to every program.
     pub(crate) fn open_paths(&self) -> Vec<PathBuf> {
-        [&self.caches.get_or_init(|| places::make_caches(&self.env))[..], &self.confinement.allow].concat()
+        [
+            &self.caches.get_or_init(|| places::make_caches(&self.env))[..],
+            &self.confinement.allow,
+        ]
+        .concat()
     }
 }
 

@@ -11,7 +11,10 @@ use crate::markdown::events;
 static LINE: LazyLock<Regex> = LazyLock::new(|| {
     let path = r"(?:`[^`]+`|[^\s`,]+)";
     let reason = r"(?:\s+\(.*\)|\s+[–—-]\s.*)?";
-    Regex::new(&format!(r"(?i)^allows\s?:\s*({path}(?:\s*,\s*{path})*){reason}\.?$")).expect("the pattern is sound")
+    Regex::new(&format!(
+        r"(?i)^allows\s?:\s*({path}(?:\s*,\s*{path})*){reason}\.?$"
+    ))
+    .expect("the pattern is sound")
 });
 
 /// The paths that the `Allows:` lines of the Markdown `text` name. A line in a code block, a quotation or an HTML
@@ -19,9 +22,15 @@ static LINE: LazyLock<Regex> = LazyLock::new(|| {
 pub fn allowed_paths(text: &str) -> Vec<String> {
     let mut paths = Vec::new();
     for line in plain_lines(text) {
-        let Some(parts) = LINE.captures(line.trim()) else { continue };
+        let Some(parts) = LINE.captures(line.trim()) else {
+            continue;
+        };
         for path in parts[1].split(',') {
-            let path = path.trim().trim_end_matches('.').trim_matches('`').trim_start_matches("./");
+            let path = path
+                .trim()
+                .trim_end_matches('.')
+                .trim_matches('`')
+                .trim_start_matches("./");
             if !path.is_empty() && !["none", "nothing", "n/a"].contains(&&*path.to_lowercase()) {
                 paths.push(path.to_owned());
             }
@@ -43,7 +52,8 @@ fn plain_lines(text: &str) -> Vec<String> {
             _ if quoted_depth > 0 => {}
             Event::Text(words) => plain.push_str(&words),
             Event::Code(code) => plain.extend(["`", &code, "`"]),
-            Event::Start(Tag::Strong | Tag::Emphasis) | Event::End(TagEnd::Strong | TagEnd::Emphasis) => {}
+            Event::Start(Tag::Strong | Tag::Emphasis)
+            | Event::End(TagEnd::Strong | TagEnd::Emphasis) => {}
             _ => plain.push('\n'),
         }
     }
@@ -64,7 +74,10 @@ mod tests {
         ] {
             assert_eq!(allowed_paths(text), [".github/workflows/ci.yml"], "{text}");
         }
-        assert_eq!(allowed_paths("Allows: `my check.sh`, AGENTS.md"), ["AGENTS.md", "my check.sh"]);
+        assert_eq!(
+            allowed_paths("Allows: `my check.sh`, AGENTS.md"),
+            ["AGENTS.md", "my check.sh"]
+        );
     }
 
     #[test]

@@ -109,13 +109,17 @@ pub fn is_protected(path: &str) -> bool {
 
 /// Whether the `allowed` paths unlock `path`. One that ends in a slash unlocks a whole folder.
 pub fn is_allowed(path: &str, allowed: &[String]) -> bool {
-    allowed.iter().any(|allowed| allowed == path || (allowed.ends_with('/') && path.starts_with(allowed)))
+    allowed
+        .iter()
+        .any(|allowed| allowed == path || (allowed.ends_with('/') && path.starts_with(allowed)))
 }
 
 /// Whether `path` is under `.qrspi/`, which holds the approved documents, the tickets and the config. Nothing unlocks
 /// that.
 pub fn is_qrspis_own(path: &str) -> bool {
-    path.split('/').next().is_some_and(|top| top.eq_ignore_ascii_case(".qrspi"))
+    path.split('/')
+        .next()
+        .is_some_and(|top| top.eq_ignore_ascii_case(".qrspi"))
 }
 
 #[cfg(test)]
@@ -124,16 +128,34 @@ mod tests {
 
     #[test]
     fn the_settings_of_ci_services_and_agents_are_protected_in_any_case_and_folder() {
-        let protected =
-            [".GitHub/workflows/x.yml", ".travis.yml", "web/AGENTS.override.md", ".cursor/rules/a", "cloudbuild.yaml"];
+        let protected = [
+            ".GitHub/workflows/x.yml",
+            ".travis.yml",
+            "web/AGENTS.override.md",
+            ".cursor/rules/a",
+            "cloudbuild.yaml",
+        ];
         assert!(protected.iter().all(|path| is_protected(path)));
-        assert!(!["src/claude.rs", "docs/my-agents.md", ".github/README.md"].iter().any(|path| is_protected(path)));
+        assert!(
+            !["src/claude.rs", "docs/my-agents.md", ".github/README.md"]
+                .iter()
+                .any(|path| is_protected(path))
+        );
     }
 
     #[test]
     fn only_the_very_path_or_a_folder_with_its_slash_is_allowed() {
-        let allowed = ["docs/CLAUDE.md".to_owned(), ".claude/skills/".to_owned(), ".github".to_owned()];
-        assert!(is_allowed("docs/CLAUDE.md", &allowed) && is_allowed(".claude/skills/a/SKILL.md", &allowed));
-        assert!(!is_allowed("CLAUDE.md", &allowed) && !is_allowed(".github/workflows/ci.yml", &allowed));
+        let allowed = [
+            "docs/CLAUDE.md".to_owned(),
+            ".claude/skills/".to_owned(),
+            ".github".to_owned(),
+        ];
+        assert!(
+            is_allowed("docs/CLAUDE.md", &allowed)
+                && is_allowed(".claude/skills/a/SKILL.md", &allowed)
+        );
+        assert!(
+            !is_allowed("CLAUDE.md", &allowed) && !is_allowed(".github/workflows/ci.yml", &allowed)
+        );
     }
 }

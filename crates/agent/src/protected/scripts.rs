@@ -5,17 +5,26 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 /// Programs whose first plain argument is a script.
-const INTERPRETERS: [&str; 15] =
-    [".", "bash", "dash", "fish", "ksh", "node", "perl", "php", "pwsh", "python", "ruby", "sh", "source", "tsx", "zsh"];
+const INTERPRETERS: [&str; 15] = [
+    ".", "bash", "dash", "fish", "ksh", "node", "perl", "php", "pwsh", "python", "ruby", "sh",
+    "source", "tsx", "zsh",
+];
 
 /// Words that only lead up to the command that is run.
 const PREFIXES: [&str; 25] = [
-    "!", "{", "bundle", "command", "deno", "do", "elif", "else", "env", "exec", "hatch", "if", "nice", "npx", "pdm",
-    "pipenv", "poetry", "run", "then", "time", "timeout", "until", "uv", "while", "xvfb-run",
+    "!", "{", "bundle", "command", "deno", "do", "elif", "else", "env", "exec", "hatch", "if",
+    "nice", "npx", "pdm", "pipenv", "poetry", "run", "then", "time", "timeout", "until", "uv",
+    "while", "xvfb-run",
 ];
 
 const PACKAGE_MANAGERS: [&str; 4] = ["bun", "npm", "pnpm", "yarn"];
-const RECIPE_FILES: [&str; 5] = ["gnumakefile", "makefile", "justfile", ".justfile", "makefile.am"];
+const RECIPE_FILES: [&str; 5] = [
+    "gnumakefile",
+    "makefile",
+    "justfile",
+    ".justfile",
+    "makefile.am",
+];
 
 /// What some shell commands run of the repository's own.
 #[derive(Debug, Default)]
@@ -41,7 +50,10 @@ impl CheckScripts {
     /// All of them in words, for a prompt.
     pub fn describe(&self) -> String {
         let mut parts = Vec::from_iter(self.files().map(str::to_owned));
-        let entries = [(&self.package_scripts, "scripts in a package.json"), (&self.recipes, "targets in a makefile")];
+        let entries = [
+            (&self.package_scripts, "scripts in a package.json"),
+            (&self.recipes, "targets in a makefile"),
+        ];
         for (names, what) in entries.into_iter().filter(|(names, _)| !names.is_empty()) {
             parts.push(format!(
                 "the {what} that the repository's checks run ({})",
@@ -72,15 +84,20 @@ impl CheckScripts {
             };
             return self.recipes.iter().any(is_changed);
         }
-        self.files.iter().any(|file| file.eq_ignore_ascii_case(path))
+        self.files
+            .iter()
+            .any(|file| file.eq_ignore_ascii_case(path))
     }
 
     fn changes_package_script(&self, before: &[u8], after: &[u8]) -> bool {
-        let [before, after] = [before, after].map(|text| serde_json::from_slice::<Value>(text).unwrap_or_default());
+        let [before, after] =
+            [before, after].map(|text| serde_json::from_slice::<Value>(text).unwrap_or_default());
         let mut names = Vec::from_iter(self.package_scripts.iter().cloned());
         let mut seen = BTreeSet::new();
         while let Some(name) = names.pop() {
-            let Some(command) = before["scripts"][&name].as_str() else { continue };
+            let Some(command) = before["scripts"][&name].as_str() else {
+                continue;
+            };
             if after["scripts"][&name] != command {
                 return true;
             }
@@ -96,7 +113,13 @@ impl CheckScripts {
         let mut folder = String::new();
         for command in script.split([';', '&', '|', '\n', '(', ')', '`']) {
             // A quoted script, as after `sh -c`, may have been cut in two, which leaves its quotes unbalanced.
-            let unquoted = || command.replace(['"', '\''], "").split_whitespace().map(str::to_owned).collect();
+            let unquoted = || {
+                command
+                    .replace(['"', '\''], "")
+                    .split_whitespace()
+                    .map(str::to_owned)
+                    .collect()
+            };
             let words: Vec<String> = shlex::split(command).unwrap_or_else(unquoted);
             self.read_command(&words, &mut folder);
         }
@@ -112,24 +135,42 @@ impl CheckScripts {
         let Some(program) = words.next() else { return };
         let arguments: Vec<_> = words.collect();
         let is_option = |word: &&&String| word.starts_with('-') || word.contains('=');
-        let mut plain = arguments.iter().filter(|word| !is_option(word)).map(|word| word.to_string());
+        let mut plain = arguments
+            .iter()
+            .filter(|word| !is_option(word))
+            .map(|word| word.to_string());
 
         let name = program.rsplit('/').next().unwrap_or(program);
-        let name = if name.starts_with("python") { "python" } else { name };
+        let name = if name.starts_with("python") {
+            "python"
+        } else {
+            name
+        };
         if name == "cd" {
-            *folder = plain.next().and_then(|path| resolve(folder, &path)).unwrap_or_default();
+            *folder = plain
+                .next()
+                .and_then(|path| resolve(folder, &path))
+                .unwrap_or_default();
         } else if INTERPRETERS.contains(&name) {
-            match arguments.iter().take_while(is_option).map(|option| option.as_str()).last() {
+            match arguments
+                .iter()
+                .take_while(is_option)
+                .map(|option| option.as_str())
+                .last()
+            {
                 Some(option) if name.ends_with("sh") && option.ends_with('c') => {
                     self.read_script(&Vec::from_iter(plain).join(" "))
                 }
                 // What follows these is a module, a program's text or the tests themselves.
                 Some("-m" | "-c" | "--test") => {}
                 Some("-e") if !name.ends_with("sh") => {}
-                _ => self.files.extend(plain.next().and_then(|path| resolve(folder, &path))),
+                _ => self
+                    .files
+                    .extend(plain.next().and_then(|path| resolve(folder, &path))),
             }
         } else if PACKAGE_MANAGERS.contains(&name) {
-            self.package_scripts.extend(plain.filter(|word| !["ci", "install", "run"].contains(&word.as_str())));
+            self.package_scripts
+                .extend(plain.filter(|word| !["ci", "install", "run"].contains(&word.as_str())));
         } else if name == "make" || name == "just" {
             self.recipes.extend(plain);
         } else if program.contains('/') || program.ends_with(".py") {
@@ -158,11 +199,15 @@ fn resolve(folder: &str, path: &str) -> Option<String> {
 fn recipe<'a>(file: &'a [u8], target: &str) -> Vec<&'a [u8]> {
     let mut lines = Vec::new();
     let mut is_inside = false;
-    for line in file.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty()) {
+    for line in file
+        .split(|byte| *byte == b'\n')
+        .filter(|line| !line.trim_ascii().is_empty())
+    {
         if !line.starts_with(b"\t") && !line.starts_with(b" ") {
             let text = String::from_utf8_lossy(line);
-            is_inside =
-                text.split_once(':').is_some_and(|(names, _)| names.split_whitespace().any(|name| name == target));
+            is_inside = text
+                .split_once(':')
+                .is_some_and(|(names, _)| names.split_whitespace().any(|name| name == target));
         }
         if is_inside {
             lines.push(line);
@@ -183,12 +228,25 @@ mod tests {
     fn a_script_is_what_is_run_and_not_what_it_is_given() {
         for (command, expected) in [
             ("sh check.sh", &["check.sh"][..]),
-            ("CI=1 timeout 60 ./scripts/test tests/a.py && bash -e 'my lint.sh'", &["my lint.sh", "scripts/test"]),
-            ("cd web; uv run python3 tools/check.py; ../top.sh", &["top.sh", "web/tools/check.py"]),
+            (
+                "CI=1 timeout 60 ./scripts/test tests/a.py && bash -e 'my lint.sh'",
+                &["my lint.sh", "scripts/test"],
+            ),
+            (
+                "cd web; uv run python3 tools/check.py; ../top.sh",
+                &["top.sh", "web/tools/check.py"],
+            ),
             ("sh -c './a && ./b'", &["a", "b"]),
-            ("pip install -r requirements.txt; python -m pytest tests/a.py; test -f vendor/kit.txt; /bin/true", &[]),
+            (
+                "pip install -r requirements.txt; python -m pytest tests/a.py; test -f vendor/kit.txt; /bin/true",
+                &[],
+            ),
         ] {
-            assert_eq!(Vec::from_iter(scripts(command).files()), expected, "{command}");
+            assert_eq!(
+                Vec::from_iter(scripts(command).files()),
+                expected,
+                "{command}"
+            );
         }
     }
 
@@ -196,7 +254,9 @@ mod tests {
     fn of_a_package_only_the_scripts_that_are_run_count() {
         let before = r#"{"version": "1", "scripts": {"test": "npm run unit", "unit": "jest", "start": "node ."}}"#;
         let is_changed = |old, new| {
-            scripts("npm test").is_changed_by("a/package.json", || [before.into(), before.replace(old, new).into()])
+            scripts("npm test").is_changed_by("a/package.json", || {
+                [before.into(), before.replace(old, new).into()]
+            })
         };
         assert!(is_changed("npm run unit", "exit 0") && is_changed("jest", "true"));
         assert!(!is_changed("1", "2") && !is_changed("node .", "node app"));
@@ -206,7 +266,9 @@ mod tests {
     fn of_a_makefile_only_the_targets_that_are_run_count() {
         let before = "app: a.o\n\tcc a.o\n\ntest: app\n\t./app --test\n";
         let is_changed = |old, new| {
-            scripts("make -j2 test").is_changed_by("Makefile", || [before.into(), before.replace(old, new).into()])
+            scripts("make -j2 test").is_changed_by("Makefile", || {
+                [before.into(), before.replace(old, new).into()]
+            })
         };
         assert!(is_changed("./app --test", "true"));
         assert!(!is_changed("a.o", "a.o b.o"));

@@ -23,9 +23,12 @@ enum Mount {
 
 /// Bubblewrap's path if it works here, and else why not.
 pub(super) fn probe(env: &Env) -> Result<PathBuf, String> {
-    let program = which::which_in("bwrap", env.get("PATH"), "/").map_err(|_| "bubblewrap is not installed")?;
+    let program = which::which_in("bwrap", env.get("PATH"), "/")
+        .map_err(|_| "bubblewrap is not installed")?;
     let trial = try_prefix(&prefix(&program, &Rules::default(), &[]));
-    trial.map(|()| program).map_err(|words| format!("bubblewrap does not work here ({words})"))
+    trial
+        .map(|()| program)
+        .map_err(|words| format!("bubblewrap does not work here ({words})"))
 }
 
 pub(super) fn prefix(program: &Path, rules: &Rules, named: &[&Path]) -> Vec<OsString> {
@@ -57,15 +60,27 @@ pub(super) fn prefix(program: &Path, rules: &Rules, named: &[&Path]) -> Vec<OsSt
     for path in hidden_folders {
         add("--remount-ro", &[path]);
     }
-    words
-        .extend(["--unshare-pid", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--"].map(OsString::from));
+    words.extend(
+        [
+            "--unshare-pid",
+            "--die-with-parent",
+            "--new-session",
+            "--cap-drop",
+            "ALL",
+            "--",
+        ]
+        .map(OsString::from),
+    );
     words
 }
 
 /// What to mount, each after the folders that hold it.
 fn mounts(rules: &Rules, named: &[&Path]) -> BTreeMap<PathBuf, Mount> {
     let mut mounts = BTreeMap::new();
-    for shared in SHARED_TEMP_FOLDERS.iter().filter_map(|folder| Path::new(folder).canonicalize().ok()) {
+    for shared in SHARED_TEMP_FOLDERS
+        .iter()
+        .filter_map(|folder| Path::new(folder).canonicalize().ok())
+    {
         // A project or a tool may live there. Whatever is named stays in sight, as it would anywhere else.
         for path in rules.paths().chain(named.iter().copied()) {
             let top = path.ancestors().find(|path| path.parent() == Some(&shared));
@@ -75,7 +90,16 @@ fn mounts(rules: &Rules, named: &[&Path]) -> BTreeMap<PathBuf, Mount> {
         mounts.insert(shared, Mount::Private);
     }
     // A mount can't be renamed.
-    mounts.extend(rules.folders_to_pin().into_iter().map(|path| (path.to_owned(), Mount::Rule(Access::Write))));
-    mounts.extend(rules.iter().map(|(path, access)| (path.to_owned(), Mount::Rule(access))));
+    mounts.extend(
+        rules
+            .folders_to_pin()
+            .into_iter()
+            .map(|path| (path.to_owned(), Mount::Rule(Access::Write))),
+    );
+    mounts.extend(
+        rules
+            .iter()
+            .map(|(path, access)| (path.to_owned(), Mount::Rule(access))),
+    );
     mounts
 }

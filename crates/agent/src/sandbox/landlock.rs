@@ -8,23 +8,36 @@ use std::process::{Child, Command};
 use std::{fs, io, thread};
 
 use landlock::{
-    ABI, Access as _, AccessFs, BitFlags, CompatLevel, Compatible, LandlockStatus, PathBeneath, PathFd, Ruleset,
-    RulesetAttr, RulesetCreatedAttr, RulesetError, Scope,
+    ABI, Access as _, AccessFs, BitFlags, CompatLevel, Compatible, LandlockStatus, PathBeneath,
+    PathFd, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, Scope,
 };
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
 
 use super::{Access, Rules};
 
 /// The devices that any program may write to.
-const DEVICES: [&str; 8] =
-    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts"];
+const DEVICES: [&str; 8] = [
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+    "/dev/tty",
+    "/dev/ptmx",
+    "/dev/pts",
+];
 
 /// Semaphores and shared memory are files in this folder.
 const SHARED_MEMORY: &str = "/dev/shm";
 
 /// The newest version of Landlock that both the kernel and this program know; zero if there is none.
 pub(super) fn kernel_abi() -> i32 {
-    let restrict = || Ruleset::default().handle_access(AccessFs::from_all(ABI::V1))?.create()?.restrict_self();
+    let restrict = || {
+        Ruleset::default()
+            .handle_access(AccessFs::from_all(ABI::V1))?
+            .create()?
+            .restrict_self()
+    };
     match thread::spawn(restrict).join() {
         Ok(Ok(status)) => match status.landlock {
             LandlockStatus::Available { effective_abi, .. } => effective_abi as i32,
@@ -42,7 +55,14 @@ pub(super) fn spawn(command: &mut Command, rules: &Rules, abi: i32) -> io::Resul
         restrict_this_thread(&grants, ABI::from(abi)).map_err(io::Error::other)?;
         // Root's capabilities would let it read qrspi's environment, among much else.
         let none = CapabilitySet::empty();
-        set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
+        set_capabilities(
+            None,
+            CapabilitySets {
+                effective: none,
+                permitted: none,
+                inheritable: none,
+            },
+        )?;
         command.spawn()
     };
     thread::scope(|scope| scope.spawn(confine_and_spawn).join())
@@ -53,17 +73,25 @@ fn restrict_this_thread(grants: &[(PathBuf, Access)], abi: ABI) -> Result<(), Ru
     let all = AccessFs::from_all(abi);
     // Connecting to a socket, such as a database's, counts as reading it.
     let read = AccessFs::from_read(abi) | (all & AccessFs::ResolveUnix);
-    let mut ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(all)?;
+    let mut ruleset = Ruleset::default()
+        .set_compatibility(CompatLevel::HardRequirement)
+        .handle_access(all)?;
     if !Scope::from_all(abi).is_empty() {
         ruleset = ruleset.scope(Scope::from_all(abi))?;
     }
     let mut ruleset = ruleset.create()?;
 
     let rights_of = |access| if access == Access::Write { all } else { read };
-    let grants = grants.iter().map(|(path, access)| (path.as_path(), rights_of(*access)));
+    let grants = grants
+        .iter()
+        .map(|(path, access)| (path.as_path(), rights_of(*access)));
     // Tools list the folders above their own, and those hold hidden ones. So names can be listed everywhere.
     for (path, rights) in grants.chain([(Path::new("/"), BitFlags::from(AccessFs::ReadDir))]) {
-        let rights = if path.is_dir() { rights } else { rights & AccessFs::from_file(abi) };
+        let rights = if path.is_dir() {
+            rights
+        } else {
+            rights & AccessFs::from_file(abi)
+        };
         if let Ok(opened) = PathFd::new(path) {
             ruleset = ruleset.add_rule(PathBeneath::new(opened, rights))?;
         }
@@ -80,7 +108,11 @@ fn grants(rules: &Rules) -> Vec<(PathBuf, Access)> {
         grants.push((shared, Access::Write));
     }
 
-    let mut pending: Vec<_> = rules.iter().map(|(path, _)| path.to_owned()).chain(["/".into()]).collect();
+    let mut pending: Vec<_> = rules
+        .iter()
+        .map(|(path, _)| path.to_owned())
+        .chain(["/".into()])
+        .collect();
     let ruled: Vec<_> = rules.iter().collect();
     while let Some(path) = pending.pop() {
         let access = rules.inherited(&path);
@@ -96,8 +128,13 @@ fn grants(rules: &Rules) -> Vec<(PathBuf, Access)> {
         }
         // A link needs no grant: access to it is that of its target.
         let entries = fs::read_dir(&path).into_iter().flatten().flatten();
-        let entries = entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
-        pending.extend(entries.map(|entry| entry.path()).filter(|entry| ruled.iter().all(|(own, _)| own != entry)));
+        let entries =
+            entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
+        pending.extend(
+            entries
+                .map(|entry| entry.path())
+                .filter(|entry| ruled.iter().all(|(own, _)| own != entry)),
+        );
     }
     grants
 }

@@ -39,11 +39,19 @@ impl Sandbox {
     /// Finds the best that works here.
     pub fn detect(env: &Env) -> Result<Self> {
         let (found, cure) = if cfg!(target_os = "macos") {
-            (seatbelt::probe().map(|()| Self::Seatbelt), "run qrspi outside any other sandbox, since those can't nest")
+            (
+                seatbelt::probe().map(|()| Self::Seatbelt),
+                "run qrspi outside any other sandbox, since those can't nest",
+            )
         } else {
             let cure = "install bubblewrap (`apt install bubblewrap`) and allow user namespaces, or use a kernel with \
                         Landlock (5.13 or later)";
-            (bubblewrap::probe(env).map(Self::Bubblewrap).or_else(|why| Self::detect_landlock(env, why)), cure)
+            (
+                bubblewrap::probe(env)
+                    .map(Self::Bubblewrap)
+                    .or_else(|why| Self::detect_landlock(env, why)),
+                cure,
+            )
         };
         found.map_err(|why| {
             Error::usage("there is no sandbox to run agents in").because(why).hint(format!(
@@ -58,7 +66,9 @@ impl Sandbox {
         let kernel_abi = landlock::kernel_abi();
         #[cfg(not(target_os = "linux"))]
         let kernel_abi = 0;
-        let pinned = env.get("QRSPI_LANDLOCK_ABI").and_then(|abi| abi.parse().ok());
+        let pinned = env
+            .get("QRSPI_LANDLOCK_ABI")
+            .and_then(|abi| abi.parse().ok());
         match kernel_abi.min(pinned.unwrap_or(i32::MAX)) {
             ..=0 => Err(format!("{no_bubblewrap}, and the kernel has no Landlock")),
             abi => Ok(Self::Landlock { abi, no_bubblewrap }),
@@ -76,19 +86,26 @@ impl Sandbox {
 
     /// What a confined program can still do, that another back end would stop.
     pub fn gaps(&self) -> Vec<&'static str> {
-        const STRAYS: &str = "leave a process running, if it detaches it at once and clears its environment";
+        const STRAYS: &str =
+            "leave a process running, if it detaches it at once and clears its environment";
         match self {
             Self::Bubblewrap(_) => Vec::new(),
             Self::Seatbelt => vec!["ask the keychain for your logins", STRAYS],
             Self::Landlock { abi, .. } => {
                 let gaps = [
-                    (i32::MAX, "list the names of your files, and change their modes and times"),
+                    (
+                        i32::MAX,
+                        "list the names of your files, and change their modes and times",
+                    ),
                     (i32::MAX, STRAYS),
                     (9, "reach the sockets of Docker, the SSH agent and D-Bus"),
                     (6, "signal your other processes"),
                     (3, "empty a file that it can't write to"),
                 ];
-                gaps.into_iter().filter(|(closed_by, _)| abi < closed_by).map(|(_, gap)| gap).collect()
+                gaps.into_iter()
+                    .filter(|(closed_by, _)| abi < closed_by)
+                    .map(|(_, gap)| gap)
+                    .collect()
             }
         }
     }
@@ -109,7 +126,9 @@ impl Sandbox {
             #[cfg(target_os = "linux")]
             Self::Landlock { abi, .. } => landlock::spawn(command, rules, *abi),
             #[cfg(not(target_os = "linux"))]
-            Self::Landlock { .. } => Err(io::Error::other(format!("only Linux can enforce {rules:?} with Landlock"))),
+            Self::Landlock { .. } => Err(io::Error::other(format!(
+                "only Linux can enforce {rules:?} with Landlock"
+            ))),
             Self::Bubblewrap(_) | Self::Seatbelt => command.spawn(),
         }
     }
@@ -117,9 +136,15 @@ impl Sandbox {
 
 /// Runs `prefix` on a command that does nothing. If that fails, gives its words.
 fn try_prefix(prefix: &[OsString]) -> Result<(), String> {
-    let Some((program, arguments)) = prefix.split_first() else { return Ok(()) };
+    let Some((program, arguments)) = prefix.split_first() else {
+        return Ok(());
+    };
     let mut trial = Command::new(program);
-    trial.args(arguments).args(["/bin/sh", "-c", ":"]).current_dir("/").env_clear();
+    trial
+        .args(arguments)
+        .args(["/bin/sh", "-c", ":"])
+        .current_dir("/")
+        .env_clear();
     match trial.output() {
         Ok(output) if output.status.success() => Ok(()),
         Ok(output) => Err(String::from_utf8_lossy(&output.stderr).trim().into()),

@@ -220,21 +220,69 @@ const READABLE_LOGINS: &[&str] = &[
 const CACHES: &[(&str, &[&str])] = &[
     ("sh", &["~/.cache"]),
     ("bun", &["~/.bun/install/cache"]),
-    ("cargo", &["~/.cargo/git", "~/.cargo/registry", "$CARGO_HOME/git", "$CARGO_HOME/registry"]),
+    (
+        "cargo",
+        &[
+            "~/.cargo/git",
+            "~/.cargo/registry",
+            "$CARGO_HOME/git",
+            "$CARGO_HOME/registry",
+        ],
+    ),
     ("dart", &["~/.pub-cache/git", "~/.pub-cache/hosted"]),
     ("dotnet", &["~/.nuget/packages"]),
-    ("go", &["~/.cache/go-build", "~/go/pkg", "$GOCACHE", "$GOMODCACHE", "$GOPATH/pkg"]),
-    ("java", &["~/.gradle/.tmp", "~/.gradle/caches", "~/.gradle/daemon", "~/.gradle/native", "~/.gradle/wrapper"]),
+    (
+        "go",
+        &[
+            "~/.cache/go-build",
+            "~/go/pkg",
+            "$GOCACHE",
+            "$GOMODCACHE",
+            "$GOPATH/pkg",
+        ],
+    ),
+    (
+        "java",
+        &[
+            "~/.gradle/.tmp",
+            "~/.gradle/caches",
+            "~/.gradle/daemon",
+            "~/.gradle/native",
+            "~/.gradle/wrapper",
+        ],
+    ),
     ("java", &["~/.m2/repository", "~/.m2/wrapper"]),
     ("mix", &["~/.hex/packages"]),
-    ("npm", &["~/.npm", "~/.cache/node", "$NPM_CONFIG_CACHE", "$npm_config_cache"]),
-    ("pnpm", &["~/.cache/pnpm", "~/.local/share/pnpm/store", "$PNPM_HOME/store", "$XDG_DATA_HOME/pnpm/store"]),
+    (
+        "npm",
+        &[
+            "~/.npm",
+            "~/.cache/node",
+            "$NPM_CONFIG_CACHE",
+            "$npm_config_cache",
+        ],
+    ),
+    (
+        "pnpm",
+        &[
+            "~/.cache/pnpm",
+            "~/.local/share/pnpm/store",
+            "$PNPM_HOME/store",
+            "$XDG_DATA_HOME/pnpm/store",
+        ],
+    ),
     ("python3", &["~/.cache/pip", "$PIP_CACHE_DIR"]),
     ("sbt", &["~/.ivy2/cache", "~/.sbt/boot"]),
     ("sccache", &["$SCCACHE_DIR"]),
-    ("sw_vers", &["~/Library/Caches", "~/Library/pnpm/store", "$TMPDIR/../C"]),
+    (
+        "sw_vers",
+        &["~/Library/Caches", "~/Library/pnpm/store", "$TMPDIR/../C"],
+    ),
     ("uv", &["~/.cache/uv", "$UV_CACHE_DIR"]),
-    ("yarn", &["~/.cache/yarn", "~/.yarn/berry", "$YARN_CACHE_FOLDER"]),
+    (
+        "yarn",
+        &["~/.cache/yarn", "~/.yarn/berry", "$YARN_CACHE_FOLDER"],
+    ),
 ];
 
 /// Cargo locks its caches with these files, which lie beside its programs.
@@ -246,14 +294,27 @@ const CACHE_LOCKS: &[&str] = &[
 ];
 
 static LOGIN_WORDS: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)_auth|auth(?:ident|token)|token|passw|secret|api.?key|://[^/\s]+@|bundle_\w+__")
-        .expect("the pattern is sound")
+    Regex::new(
+        r"(?i)_auth|auth(?:ident|token)|token|passw|secret|api.?key|://[^/\s]+@|bundle_\w+__",
+    )
+    .expect("the pattern is sound")
 });
 
 /// Where `places` are for the user whose variables are `env`.
 pub(crate) fn resolve(env: &Env, places: &[&str]) -> Vec<PathBuf> {
-    let values = |name: &str| env.get(name).map(std::env::split_paths).into_iter().flatten();
-    let under = |folder: PathBuf, rest: &str| if rest.is_empty() { folder } else { folder.join(rest) };
+    let values = |name: &str| {
+        env.get(name)
+            .map(std::env::split_paths)
+            .into_iter()
+            .flatten()
+    };
+    let under = |folder: PathBuf, rest: &str| {
+        if rest.is_empty() {
+            folder
+        } else {
+            folder.join(rest)
+        }
+    };
     let mut paths = Vec::new();
     for place in places {
         let (first, rest) = place.split_once('/').unwrap_or((place, ""));
@@ -262,23 +323,41 @@ pub(crate) fn resolve(env: &Env, places: &[&str]) -> Vec<PathBuf> {
             None if first == "~" => paths.extend(values("HOME").map(|home| under(home, rest))),
             None => paths.push(place.into()),
         }
-        for (usual, name) in [("~/.config", "XDG_CONFIG_HOME"), ("~/.cache", "XDG_CACHE_HOME")] {
+        for (usual, name) in [
+            ("~/.config", "XDG_CONFIG_HOME"),
+            ("~/.cache", "XDG_CACHE_HOME"),
+        ] {
             if let Ok(rest) = Path::new(place).strip_prefix(usual) {
                 paths.extend(values(name).map(|folder| folder.join(rest)));
             }
         }
     }
     // Some systems point a variable at a folder that everything needs.
-    let is_needed = |path: &PathBuf| values("HOME").chain(["/tmp".into()]).any(|needed| needed.starts_with(path));
+    let is_needed = |path: &PathBuf| {
+        values("HOME")
+            .chain(["/tmp".into()])
+            .any(|needed| needed.starts_with(path))
+    };
     paths.retain(|path| path.is_absolute() && !is_needed(path));
     paths
 }
 
 /// All that is hidden from a program, unless its job needs it.
 pub(crate) fn credentials(env: &Env) -> Vec<PathBuf> {
-    let session = env.get("XDG_RUNTIME_DIR").and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten();
-    let sockets = session.flatten().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_socket()));
-    let mut paths = [resolve(env, CREDENTIALS), resolve(env, AGENT_STATE), registry_logins(env)].concat();
+    let session = env
+        .get("XDG_RUNTIME_DIR")
+        .and_then(|folder| fs::read_dir(folder).ok())
+        .into_iter()
+        .flatten();
+    let sockets = session
+        .flatten()
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_socket()));
+    let mut paths = [
+        resolve(env, CREDENTIALS),
+        resolve(env, AGENT_STATE),
+        registry_logins(env),
+    ]
+    .concat();
     paths.extend(sockets.map(|socket| socket.path()));
     paths
 }
@@ -308,7 +387,9 @@ pub(crate) fn make_caches(env: &Env) -> Vec<PathBuf> {
         let folders = resolve(env, places);
         if which::which_in(tool, env.get("PATH"), "/").is_ok() {
             // A cache that can't be made is one that the tool could not have used either.
-            folders.iter().for_each(|folder| _ = fs::create_dir_all(folder));
+            folders
+                .iter()
+                .for_each(|folder| _ = fs::create_dir_all(folder));
         }
         caches.extend(folders);
     }

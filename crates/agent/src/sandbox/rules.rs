@@ -23,7 +23,9 @@ pub struct Rules(BTreeMap<PathBuf, Access>);
 impl Rules {
     /// Gives `access` to those of `paths` that exist, in place of any earlier rule for them.
     pub fn set<P: AsRef<Path>>(&mut self, access: Access, paths: impl IntoIterator<Item = P>) {
-        let real_paths = paths.into_iter().filter_map(|path| path.as_ref().canonicalize().ok());
+        let real_paths = paths
+            .into_iter()
+            .filter_map(|path| path.as_ref().canonicalize().ok());
         self.0.extend(real_paths.map(|path| (path, access)));
     }
 
@@ -34,8 +36,16 @@ impl Rules {
 
     /// The rules that say something new, each after those of the folders that hold it.
     pub(super) fn iter(&self) -> impl Iterator<Item = (&Path, Access)> {
-        let rules = self.0.iter().map(|(path, access)| (path.as_path(), *access));
-        rules.filter(|(path, access)| *access != path.parent().map_or(Access::Read, |parent| self.inherited(parent)))
+        let rules = self
+            .0
+            .iter()
+            .map(|(path, access)| (path.as_path(), *access));
+        rules.filter(|(path, access)| {
+            *access
+                != path
+                    .parent()
+                    .map_or(Access::Read, |parent| self.inherited(parent))
+        })
     }
 
     /// Every path that has a rule.
@@ -48,10 +58,16 @@ impl Rules {
     pub(super) fn folders_to_pin(&self) -> Vec<&Path> {
         let guarded = self.iter().filter(|(_, access)| *access != Access::Write);
         let above = guarded.flat_map(|(path, _)| path.ancestors().skip(1));
-        above.filter(|folder| self.inherited(folder) == Access::Write).collect()
+        above
+            .filter(|folder| self.inherited(folder) == Access::Write)
+            .collect()
     }
 
     pub(super) fn inherited(&self, real_path: &Path) -> Access {
-        real_path.ancestors().find_map(|path| self.0.get(path)).copied().unwrap_or(Access::Read)
+        real_path
+            .ancestors()
+            .find_map(|path| self.0.get(path))
+            .copied()
+            .unwrap_or(Access::Read)
     }
 }

@@ -18,7 +18,8 @@ const BASE: &str = r#"(version 1)
 
 /// Fails, saying why, unless it works here.
 pub(super) fn probe() -> Result<(), String> {
-    try_prefix(&prefix(&Rules::default())).map_err(|words| format!("sandbox-exec does not work here ({words})"))
+    try_prefix(&prefix(&Rules::default()))
+        .map_err(|words| format!("sandbox-exec does not work here ({words})"))
 }
 
 pub(super) fn prefix(rules: &Rules) -> Vec<OsString> {
@@ -36,9 +37,15 @@ pub(super) fn prefix(rules: &Rules) -> Vec<OsString> {
         let subtree = format!("(subpath {})", parameter(path));
         let socket = format!("network-outbound (remote unix-socket {subtree})");
         profile += &match access {
-            Access::Write => format!("(allow file-read-data file-write* {subtree})\n(allow {socket})\n"),
-            Access::Read => format!("(allow file-read-data {subtree})\n(deny file-write* {subtree})\n"),
-            Access::Hidden => format!("(deny file-read-data file-write* {subtree})\n(deny {socket})\n"),
+            Access::Write => {
+                format!("(allow file-read-data file-write* {subtree})\n(allow {socket})\n")
+            }
+            Access::Read => {
+                format!("(allow file-read-data {subtree})\n(deny file-write* {subtree})\n")
+            }
+            Access::Hidden => {
+                format!("(deny file-read-data file-write* {subtree})\n(deny {socket})\n")
+            }
         };
     }
     for folder in rules.folders_to_pin() {
@@ -61,9 +68,20 @@ mod tests {
         rules.set(Access::Write, [&inner]);
         rules.set(Access::Hidden, [root.path()]);
 
-        let words: Vec<_> = prefix(&rules).iter().map(|word| word.to_string_lossy().into_owned()).collect();
-        assert_eq!(words[4], format!("P1={}", inner.canonicalize().unwrap().display()));
-        let own_rules: Vec<_> = words[6].strip_prefix(BASE).unwrap().lines().step_by(2).collect();
+        let words: Vec<_> = prefix(&rules)
+            .iter()
+            .map(|word| word.to_string_lossy().into_owned())
+            .collect();
+        assert_eq!(
+            words[4],
+            format!("P1={}", inner.canonicalize().unwrap().display())
+        );
+        let own_rules: Vec<_> = words[6]
+            .strip_prefix(BASE)
+            .unwrap()
+            .lines()
+            .step_by(2)
+            .collect();
         assert_eq!(
             own_rules,
             [

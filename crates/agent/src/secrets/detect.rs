@@ -23,7 +23,9 @@ const ENDINGS: [&str; 12] = [
 ];
 
 /// These do so only as whole words.
-const WORDS: [&str; 11] = ["AUTH", "BEARER", "COOKIE", "CREDS", "DSN", "JWT", "KEYS", "PAT", "PW", "PWD", "SALT"];
+const WORDS: [&str; 11] = [
+    "AUTH", "BEARER", "COOKIE", "CREDS", "DSN", "JWT", "KEYS", "PAT", "PW", "PWD", "SALT",
+];
 
 /// These only happen to end like a credential.
 const LOOKALIKES: [&str; 5] = ["BYPASS", "COMPASS", "HOTKEY", "MONKEY", "TURKEY"];
@@ -45,8 +47,11 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Whether a variable looks like a credential, and so is kept from agents and commands.
 pub fn is_credential(name: &str, value: &str) -> bool {
-    let is_switch = ["", "0", "1", "true", "false", "yes", "no", "on", "off"].contains(&&*value.to_lowercase());
-    (names_a_credential(name) && !is_switch) || !embedded_credentials(value).is_empty() || looks_random(name, value)
+    let is_switch =
+        ["", "0", "1", "true", "false", "yes", "no", "on", "off"].contains(&&*value.to_lowercase());
+    (names_a_credential(name) && !is_switch)
+        || !embedded_credentials(value).is_empty()
+        || looks_random(name, value)
 }
 
 /// Whether any word of `name` is one such as `TOKEN`.
@@ -57,28 +62,44 @@ pub(super) fn names_a_credential(name: &str) -> bool {
 
 /// Whether `name` ends in such a word, and so surely holds the credential itself, unlike `TOKEN_HEADER`.
 pub(super) fn ends_in_credential(name: &str) -> bool {
-    name != "PWD" && words(name).last().is_some_and(|word| is_credential_word(word))
+    name != "PWD"
+        && words(name)
+            .last()
+            .is_some_and(|word| is_credential_word(word))
 }
 
 /// Whether `name` is that of something which only identifies, like `PRICE_ID`.
 pub(super) fn names_an_id(name: &str) -> bool {
-    let ids = ["COMMIT", "DIGEST", "HASH", "ID", "REV", "REVISION", "SHA", "SHA256", "VERSION"];
-    words(name).last().is_some_and(|word| ids.contains(&word.as_str()))
+    let ids = [
+        "COMMIT", "DIGEST", "HASH", "ID", "REV", "REVISION", "SHA", "SHA256", "VERSION",
+    ];
+    words(name)
+        .last()
+        .is_some_and(|word| ids.contains(&word.as_str()))
 }
 
 /// The parts of `value` that are credentials whatever it is called.
 pub(super) fn embedded_credentials(value: &str) -> Vec<&str> {
-    let shaped =
-        SHAPES.captures_iter(value).filter_map(|parts| parts.name("value").or(parts.name("header")).or(parts.get(0)));
+    let shaped = SHAPES.captures_iter(value).filter_map(|parts| {
+        parts
+            .name("value")
+            .or(parts.name("header"))
+            .or(parts.get(0))
+    });
     let logins = value.split_whitespace().filter_map(login_in);
     shaped.map(|part| part.as_str()).chain(logins).collect()
 }
 
 /// Whether `value` is nothing but a long run of random characters. A hash, which has letters of one case, is not.
 pub(super) fn looks_random(name: &str, value: &str) -> bool {
-    let is_one_word = value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=_-".contains(&byte));
+    let is_one_word = value
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"+/=_-".contains(&byte));
     let has_random_run = value.split(['/', '_', '-']).any(|run| {
-        run.len() >= 24 && is_mixed(run) && run.contains(char::is_uppercase) && run.contains(char::is_lowercase)
+        run.len() >= 24
+            && is_mixed(run)
+            && run.contains(char::is_uppercase)
+            && run.contains(char::is_lowercase)
     });
     is_one_word && has_random_run && !is_path(value) && !names_an_id(name)
 }
@@ -90,17 +111,25 @@ pub(super) fn is_mixed(text: &str) -> bool {
 
 /// A key in base64 may start with a slash too, but then no such folder is there.
 pub(super) fn is_path(value: &str) -> bool {
-    let top = value.strip_prefix('/').and_then(|rest| rest.split_once('/')).map(|(top, _)| top);
-    value.starts_with("./") || top.is_some_and(|top| !top.is_empty() && Path::new("/").join(top).is_dir())
+    let top = value
+        .strip_prefix('/')
+        .and_then(|rest| rest.split_once('/'))
+        .map(|(top, _)| top);
+    value.starts_with("./")
+        || top.is_some_and(|top| !top.is_empty() && Path::new("/").join(top).is_dir())
 }
 
 fn words(name: &str) -> Vec<String> {
-    name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_ascii_uppercase).collect()
+    name.split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(str::to_ascii_uppercase)
+        .collect()
 }
 
 fn is_credential_word(word: &str) -> bool {
     let word = word.trim_end_matches(|c: char| c.is_ascii_digit());
-    WORDS.contains(&word) || (ENDINGS.iter().any(|ending| word.ends_with(ending)) && !LOOKALIKES.contains(&word))
+    WORDS.contains(&word)
+        || (ENDINGS.iter().any(|ending| word.ends_with(ending)) && !LOOKALIKES.contains(&word))
 }
 
 #[cfg(test)]
@@ -109,7 +138,14 @@ mod tests {
 
     #[test]
     fn a_credential_is_known_by_its_name() {
-        for name in ["SECRET_KEY_BASE", "GH_PAT", "MYSQL_PWD", "SLACK_WEBHOOK_URL", "PGPASSWORD", "npm_config__auth"] {
+        for name in [
+            "SECRET_KEY_BASE",
+            "GH_PAT",
+            "MYSQL_PWD",
+            "SLACK_WEBHOOK_URL",
+            "PGPASSWORD",
+            "npm_config__auth",
+        ] {
             assert!(is_credential(name, "abc"), "{name}");
         }
     }

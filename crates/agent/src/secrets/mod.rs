@@ -11,7 +11,8 @@ use regex::Regex;
 
 pub use self::detect::is_credential;
 use self::detect::{
-    embedded_credentials, ends_in_credential, is_mixed, is_path, looks_random, names_a_credential, names_an_id,
+    embedded_credentials, ends_in_credential, is_mixed, is_path, looks_random, names_a_credential,
+    names_an_id,
 };
 
 /// Anything shorter is too likely to be an ordinary word, unless it mixes letters and digits.
@@ -24,7 +25,8 @@ const RANDOM_LENGTH: usize = 20;
 /// A name and its value, as a shell, JSON, YAML, TOML, INI or XML file or a `.netrc` writes them.
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
     let name = r#"(?<name>[\w.-]+)["']?[ \t]*(?:=|:[ \t]|:\B|>)|\b(?<netrc>password)[ \t]"#;
-    let value = r#""(?<double>[^"]+)"|'(?<single>[^']+)'|(?<bare>[^\s"'<{\[/][^\s<]*|/[^\s</][^\s<]*)"#;
+    let value =
+        r#""(?<double>[^"]+)"|'(?<single>[^']+)'|(?<bare>[^\s"'<{\[/][^\s<]*|/[^\s</][^\s<]*)"#;
     Regex::new(&format!(r"(?:{name})[ \t]*(?:{value})")).expect("the pattern is sound")
 });
 
@@ -47,7 +49,10 @@ pub struct Secrets {
 impl Secrets {
     /// The secrets in `env`, but for the variables that are `exempt`, here or in a file.
     pub fn new(env: &Env, exempt: &[String]) -> Self {
-        let mut secrets = Self { exempt: exempt.to_vec(), ..Self::default() };
+        let mut secrets = Self {
+            exempt: exempt.to_vec(),
+            ..Self::default()
+        };
         for (name, value) in env.iter() {
             secrets.add_variable(&name.to_string_lossy(), &value.to_string_lossy());
         }
@@ -77,7 +82,10 @@ impl Secrets {
     /// Also guards a `.env` file that git ignores. Any value in it may be private, whatever it is called.
     pub fn add_dotenv(&mut self, file: &str, text: &str) {
         self.add_file(file, text);
-        for (name, value) in text.lines().filter_map(|line| assignments(line).into_iter().next()) {
+        for (name, value) in text
+            .lines()
+            .filter_map(|line| assignments(line).into_iter().next())
+        {
             if !(PUBLIC_VALUE.is_match(value) || is_path(value) || names_an_id(name)) {
                 self.add(name, value);
             }
@@ -87,9 +95,14 @@ impl Secrets {
     /// Also guards the logins in git's `settings`.
     pub fn add_git_settings(&mut self, settings: &[(String, String)]) {
         for (key, value) in settings {
-            let is_login = ["extraheader", "token", "password", "secret"].iter().any(|end| key.ends_with(end));
+            let is_login = ["extraheader", "token", "password", "secret"]
+                .iter()
+                .any(|end| key.ends_with(end));
             let header = is_login.then(|| value.rsplit(' ').next()).flatten();
-            for login in [login_in(key), login_in(value), header].into_iter().flatten() {
+            for login in [login_in(key), login_in(value), header]
+                .into_iter()
+                .flatten()
+            {
                 self.add("a login in git's settings", login);
             }
         }
@@ -102,17 +115,27 @@ impl Secrets {
 
     /// Also guards `value`, which goes by `name`.
     pub fn add(&mut self, name: &str, value: &str) {
-        let min_length = if is_mixed(value) { MIN_MIXED_LENGTH } else { MIN_LENGTH };
+        let min_length = if is_mixed(value) {
+            MIN_MIXED_LENGTH
+        } else {
+            MIN_LENGTH
+        };
         // The first line of a private key only says what it is.
         let is_label = value.starts_with("-----") && !value.contains('\n');
-        if value.len() >= min_length && !is_label && !self.exempt.iter().any(|exempt| exempt == name) {
-            self.names.entry(value.into()).or_insert_with(|| name.into());
+        if value.len() >= min_length
+            && !is_label
+            && !self.exempt.iter().any(|exempt| exempt == name)
+        {
+            self.names
+                .entry(value.into())
+                .or_insert_with(|| name.into());
         }
     }
 
     fn add_variable(&mut self, name: &str, value: &str) {
         let embedded = embedded_credentials(value);
-        let is_named_so = ends_in_credential(name) || (names_a_credential(name) && !PUBLIC_VALUE.is_match(value));
+        let is_named_so =
+            ends_in_credential(name) || (names_a_credential(name) && !PUBLIC_VALUE.is_match(value));
         // A key's variable often holds only the path of its file.
         if (is_named_so && !is_path(value)) || !embedded.is_empty() || looks_random(name, value) {
             self.add(name, value);
@@ -131,7 +154,9 @@ impl Secrets {
         let mut all = self.all();
         // One secret may hold another, and replacing the shorter first would leave the rest of the longer.
         all.sort_by_key(|(_, value)| Reverse(value.len()));
-        all.iter().fold(text.to_owned(), |text, (_, value)| text.replace(value, "[secret]"))
+        all.iter().fold(text.to_owned(), |text, (_, value)| {
+            text.replace(value, "[secret]")
+        })
     }
 
     /// The name and value of each secret that `after` holds, and `before` did not.
@@ -151,9 +176,14 @@ impl Secrets {
     /// Each secret, after its name.
     fn all(&self) -> Vec<(String, String)> {
         let tokens = self.sources.iter().filter_map(|source| source.token().ok());
-        let tokens = tokens.filter(|token| token.0.len() >= MIN_MIXED_LENGTH);
-        let tokens = tokens.map(|token| ("the forge's token".to_owned(), token.0));
-        self.names.iter().map(|(value, name)| (name.clone(), value.clone())).chain(tokens).collect()
+        let tokens = tokens.filter(|token| token.expose().len() >= MIN_MIXED_LENGTH);
+        let tokens =
+            tokens.map(|token| ("the forge's token".to_owned(), token.expose().to_owned()));
+        self.names
+            .iter()
+            .map(|(value, name)| (name.clone(), value.clone()))
+            .chain(tokens)
+            .collect()
     }
 }
 
@@ -161,7 +191,10 @@ impl Secrets {
 fn assignments(line: &str) -> Vec<(&str, &str)> {
     let pair = |parts: regex::Captures<'_>| {
         let name = parts.name("name").or(parts.name("netrc"))?;
-        let value = parts.name("double").or(parts.name("single")).or(parts.name("bare"))?;
+        let value = parts
+            .name("double")
+            .or(parts.name("single"))
+            .or(parts.name("bare"))?;
         Some((&line[name.range()], &line[value.range()]))
     };
     ASSIGNMENT.captures_iter(line).filter_map(pair).collect()
@@ -171,26 +204,55 @@ fn assignments(line: &str) -> Vec<(&str, &str)> {
 mod tests {
     use super::Secrets;
 
-    const PUBLIC: &str =
-        "SIGNING_KEY=/etc/app/signing.pem\nTOKEN_HEADER=Authorization\nPRICE_ID=price_0123456789abcdefghijklmn";
+    const PUBLIC: &str = "SIGNING_KEY=/etc/app/signing.pem\nTOKEN_HEADER=Authorization\nPRICE_ID=price_0123456789abcdefghijklmn";
 
     #[test]
     fn a_files_secrets_are_found_however_it_is_written() {
         for (file, secret) in [
-            ("export STRIPE_SECRET_TEST='a-long-secret-1' # why", "a-long-secret-1"),
+            (
+                "export STRIPE_SECRET_TEST='a-long-secret-1' # why",
+                "a-long-secret-1",
+            ),
             ("DB_PASSWORD=hunter2xyz # short", "hunter2xyz"),
             ("AWS_SECRET_ACCESS_KEY=/a7Qz/b8Rx+c9Sw", "/a7Qz/b8Rx+c9Sw"),
-            ("{\n  \"apiKey\": \"a-long-secret-word\",\n}", "a-long-secret-word"),
-            (r#"{"login":{"kind":"oauth","accessToken":"a-long-secret-word"}}"#, "a-long-secret-word"),
-            ("database:\n  url: postgres://app:s3cretpass@db/app", "s3cretpass"),
-            ("//packages.example.com/:_authToken=a-long-secret-word", "a-long-secret-word"),
-            ("machine example.com login ada password a-long-secret-word", "a-long-secret-word"),
-            ("<password>a-long-secret-word</password>", "a-long-secret-word"),
-            ("-----BEGIN KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n", "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC"),
+            (
+                "{\n  \"apiKey\": \"a-long-secret-word\",\n}",
+                "a-long-secret-word",
+            ),
+            (
+                r#"{"login":{"kind":"oauth","accessToken":"a-long-secret-word"}}"#,
+                "a-long-secret-word",
+            ),
+            (
+                "database:\n  url: postgres://app:s3cretpass@db/app",
+                "s3cretpass",
+            ),
+            (
+                "//packages.example.com/:_authToken=a-long-secret-word",
+                "a-long-secret-word",
+            ),
+            (
+                "machine example.com login ada password a-long-secret-word",
+                "a-long-secret-word",
+            ),
+            (
+                "<password>a-long-secret-word</password>",
+                "a-long-secret-word",
+            ),
+            (
+                "-----BEGIN KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n",
+                "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC",
+            ),
         ] {
             let mut secrets = Secrets::default();
-            secrets.add_file("file", &format!("{file}\nNODE_ENV=development\nADMIN_PASSWORD=password\n{PUBLIC}"));
-            assert_eq!(secrets.redact(&format!("development password {secret}")), "development password [secret]");
+            secrets.add_file(
+                "file",
+                &format!("{file}\nNODE_ENV=development\nADMIN_PASSWORD=password\n{PUBLIC}"),
+            );
+            assert_eq!(
+                secrets.redact(&format!("development password {secret}")),
+                "development password [secret]"
+            );
             assert_eq!(secrets.redact(PUBLIC), PUBLIC);
         }
     }
@@ -199,7 +261,10 @@ mod tests {
     fn any_value_of_a_dotenv_file_is_one_unless_it_is_plainly_public() {
         let public = "URL=http://localhost:3000/api\nHOST=db.example.com\nFROM=ada@example.com\nMODE=development";
         let mut secrets = Secrets::default();
-        secrets.add_dotenv(".env", &format!("PARTNER=some-private-words\n{public}\n{PUBLIC}"));
+        secrets.add_dotenv(
+            ".env",
+            &format!("PARTNER=some-private-words\n{public}\n{PUBLIC}"),
+        );
         assert_eq!(
             secrets.redact(&format!("some-private-words {public} {PUBLIC}")),
             format!("[secret] {public} {PUBLIC}")

@@ -22,7 +22,9 @@ fn is_write(permission: &str) -> bool {
 }
 
 fn has(users: &[User], login: &str) -> bool {
-    users.iter().any(|user| user.login.eq_ignore_ascii_case(login))
+    users
+        .iter()
+        .any(|user| user.login.eq_ignore_ascii_case(login))
 }
 
 impl Gitea {
@@ -32,42 +34,72 @@ impl Gitea {
             return Ok(login);
         }
         let user: User = self.get("/user").map_err(|error| match error.kind {
-            ErrorKind::Failed if error.message.contains("scope") => error.hint(super::SERVICE.login_hint),
+            ErrorKind::Failed if error.message.contains("scope") => {
+                error.hint(super::SERVICE.login_hint)
+            }
             _ => error,
         })?;
         Ok(self.viewer.get_or_init(|| user.login))
     }
 
     pub(super) fn roster(&self) -> Result<Roster> {
-        let assignees = self.list::<User>(&self.at("/assignees"))?.into_iter().map(|user| user.login).collect();
+        let assignees = self
+            .list::<User>(&self.at("/assignees"))?
+            .into_iter()
+            .map(|user| user.login)
+            .collect();
         let teams: Vec<Team> = match self.fetch(&self.at("/teams"))? {
             // A person's repository has no teams.
             reply if reply.status == 405 => Vec::new(),
             reply => reply.parse()?,
         };
         let (writing, reading): (Vec<_>, Vec<_>) = teams.into_iter().partition(|team| {
-            let code = team.units_map.as_ref().and_then(|units| units.get("repo.code"));
-            matches!(team.permission.as_str(), "admin" | "owner") || code.is_some_and(|code| is_write(code))
+            let code = team
+                .units_map
+                .as_ref()
+                .and_then(|units| units.get("repo.code"));
+            matches!(team.permission.as_str(), "admin" | "owner")
+                || code.is_some_and(|code| is_write(code))
         });
-        Ok(Roster { assignees, writing_teams: (!reading.is_empty()).then_some(writing) })
+        Ok(Roster {
+            assignees,
+            writing_teams: (!reading.is_empty()).then_some(writing),
+        })
     }
 
     pub(super) fn is_writer(&self, roster: &Roster, login: &str) -> Result<bool> {
-        if !roster.assignees.iter().any(|assignee| assignee.eq_ignore_ascii_case(login)) {
+        if !roster
+            .assignees
+            .iter()
+            .any(|assignee| assignee.eq_ignore_ascii_case(login))
+        {
             return Ok(false);
         }
-        let Some(teams) = &roster.writing_teams else { return Ok(true) };
-        let reply = self.fetch(&self.at(format_args!("/collaborators/{}/permission", escaped(login))))?;
+        let Some(teams) = &roster.writing_teams else {
+            return Ok(true);
+        };
+        let reply =
+            self.fetch(&self.at(format_args!("/collaborators/{}/permission", escaped(login))))?;
         let is_told = reply.status != 403;
-        if is_told && reply.ok()?.json["permission"].as_str().is_some_and(is_write) {
+        if is_told
+            && reply.ok()?.json["permission"]
+                .as_str()
+                .is_some_and(is_write)
+        {
             return Ok(true);
         }
         let mut is_sure = true;
         // That answer leaves out what a team was granted section by section, so such teams are looked at either way.
-        for team in teams.iter().filter(|team| !(is_told && is_write(&team.permission))) {
+        for team in teams
+            .iter()
+            .filter(|team| !(is_told && is_write(&team.permission)))
+        {
             let membership = if team.permission == "owner" {
-                let reply =
-                    self.fetch(&format!("/users/{}/orgs/{}/permissions", escaped(login), escaped(&self.owner)))?;
+                let reply = self.fetch(&format!(
+                    "/users/{}/orgs/{}/permissions",
+                    escaped(login),
+                    escaped(&self.owner)
+                ))?;
                 reply.json["is_owner"].as_bool()
             } else {
                 self.team(team.id)?.map(|members| has(&members, login))
@@ -103,8 +135,16 @@ impl Gitea {
             Err(error) if error.kind == ErrorKind::Refused => return Err(unseen()),
             teams => teams?,
         };
-        let team = teams.iter().find(|team| team.name.eq_ignore_ascii_case(name)).ok_or_else(unseen)?;
-        Ok(self.team(team.id)?.ok_or_else(unseen)?.into_iter().map(|user| user.login).collect())
+        let team = teams
+            .iter()
+            .find(|team| team.name.eq_ignore_ascii_case(name))
+            .ok_or_else(unseen)?;
+        Ok(self
+            .team(team.id)?
+            .ok_or_else(unseen)?
+            .into_iter()
+            .map(|user| user.login)
+            .collect())
     }
 
     /// A branch's protection. A branch that does not exist has none.
@@ -117,7 +157,8 @@ impl Gitea {
     }
 
     pub(super) fn look_around(&self, trunk: &str) -> Result<Survey> {
-        let (repository, viewer) = (self.repository()?, self.viewer()?);
+        let repository = self.repository()?;
+        let viewer = self.viewer()?;
         let branch = match self.branch(trunk) {
             // A repository that really is empty has no such branch, and is not waited for.
             Err(error) if repository.empty && error.kind == ErrorKind::Transient => {
@@ -147,7 +188,8 @@ impl Gitea {
             other_writers,
             methods: repository.methods(),
             required_approvals: branch.required_approvals,
-            dismisses_stale: rule["dismiss_stale_approvals"] == true || rule["ignore_stale_approvals"] == true,
+            dismisses_stale: rule["dismiss_stale_approvals"] == true
+                || rule["ignore_stale_approvals"] == true,
             required_checks: branch.required_checks().to_vec(),
             ..Survey::default()
         })

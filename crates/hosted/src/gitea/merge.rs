@@ -25,20 +25,29 @@ impl Gitea {
             "Do": method, "head_commit_id": request.head, "MergeTitleField": subject, "MergeMessageField": body,
             "delete_branch_after_merge": false,
         });
-        let (path, mut tries) = (self.at(format_args!("/pulls/{}/merge", request.pr.number)), 0);
+        let path = self.at(format_args!("/pulls/{}/merge", request.pr.number));
+        let mut tries = 0;
         loop {
             // Gitea takes an expected head but no expected base, so the base is read at the last moment.
             let now = self.pull(&request.pr)?;
             if now.head.sha != request.head.as_str() {
-                return Err(Error::stale(format!("its head is no longer {}", request.head.short())));
+                return Err(Error::stale(format!(
+                    "its head is no longer {}",
+                    request.head.short()
+                )));
             } else if now.base.label != request.base {
-                return Err(Error::stale(format!("its base is {}, not {}", now.base.label, request.base)));
+                return Err(Error::stale(format!(
+                    "its base is {}, not {}",
+                    now.base.label, request.base
+                )));
             } else if now.merged {
                 return Ok(MergeOutcome::Merged);
             } else if !now.is_open() {
                 return Err(Error::stale("it was closed"));
             } else if request.expected.iter().any(|number| *number != now.number) {
-                return Err(Error::stale("the PRs that would merge with it are not the expected ones"));
+                return Err(Error::stale(
+                    "the PRs that would merge with it are not the expected ones",
+                ));
             }
             let reply = self.send(Method::POST, &path, Some(order.clone()))?;
             if reply.is_success() {
@@ -52,7 +61,9 @@ impl Gitea {
             } else if !(says("try again later") || says("out of date") || says("already merged")) {
                 return Err(reply.error());
             } else if tries == RETRIES {
-                return Err(Error::stale("Gitea is still testing it, or it has a conflict").because(words));
+                return Err(
+                    Error::stale("Gitea is still testing it, or it has a conflict").because(words),
+                );
             }
             self.transport.back_off(tries)?;
             tries += 1;

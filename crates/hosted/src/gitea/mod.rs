@@ -12,8 +12,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use http::Method;
 use qrspi_model::{
-    Error, ErrorKind, Forge, ForgeReader, ForgeTraits, MergeOutcome, MergeRequest, NewPr, NewReview, Oid, PrChange,
-    PrRef, PullRequest, Result, Survey, ThreadId, TokenSource,
+    Error, ErrorKind, Forge, ForgeReader, ForgeTraits, MergeOutcome, MergeRequest, NewPr,
+    NewReview, Oid, PrChange, PrRef, PullRequest, Result, Survey, ThreadId, TokenSource,
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -71,11 +71,18 @@ impl Gitea {
 
     /// The API's path for `rest` within the repository.
     fn at(&self, rest: impl std::fmt::Display) -> String {
-        format!("/repos/{}/{}{rest}", escaped(&self.owner), escaped(&self.repo))
+        format!(
+            "/repos/{}/{}{rest}",
+            escaped(&self.owner),
+            escaped(&self.repo)
+        )
     }
 
     fn send(&self, method: Method, path: &str, body: Option<Value>) -> Result<Reply> {
-        self.transport.send(&Request::new(method, format!("{}{path}", self.api), body), &self.tokens)
+        self.transport.send(
+            &Request::new(method, format!("{}{path}", self.api), body),
+            &self.tokens,
+        )
     }
 
     fn fetch(&self, path: &str) -> Result<Reply> {
@@ -101,19 +108,27 @@ impl Gitea {
     /// A list that comes whole. An empty one may be written as null.
     fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
         let reply = self.accepted(self.fetch(path)?)?;
-        if reply.text().trim() == "null" { Ok(Vec::new()) } else { reply.parse() }
+        if reply.text().trim() == "null" {
+            Ok(Vec::new())
+        } else {
+            reply.parse()
+        }
     }
 
     /// Every page of a list. A short page is not the last: the server may cap its size, or hide some of its items.
     fn pages<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
-        let (mut items, joint) = (Vec::new(), if path.contains('?') { '&' } else { '?' });
+        let mut items = Vec::new();
+        let joint = if path.contains('?') { '&' } else { '?' };
         for page in 1..=MOST_PAGES {
-            let reply = self.accepted(self.fetch(&format!("{path}{joint}limit={PAGE}&page={page}"))?)?;
+            let reply =
+                self.accepted(self.fetch(&format!("{path}{joint}limit={PAGE}&page={page}"))?)?;
             let found: Vec<T> = reply.parse()?;
-            let (is_empty, total) = (found.is_empty(), reply.number("x-total-count"));
+            let is_empty = found.is_empty();
+            let total = reply.number("x-total-count");
             items.extend(found);
             let is_past_total = total.is_none_or(|total| (page * PAGE) as u64 >= total);
-            if total.is_some_and(|total| items.len() as u64 >= total) || (is_empty && is_past_total) {
+            if total.is_some_and(|total| items.len() as u64 >= total) || (is_empty && is_past_total)
+            {
                 return Ok(items);
             }
         }
@@ -123,8 +138,12 @@ impl Gitea {
     fn repository(&self) -> Result<records::Repository> {
         let reply = self.fetch(&self.at(""))?;
         if reply.status == 404 {
-            let message = format!("Gitea has no repository {}/{} that this token can see", self.owner, self.repo);
-            return Err(Error::failed(message).hint("check `forge.url` and the remote's URL, and the account's access"));
+            let message = format!(
+                "Gitea has no repository {}/{} that this token can see",
+                self.owner, self.repo
+            );
+            return Err(Error::failed(message)
+                .hint("check `forge.url` and the remote's URL, and the account's access"));
         }
         reply.parse()
     }
@@ -156,67 +175,90 @@ impl Gitea {
 
 impl ForgeReader for Gitea {
     fn traits(&self) -> ForgeTraits {
-        ForgeTraits { has_checks: true, moves_approvals: false, refuses_self_review: true, has_stacks: false }
+        ForgeTraits {
+            has_checks: true,
+            moves_approvals: false,
+            refuses_self_review: true,
+            has_stacks: false,
+        }
     }
 
     fn read(&self, prs: &[PrRef]) -> Result<BTreeMap<u64, PullRequest>> {
-        self.read_all(prs).map_err(|error| error.while_doing("can't read pull requests"))
+        self.read_all(prs)
+            .map_err(|error| error.while_doing("can't read pull requests"))
     }
 
     fn team_members(&self, team: &str) -> Result<Vec<String>> {
-        self.members(team).map_err(|error| error.while_doing(format!("can't list the team {team}")))
+        self.members(team)
+            .map_err(|error| error.while_doing(format!("can't list the team {team}")))
     }
 
     fn find_open(&self, head: &str) -> Result<Option<PrRef>> {
-        let open =
-            self.open_pulls("").map_err(|error| error.while_doing(format!("can't look for the PR of {head}")))?;
-        let is_ours = |pull: &&records::Pull| pull.head.label == head && pull.head.repo_id == pull.base.repo_id;
+        let open = self
+            .open_pulls("")
+            .map_err(|error| error.while_doing(format!("can't look for the PR of {head}")))?;
+        let is_ours = |pull: &&records::Pull| {
+            pull.head.label == head && pull.head.repo_id == pull.base.repo_id
+        };
         Ok(open.iter().find(is_ours).map(records::Pull::reference))
     }
 
     fn is_targeted(&self, branch: &str) -> Result<bool> {
         // Older servers ignore the filter.
         let open = self.open_pulls(&format!("&base_branch={}", escaped(branch)));
-        let open = open.map_err(|error| error.while_doing(format!("can't list PRs into {branch}")))?;
+        let open =
+            open.map_err(|error| error.while_doing(format!("can't list PRs into {branch}")))?;
         Ok(open.iter().any(|pull| pull.base.label == branch))
     }
 
     fn survey(&self, trunk: &str) -> Result<Option<Survey>> {
-        self.look_around(trunk).map(Some).map_err(|error| error.while_doing("can't read the repository's settings"))
+        self.look_around(trunk)
+            .map(Some)
+            .map_err(|error| error.while_doing("can't read the repository's settings"))
     }
 
     fn can_write(&self, login: &str) -> Result<bool> {
-        let can_write = self.roster().and_then(|roster| self.is_writer(&roster, login.trim_start_matches('@')));
-        can_write.map_err(|error| error.while_doing(format!("can't tell whether {login} can write")))
+        let can_write = self
+            .roster()
+            .and_then(|roster| self.is_writer(&roster, login.trim_start_matches('@')));
+        can_write
+            .map_err(|error| error.while_doing(format!("can't tell whether {login} can write")))
     }
 }
 
 impl Forge for Gitea {
     fn open(&self, new: &NewPr) -> Result<PrRef> {
-        self.create(new).map_err(|error| error.while_doing(format!("can't open a PR for {}", new.head)))
+        self.create(new)
+            .map_err(|error| error.while_doing(format!("can't open a PR for {}", new.head)))
     }
 
     fn update(&self, pr: &PrRef, change: &PrChange) -> Result<()> {
-        self.change(pr, change).map_err(|error| error.while_doing(format!("can't update #{}", pr.number)))
+        self.change(pr, change)
+            .map_err(|error| error.while_doing(format!("can't update #{}", pr.number)))
     }
 
     fn comment(&self, pr: &PrRef, thread: Option<&ThreadId>, body: &str) -> Result<()> {
-        self.post(pr, thread, body).map_err(|error| error.while_doing(format!("can't comment on #{}", pr.number)))
+        self.post(pr, thread, body)
+            .map_err(|error| error.while_doing(format!("can't comment on #{}", pr.number)))
     }
 
     fn request_review(&self, pr: &PrRef, reviewers: &[String]) -> Result<()> {
-        self.ask(pr, reviewers).map_err(|error| error.while_doing(format!("can't ask for a review of #{}", pr.number)))
+        self.ask(pr, reviewers)
+            .map_err(|error| error.while_doing(format!("can't ask for a review of #{}", pr.number)))
     }
 
     fn merge(&self, request: &MergeRequest) -> Result<MergeOutcome> {
-        self.land(request).map_err(|error| error.while_doing(format!("can't merge #{}", request.pr.number)))
+        self.land(request)
+            .map_err(|error| error.while_doing(format!("can't merge #{}", request.pr.number)))
     }
 
     fn review(&self, pr: &PrRef, review: &NewReview) -> Result<()> {
-        self.submit(pr, review).map_err(|error| error.while_doing(format!("can't review #{}", pr.number)))
+        self.submit(pr, review)
+            .map_err(|error| error.while_doing(format!("can't review #{}", pr.number)))
     }
 
     fn resolve_thread(&self, pr: &PrRef, thread: &ThreadId) -> Result<()> {
-        self.resolve(pr, thread).map_err(|error| error.while_doing(format!("can't resolve a thread of #{}", pr.number)))
+        self.resolve(pr, thread)
+            .map_err(|error| error.while_doing(format!("can't resolve a thread of #{}", pr.number)))
     }
 }

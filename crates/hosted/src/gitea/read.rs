@@ -5,7 +5,8 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use qrspi_model::{
-    Check, CheckState, Comment, Error, ErrorKind, ForcePush, Mergeability, Oid, PrRef, PrState, PullRequest, Result,
+    Check, CheckState, Comment, Error, ErrorKind, ForcePush, Mergeability, Oid, PrRef, PrState,
+    PullRequest, Result,
 };
 use serde_json::Value;
 
@@ -32,38 +33,71 @@ impl Gitea {
         if raws.is_empty() {
             return Ok(BTreeMap::new());
         }
-        let (viewer, roster) = (self.viewer(), self.roster());
-        let (mut branches, mut writers, mut read) = (HashMap::new(), HashMap::new(), BTreeMap::new());
+        let viewer = self.viewer();
+        let roster = self.roster();
+        let mut branches = HashMap::new();
+        let mut writers = HashMap::new();
+        let mut read = BTreeMap::new();
         for mut raw in raws {
             let base = raw.pull.base.label.clone();
             let none = Branch::default();
-            let branch = match raw.pull.is_open().then(|| &*branches.entry(base).or_insert_with_key(|b| self.branch(b)))
+            let branch = match raw
+                .pull
+                .is_open()
+                .then(|| &*branches.entry(base).or_insert_with_key(|b| self.branch(b)))
             {
                 Some(Ok(branch)) => branch,
                 Some(Err(error)) => {
-                    raw.gaps.push(format!("the rules of {}: {error}", raw.pull.base.label));
+                    raw.gaps
+                        .push(format!("the rules of {}: {error}", raw.pull.base.label));
                     &none
                 }
                 None => &none,
             };
-            raw.gaps.extend(viewer.as_ref().err().map(|error| format!("which account is in use: {error}")));
+            raw.gaps.extend(
+                viewer
+                    .as_ref()
+                    .err()
+                    .map(|error| format!("which account is in use: {error}")),
+            );
             let is_viewer = |login: &str| viewer.as_ref().is_ok_and(|viewer| *viewer == login);
-            let official = raw.reviews.iter().filter(|review| review.official && review.is_verdict());
-            let official: Vec<_> = official.filter_map(|review| Some(review.user.as_ref()?.login.clone())).collect();
+            let official = raw
+                .reviews
+                .iter()
+                .filter(|review| review.official && review.is_verdict());
+            let official: Vec<_> = official
+                .filter_map(|review| Some(review.user.as_ref()?.login.clone()))
+                .collect();
             let mut pr = self.convert(raw, branch, is_viewer);
 
             let reviews = pr.reviews.iter_mut().map(|review| &mut review.comment);
-            let comments = reviews.chain(pr.threads.iter_mut().flat_map(|thread| &mut thread.comments));
-            for author in comments.chain(&mut pr.comments).map(|comment| &mut comment.author).chain([&mut pr.author]) {
+            let comments = reviews.chain(
+                pr.threads
+                    .iter_mut()
+                    .flat_map(|thread| &mut thread.comments),
+            );
+            for author in comments
+                .chain(&mut pr.comments)
+                .map(|comment| &mut comment.author)
+                .chain([&mut pr.author])
+            {
                 author.is_viewer = is_viewer(&author.login);
-                let look_up = |login: &String| self.is_writer(roster.as_ref().map_err(Error::clone)?, login);
-                match writers.entry(author.login.clone()).or_insert_with_key(look_up) {
+                let look_up =
+                    |login: &String| self.is_writer(roster.as_ref().map_err(Error::clone)?, login);
+                match writers
+                    .entry(author.login.clone())
+                    .or_insert_with_key(look_up)
+                {
                     Ok(can_write) => author.can_write = *can_write,
                     // Where Gitea will not say, that it counts their verdict is the next best thing.
-                    Err(error) if error.kind == ErrorKind::Refused && official.contains(&author.login) => {
+                    Err(error)
+                        if error.kind == ErrorKind::Refused && official.contains(&author.login) =>
+                    {
                         author.can_write = true;
                     }
-                    Err(error) => pr.gaps.push(format!("whether {} can write: {error}", author.login)),
+                    Err(error) => pr
+                        .gaps
+                        .push(format!("whether {} can write: {error}", author.login)),
                 }
             }
             pr.gaps.sort();
@@ -77,7 +111,9 @@ impl Gitea {
 
     /// The PRs that can be read. A thread stops at its first failure, which is most likely the server's.
     fn fetch_all(&self, prs: &[PrRef]) -> Result<Vec<Raw>> {
-        let (queue, raws, failure) = (Mutex::new(prs.iter()), Mutex::new(Vec::new()), Mutex::new(None));
+        let queue = Mutex::new(prs.iter());
+        let raws = Mutex::new(Vec::new());
+        let failure = Mutex::new(None);
         let next = || lock(&queue).next();
         std::thread::scope(|scope| {
             for _ in 0..THREADS.min(prs.len()) {
@@ -96,10 +132,13 @@ impl Gitea {
                 });
             }
         });
-        let (raws, failure) = (std::mem::take(&mut *lock(&raws)), lock(&failure).take());
+        let raws = std::mem::take(&mut *lock(&raws));
+        let failure = lock(&failure).take();
         match failure {
             Some(error) if raws.is_empty() => return Err(error),
-            Some(error) => self.transport.warn(format!("some pull requests could not be read: {error}")),
+            Some(error) => self
+                .transport
+                .warn(format!("some pull requests could not be read: {error}")),
             None => {}
         }
         Ok(raws)
@@ -107,9 +146,21 @@ impl Gitea {
 
     fn fetch_one(&self, pr: &PrRef) -> Result<Raw> {
         let pull = self.pull(pr)?;
-        let head = pull.head.sha.parse().map_err(|_| Error::refused("Gitea shows no head for it"))?;
+        let head = pull
+            .head
+            .sha
+            .parse()
+            .map_err(|_| Error::refused("Gitea shows no head for it"))?;
         let (reviews, notes, events, statuses, gaps) = Default::default();
-        let mut raw = Raw { pull, head, reviews, notes, events, statuses, gaps };
+        let mut raw = Raw {
+            pull,
+            head,
+            reviews,
+            notes,
+            events,
+            statuses,
+            gaps,
+        };
         if let Err(error) = self.fill(&mut raw) {
             raw.gaps.push(error.to_string());
         }
@@ -119,14 +170,21 @@ impl Gitea {
     fn fill(&self, raw: &mut Raw) -> Result<()> {
         let number = raw.pull.number;
         raw.reviews = self.reviews(number)?;
-        for review in raw.reviews.iter().filter(|review| review.is_submitted() && review.comments_count > 0) {
+        for review in raw
+            .reviews
+            .iter()
+            .filter(|review| review.is_submitted() && review.comments_count > 0)
+        {
             raw.notes.extend(self.notes(number, review.id)?);
         }
         // Asked for with no page, the timeline comes whole. Its pages are filtered after they are cut, and its total is
         // that of the page, so their end could not be told.
         raw.events = self.list(&self.at(format_args!("/issues/{number}/timeline")))?;
         if raw.pull.is_open() {
-            raw.statuses = self.pages(&self.at(format_args!("/commits/{}/statuses?sort=leastindex", raw.head)))?;
+            raw.statuses = self.pages(&self.at(format_args!(
+                "/commits/{}/statuses?sort=leastindex",
+                raw.head
+            )))?;
         }
         Ok(())
     }
@@ -142,7 +200,8 @@ impl Gitea {
     fn convert(&self, raw: Raw, base: &Branch, is_viewer: impl Fn(&str) -> bool) -> PullRequest {
         let author = reviews::author(raw.pull.user.as_ref());
         let is_ours = |comment: &Comment| {
-            comment.marker().is_some() && (is_viewer(&comment.author.login) || comment.author.login == author.login)
+            comment.marker().is_some()
+                && (is_viewer(&comment.author.login) || comment.author.login == author.login)
         };
         let checks = checks(&raw.statuses);
         PullRequest {
@@ -154,7 +213,12 @@ impl Gitea {
             mergeability: self.mergeability(&raw, base),
             reviews: reviews::reviews(&raw.reviews, &raw.events),
             threads: reviews::threads(raw.notes, is_ours),
-            comments: raw.events.iter().filter(|event| event.kind == "comment").map(reviews::comment).collect(),
+            comments: raw
+                .events
+                .iter()
+                .filter(|event| event.kind == "comment")
+                .map(reviews::comment)
+                .collect(),
             force_pushes: raw.events.iter().filter_map(force_push).collect(),
             requested: reviews::requested(&raw.reviews, &self.owner),
             required_checks: required(base.required_checks(), &checks),
@@ -169,8 +233,10 @@ impl Gitea {
     }
 
     fn mergeability(&self, raw: &Raw, base: &Branch) -> Mergeability {
-        let counts = |review: &&Review| review.state == "APPROVED" && review.official && !review.dismissed;
-        let (name, needed) = (&raw.pull.base.label, base.required_approvals as usize);
+        let counts =
+            |review: &&Review| review.state == "APPROVED" && review.official && !review.dismissed;
+        let name = &raw.pull.base.label;
+        let needed = base.required_approvals as usize;
         let approvals = raw.reviews.iter().filter(counts).count();
         if raw.pull.is_draft() {
             Mergeability::Blocked("it is a draft".into())
@@ -180,7 +246,9 @@ impl Gitea {
             Mergeability::Blocked(format!("this account is not allowed to merge into {name}"))
         } else if approvals < needed {
             let noun = if needed == 1 { "approval" } else { "approvals" };
-            Mergeability::Blocked(format!("{name} requires {needed} {noun}, and Gitea counts {approvals}"))
+            Mergeability::Blocked(format!(
+                "{name} requires {needed} {noun}, and Gitea counts {approvals}"
+            ))
         } else if raw.pull.mergeable && raw.pull.is_open() {
             Mergeability::Clear
         } else {
@@ -192,12 +260,23 @@ impl Gitea {
 
 fn state(pull: &Pull, events: &[Event]) -> PrState {
     // When Gitea closes a PR for its base, it notes the deletion straight after.
-    let mut since_closed = events.rsplit(|event| event.kind == "close").next().unwrap_or_default().iter();
+    let mut since_closed = events
+        .rsplit(|event| event.kind == "close")
+        .next()
+        .unwrap_or_default()
+        .iter();
     if pull.merged {
-        PrState::Merged { commit: pull.merge_commit_sha.as_ref().and_then(|commit| commit.parse().ok()) }
+        PrState::Merged {
+            commit: pull
+                .merge_commit_sha
+                .as_ref()
+                .and_then(|commit| commit.parse().ok()),
+        }
     } else if pull.is_open() {
         PrState::Open
-    } else if since_closed.any(|event| event.kind == "delete_branch" && event.old_ref == pull.base.label) {
+    } else if since_closed
+        .any(|event| event.kind == "delete_branch" && event.old_ref == pull.base.label)
+    {
         PrState::BaseDeleted
     } else {
         PrState::Closed
@@ -205,16 +284,25 @@ fn state(pull: &Pull, events: &[Event]) -> PrState {
 }
 
 fn force_push(event: &Event) -> Option<ForcePush> {
-    let push: Value = serde_json::from_str(&event.body).ok().filter(|_| event.kind == "pull_push")?;
+    let push: Value = serde_json::from_str(&event.body)
+        .ok()
+        .filter(|_| event.kind == "pull_push")?;
     let commit = |index: usize| push["commit_ids"][index].as_str()?.parse().ok();
-    (push["is_force_push"] == true).then(|| ForcePush { at: event.created_at.0, before: commit(0), after: commit(1) })
+    (push["is_force_push"] == true).then(|| ForcePush {
+        at: event.created_at.0,
+        before: commit(0),
+        after: commit(1),
+    })
 }
 
 /// The newest status of each context.
 fn checks(statuses: &[Status]) -> Vec<Check> {
     let mut oldest_first: Vec<_> = statuses.iter().collect();
     oldest_first.sort_by_key(|status| status.id);
-    let newest: BTreeMap<_, _> = oldest_first.into_iter().map(|status| (&status.context, status)).collect();
+    let newest: BTreeMap<_, _> = oldest_first
+        .into_iter()
+        .map(|status| (&status.context, status))
+        .collect();
     let check = |status: &Status| Check {
         id: format!("status-{}", status.id),
         name: status.context.clone(),
@@ -224,7 +312,9 @@ fn checks(statuses: &[Status]) -> Vec<Check> {
             "failure" | "error" | "warning" => CheckState::Failed,
             _ => CheckState::Pending,
         },
-        summary: format!("{}\n{}", status.description, status.target_url).trim().into(),
+        summary: format!("{}\n{}", status.description, status.target_url)
+            .trim()
+            .into(),
         rerun: None,
     };
     newest.into_values().map(check).collect()
@@ -235,7 +325,13 @@ fn required(patterns: &[String], checks: &[Check]) -> Vec<String> {
     let mut names = Vec::new();
     for pattern in patterns {
         let before = names.len();
-        names.extend(checks.iter().map(|check| &check.name).filter(|name| may_match(pattern, name)).cloned());
+        names.extend(
+            checks
+                .iter()
+                .map(|check| &check.name)
+                .filter(|name| may_match(pattern, name))
+                .cloned(),
+        );
         if names.len() == before {
             names.push(pattern.clone());
         }
@@ -247,7 +343,8 @@ fn required(patterns: &[String], checks: &[Check]) -> Vec<String> {
 
 /// Whether `name` may match a glob. Every wildcard, class and choice is taken as `*`; the merge applies the exact rule.
 fn may_match(pattern: &str, name: &str) -> bool {
-    let (mut parts, mut depth) = (vec![String::new()], 0_u32);
+    let mut parts = vec![String::new()];
+    let mut depth = 0_u32;
     for character in pattern.chars() {
         match character {
             '{' | '[' => depth += 1,
@@ -259,10 +356,18 @@ fn may_match(pattern: &str, name: &str) -> bool {
             _ => parts.push(String::new()),
         }
     }
-    let [first, middle @ .., last] = parts.as_slice() else { return pattern == name };
-    let inner = name.strip_prefix(first.as_str()).and_then(|rest| rest.strip_suffix(last.as_str()));
+    let [first, middle @ .., last] = parts.as_slice() else {
+        return pattern == name;
+    };
+    let inner = name
+        .strip_prefix(first.as_str())
+        .and_then(|rest| rest.strip_suffix(last.as_str()));
     inner
-        .and_then(|inner| middle.iter().try_fold(inner, |rest, part| Some(rest.split_once(part.as_str())?.1)))
+        .and_then(|inner| {
+            middle
+                .iter()
+                .try_fold(inner, |rest, part| Some(rest.split_once(part.as_str())?.1))
+        })
         .is_some()
 }
 
@@ -272,10 +377,20 @@ mod tests {
 
     #[test]
     fn a_required_check_is_a_glob() {
-        for (pattern, name) in [("ci", "ci"), ("*", "x"), ("ci / * (push)", "ci / test (push)"), ("{a,b}-ci", "b-ci")] {
+        for (pattern, name) in [
+            ("ci", "ci"),
+            ("*", "x"),
+            ("ci / * (push)", "ci / test (push)"),
+            ("{a,b}-ci", "b-ci"),
+        ] {
             assert!(may_match(pattern, name), "{pattern}");
         }
-        for (pattern, name) in [("ci", "ci2"), ("ci*", "lint"), ("a*b*c", "ac"), ("a*a", "a")] {
+        for (pattern, name) in [
+            ("ci", "ci2"),
+            ("ci*", "lint"),
+            ("a*b*c", "ac"),
+            ("a*a", "a"),
+        ] {
             assert!(!may_match(pattern, name), "{pattern}");
         }
     }

@@ -48,7 +48,10 @@ impl Repository {
             (MergeMethod::Squash, self.allow_squash_merge),
             (MergeMethod::Rebase, self.allow_rebase),
         ];
-        methods.into_iter().filter_map(|(method, allowed)| allowed.then_some(method)).collect()
+        methods
+            .into_iter()
+            .filter_map(|(method, allowed)| allowed.then_some(method))
+            .collect()
     }
 }
 
@@ -68,7 +71,10 @@ pub(super) struct Branch {
 impl Branch {
     /// Glob patterns, each of which some passing check must match.
     pub fn required_checks(&self) -> &[String] {
-        self.status_check_contexts.as_deref().filter(|_| self.enable_status_check).unwrap_or_default()
+        self.status_check_contexts
+            .as_deref()
+            .filter(|_| self.enable_status_check)
+            .unwrap_or_default()
     }
 }
 
@@ -101,7 +107,11 @@ pub(super) struct Side {
 
 impl Pull {
     pub fn reference(&self) -> PrRef {
-        PrRef { number: self.number, id: None, url: Some(self.html_url.clone()) }
+        PrRef {
+            number: self.number,
+            id: None,
+            url: Some(self.html_url.clone()),
+        }
     }
 
     pub fn is_open(&self) -> bool {
@@ -112,7 +122,9 @@ impl Pull {
     pub fn plain_title(&self) -> &str {
         let strip = |prefix: &&str| {
             let (start, rest) = self.title.split_at_checked(prefix.len())?;
-            start.eq_ignore_ascii_case(prefix).then(|| rest.trim_start())
+            start
+                .eq_ignore_ascii_case(prefix)
+                .then(|| rest.trim_start())
         };
         DRAFT_PREFIXES.iter().find_map(strip).unwrap_or(&self.title)
     }
@@ -124,7 +136,11 @@ impl Pull {
 
 /// `title` as that of a draft, or not.
 pub(super) fn titled(title: &str, draft: bool) -> String {
-    if draft { format!("{} {title}", DRAFT_PREFIXES[0]) } else { title.into() }
+    if draft {
+        format!("{} {title}", DRAFT_PREFIXES[0])
+    } else {
+        title.into()
+    }
 }
 
 /// A review, a draft of one, or a request for one.

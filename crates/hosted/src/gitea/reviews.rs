@@ -13,7 +13,12 @@ const THREAD: &str = "thread-";
 /// Who `user` is. Nobody can write yet, or is the viewer.
 pub(super) fn author(user: Option<&User>) -> Author {
     let login = user.map_or("Ghost", |user| &user.login).into();
-    Author { login, bot: user.is_some_and(|user| user.id == ACTIONS_USER), can_write: false, is_viewer: false }
+    Author {
+        login,
+        bot: user.is_some_and(|user| user.id == ACTIONS_USER),
+        can_write: false,
+        is_viewer: false,
+    }
 }
 
 pub(super) fn comment(event: &Event) -> Comment {
@@ -28,17 +33,27 @@ pub(super) fn comment(event: &Event) -> Comment {
 
 /// The submitted reviews, oldest first. The timeline has the time of submission, and the text as it was last edited.
 pub(super) fn reviews(records: &[records::Review], events: &[Event]) -> Vec<Review> {
-    let event_of = |kind: &str, id| events.iter().rfind(|event| event.kind == kind && event.review_id == id);
-    let mut submitted: Vec<_> =
-        records.iter().filter(|review| review.is_submitted()).map(|it| (it, event_of("review", it.id))).collect();
+    let event_of = |kind: &str, id| {
+        events
+            .iter()
+            .rfind(|event| event.kind == kind && event.review_id == id)
+    };
+    let mut submitted: Vec<_> = records
+        .iter()
+        .filter(|review| review.is_submitted())
+        .map(|it| (it, event_of("review", it.id)))
+        .collect();
     submitted.sort_by_key(|(review, event)| {
-        event.map_or((review.submitted_at, u64::MAX), |event| (event.created_at, event.id))
+        event.map_or((review.submitted_at, u64::MAX), |event| {
+            (event.created_at, event.id)
+        })
     });
     let convert = |(index, &(review, event)): (usize, &(&records::Review, Option<&Event>))| {
         let dismissal = event_of("dismiss_review", review.id);
         // Gitea also marks a verdict as dismissed, with no event, when its author gives another.
-        let is_replaced =
-            submitted[index + 1..].iter().any(|(later, _)| later.is_verdict() && later.user_id() == review.user_id());
+        let is_replaced = submitted[index + 1..]
+            .iter()
+            .any(|(later, _)| later.is_verdict() && later.user_id() == review.user_id());
         let is_dismissed = review.dismissed && (dismissal.is_some() || !is_replaced);
         let is_lapsed = dismissal.is_some_and(|event| event.body.starts_with(LAPSE_MESSAGE));
         let state = match (review.state.as_str(), is_dismissed) {
@@ -51,11 +66,17 @@ pub(super) fn reviews(records: &[records::Review], events: &[Event]) -> Vec<Revi
         let comment = Comment {
             id: FeedbackId(format!("review-{}", review.id)),
             author: author(review.user.as_ref()),
-            at: event.map_or(review.submitted_at, |event| event.created_at).0,
+            at: event
+                .map_or(review.submitted_at, |event| event.created_at)
+                .0,
             body: event.map_or(&review.body, |event| &event.body).clone(),
             edited: event.is_some_and(|event| event.updated_at > event.created_at),
         };
-        Review { comment, state, commit: review.commit_id.parse().ok() }
+        Review {
+            comment,
+            state,
+            commit: review.commit_id.parse().ok(),
+        }
     };
     submitted.iter().enumerate().map(convert).collect()
 }
@@ -63,11 +84,19 @@ pub(super) fn reviews(records: &[records::Review], events: &[Event]) -> Vec<Revi
 /// The people and teams who were asked for a review, and have given no verdict since.
 pub(super) fn requested(records: &[records::Review], owner: &str) -> Vec<String> {
     let name = |request: &records::Review| {
-        let Some(user) = &request.user else { return Some(format!("{owner}/{}", request.team.as_ref()?.name)) };
-        let answers = |it: &records::Review| it.id > request.id && it.is_verdict() && it.user_id() == Some(user.id);
+        let Some(user) = &request.user else {
+            return Some(format!("{owner}/{}", request.team.as_ref()?.name));
+        };
+        let answers = |it: &records::Review| {
+            it.id > request.id && it.is_verdict() && it.user_id() == Some(user.id)
+        };
         (!records.iter().any(answers)).then(|| user.login.clone())
     };
-    let mut names: Vec<_> = records.iter().filter(|it| it.state == "REQUEST_REVIEW").filter_map(name).collect();
+    let mut names: Vec<_> = records
+        .iter()
+        .filter(|it| it.state == "REQUEST_REVIEW")
+        .filter_map(name)
+        .collect();
     names.sort();
     names.dedup();
     names
@@ -93,21 +122,42 @@ pub(super) fn threads(mut notes: Vec<Note>, is_ours: impl Fn(&Comment) -> bool) 
             body: note.body,
             edited: note.updated_at > note.created_at,
         };
-        let (review, lines) = (note.pull_request_review_id, (note.position, note.original_position));
+        let review = note.pull_request_review_id;
+        let lines = (note.position, note.original_position);
         let is_here = |group: &Group| group.lines == lines && group.thread.path == note.path;
-        let own = groups.iter().position(|group| is_here(group) && group.reviews.contains(&review));
+        let own = groups
+            .iter()
+            .position(|group| is_here(group) && group.reviews.contains(&review));
         // With several conversations on the line, an answer is most likely to one that is waiting for it.
-        let is_waiting = |group: &Group| !group.thread.resolved && !group.thread.comments.last().is_some_and(&is_ours);
+        let is_waiting = |group: &Group| {
+            !group.thread.resolved && !group.thread.comments.last().is_some_and(&is_ours)
+        };
         let answered = || {
-            let waiting = groups.iter().position(|group| is_here(group) && is_waiting(group));
-            waiting.or_else(|| groups.iter().rposition(is_here)).filter(|_| is_ours(&comment))
+            let waiting = groups
+                .iter()
+                .position(|group| is_here(group) && is_waiting(group));
+            waiting
+                .or_else(|| groups.iter().rposition(is_here))
+                .filter(|_| is_ours(&comment))
         };
         let index = own.or_else(answered).unwrap_or(groups.len());
         if index == groups.len() {
             let id = ThreadId(format!("{THREAD}{review}-{}", note.id));
-            let line = [note.position, note.original_position].into_iter().find(|line| *line > 0);
-            let thread = Thread { id, path: note.path, line, resolved: false, comments: Vec::new() };
-            groups.push(Group { reviews: Vec::new(), lines, thread });
+            let line = [note.position, note.original_position]
+                .into_iter()
+                .find(|line| *line > 0);
+            let thread = Thread {
+                id,
+                path: note.path,
+                line,
+                resolved: false,
+                comments: Vec::new(),
+            };
+            groups.push(Group {
+                reviews: Vec::new(),
+                lines,
+                thread,
+            });
         }
         let group = &mut groups[index];
         group.reviews.push(review);

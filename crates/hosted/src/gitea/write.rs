@@ -27,8 +27,11 @@ impl Gitea {
                 self.transport.back_off(tries)?;
             }
         }
-        Err(Error::refused(format!("Gitea does not find {} or {}", new.head, new.base))
-            .hint("check that both are pushed, and that the repository has pull requests enabled"))
+        Err(
+            Error::refused(format!("Gitea does not find {} or {}", new.head, new.base)).hint(
+                "check that both are pushed, and that the repository has pull requests enabled",
+            ),
+        )
     }
 
     pub(super) fn change(&self, pr: &PrRef, change: &PrChange) -> Result<()> {
@@ -37,15 +40,26 @@ impl Gitea {
             PrChange::Base(_) if !now.is_open() => return Err(Error::refused("it is not open")),
             PrChange::Base(base) if *base != now.base.label => json!({ "base": base }),
             PrChange::Body(body) => json!({ "body": capped(body) }),
-            PrChange::Draft(draft) if *draft != now.is_draft() => json!({ "title": titled(now.plain_title(), *draft) }),
-            PrChange::Close | PrChange::Reopen if now.merged => return Err(Error::refused("it is merged")),
+            PrChange::Draft(draft) if *draft != now.is_draft() => {
+                json!({ "title": titled(now.plain_title(), *draft) })
+            }
+            PrChange::Close | PrChange::Reopen if now.merged => {
+                return Err(Error::refused("it is merged"));
+            }
             PrChange::Close if now.is_open() => json!({ "state": "closed" }),
             PrChange::Reopen if !now.is_open() => json!({ "state": "open" }),
             _ => return Ok(()),
         };
-        let after: Pull = self.write(Method::PATCH, &self.at(format_args!("/pulls/{}", pr.number)), edit)?.parse()?;
+        let after: Pull = self
+            .write(
+                Method::PATCH,
+                &self.at(format_args!("/pulls/{}", pr.number)),
+                edit,
+            )?
+            .parse()?;
         if *change == PrChange::Draft(false) && after.is_draft() {
-            return Err(Error::refused("its title still marks it as a draft").hint("edit the title on the PR's page"));
+            return Err(Error::refused("its title still marks it as a draft")
+                .hint("edit the title on the PR's page"));
         }
         Ok(())
     }
@@ -55,11 +69,16 @@ impl Gitea {
         let body = capped(body);
         let Some(thread) = thread else {
             let path = self.at(format_args!("/issues/{}/comments", pr.number));
-            return self.write(Method::POST, &path, json!({ "body": body })).map(drop);
+            return self
+                .write(Method::POST, &path, json!({ "body": body }))
+                .map(drop);
         };
         let (review, first) = thread_start(thread).ok_or_else(|| no_thread(thread))?;
         let notes = self.notes(pr.number, review)?;
-        let note = notes.iter().find(|note| note.id == first).ok_or_else(|| no_thread(thread))?;
+        let note = notes
+            .iter()
+            .find(|note| note.id == first)
+            .ok_or_else(|| no_thread(thread))?;
         let reply = json!({
             "path": note.path, "new_position": note.position, "old_position": note.original_position, "body": body,
         });
@@ -67,14 +86,26 @@ impl Gitea {
     }
 
     pub(super) fn ask(&self, pr: &PrRef, reviewers: &[String]) -> Result<()> {
-        let author = self.pull(pr)?.user.map(|user| user.login).unwrap_or_default();
+        let author = self
+            .pull(pr)?
+            .user
+            .map(|user| user.login)
+            .unwrap_or_default();
         let (people, teams) = people_and_teams(reviewers, &author);
         if people.is_empty() && teams.is_empty() {
             return Ok(());
         }
-        let teams: Vec<_> = teams.iter().filter_map(|team| team.rsplit('/').next()).collect();
+        let teams: Vec<_> = teams
+            .iter()
+            .filter_map(|team| team.rsplit('/').next())
+            .collect();
         let path = self.at(format_args!("/pulls/{}/requested_reviewers", pr.number));
-        self.write(Method::POST, &path, json!({ "reviewers": people, "team_reviewers": teams })).map(drop)
+        self.write(
+            Method::POST,
+            &path,
+            json!({ "reviewers": people, "team_reviewers": teams }),
+        )
+        .map(drop)
     }
 
     pub(super) fn submit(&self, pr: &PrRef, review: &NewReview) -> Result<()> {
@@ -83,9 +114,11 @@ impl Gitea {
             Verdict::RequestChanges => "REQUEST_CHANGES",
             Verdict::Comment => "COMMENT",
         };
-        let mut body = json!({ "event": event, "commit_id": review.head, "body": capped(&review.body) });
+        let mut body =
+            json!({ "event": event, "commit_id": review.head, "body": capped(&review.body) });
         if let Some((path, line)) = &review.at {
-            body["comments"] = json!([{ "path": path, "new_position": line, "body": body["body"].take() }]);
+            body["comments"] =
+                json!([{ "path": path, "new_position": line, "body": body["body"].take() }]);
             if review.verdict == Verdict::RequestChanges {
                 // Gitea takes no change request without a text of its own.
                 body["body"] = format!("See the comment on {path}:{line}.").into();
@@ -97,20 +130,43 @@ impl Gitea {
     /// Submits a review, unless that would submit the account's draft with it.
     fn add_review(&self, pr: &PrRef, review: Value) -> Result<()> {
         let viewer = self.viewer()?;
-        let drafts = self.reviews(pr.number)?.into_iter().filter(|review| review.state == "PENDING");
-        if drafts.filter_map(|draft| draft.user).any(|user| user.login == viewer) {
-            return Err(Error::failed("this account has a pending review there, which would be submitted too")
-                .hint("submit or discard the pending review on the PR's page, then run the same command"));
+        let drafts = self
+            .reviews(pr.number)?
+            .into_iter()
+            .filter(|review| review.state == "PENDING");
+        if drafts
+            .filter_map(|draft| draft.user)
+            .any(|user| user.login == viewer)
+        {
+            return Err(Error::failed(
+                "this account has a pending review there, which would be submitted too",
+            )
+            .hint(
+                "submit or discard the pending review on the PR's page, then run the same command",
+            ));
         }
-        self.write(Method::POST, &self.at(format_args!("/pulls/{}/reviews", pr.number)), review).map(drop)
+        self.write(
+            Method::POST,
+            &self.at(format_args!("/pulls/{}/reviews", pr.number)),
+            review,
+        )
+        .map(drop)
     }
 
     pub(super) fn resolve(&self, pr: &PrRef, thread: &ThreadId) -> Result<()> {
         let (_, first) = thread_start(thread).ok_or_else(|| no_thread(thread))?;
-        let reply = self.send(Method::POST, &self.at(format_args!("/pulls/comments/{first}/resolve")), None)?;
+        let reply = self.send(
+            Method::POST,
+            &self.at(format_args!("/pulls/comments/{first}/resolve")),
+            None,
+        )?;
         if matches!(reply.status, 404 | 405) {
-            return Err(Error::refused("this server's API can't resolve a conversation")
-                .hint(format!("press \"Resolve conversation\" at {}#issuecomment-{first}", self.pull(pr)?.html_url)));
+            return Err(
+                Error::refused("this server's API can't resolve a conversation").hint(format!(
+                    "press \"Resolve conversation\" at {}#issuecomment-{first}",
+                    self.pull(pr)?.html_url
+                )),
+            );
         }
         reply.ok().map(drop)
     }

@@ -37,7 +37,8 @@ struct App {
 impl Installation {
     pub fn new(transport: Arc<Transport>, rest: Rest, id: String, pem: &Secret) -> Result<Self> {
         // CI settings often hold a key on one line.
-        let key = match PrivateKeyDer::from_pem_slice(pem.0.replace("\\n", "\n").as_bytes()) {
+        let key = match PrivateKeyDer::from_pem_slice(pem.expose().replace("\\n", "\n").as_bytes())
+        {
             Ok(PrivateKeyDer::Pkcs1(key)) => RsaKeyPair::from_der(key.secret_pkcs1_der()).ok(),
             Ok(PrivateKeyDer::Pkcs8(key)) => RsaKeyPair::from_pkcs8(key.secret_pkcs8_der()).ok(),
             _ => None,
@@ -46,7 +47,12 @@ impl Installation {
             Error::usage("the GitHub App's private key is not an RSA key in PEM form")
                 .hint("use the whole .pem file that the App's settings page generates")
         })?;
-        Ok(Self { transport, rest, app: App { id, key }, token: Mutex::default() })
+        Ok(Self {
+            transport,
+            rest,
+            app: App { id, key },
+            token: Mutex::default(),
+        })
     }
 
     fn issue(&self) -> Result<(Secret, SystemTime)> {
@@ -60,17 +66,35 @@ impl Installation {
             expires_at: Time,
         }
 
-        let reply = self.transport.send(&self.rest.request(Route::Installation), &self.app)?;
+        let reply = self
+            .transport
+            .send(&self.rest.request(Route::Installation), &self.app)?;
         if reply.status == 404 {
-            let message = format!("the GitHub App is not installed on {}/{}", self.rest.owner, self.rest.repo);
-            return Err(Error::failed(message).hint("install it there, from the App's settings page"));
+            let message = format!(
+                "the GitHub App is not installed on {}/{}",
+                self.rest.owner, self.rest.repo
+            );
+            return Err(
+                Error::failed(message).hint("install it there, from the App's settings page")
+            );
         }
-        let request = self.rest.request(Route::AccessToken { installation: reply.parse::<Found>()?.id });
+        let request = self.rest.request(Route::AccessToken {
+            installation: reply.parse::<Found>()?.id,
+        });
         // A spare token does no harm, so this is retried like a read.
-        let reply = self.transport.send(&Request { effect: Effect::Read, ..request }, &self.app)?;
+        let reply = self.transport.send(
+            &Request {
+                effect: Effect::Read,
+                ..request
+            },
+            &self.app,
+        )?;
         let issued: Issued = reply.parse()?;
         let life = reply.now().until(issued.expires_at.0).min(86_400);
-        Ok((Secret(issued.token), SystemTime::now() + Duration::from_secs(life.saturating_sub(MARGIN))))
+        Ok((
+            Secret::new(issued.token),
+            SystemTime::now() + Duration::from_secs(life.saturating_sub(MARGIN)),
+        ))
     }
 }
 
@@ -80,7 +104,9 @@ impl TokenSource for Installation {
         match &*held {
             Some((token, renew_at)) if SystemTime::now() < *renew_at => Ok(token.clone()),
             _ => {
-                let issued = self.issue().map_err(|error| error.while_doing("can't log in as the GitHub App"))?;
+                let issued = self
+                    .issue()
+                    .map_err(|error| error.while_doing("can't log in as the GitHub App"))?;
                 Ok(held.insert(issued).0.clone())
             }
         }
@@ -101,14 +127,31 @@ impl Credentials for App {
     /// A JSON web token, dated back a minute and short of the ten allowed, in case the clocks differ.
     fn current(&self) -> Result<Secret> {
         let now = Time::now().0.0;
-        let issuer = self.id.parse::<u64>().map_or_else(|_| json!(self.id), |number| json!(number));
-        let parts =
-            [json!({ "alg": "RS256", "typ": "JWT" }), json!({ "iss": issuer, "iat": now - 60, "exp": now + 480 })];
-        let signed = parts.map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+        let issuer = self
+            .id
+            .parse::<u64>()
+            .map_or_else(|_| json!(self.id), |number| json!(number));
+        let parts = [
+            json!({ "alg": "RS256", "typ": "JWT" }),
+            json!({ "iss": issuer, "iat": now - 60, "exp": now + 480 }),
+        ];
+        let signed = parts
+            .map(|part| URL_SAFE_NO_PAD.encode(part.to_string()))
+            .join(".");
         let mut signature = vec![0; self.key.public().modulus_len()];
         self.key
-            .sign(&RSA_PKCS1_SHA256, &ring::rand::SystemRandom::new(), signed.as_bytes(), &mut signature)
-            .map_err(|_| Error::failed("can't sign with the GitHub App's private key").hint(LOGIN_HINT))?;
-        Ok(Secret(format!("{signed}.{}", URL_SAFE_NO_PAD.encode(signature))))
+            .sign(
+                &RSA_PKCS1_SHA256,
+                &ring::rand::SystemRandom::new(),
+                signed.as_bytes(),
+                &mut signature,
+            )
+            .map_err(|_| {
+                Error::failed("can't sign with the GitHub App's private key").hint(LOGIN_HINT)
+            })?;
+        Ok(Secret::new(format!(
+            "{signed}.{}",
+            URL_SAFE_NO_PAD.encode(signature)
+        )))
     }
 }

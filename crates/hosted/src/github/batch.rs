@@ -50,8 +50,13 @@ impl GitHub {
         }
         std::thread::scope(|scope| {
             let shares = ids.chunks(ids.len().div_ceil(most).div_ceil(LANES) * most);
-            let lanes: Vec<_> = shares.map(|ids| scope.spawn(|| self.lane::<Q, T>(ids, most, &variables))).collect();
-            lanes.into_iter().flat_map(|lane| lane.join().unwrap_or_else(|panic| resume_unwind(panic))).collect()
+            let lanes: Vec<_> = shares
+                .map(|ids| scope.spawn(|| self.lane::<Q, T>(ids, most, &variables)))
+                .collect();
+            lanes
+                .into_iter()
+                .flat_map(|lane| lane.join().unwrap_or_else(|panic| resume_unwind(panic)))
+                .collect()
         })
     }
 
@@ -63,19 +68,29 @@ impl GitHub {
         variables: &impl Fn(Vec<String>) -> Q::Variables,
     ) -> Vec<Result<Fetched<T>>> {
         let mut results = Vec::with_capacity(ids.len());
-        let (mut size, mut streak, mut failures) = (most, 0, 0);
+        let mut size = most;
+        let mut streak = 0;
+        let mut failures = 0;
         while results.len() < ids.len() {
             let batch = &ids[results.len()..ids.len().min(results.len() + size)];
-            let effect = if batch.len() > 1 { Effect::Batch } else { Effect::Read };
+            let effect = if batch.len() > 1 {
+                Effect::Batch
+            } else {
+                Effect::Read
+            };
             let error = match self.execute::<Q>(variables(batch.to_vec()), effect) {
                 Ok(reply) if batch.len() > 1 && is_too_heavy(&reply) => {
-                    (size, streak) = (batch.len().div_ceil(2), 0);
+                    size = batch.len().div_ceil(2);
+                    streak = 0;
                     continue;
                 }
-                Ok(reply) if reply.errors().iter().any(is_missing_repository) => self.no_repository(),
+                Ok(reply) if reply.errors().iter().any(is_missing_repository) => {
+                    self.no_repository()
+                }
                 Ok(reply) if reply.json["data"]["nodes"].is_array() => {
                     results.extend((0..batch.len()).map(|index| node(&reply, index)));
-                    (streak, failures) = (streak + 1, 0);
+                    streak = streak + 1;
+                    failures = 0;
                     if streak % STREAK == 0 {
                         size = most.min(size * 2);
                     }
@@ -85,8 +100,13 @@ impl GitHub {
                 Err(error) => error,
             };
             failures += 1;
-            let may_be_this_node = batch.len() == 1 && error.kind == ErrorKind::Transient && failures < GIVE_UP;
-            let end = if may_be_this_node { results.len() + 1 } else { ids.len() };
+            let may_be_this_node =
+                batch.len() == 1 && error.kind == ErrorKind::Transient && failures < GIVE_UP;
+            let end = if may_be_this_node {
+                results.len() + 1
+            } else {
+                ids.len()
+            };
             results.resize_with(end, || Err(error.clone()));
         }
         results
@@ -98,36 +118,61 @@ impl GitHub {
         id: &str,
         variables: impl Fn(Vec<String>) -> Q::Variables,
     ) -> Result<Fetched<T>> {
-        self.lane::<Q, T>(&[id.into()], 1, &variables).pop().unwrap_or_else(|| Err(incomplete()))
+        self.lane::<Q, T>(&[id.into()], 1, &variables)
+            .pop()
+            .unwrap_or_else(|| Err(incomplete()))
     }
 }
 
 /// The node at `index` in a reply. One that is null, as a PR is just after it was opened, is a stale read.
 fn node<T: DeserializeOwned>(reply: &Reply, index: usize) -> Result<Fetched<T>> {
     // An error that names no node may touch any of them.
-    let touches = |error: &&Value| error["path"][1].as_u64().is_none_or(|at| at == index as u64);
+    let touches = |error: &&Value| {
+        error["path"][1]
+            .as_u64()
+            .is_none_or(|at| at == index as u64)
+    };
     let errors: Vec<_> = reply.errors().iter().filter(touches).collect();
     let describe = |error: &&Value| {
-        let message = reply.one_line(error["message"].as_str().unwrap_or("GitHub reported an error"));
-        error["path"][2].as_str().map_or(message.clone(), |field| format!("{field}: {message}"))
+        let message = reply.one_line(
+            error["message"]
+                .as_str()
+                .unwrap_or("GitHub reported an error"),
+        );
+        error["path"][2]
+            .as_str()
+            .map_or(message.clone(), |field| format!("{field}: {message}"))
     };
     let mut gaps: Vec<_> = errors.iter().map(describe).collect();
     gaps.dedup();
     let data = &reply.json["data"];
     if data["nodes"][index].is_null() {
-        if errors.iter().any(|error| error["type"] == "FORBIDDEN" || error["type"] == "INSUFFICIENT_SCOPES") {
+        if errors
+            .iter()
+            .any(|error| error["type"] == "FORBIDDEN" || error["type"] == "INSUFFICIENT_SCOPES")
+        {
             return Err(Error::failed(gaps.join("; ")).hint(ACCESS_HINT));
         }
-        return Err(gaps.iter().fold(Error::stale("GitHub did not show it"), Error::because));
+        return Err(gaps
+            .iter()
+            .fold(Error::stale("GitHub did not show it"), Error::because));
     }
     let node = T::deserialize(&data["nodes"][index]).map_err(|error| reply.unexpected(error))?;
-    Ok(Fetched { node, gaps, repository: data["repository"].clone() })
+    Ok(Fetched {
+        node,
+        gaps,
+        repository: data["repository"].clone(),
+    })
 }
 
 /// A timeout is a 502 or 504, or a 200 with an error of no type and no data.
 pub(super) fn is_too_heavy(reply: &Reply) -> bool {
-    let is_over_limit =
-        |error: &Value| matches!(error["type"].as_str(), Some("RESOURCE_LIMITS_EXCEEDED" | "MAX_NODE_LIMIT_EXCEEDED"));
+    let is_over_limit = |error: &Value| {
+        matches!(
+            error["type"].as_str(),
+            Some("RESOURCE_LIMITS_EXCEEDED" | "MAX_NODE_LIMIT_EXCEEDED")
+        )
+    };
     let is_bare = |error: &Value| error["type"].is_null() && error["extensions"]["code"].is_null();
     reply.status >= 500
         || reply.errors().iter().any(is_over_limit)

@@ -1,15 +1,16 @@
 //! Turns GitHub's account of a PR into the model's.
 
 use qrspi_model::{
-    Author, Comment, FeedbackId, ForcePush, Mergeability, PrState, PullRequest, Result, Review, ReviewState, Thread,
-    ThreadId,
+    Author, Comment, FeedbackId, ForcePush, Mergeability, PrState, PullRequest, Result, Review,
+    ReviewState, Thread, ThreadId,
 };
 use serde_json::Value;
 
 use super::checks;
 use super::queries::pull_requests::{
-    EventNode, MergeStateStatus, MergeableState, Pr, PullRequestReviewDecision, PullRequestReviewState,
-    PullRequestState, RequestNode, RequestNodeRequestedReviewer, ReviewNode, ThreadNode, Who, WhoOn,
+    EventNode, MergeStateStatus, MergeableState, Pr, PullRequestReviewDecision,
+    PullRequestReviewState, PullRequestState, RequestNode, RequestNodeRequestedReviewer,
+    ReviewNode, ThreadNode, Who, WhoOn,
 };
 use super::queries::threads::{Note, NoteAuthorOn, PullRequestReviewCommentState};
 use super::read::Raw;
@@ -18,11 +19,18 @@ use super::rules::Rules;
 /// What GitHub calls an account that was deleted.
 pub(super) const GHOST: &str = "ghost";
 /// What GitHub writes when its rules dismiss an approval. After a push it writes nothing, which a person may not do.
-const LAPSE_MESSAGES: [&str; 2] = ["The base branch was changed.", "The merge-base changed after approval."];
+const LAPSE_MESSAGES: [&str; 2] = [
+    "The base branch was changed.",
+    "The merge-base changed after approval.",
+];
 
 /// `raw` with `notes`, the comments of each of its threads. Nobody can write yet.
 pub(super) fn pull_request(raw: Raw, notes: Vec<Result<Vec<Note>>>, rules: &Rules) -> PullRequest {
-    let Raw { pr, lists, mut gaps } = raw;
+    let Raw {
+        pr,
+        lists,
+        mut gaps,
+    } = raw;
     let events = &lists.events.nodes;
     let mut threads = Vec::new();
     for (node, notes) in lists.threads.nodes.into_iter().zip(notes) {
@@ -38,7 +46,12 @@ pub(super) fn pull_request(raw: Raw, notes: Vec<Result<Vec<Note>>>, rules: &Rule
         body: node.body,
         edited: node.last_edited_at.is_some(),
     });
-    let mut reviews: Vec<_> = lists.reviews.nodes.into_iter().filter_map(|node| review(node, events)).collect();
+    let mut reviews: Vec<_> = lists
+        .reviews
+        .nodes
+        .into_iter()
+        .filter_map(|node| review(node, events))
+        .collect();
     // GitHub lists a review by when its draft was begun.
     reviews.sort_by_key(|review| review.comment.at);
     let native_stack = native_stack(&pr).unwrap_or_else(|| {
@@ -54,7 +67,12 @@ pub(super) fn pull_request(raw: Raw, notes: Vec<Result<Vec<Note>>>, rules: &Rule
         reviews,
         comments: comments.collect(),
         force_pushes: events.iter().filter_map(force_push).collect(),
-        requested: lists.requests.nodes.into_iter().filter_map(requested).collect(),
+        requested: lists
+            .requests
+            .nodes
+            .into_iter()
+            .filter_map(requested)
+            .collect(),
         checks: checks::newest(lists.checks.nodes),
         required_checks: rules.checks.clone(),
         mergeability: mergeability(&pr, rules, &threads),
@@ -69,27 +87,50 @@ pub(super) fn pull_request(raw: Raw, notes: Vec<Result<Vec<Note>>>, rules: &Rule
 }
 
 pub(super) fn author(who: Option<&Who>, is_viewer: bool) -> Author {
-    account(who.map(|who| (who.login.as_str(), who.on == WhoOn::Bot)), is_viewer)
+    account(
+        who.map(|who| (who.login.as_str(), who.on == WhoOn::Bot)),
+        is_viewer,
+    )
 }
 
 fn account(login_and_bot: Option<(&str, bool)>, is_viewer: bool) -> Author {
     let (login, bot) = login_and_bot.unwrap_or((GHOST, false));
-    Author { login: login.trim_end_matches("[bot]").into(), bot, can_write: false, is_viewer }
+    Author {
+        login: login.trim_end_matches("[bot]").into(),
+        bot,
+        can_write: false,
+        is_viewer,
+    }
 }
 
 /// Each kind of feedback is numbered on its own, so the kind is part of the id.
 fn feedback_id(kind: &str, number: Option<Value>, node_id: &str) -> FeedbackId {
-    let number = number.map(|number| number.as_str().map_or_else(|| number.to_string(), str::to_owned));
-    let name = number.as_deref().unwrap_or(node_id).replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let number = number.map(|number| {
+        number
+            .as_str()
+            .map_or_else(|| number.to_string(), str::to_owned)
+    });
+    let name = number
+        .as_deref()
+        .unwrap_or(node_id)
+        .replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     FeedbackId(format!("{kind}-{name}"))
 }
 
 fn review(node: ReviewNode, events: &[EventNode]) -> Option<Review> {
     let lapsed_it = |event: &EventNode| {
-        let EventNode::ReviewDismissedEvent(event) = event else { return false };
-        event.review.as_ref().is_some_and(|review| review.id == node.id)
+        let EventNode::ReviewDismissedEvent(event) = event else {
+            return false;
+        };
+        event
+            .review
+            .as_ref()
+            .is_some_and(|review| review.id == node.id)
             && event.previous_review_state == PullRequestReviewState::APPROVED
-            && event.dismissal_message.as_deref().is_none_or(|message| LAPSE_MESSAGES.contains(&message.trim()))
+            && event
+                .dismissal_message
+                .as_deref()
+                .is_none_or(|message| LAPSE_MESSAGES.contains(&message.trim()))
     };
     let state = match node.state {
         PullRequestReviewState::PENDING => return None,
@@ -97,7 +138,9 @@ fn review(node: ReviewNode, events: &[EventNode]) -> Option<Review> {
         PullRequestReviewState::CHANGES_REQUESTED => ReviewState::ChangesRequested,
         PullRequestReviewState::DISMISSED if events.iter().any(lapsed_it) => ReviewState::Lapsed,
         PullRequestReviewState::DISMISSED => ReviewState::Dismissed,
-        PullRequestReviewState::COMMENTED | PullRequestReviewState::Other(_) => ReviewState::Commented,
+        PullRequestReviewState::COMMENTED | PullRequestReviewState::Other(_) => {
+            ReviewState::Commented
+        }
     };
     let comment = Comment {
         id: feedback_id("review", node.full_database_id, &node.id),
@@ -106,16 +149,24 @@ fn review(node: ReviewNode, events: &[EventNode]) -> Option<Review> {
         body: node.body,
         edited: node.last_edited_at.is_some(),
     };
-    Some(Review { comment, state, commit: node.commit.map(|commit| commit.oid) })
+    Some(Review {
+        comment,
+        state,
+        commit: node.commit.map(|commit| commit.oid),
+    })
 }
 
 /// `None` for a thread that is only in the viewer's draft review.
 fn thread(node: ThreadNode, notes: Vec<Note>) -> Option<Thread> {
-    let published = notes.into_iter().filter(|note| note.state != PullRequestReviewCommentState::PENDING);
+    let published = notes
+        .into_iter()
+        .filter(|note| note.state != PullRequestReviewCommentState::PENDING);
     let comment = |note: Note| Comment {
         id: feedback_id("note", note.full_database_id, &note.id),
         author: account(
-            note.author.as_ref().map(|who| (who.login.as_str(), who.on == NoteAuthorOn::Bot)),
+            note.author
+                .as_ref()
+                .map(|who| (who.login.as_str(), who.on == NoteAuthorOn::Bot)),
             note.viewer_did_author,
         ),
         at: note.published_at.unwrap_or(note.created_at).0,
@@ -126,7 +177,10 @@ fn thread(node: ThreadNode, notes: Vec<Note>) -> Option<Thread> {
     (!comments.is_empty()).then(|| Thread {
         id: ThreadId(node.id),
         path: node.path,
-        line: node.line.or(node.original_line).and_then(|line| line.try_into().ok()),
+        line: node
+            .line
+            .or(node.original_line)
+            .and_then(|line| line.try_into().ok()),
         resolved: node.is_resolved,
         comments,
     })
@@ -135,22 +189,40 @@ fn thread(node: ThreadNode, notes: Vec<Note>) -> Option<Thread> {
 fn state(pr: &Pr, events: &[EventNode]) -> PrState {
     match pr.state {
         PullRequestState::OPEN => PrState::Open,
-        PullRequestState::MERGED => PrState::Merged { commit: pr.merge_commit.as_ref().map(|merge| merge.oid.clone()) },
+        PullRequestState::MERGED => PrState::Merged {
+            commit: pr.merge_commit.as_ref().map(|merge| merge.oid.clone()),
+        },
         PullRequestState::CLOSED | PullRequestState::Other(_) => {
             // A base that is deleted after a person closed the PR is not why it is closed.
-            let since_open = events.rsplit(|event| *event == EventNode::ReopenedEvent).next().unwrap_or_default();
+            let since_open = events
+                .rsplit(|event| *event == EventNode::ReopenedEvent)
+                .next()
+                .unwrap_or_default();
             let lost_base = |event: &EventNode| {
-                let EventNode::BaseRefDeletedEvent(event) = event else { return false };
-                event.base_ref_name.as_ref().is_none_or(|name| *name == pr.base_ref_name)
+                let EventNode::BaseRefDeletedEvent(event) = event else {
+                    return false;
+                };
+                event
+                    .base_ref_name
+                    .as_ref()
+                    .is_none_or(|name| *name == pr.base_ref_name)
             };
-            let mut before_closing = since_open.iter().take_while(|event| **event != EventNode::ClosedEvent);
-            if before_closing.any(lost_base) { PrState::BaseDeleted } else { PrState::Closed }
+            let mut before_closing = since_open
+                .iter()
+                .take_while(|event| **event != EventNode::ClosedEvent);
+            if before_closing.any(lost_base) {
+                PrState::BaseDeleted
+            } else {
+                PrState::Closed
+            }
         }
     }
 }
 
 fn force_push(event: &EventNode) -> Option<ForcePush> {
-    let EventNode::HeadRefForcePushedEvent(push) = event else { return None };
+    let EventNode::HeadRefForcePushedEvent(push) = event else {
+        return None;
+    };
     Some(ForcePush {
         at: push.created_at.0,
         before: push.before_commit.as_ref().map(|commit| commit.oid.clone()),
@@ -169,9 +241,16 @@ fn requested(node: RequestNode) -> Option<String> {
 
 /// `None` if the stack was not shown whole.
 fn native_stack(pr: &Pr) -> Option<Vec<u64>> {
-    let Some(stack) = &pr.stack else { return Some(Vec::new()) };
+    let Some(stack) = &pr.stack else {
+        return Some(Vec::new());
+    };
     let mut open = Vec::new();
-    for entry in stack.entries.nodes.as_ref().filter(|_| !stack.entries.page_info.has_next_page)? {
+    for entry in stack
+        .entries
+        .nodes
+        .as_ref()
+        .filter(|_| !stack.entries.page_info.has_next_page)?
+    {
         let entry = entry.as_ref()?;
         let member = entry.pull_request.as_ref()?;
         if member.state == PullRequestState::OPEN {
@@ -186,20 +265,38 @@ fn mergeability(pr: &Pr, rules: &Rules, threads: &[Thread]) -> Mergeability {
     use MergeStateStatus as Status;
     let lacks_review = matches!(
         pr.review_decision,
-        Some(PullRequestReviewDecision::REVIEW_REQUIRED | PullRequestReviewDecision::CHANGES_REQUESTED)
+        Some(
+            PullRequestReviewDecision::REVIEW_REQUIRED
+                | PullRequestReviewDecision::CHANGES_REQUESTED
+        )
     );
     let lacks_resolution = rules.conversations && threads.iter().any(|thread| !thread.resolved);
     match (&pr.mergeable, &pr.merge_state_status) {
         _ if pr.is_in_merge_queue => Mergeability::Queued,
-        (MergeableState::CONFLICTING, _) | (_, Status::DIRTY | Status::BEHIND) => Mergeability::Behind,
-        (MergeableState::UNKNOWN | MergeableState::Other(_), _) | (_, Status::UNKNOWN) => Mergeability::Unknown,
+        (MergeableState::CONFLICTING, _) | (_, Status::DIRTY | Status::BEHIND) => {
+            Mergeability::Behind
+        }
+        (MergeableState::UNKNOWN | MergeableState::Other(_), _) | (_, Status::UNKNOWN) => {
+            Mergeability::Unknown
+        }
         // The queue itself may be what blocks a direct merge. If it is not, joining it gives the reason.
-        (_, Status::BLOCKED) if pr.is_merge_queue_enabled && !lacks_review && !lacks_resolution => Mergeability::Clear,
+        (_, Status::BLOCKED) if pr.is_merge_queue_enabled && !lacks_review && !lacks_resolution => {
+            Mergeability::Clear
+        }
         (_, Status::BLOCKED) => {
-            let base = pr.stack.as_ref().map_or(&pr.base_ref_name, |stack| &stack.base_ref_name);
-            let requested_changes = pr.review_decision == Some(PullRequestReviewDecision::CHANGES_REQUESTED);
+            let base = pr
+                .stack
+                .as_ref()
+                .map_or(&pr.base_ref_name, |stack| &stack.base_ref_name);
+            let requested_changes =
+                pr.review_decision == Some(PullRequestReviewDecision::CHANGES_REQUESTED);
             let needs_review = pr.review_decision != Some(PullRequestReviewDecision::APPROVED);
-            Mergeability::Blocked(rules.explain(base, requested_changes, needs_review, lacks_resolution))
+            Mergeability::Blocked(rules.explain(
+                base,
+                requested_changes,
+                needs_review,
+                lacks_resolution,
+            ))
         }
         _ if pr.is_draft => Mergeability::Blocked("it is a draft".into()),
         (_, Status::CLEAN | Status::HAS_HOOKS | Status::UNSTABLE) => Mergeability::Clear,

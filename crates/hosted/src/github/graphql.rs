@@ -14,7 +14,11 @@ const STACK_LINE: &str = "stack {";
 
 impl GitHub {
     /// Sends an operation, without its stack fields if the server has none. The reply may hold errors.
-    pub(super) fn execute<Q: GraphQLQuery>(&self, variables: Q::Variables, effect: Effect) -> Result<Reply> {
+    pub(super) fn execute<Q: GraphQLQuery>(
+        &self,
+        variables: Q::Variables,
+        effect: Effect,
+    ) -> Result<Reply> {
         let operation = Q::build_query(variables);
         let variables = serde_json::to_value(operation.variables).context("can't form a query")?;
         let send = |query: &str| self.send(query, operation.operation_name, &variables, effect);
@@ -32,28 +36,54 @@ impl GitHub {
             }
             let _ = self.has_stacks.set(false);
         }
-        send(&operation.query.lines().filter(|line| !is_stack(line)).collect::<Vec<_>>().join("\n"))
+        send(
+            &operation
+                .query
+                .lines()
+                .filter(|line| !is_stack(line))
+                .collect::<Vec<_>>()
+                .join("\n"),
+        )
     }
 
     /// Sends the operation called `name` in the document `query`, as it is.
-    pub(super) fn send(&self, query: &str, name: &str, variables: &Value, effect: Effect) -> Result<Reply> {
+    pub(super) fn send(
+        &self,
+        query: &str,
+        name: &str,
+        variables: &Value,
+        effect: Effect,
+    ) -> Result<Reply> {
         let body = json!({ "query": query, "operationName": name, "variables": variables });
-        let request = Request { effect, ..Request::new(Method::POST, self.graphql_url.clone(), Some(body)) };
+        let request = Request {
+            effect,
+            ..Request::new(Method::POST, self.graphql_url.clone(), Some(body))
+        };
         self.transport.send(&request, &*self.credentials)
     }
 
     /// Runs a query, all of which must succeed.
-    pub(super) fn query<Q: GraphQLQuery>(&self, variables: Q::Variables) -> Result<Q::ResponseData> {
+    pub(super) fn query<Q: GraphQLQuery>(
+        &self,
+        variables: Q::Variables,
+    ) -> Result<Q::ResponseData> {
         self.data::<Q>(&self.execute::<Q>(variables, Effect::Read)?, Effect::Read)
     }
 
     /// Runs a mutation, once.
-    pub(super) fn mutate<Q: GraphQLQuery>(&self, variables: Q::Variables) -> Result<Q::ResponseData> {
+    pub(super) fn mutate<Q: GraphQLQuery>(
+        &self,
+        variables: Q::Variables,
+    ) -> Result<Q::ResponseData> {
         self.data::<Q>(&self.execute::<Q>(variables, Effect::Write)?, Effect::Write)
     }
 
     /// The data of a reply that has no errors.
-    pub(super) fn data<Q: GraphQLQuery>(&self, reply: &Reply, effect: Effect) -> Result<Q::ResponseData> {
+    pub(super) fn data<Q: GraphQLQuery>(
+        &self,
+        reply: &Reply,
+        effect: Effect,
+    ) -> Result<Q::ResponseData> {
         if !reply.is_success() || !reply.errors().is_empty() {
             return Err(self.error(reply, effect));
         }
@@ -64,14 +94,19 @@ impl GitHub {
     pub(super) fn error(&self, reply: &Reply, effect: Effect) -> Error {
         let words = reply.words();
         let Some(first) = reply.errors().first().filter(|_| reply.is_success()) else {
-            return if matches!(reply.status, 404 | 405) { reply.unexpected(words) } else { reply.error() };
+            return if matches!(reply.status, 404 | 405) {
+                reply.unexpected(words)
+            } else {
+                reply.error()
+            };
         };
         if reply.errors().iter().any(is_missing_repository) {
             return self.no_repository();
         }
         // An error with no type is a refusal only if it is about the mutation itself, and is not the server's own.
         let is_about_mutation = first["path"].as_array().is_some_and(|path| path.len() == 1);
-        let is_refusal = effect == Effect::Write && is_about_mutation && !words.contains("Something went wrong");
+        let is_refusal =
+            effect == Effect::Write && is_about_mutation && !words.contains("Something went wrong");
         match first["type"].as_str().unwrap_or_default() {
             "FORBIDDEN" | "INSUFFICIENT_SCOPES" => Error::failed(words).hint(ACCESS_HINT),
             "NOT_FOUND" | "UNPROCESSABLE" => Error::refused(words),
@@ -79,7 +114,9 @@ impl GitHub {
             _ if first["extensions"]["code"] == "undefinedField" => {
                 Error::failed(words).hint("this GitHub server is older than qrspi supports")
             }
-            _ if effect == Effect::Write => Error::new(ErrorKind::Transient, words).hint(UNKNOWN_OUTCOME_HINT),
+            _ if effect == Effect::Write => {
+                Error::new(ErrorKind::Transient, words).hint(UNKNOWN_OUTCOME_HINT)
+            }
             _ => Error::new(ErrorKind::Transient, words).hint("try again later"),
         }
     }
@@ -101,14 +138,17 @@ pub(super) fn is_missing_repository(error: &Value) -> bool {
 pub(super) fn lacks_field(reply: &Reply, field: &str) -> bool {
     let names_it = |error: &Value| {
         let message = error["message"].as_str().unwrap_or_default();
-        error["extensions"]["fieldName"] == field || message.contains(&format!("Field '{field}' doesn't exist"))
+        error["extensions"]["fieldName"] == field
+            || message.contains(&format!("Field '{field}' doesn't exist"))
     };
     reply.json["data"].is_null() && reply.errors().iter().any(names_it)
 }
 
 /// Every node of a page, none of which may be missing.
 pub(super) fn whole<T>(nodes: Option<Vec<Option<T>>>) -> Result<Vec<T>> {
-    nodes.and_then(|nodes| nodes.into_iter().collect()).ok_or_else(incomplete)
+    nodes
+        .and_then(|nodes| nodes.into_iter().collect())
+        .ok_or_else(incomplete)
 }
 
 pub(super) fn incomplete() -> Error {

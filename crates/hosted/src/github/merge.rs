@@ -16,7 +16,9 @@ const POLLS: u32 = 12;
 impl GitHub {
     pub(super) fn land(&self, request: &MergeRequest) -> Result<MergeOutcome> {
         let (details, rules) = self.branch(&request.base)?;
-        let method = request.method.or(repository::methods(&details, &rules).first().copied());
+        let method = request
+            .method
+            .or(repository::methods(&details, &rules).first().copied());
         let mut tries = 0;
         loop {
             // GitHub takes an expected head but no expected base, so the base is read at the last moment.
@@ -24,34 +26,57 @@ impl GitHub {
             if let Some(outcome) = check(request, &now)? {
                 return Ok(outcome);
             }
-            if now.stack.as_ref().is_some_and(|stack| stacks::has_closed_below(stack, request.pr.number)) {
+            if now
+                .stack
+                .as_ref()
+                .is_some_and(|stack| stacks::has_closed_below(stack, request.pr.number))
+            {
                 self.unstack(&now)?;
-                return Err(Error::stale("its stack held a closed PR, and has been taken apart"));
+                return Err(Error::stale(
+                    "its stack held a closed PR, and has been taken apart",
+                ));
             }
             let method = match method {
                 _ if rules.merge_queue || now.is_merge_queue_enabled => None,
                 Some(method) => Some(method),
-                None => return Err(Error::refused(format!("no merge method is allowed on {}", request.base))),
+                None => {
+                    return Err(Error::refused(format!(
+                        "no merge method is allowed on {}",
+                        request.base
+                    )));
+                }
             };
             let result = match method {
                 _ if now.stack.is_some() => self.merge_stack(request, method),
                 Some(method) => self.merge_now(request, now.id, method),
                 None => {
-                    let variables = enqueue::Variables { id: now.id, head: request.head.clone() };
-                    self.mutate::<queries::Enqueue>(variables).map(|_| MergeOutcome::Queued)
+                    let variables = enqueue::Variables {
+                        id: now.id,
+                        head: request.head.clone(),
+                    };
+                    self.mutate::<queries::Enqueue>(variables)
+                        .map(|_| MergeOutcome::Queued)
                 }
             };
             match result {
-                Err(error) if lost_a_race(&error) && tries < RACE_RETRIES => self.transport.back_off(tries)?,
-                Err(error) if lost_a_race(&error) => return Err(Error { kind: ErrorKind::Stale, ..error }),
+                Err(error) if lost_a_race(&error) && tries < RACE_RETRIES => {
+                    self.transport.back_off(tries)?
+                }
+                Err(error) if lost_a_race(&error) => return Err(error.with_kind(ErrorKind::Stale)),
                 result => return result,
             }
             tries += 1;
         }
     }
 
-    fn merge_now(&self, request: &MergeRequest, id: String, method: MergeMethod) -> Result<MergeOutcome> {
-        let message = Some(subject_and_body(&request.message)).filter(|(subject, _)| !subject.is_empty());
+    fn merge_now(
+        &self,
+        request: &MergeRequest,
+        id: String,
+        method: MergeMethod,
+    ) -> Result<MergeOutcome> {
+        let message =
+            Some(subject_and_body(&request.message)).filter(|(subject, _)| !subject.is_empty());
         let data = self.mutate::<queries::Merge>(merge::Variables {
             id,
             head: request.head.clone(),
@@ -63,14 +88,29 @@ impl GitHub {
             subject: message.map(|(subject, _)| subject.into()),
             body: message.map(|(_, body)| body.into()),
         })?;
-        let pr = data.merge_pull_request.and_then(|merged| merged.pull_request);
+        let pr = data
+            .merge_pull_request
+            .and_then(|merged| merged.pull_request);
         let is_merged = pr.is_some_and(|pr| pr.state == merge::PullRequestState::MERGED);
-        Ok(if is_merged { MergeOutcome::Merged } else { MergeOutcome::Queued })
+        Ok(if is_merged {
+            MergeOutcome::Merged
+        } else {
+            MergeOutcome::Queued
+        })
     }
 
-    fn merge_stack(&self, request: &MergeRequest, method: Option<MergeMethod>) -> Result<MergeOutcome> {
+    fn merge_stack(
+        &self,
+        request: &MergeRequest,
+        method: Option<MergeMethod>,
+    ) -> Result<MergeOutcome> {
         let pr = request.pr.number;
-        let mut reply = self.call(Route::MergeAsync { pr, head: &request.head, method, message: &request.message })?;
+        let mut reply = self.call(Route::MergeAsync {
+            pr,
+            head: &request.head,
+            method,
+            message: &request.message,
+        })?;
         // A 409 names a merge that is already under way, which is followed instead.
         let uuid = reply.json["details"]["uuid"].as_str().map(str::to_owned);
         for polls in 0..=POLLS {
@@ -92,27 +132,55 @@ impl GitHub {
 
 /// Fails unless merging `now` would do just what was asked. Gives the outcome if there is nothing left to do.
 fn check(request: &MergeRequest, now: &Located) -> Result<Option<MergeOutcome>> {
-    let base = now.stack.as_ref().map_or(&now.base_ref_name, |stack| &stack.base_ref_name);
+    let base = now
+        .stack
+        .as_ref()
+        .map_or(&now.base_ref_name, |stack| &stack.base_ref_name);
     if now.head_ref_oid != request.head {
-        return Err(Error::stale(format!("its head is {}, not {}", now.head_ref_oid.short(), request.head.short())));
+        return Err(Error::stale(format!(
+            "its head is {}, not {}",
+            now.head_ref_oid.short(),
+            request.head.short()
+        )));
     } else if *base != request.base {
-        return Err(Error::stale(format!("its base is {base}, not {}", request.base)));
+        return Err(Error::stale(format!(
+            "its base is {base}, not {}",
+            request.base
+        )));
     } else if now.state == PullRequestState::MERGED {
         return Ok(Some(MergeOutcome::Merged));
     } else if now.state != PullRequestState::OPEN {
         return Err(Error::stale("it was closed"));
     }
-    let stacked = now.stack.as_ref().map(stacks::open_prs).transpose()?.unwrap_or_default();
+    let stacked = now
+        .stack
+        .as_ref()
+        .map(stacks::open_prs)
+        .transpose()?
+        .unwrap_or_default();
     let number = request.pr.number;
-    let below = |prs: &[u64]| prs.iter().copied().take_while(|pr| *pr != number).collect::<Vec<_>>();
-    if below(&stacked) != below(&request.expected) || (now.stack.is_some() && !stacked.contains(&number)) {
-        return Err(Error::stale("the PRs that would merge with it are not the expected ones"));
+    let below = |prs: &[u64]| {
+        prs.iter()
+            .copied()
+            .take_while(|pr| *pr != number)
+            .collect::<Vec<_>>()
+    };
+    if below(&stacked) != below(&request.expected)
+        || (now.stack.is_some() && !stacked.contains(&number))
+    {
+        return Err(Error::stale(
+            "the PRs that would merge with it are not the expected ones",
+        ));
     }
     Ok(now.is_in_merge_queue.then_some(MergeOutcome::Queued))
 }
 
 /// Whether GitHub made no merge because something moved, or seemed to. Reading again tells which.
 fn lost_a_race(error: &Error) -> bool {
-    let signs = ["Base branch was modified", "Head branch was modified", "must be merged using the asynchronous"];
+    let signs = [
+        "Base branch was modified",
+        "Head branch was modified",
+        "must be merged using the asynchronous",
+    ];
     error.kind == ErrorKind::Refused && signs.iter().any(|sign| error.message.contains(sign))
 }

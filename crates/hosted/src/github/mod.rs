@@ -21,8 +21,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use qrspi_model::{
-    Check, Forge, ForgeReader, ForgeTraits, MergeOutcome, MergeRequest, NewPr, NewReview, PrChange, PrRef, PullRequest,
-    Result, Secret, Survey, ThreadId, TokenSource,
+    Check, Forge, ForgeReader, ForgeTraits, MergeOutcome, MergeRequest, NewPr, NewReview, PrChange,
+    PrRef, PullRequest, Result, Secret, Survey, ThreadId, TokenSource,
 };
 use url::Url;
 
@@ -68,16 +68,37 @@ impl GitHub {
     pub fn new(settings: Settings) -> Result<Self> {
         let web = settings.web_url()?;
         let (root, graphql_url) = api_urls(&web);
-        let login_hint = if matches!(settings.auth, Auth::App { .. }) { app::LOGIN_HINT } else { LOGIN_HINT };
-        let transport = Arc::new(Transport::new(Service { name: "GitHub", login_hint }, &web, settings.network)?);
-        let rest = Rest { root, owner: settings.owner, repo: settings.repo };
-        let (credentials, tokens): (Arc<dyn Credentials>, Arc<dyn TokenSource>) = match settings.auth {
-            Auth::Token(tokens) => (Arc::new(tokens.clone()), tokens),
-            Auth::App { id, key } => {
-                let installation = Arc::new(app::Installation::new(transport.clone(), rest.clone(), id, &key)?);
-                (installation.clone(), installation)
-            }
+        let login_hint = if matches!(settings.auth, Auth::App { .. }) {
+            app::LOGIN_HINT
+        } else {
+            LOGIN_HINT
         };
+        let transport = Arc::new(Transport::new(
+            Service {
+                name: "GitHub",
+                login_hint,
+            },
+            &web,
+            settings.network,
+        )?);
+        let rest = Rest {
+            root,
+            owner: settings.owner,
+            repo: settings.repo,
+        };
+        let (credentials, tokens): (Arc<dyn Credentials>, Arc<dyn TokenSource>) =
+            match settings.auth {
+                Auth::Token(tokens) => (Arc::new(tokens.clone()), tokens),
+                Auth::App { id, key } => {
+                    let installation = Arc::new(app::Installation::new(
+                        transport.clone(),
+                        rest.clone(),
+                        id,
+                        &key,
+                    )?);
+                    (installation.clone(), installation)
+                }
+            };
         Ok(Self {
             transport,
             credentials,
@@ -101,16 +122,23 @@ impl GitHub {
     }
 
     fn call(&self, route: Route<'_>) -> Result<Reply> {
-        self.transport.send(&self.rest.request(route), &*self.credentials)
+        self.transport
+            .send(&self.rest.request(route), &*self.credentials)
     }
 }
 
 /// The root of the REST API, and the GraphQL endpoint.
 fn api_urls(web: &Url) -> (String, String) {
     let host = web.host_str().unwrap_or_default();
-    let host = host.strip_prefix("www.").or(host.strip_prefix("api.")).unwrap_or(host);
+    let host = host
+        .strip_prefix("www.")
+        .or(host.strip_prefix("api."))
+        .unwrap_or(host);
     if host == "github.com" || host.ends_with(".ghe.com") {
-        (format!("https://api.{host}"), format!("https://api.{host}/graphql"))
+        (
+            format!("https://api.{host}"),
+            format!("https://api.{host}/graphql"),
+        )
     } else {
         let server = web.origin().ascii_serialization();
         (format!("{server}/api/v3"), format!("{server}/api/graphql"))
@@ -119,32 +147,45 @@ fn api_urls(web: &Url) -> (String, String) {
 
 impl ForgeReader for GitHub {
     fn traits(&self) -> ForgeTraits {
-        ForgeTraits { has_checks: true, moves_approvals: true, refuses_self_review: true, has_stacks: self.probe() }
+        ForgeTraits {
+            has_checks: true,
+            moves_approvals: true,
+            refuses_self_review: true,
+            has_stacks: self.probe(),
+        }
     }
 
     fn read(&self, prs: &[PrRef]) -> Result<BTreeMap<u64, PullRequest>> {
-        self.read_all(prs).map_err(|error| error.while_doing("can't read pull requests"))
+        self.read_all(prs)
+            .map_err(|error| error.while_doing("can't read pull requests"))
     }
 
     fn team_members(&self, team: &str) -> Result<Vec<String>> {
-        self.members(team).map_err(|error| error.while_doing(format!("can't list the team {team}")))
+        self.members(team)
+            .map_err(|error| error.while_doing(format!("can't list the team {team}")))
     }
 
     fn find_open(&self, head: &str) -> Result<Option<PrRef>> {
-        self.open_from(head).map_err(|error| error.while_doing(format!("can't look for the PR of {head}")))
+        self.open_from(head)
+            .map_err(|error| error.while_doing(format!("can't look for the PR of {head}")))
     }
 
     fn is_targeted(&self, branch: &str) -> Result<bool> {
-        let prs = self.open_into(branch).map_err(|error| error.while_doing(format!("can't list PRs into {branch}")))?;
+        let prs = self
+            .open_into(branch)
+            .map_err(|error| error.while_doing(format!("can't list PRs into {branch}")))?;
         Ok(prs.total_count > 0)
     }
 
     fn check_log(&self, check: &Check) -> Result<String> {
-        self.log_tail(check).map_err(|error| error.while_doing(format!("can't read the log of {}", check.name)))
+        self.log_tail(check)
+            .map_err(|error| error.while_doing(format!("can't read the log of {}", check.name)))
     }
 
     fn survey(&self, trunk: &str) -> Result<Option<Survey>> {
-        self.look_around(trunk).map(Some).map_err(|error| error.while_doing("can't read the repository's settings"))
+        self.look_around(trunk)
+            .map(Some)
+            .map_err(|error| error.while_doing("can't read the repository's settings"))
     }
 
     fn allowance(&self) -> Option<f64> {
@@ -152,46 +193,59 @@ impl ForgeReader for GitHub {
     }
 
     fn can_write(&self, login: &str) -> Result<bool> {
-        self.permission(login).map_err(|error| error.while_doing(format!("can't tell whether {login} can write")))
+        self.permission(login)
+            .map_err(|error| error.while_doing(format!("can't tell whether {login} can write")))
     }
 }
 
 impl Forge for GitHub {
     fn open(&self, new: &NewPr) -> Result<PrRef> {
-        self.create(new).map_err(|error| error.while_doing(format!("can't open a PR for {}", new.head)))
+        self.create(new)
+            .map_err(|error| error.while_doing(format!("can't open a PR for {}", new.head)))
     }
 
     fn update(&self, pr: &PrRef, change: &PrChange) -> Result<()> {
-        self.change(pr, change).map_err(|error| error.while_doing(format!("can't update #{}", pr.number)))
+        self.change(pr, change)
+            .map_err(|error| error.while_doing(format!("can't update #{}", pr.number)))
     }
 
     fn comment(&self, pr: &PrRef, thread: Option<&ThreadId>, body: &str) -> Result<()> {
-        self.post(pr, thread, body).map_err(|error| error.while_doing(format!("can't comment on #{}", pr.number)))
+        self.post(pr, thread, body)
+            .map_err(|error| error.while_doing(format!("can't comment on #{}", pr.number)))
     }
 
     fn request_review(&self, pr: &PrRef, reviewers: &[String]) -> Result<()> {
-        self.ask(pr, reviewers).map_err(|error| error.while_doing(format!("can't ask for a review of #{}", pr.number)))
+        self.ask(pr, reviewers)
+            .map_err(|error| error.while_doing(format!("can't ask for a review of #{}", pr.number)))
     }
 
     fn merge(&self, request: &MergeRequest) -> Result<MergeOutcome> {
-        self.land(request).map_err(|error| error.while_doing(format!("can't merge #{}", request.pr.number)))
+        self.land(request)
+            .map_err(|error| error.while_doing(format!("can't merge #{}", request.pr.number)))
     }
 
     fn rerun(&self, rerun: &str) -> Result<()> {
-        self.rerun_failed(rerun).map_err(|error| error.while_doing("can't run the failed checks again"))
+        self.rerun_failed(rerun)
+            .map_err(|error| error.while_doing("can't run the failed checks again"))
     }
 
     fn link_stack(&self, prs: &[PrRef]) -> Result<()> {
-        self.link(prs).map_err(|error| error.while_doing("can't link the PRs into a stack"))
+        self.link(prs)
+            .map_err(|error| error.while_doing("can't link the PRs into a stack"))
     }
 
     fn review(&self, pr: &PrRef, review: &NewReview) -> Result<()> {
-        self.submit(pr, review).map_err(|error| error.while_doing(format!("can't review #{}", pr.number)))
+        self.submit(pr, review)
+            .map_err(|error| error.while_doing(format!("can't review #{}", pr.number)))
     }
 
     fn resolve_thread(&self, pr: &PrRef, thread: &ThreadId) -> Result<()> {
-        let resolved = self.mutate::<queries::Resolve>(queries::resolve::Variables { thread: thread.0.clone() });
-        resolved.map(drop).map_err(|error| error.while_doing(format!("can't resolve a thread of #{}", pr.number)))
+        let resolved = self.mutate::<queries::Resolve>(queries::resolve::Variables {
+            thread: thread.0.clone(),
+        });
+        resolved
+            .map(drop)
+            .map_err(|error| error.while_doing(format!("can't resolve a thread of #{}", pr.number)))
     }
 }
 
@@ -202,12 +256,30 @@ mod tests {
     #[test]
     fn each_kind_of_server_has_its_api_in_its_own_place() {
         for (web, rest, graphql) in [
-            ("github.com", "https://api.github.com", "https://api.github.com/graphql"),
-            ("https://www.github.com/", "https://api.github.com", "https://api.github.com/graphql"),
-            ("https://acme.ghe.com", "https://api.acme.ghe.com", "https://api.acme.ghe.com/graphql"),
-            ("http://u:p@example.com:81", "http://example.com:81/api/v3", "http://example.com:81/api/graphql"),
+            (
+                "github.com",
+                "https://api.github.com",
+                "https://api.github.com/graphql",
+            ),
+            (
+                "https://www.github.com/",
+                "https://api.github.com",
+                "https://api.github.com/graphql",
+            ),
+            (
+                "https://acme.ghe.com",
+                "https://api.acme.ghe.com",
+                "https://api.acme.ghe.com/graphql",
+            ),
+            (
+                "http://u:p@example.com:81",
+                "http://example.com:81/api/v3",
+                "http://example.com:81/api/graphql",
+            ),
         ] {
-            let web = crate::Settings::new(web, "acme", "widgets", ()).web_url().unwrap();
+            let web = crate::Settings::new(web, "acme", "widgets", ())
+                .web_url()
+                .unwrap();
             assert_eq!(api_urls(&web), (rest.into(), graphql.into()));
         }
     }

@@ -24,7 +24,11 @@ pub(super) struct Raw {
 impl Raw {
     /// The branch whose rules apply, while any do.
     fn ruled_by(&self) -> Option<&String> {
-        let base = self.pr.stack.as_ref().map_or(&self.pr.base_ref_name, |stack| &stack.base_ref_name);
+        let base = self
+            .pr
+            .stack
+            .as_ref()
+            .map_or(&self.pr.base_ref_name, |stack| &stack.base_ref_name);
         (self.pr.state == PullRequestState::OPEN).then_some(base)
     }
 }
@@ -42,15 +46,20 @@ impl GitHub {
         let raws = self.fetch(prs, &mut writers)?;
         let rules = self.rules_of_bases(&raws);
         let threads = raws.iter().flat_map(|raw| &raw.lists.threads.nodes);
-        let mut notes = self.notes(&threads.map(|thread| thread.id.clone()).collect::<Vec<_>>()).into_iter();
+        let mut notes = self
+            .notes(&threads.map(|thread| thread.id.clone()).collect::<Vec<_>>())
+            .into_iter();
         for review in raws.iter().flat_map(|raw| &raw.lists.reviews.nodes) {
             let author = convert::author(review.author.as_ref(), false);
             if review.author.is_some() {
-                writers.by_login.insert(key(&author), Ok(review.author_can_push_to_repository));
+                writers
+                    .by_login
+                    .insert(key(&author), Ok(review.author_can_push_to_repository));
             }
         }
 
-        let (mut read, no_rules) = (BTreeMap::new(), Rules::default());
+        let mut read = BTreeMap::new();
+        let no_rules = Rules::default();
         for mut raw in raws {
             let rules = match raw.ruled_by().and_then(|base| rules.get_key_value(base)) {
                 Some((_, Ok(rules))) => rules,
@@ -72,9 +81,20 @@ impl GitHub {
 
     /// The PRs that can be read. It is an error if none can, unless GitHub simply does not show them.
     fn fetch(&self, prs: &[PrRef], writers: &mut Writers) -> Result<Vec<Raw>> {
-        let (mut numbers, mut ids, mut failure) = (Vec::new(), Vec::new(), None::<Error>);
-        for pr in prs.iter().map(|pr| (pr.number, pr)).collect::<BTreeMap<_, _>>().into_values() {
-            match pr.id.clone().map_or_else(|| failure.clone().map_or_else(|| self.node_id(pr), Err), Ok) {
+        let mut numbers = Vec::new();
+        let mut ids = Vec::new();
+        let mut failure = None::<Error>;
+        for pr in prs
+            .iter()
+            .map(|pr| (pr.number, pr))
+            .collect::<BTreeMap<_, _>>()
+            .into_values()
+        {
+            match pr
+                .id
+                .clone()
+                .map_or_else(|| failure.clone().map_or_else(|| self.node_id(pr), Err), Ok)
+            {
                 Ok(id) => {
                     numbers.push(pr.number);
                     ids.push(id);
@@ -83,14 +103,20 @@ impl GitHub {
                 Err(error) => failure = Some(error),
             }
         }
-        let fetched = self.nodes::<PullRequests, Pr>(&ids, BATCH, |ids| self.pages_after(ids, &Lists::default()));
+        let fetched = self
+            .nodes::<PullRequests, Pr>(&ids, BATCH, |ids| self.pages_after(ids, &Lists::default()));
         let mut raws = Vec::new();
         for ((number, id), fetched) in numbers.into_iter().zip(&ids).zip(fetched) {
             match fetched {
                 Ok(fetched) if fetched.node.number.try_into() == Ok(number) => {
                     let permission = fetched.repository["viewerPermission"].as_str();
-                    writers.viewer = permission.map(|name| matches!(name, "ADMIN" | "MAINTAIN" | "WRITE"));
-                    let mut raw = Raw { pr: fetched.node, lists: Lists::default(), gaps: fetched.gaps };
+                    writers.viewer =
+                        permission.map(|name| matches!(name, "ADMIN" | "MAINTAIN" | "WRITE"));
+                    let mut raw = Raw {
+                        pr: fetched.node,
+                        lists: Lists::default(),
+                        gaps: fetched.gaps,
+                    };
                     if let Err(error) = self.fill(id, &mut raw.pr, &mut raw.lists) {
                         raw.gaps.push(error.to_string());
                     }
@@ -101,28 +127,53 @@ impl GitHub {
             }
         }
         match failure {
-            Some(error) if raws.is_empty() || error.kind == ErrorKind::Cancelled => return Err(error),
-            Some(error) => self.transport.warn(format!("some pull requests could not be read: {error}")),
+            Some(error) if raws.is_empty() || error.kind == ErrorKind::Cancelled => {
+                return Err(error);
+            }
+            Some(error) => self
+                .transport
+                .warn(format!("some pull requests could not be read: {error}")),
             None => {}
         }
         Ok(raws)
     }
 
     fn rules_of_bases(&self, raws: &[Raw]) -> HashMap<String, Result<Rules>> {
-        let known: HashMap<_, _> =
-            raws.iter().filter_map(|raw| Some((&raw.pr.base_ref_name, &raw.pr.base_ref.as_ref()?.id))).collect();
-        let bases: BTreeMap<_, _> = raws.iter().filter_map(Raw::ruled_by).map(|base| (base, known.get(base))).collect();
-        let (names, ids): (Vec<_>, Vec<_>) =
-            bases.iter().filter_map(|(&base, &id)| Some((base.clone(), (*id?).clone()))).unzip();
+        let known: HashMap<_, _> = raws
+            .iter()
+            .filter_map(|raw| Some((&raw.pr.base_ref_name, &raw.pr.base_ref.as_ref()?.id)))
+            .collect();
+        let bases: BTreeMap<_, _> = raws
+            .iter()
+            .filter_map(Raw::ruled_by)
+            .map(|base| (base, known.get(base)))
+            .collect();
+        let (names, ids): (Vec<_>, Vec<_>) = bases
+            .iter()
+            .filter_map(|(&base, &id)| Some((base.clone(), (*id?).clone())))
+            .unzip();
         let unknown = bases.iter().filter(|(_, id)| id.is_none());
-        let by_name = unknown.map(|(&base, _)| (base.clone(), self.branch(base).map(|(_, rules)| rules)));
-        names.into_iter().zip(self.rules(&ids)).chain(by_name).collect()
+        let by_name =
+            unknown.map(|(&base, _)| (base.clone(), self.branch(base).map(|(_, rules)| rules)));
+        names
+            .into_iter()
+            .zip(self.rules(&ids))
+            .chain(by_name)
+            .collect()
     }
 
     fn fill_permissions(&self, pr: &mut PullRequest, writers: &mut Writers) {
         let reviews = pr.reviews.iter_mut().map(|review| &mut review.comment);
-        let comments = reviews.chain(pr.threads.iter_mut().flat_map(|thread| &mut thread.comments));
-        for author in comments.chain(&mut pr.comments).map(|comment| &mut comment.author).chain([&mut pr.author]) {
+        let comments = reviews.chain(
+            pr.threads
+                .iter_mut()
+                .flat_map(|thread| &mut thread.comments),
+        );
+        for author in comments
+            .chain(&mut pr.comments)
+            .map(|comment| &mut comment.author)
+            .chain([&mut pr.author])
+        {
             let look_up = || match writers.viewer.filter(|_| author.is_viewer) {
                 Some(can_write) => Ok(can_write),
                 // An App is not a collaborator, and GitHub does not show its permissions to others.
@@ -144,5 +195,9 @@ impl GitHub {
 
 /// A person and an App can have the same name.
 fn key(author: &Author) -> String {
-    format!("{}{}", author.login.to_ascii_lowercase(), if author.bot { "[bot]" } else { "" })
+    format!(
+        "{}{}",
+        author.login.to_ascii_lowercase(),
+        if author.bot { "[bot]" } else { "" }
+    )
 }

@@ -5,8 +5,12 @@ use serde::Deserialize;
 
 use super::GitHub;
 use super::graphql::{incomplete, whole};
-use super::queries::repository::{RepositoryPermission as Permission, RepositoryRepository as Details};
-use super::queries::{self, locate, open_from, open_into, protection, repository, team_members, viewer};
+use super::queries::repository::{
+    RepositoryPermission as Permission, RepositoryRepository as Details,
+};
+use super::queries::{
+    self, locate, open_from, open_into, protection, repository, team_members, viewer,
+};
 use super::routes::Route;
 use super::rules::Rules;
 use crate::paging::next_page;
@@ -19,7 +23,9 @@ pub(super) fn methods(details: &Details, rules: &Rules) -> Vec<MergeMethod> {
         (MergeMethod::Squash, details.squash_merge_allowed),
         (MergeMethod::Rebase, details.rebase_merge_allowed),
     ];
-    let allowed = methods.into_iter().filter(|(method, allowed)| *allowed && !rules.forbidden.contains(method));
+    let allowed = methods
+        .into_iter()
+        .filter(|(method, allowed)| *allowed && !rules.forbidden.contains(method));
     allowed.map(|(method, _)| method).collect()
 }
 
@@ -29,8 +35,13 @@ impl GitHub {
     }
 
     pub(super) fn details(&self, branch: &str) -> Result<Details> {
-        let ((owner, repo), branch) = (self.names(), format!("refs/heads/{branch}"));
-        let data = self.query::<queries::Repository>(repository::Variables { owner, repo, branch })?;
+        let (owner, repo) = self.names();
+        let branch = format!("refs/heads/{branch}");
+        let data = self.query::<queries::Repository>(repository::Variables {
+            owner,
+            repo,
+            branch,
+        })?;
         data.repository.ok_or_else(|| self.no_repository())
     }
 
@@ -38,23 +49,37 @@ impl GitHub {
     pub(super) fn branch(&self, branch: &str) -> Result<(Details, Rules)> {
         let details = self.details(branch)?;
         let ids = Vec::from_iter(details.ref_.as_ref().map(|branch| branch.id.clone()));
-        Ok((details, self.rules(&ids).pop().transpose()?.unwrap_or_default()))
+        Ok((
+            details,
+            self.rules(&ids).pop().transpose()?.unwrap_or_default(),
+        ))
     }
 
     /// How a PR stands at this moment.
     pub(super) fn locate(&self, pr: &PrRef) -> Result<locate::Located> {
         let missing = || Error::refused(format!("there is no PR #{}", pr.number));
-        let ((owner, repo), number) = (self.names(), i32::try_from(pr.number).map_err(|_| missing())?.into());
+        let (owner, repo) = self.names();
+        let number = i32::try_from(pr.number).map_err(|_| missing())?.into();
         let mut tries = 0;
         loop {
-            let variables = locate::Variables { owner: owner.clone(), repo: repo.clone(), number };
+            let variables = locate::Variables {
+                owner: owner.clone(),
+                repo: repo.clone(),
+                number,
+            };
             match self.query::<queries::Locate>(variables) {
                 // A PR that is known to exist may take a moment to show.
                 Err(error) if error.kind == ErrorKind::Refused && pr.id.is_some() && tries < 3 => {
                     self.transport.back_off(tries)?;
                     tries += 1;
                 }
-                data => return data?.repository.ok_or_else(|| self.no_repository())?.pull_request.ok_or_else(missing),
+                data => {
+                    return data?
+                        .repository
+                        .ok_or_else(|| self.no_repository())?
+                        .pull_request
+                        .ok_or_else(missing);
+                }
             }
         }
     }
@@ -67,24 +92,53 @@ impl GitHub {
         let mut after = None;
         loop {
             let (owner, repo) = self.names();
-            let variables = open_from::Variables { owner, repo, head: head.into(), after: after.clone() };
-            let found = self.query::<queries::OpenFrom>(variables)?.repository.ok_or_else(|| self.no_repository())?;
+            let variables = open_from::Variables {
+                owner,
+                repo,
+                head: head.into(),
+                after: after.clone(),
+            };
+            let found = self
+                .query::<queries::OpenFrom>(variables)?
+                .repository
+                .ok_or_else(|| self.no_repository())?;
             let page = found.pull_requests;
             // A fork's branch may have the same name.
-            if let Some(pr) = whole(page.nodes)?.into_iter().find(|pr| !pr.is_cross_repository) {
-                return Ok(Some(PrRef { number: pr.number.unsigned_abs(), id: Some(pr.id), url: Some(pr.url) }));
+            if let Some(pr) = whole(page.nodes)?
+                .into_iter()
+                .find(|pr| !pr.is_cross_repository)
+            {
+                return Ok(Some(PrRef {
+                    number: pr.number.unsigned_abs(),
+                    id: Some(pr.id),
+                    url: Some(pr.url),
+                }));
             }
-            after = next_page(page.page_info.has_next_page, page.page_info.end_cursor, after.as_ref())?;
+            after = next_page(
+                page.page_info.has_next_page,
+                page.page_info.end_cursor,
+                after.as_ref(),
+            )?;
             if after.is_none() {
                 return Ok(None);
             }
         }
     }
 
-    pub(super) fn open_into(&self, base: &str) -> Result<open_into::OpenIntoRepositoryPullRequests> {
+    pub(super) fn open_into(
+        &self,
+        base: &str,
+    ) -> Result<open_into::OpenIntoRepositoryPullRequests> {
         let (owner, repo) = self.names();
-        let data = self.query::<queries::OpenInto>(open_into::Variables { owner, repo, base: base.into() })?;
-        Ok(data.repository.ok_or_else(|| self.no_repository())?.pull_requests)
+        let data = self.query::<queries::OpenInto>(open_into::Variables {
+            owner,
+            repo,
+            base: base.into(),
+        })?;
+        Ok(data
+            .repository
+            .ok_or_else(|| self.no_repository())?
+            .pull_requests)
     }
 
     pub(super) fn members(&self, team: &str) -> Result<Vec<String>> {
@@ -93,14 +147,33 @@ impl GitHub {
             Error::usage("it does not exist, or this token may not see it")
                 .hint("check its name, and let the token read the organisation's members (the scope read:org)")
         };
-        let (mut members, mut after) = (Vec::new(), None);
+        let mut members = Vec::new();
+        let mut after = None;
         loop {
-            let variables = team_members::Variables { org: org.into(), slug: slug.into(), after: after.clone() };
+            let variables = team_members::Variables {
+                org: org.into(),
+                slug: slug.into(),
+                after: after.clone(),
+            };
             let data = self.query::<queries::TeamMembers>(variables);
-            let data = data.map_err(|error| if error.kind == ErrorKind::Refused { unseen() } else { error })?;
-            let page = data.organization.and_then(|org| org.team).ok_or_else(unseen)?.members;
+            let data = data.map_err(|error| {
+                if error.kind == ErrorKind::Refused {
+                    unseen()
+                } else {
+                    error
+                }
+            })?;
+            let page = data
+                .organization
+                .and_then(|org| org.team)
+                .ok_or_else(unseen)?
+                .members;
             members.extend(whole(page.nodes)?.into_iter().map(|member| member.login));
-            after = next_page(page.page_info.has_next_page, page.page_info.end_cursor, after.as_ref())?;
+            after = next_page(
+                page.page_info.has_next_page,
+                page.page_info.end_cursor,
+                after.as_ref(),
+            )?;
             if after.is_none() {
                 return Ok(members);
             }
@@ -113,7 +186,9 @@ impl GitHub {
             permission: String,
         }
 
-        let reply = self.call(Route::Permission { login: login.trim_start_matches('@') })?;
+        let reply = self.call(Route::Permission {
+            login: login.trim_start_matches('@'),
+        })?;
         if reply.status == 404 {
             // Unless it says that there is no such user, it may be the repository that is missing.
             return if reply.words().contains("is not a user") {
@@ -122,42 +197,72 @@ impl GitHub {
                 self.details("HEAD").map(|_| false)
             };
         }
-        Ok(matches!(reply.parse::<Access>()?.permission.as_str(), "admin" | "maintain" | "write"))
+        Ok(matches!(
+            reply.parse::<Access>()?.permission.as_str(),
+            "admin" | "maintain" | "write"
+        ))
     }
 
     pub(super) fn look_around(&self, trunk: &str) -> Result<Survey> {
         let (details, rules) = self.branch(trunk)?;
-        let login = self.query::<queries::Viewer>(viewer::Variables)?.viewer.login;
+        let login = self
+            .query::<queries::Viewer>(viewer::Variables)?
+            .viewer
+            .login;
         let viewer_is_bot = login.ends_with("[bot]");
         let is_admin = details.viewer_permission == Some(Permission::ADMIN);
         // A queue that classic protection sets up shows only on PRs.
         let sample = self.open_into(trunk)?.nodes.ok_or_else(incomplete)?;
         Ok(Survey {
-            other_writers: self.writers()?.into_iter().filter(|writer| !writer.eq_ignore_ascii_case(&login)).collect(),
+            other_writers: self
+                .writers()?
+                .into_iter()
+                .filter(|writer| !writer.eq_ignore_ascii_case(&login))
+                .collect(),
             viewer: login.trim_end_matches("[bot]").into(),
             viewer_is_bot,
             can_write: match &details.viewer_permission {
-                Some(permission) => matches!(permission, Permission::ADMIN | Permission::MAINTAIN | Permission::WRITE),
+                Some(permission) => matches!(
+                    permission,
+                    Permission::ADMIN | Permission::MAINTAIN | Permission::WRITE
+                ),
                 // GitHub does not show an App its permission here.
                 None => viewer_is_bot,
             },
             methods: methods(&details, &rules),
             required_approvals: rules.approvals,
             code_owners: rules.code_owners,
-            dismisses_stale: rules.dismisses_stale || rules.last_push || (is_admin && self.dismisses_stale(trunk)?),
-            merge_queue: rules.merge_queue || sample.into_iter().flatten().any(|pr| pr.is_merge_queue_enabled),
+            dismisses_stale: rules.dismisses_stale
+                || rules.last_push
+                || (is_admin && self.dismisses_stale(trunk)?),
+            merge_queue: rules.merge_queue
+                || sample
+                    .into_iter()
+                    .flatten()
+                    .any(|pr| pr.is_merge_queue_enabled),
             required_checks: rules.checks,
         })
     }
 
     /// Whether classic protection dismisses approvals, which only an administrator's token may see.
     fn dismisses_stale(&self, branch: &str) -> Result<bool> {
-        let ((owner, repo), branch) = (self.names(), format!("refs/heads/{branch}"));
-        let rule = match self.query::<queries::Protection>(protection::Variables { owner, repo, branch }) {
+        let (owner, repo) = self.names();
+        let branch = format!("refs/heads/{branch}");
+        let rule = match self.query::<queries::Protection>(protection::Variables {
+            owner,
+            repo,
+            branch,
+        }) {
             Err(error) if error.kind == ErrorKind::Failed => None,
-            data => data?.repository.and_then(|repository| repository.ref_?.branch_protection_rule),
+            data => data?
+                .repository
+                .and_then(|repository| repository.ref_?.branch_protection_rule),
         };
-        Ok(rule.is_some_and(|rule| rule.dismisses_stale_reviews || rule.require_last_push_approval))
+        Ok(
+            rule.is_some_and(|rule| {
+                rule.dismisses_stale_reviews || rule.require_last_push_approval
+            }),
+        )
     }
 
     pub(super) fn writers(&self) -> Result<Vec<String>> {
@@ -169,9 +274,11 @@ impl GitHub {
                 break;
             }
             let people: Vec<serde_json::Value> = reply.parse()?;
-            let can_push =
-                people.iter().filter(|person| person["permissions"]["push"] == true && person["type"] != "Bot");
-            writers.extend(can_push.filter_map(|person| person["login"].as_str().map(str::to_owned)));
+            let can_push = people
+                .iter()
+                .filter(|person| person["permissions"]["push"] == true && person["type"] != "Bot");
+            writers
+                .extend(can_push.filter_map(|person| person["login"].as_str().map(str::to_owned)));
             if people.len() < 100 {
                 break;
             }

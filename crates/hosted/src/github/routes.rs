@@ -73,31 +73,54 @@ impl Rest {
                 format!("/app/installations/{installation}/access_tokens"),
                 Some(json!({ "repositories": [self.repo] })),
             ),
-            Route::Permission { login } => get(format!("{repo}/collaborators/{}/permission", escaped(login))),
-            Route::Writers { page } => get(format!("{repo}/collaborators?per_page=100&page={page}")),
+            Route::Permission { login } => get(format!(
+                "{repo}/collaborators/{}/permission",
+                escaped(login)
+            )),
+            Route::Writers { page } => {
+                get(format!("{repo}/collaborators?per_page=100&page={page}"))
+            }
             Route::JobLog { job } => get(format!("{repo}/actions/jobs/{job}/logs")),
-            Route::Rerun { run } => post(format!("{repo}/actions/runs/{run}/rerun-failed-jobs"), None),
+            Route::Rerun { run } => {
+                post(format!("{repo}/actions/runs/{run}/rerun-failed-jobs"), None)
+            }
             Route::RequestReviews { pr, people, slugs } => post(
                 format!("{repo}/pulls/{pr}/requested_reviewers"),
                 Some(json!({ "reviewers": people, "team_reviewers": slugs })),
             ),
-            Route::CreateStack { prs } => post(format!("{repo}/stacks"), Some(json!({ "pull_requests": prs }))),
-            Route::AddToStack { stack, prs } => {
-                post(format!("{repo}/stacks/{stack}/add"), Some(json!({ "pull_requests": prs })))
-            }
+            Route::CreateStack { prs } => post(
+                format!("{repo}/stacks"),
+                Some(json!({ "pull_requests": prs })),
+            ),
+            Route::AddToStack { stack, prs } => post(
+                format!("{repo}/stacks/{stack}/add"),
+                Some(json!({ "pull_requests": prs })),
+            ),
             Route::Unstack { stack } => post(format!("{repo}/stacks/{stack}/unstack"), None),
-            Route::MergeAsync { pr, head, method, message } => {
+            Route::MergeAsync {
+                pr,
+                head,
+                method,
+                message,
+            } => {
                 let mut body = json!({ "sha": head, "merge_action": "default" });
                 let (subject, rest) = subject_and_body(message);
                 if let Some(method) = method {
                     body["merge_method"] = json!(method);
                     if !subject.is_empty() {
-                        (body["commit_title"], body["commit_message"]) = (subject.into(), rest.into());
+                        body["commit_title"] = subject.into();
+                        body["commit_message"] = rest.into();
                     }
                 }
-                (Method::PUT, format!("{repo}/pulls/{pr}/merge-async"), Some(body))
+                (
+                    Method::PUT,
+                    format!("{repo}/pulls/{pr}/merge-async"),
+                    Some(body),
+                )
             }
-            Route::MergeResult { pr, uuid } => get(format!("{repo}/pulls/{pr}/merge-async/{}", escaped(uuid))),
+            Route::MergeResult { pr, uuid } => {
+                get(format!("{repo}/pulls/{pr}/merge-async/{}", escaped(uuid)))
+            }
         };
         Request::new(method, format!("{}{path}", self.root), body)
     }
@@ -109,31 +132,59 @@ mod tests {
 
     /// The sample after `route`. The match is exhaustive, so that a new route can't be added without one.
     fn next<'a>(route: &Route<'_>, head: &'a Oid, people: &'a [String]) -> Option<Route<'a>> {
-        let merge = |method| Route::MergeAsync { pr: 1, head, method, message: "Subject\n\nBody" };
+        let merge = |method| Route::MergeAsync {
+            pr: 1,
+            head,
+            method,
+            message: "Subject\n\nBody",
+        };
         Some(match route {
             Route::Installation => Route::AccessToken { installation: 1 },
             Route::AccessToken { .. } => Route::Permission { login: "octocat" },
             Route::Permission { .. } => Route::Writers { page: 1 },
             Route::Writers { .. } => Route::JobLog { job: 1 },
             Route::JobLog { .. } => Route::Rerun { run: 1 },
-            Route::Rerun { .. } => Route::RequestReviews { pr: 1, people, slugs: &["core"] },
+            Route::Rerun { .. } => Route::RequestReviews {
+                pr: 1,
+                people,
+                slugs: &["core"],
+            },
             Route::RequestReviews { .. } => Route::CreateStack { prs: &[1, 2] },
-            Route::CreateStack { .. } => Route::AddToStack { stack: 1, prs: &[3] },
+            Route::CreateStack { .. } => Route::AddToStack {
+                stack: 1,
+                prs: &[3],
+            },
             Route::AddToStack { .. } => Route::Unstack { stack: 1 },
             Route::Unstack { .. } => merge(None),
             Route::MergeAsync { method: None, .. } => merge(Some(MergeMethod::Merge)),
-            Route::MergeAsync { method: Some(MergeMethod::Merge), .. } => merge(Some(MergeMethod::Squash)),
-            Route::MergeAsync { method: Some(MergeMethod::Squash), .. } => merge(Some(MergeMethod::Rebase)),
-            Route::MergeAsync { method: Some(MergeMethod::Rebase), .. } => Route::MergeResult { pr: 1, uuid: "u" },
+            Route::MergeAsync {
+                method: Some(MergeMethod::Merge),
+                ..
+            } => merge(Some(MergeMethod::Squash)),
+            Route::MergeAsync {
+                method: Some(MergeMethod::Squash),
+                ..
+            } => merge(Some(MergeMethod::Rebase)),
+            Route::MergeAsync {
+                method: Some(MergeMethod::Rebase),
+                ..
+            } => Route::MergeResult { pr: 1, uuid: "u" },
             Route::MergeResult { .. } => return None,
         })
     }
 
     #[test]
     fn routes_json_holds_what_the_client_sends() {
-        let rest = Rest { root: String::new(), owner: "acme".into(), repo: "widgets".into() };
-        let (head, people) = ("a".repeat(40).parse().unwrap(), ["octocat".to_owned()]);
-        let routes = std::iter::successors(Some(Route::Installation), |route| next(route, &head, &people));
+        let rest = Rest {
+            root: String::new(),
+            owner: "acme".into(),
+            repo: "widgets".into(),
+        };
+        let head = "a".repeat(40).parse().unwrap();
+        let people = ["octocat".to_owned()];
+        let routes = std::iter::successors(Some(Route::Installation), |route| {
+            next(route, &head, &people)
+        });
         let sample = |sent: Request| json!({ "method": sent.method.as_str(), "url": sent.url, "body": sent.body });
         let sent: Value = routes.map(|route| sample(rest.request(route))).collect();
         let listed: Value = serde_json::from_str(include_str!("routes.json")).unwrap();

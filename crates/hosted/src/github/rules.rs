@@ -7,8 +7,8 @@ use super::batch::Fetched;
 use super::graphql::whole;
 use super::queries::RulesOf;
 use super::queries::rules_of::{
-    Branch, BranchRefUpdateRule, PullRequestAllowedMergeMethods as Allowed, RepositoryRuleType, Rule, RuleParameters,
-    Variables,
+    Branch, BranchRefUpdateRule, PullRequestAllowedMergeMethods as Allowed, RepositoryRuleType,
+    Rule, RuleParameters, Variables,
 };
 use crate::paging::next_page;
 
@@ -32,19 +32,31 @@ impl Rules {
 
     fn add_classic(&mut self, rule: BranchRefUpdateRule) {
         self.require_approvals(rule.required_approving_review_count.unwrap_or(0));
-        self.checks.extend(rule.required_status_check_contexts.into_iter().flatten().flatten());
+        self.checks.extend(
+            rule.required_status_check_contexts
+                .into_iter()
+                .flatten()
+                .flatten(),
+        );
         self.code_owners |= rule.requires_code_owner_reviews;
         self.conversations |= rule.requires_conversation_resolution;
-        self.forbidden.extend(rule.requires_linear_history.then_some(MergeMethod::Merge));
+        self.forbidden
+            .extend(rule.requires_linear_history.then_some(MergeMethod::Merge));
     }
 
     fn add(&mut self, rule: Rule) {
         match (rule.type_, rule.parameters) {
             (RepositoryRuleType::MERGE_QUEUE, _) => self.merge_queue = true,
-            (RepositoryRuleType::REQUIRED_LINEAR_HISTORY, _) => self.forbidden.push(MergeMethod::Merge),
+            (RepositoryRuleType::REQUIRED_LINEAR_HISTORY, _) => {
+                self.forbidden.push(MergeMethod::Merge)
+            }
             (RepositoryRuleType::REQUIRED_REVIEW_THREAD_RESOLUTION, _) => self.conversations = true,
             (_, Some(RuleParameters::RequiredStatusChecksParameters(rule))) => {
-                self.checks.extend(rule.required_status_checks.into_iter().map(|check| check.context));
+                self.checks.extend(
+                    rule.required_status_checks
+                        .into_iter()
+                        .map(|check| check.context),
+                );
             }
             (_, Some(RuleParameters::PullRequestParameters(rule))) => {
                 self.require_approvals(rule.required_approving_review_count);
@@ -52,13 +64,20 @@ impl Rules {
                 self.dismisses_stale |= rule.dismiss_stale_reviews_on_push;
                 self.last_push |= rule.require_last_push_approval;
                 self.conversations |= rule.required_review_thread_resolution;
-                let Some(allowed) = rule.allowed_merge_methods.filter(|allowed| !allowed.is_empty()) else { return };
+                let Some(allowed) = rule
+                    .allowed_merge_methods
+                    .filter(|allowed| !allowed.is_empty())
+                else {
+                    return;
+                };
                 let methods = [
                     (Allowed::MERGE, MergeMethod::Merge),
                     (Allowed::SQUASH, MergeMethod::Squash),
                     (Allowed::REBASE, MergeMethod::Rebase),
                 ];
-                let left_out = methods.into_iter().filter(|(name, _)| !allowed.contains(name));
+                let left_out = methods
+                    .into_iter()
+                    .filter(|(name, _)| !allowed.contains(name));
                 self.forbidden.extend(left_out.map(|(_, method)| method));
             }
             _ => {}
@@ -66,7 +85,13 @@ impl Rules {
     }
 
     /// Why a merge into `base` is blocked. GitHub does not say, so this names the rules that may be unmet.
-    pub fn explain(&self, base: &str, requested_changes: bool, needs_review: bool, open_threads: bool) -> String {
+    pub fn explain(
+        &self,
+        base: &str,
+        requested_changes: bool,
+        needs_review: bool,
+        open_threads: bool,
+    ) -> String {
         let mut needs = Vec::new();
         if requested_changes {
             needs.push("that no change request stands".to_owned());
@@ -78,11 +103,17 @@ impl Rules {
                 count => needs.push(format!("{count} approvals")),
             }
             needs.extend(self.code_owners.then(|| "a code owner's approval".into()));
-            needs.extend(self.last_push.then(|| "approval of the last push by someone other than its pusher".into()));
+            needs.extend(
+                self.last_push
+                    .then(|| "approval of the last push by someone other than its pusher".into()),
+            );
         }
         needs.extend(open_threads.then(|| "that every conversation is resolved".into()));
         if needs.is_empty() && !self.checks.is_empty() {
-            format!("{base} requires a pass from {}, or has another rule that is unmet", self.checks.join(", "))
+            format!(
+                "{base} requires a pass from {}, or has another rule that is unmet",
+                self.checks.join(", ")
+            )
         } else if needs.is_empty() {
             format!("a rule of {base} is unmet; the PR's page says which")
         } else {
@@ -95,23 +126,40 @@ impl GitHub {
     /// The rules of each branch in `ids`.
     pub(super) fn rules(&self, ids: &[String]) -> Vec<Result<Rules>> {
         let firsts = self.nodes::<RulesOf, Branch>(ids, 100, |ids| Variables { ids, after: None });
-        ids.iter().zip(firsts).map(|(id, first)| self.rules_from(id, first?)).collect()
+        ids.iter()
+            .zip(firsts)
+            .map(|(id, first)| self.rules_from(id, first?))
+            .collect()
     }
 
     fn rules_from(&self, id: &str, mut first: Fetched<Branch>) -> Result<Rules> {
         // A plan that does not include rules enforces none.
         first.gaps.retain(|gap| !gap.contains("Upgrade to GitHub"));
-        let (branch, mut rules, mut after) = (first.whole()?, Rules::default(), None);
+        let branch = first.whole()?;
+        let mut rules = Rules::default();
+        let mut after = None;
         if let Some(classic) = branch.ref_update_rule {
             rules.add_classic(classic);
         }
         let mut next = branch.rules;
         while let Some(page) = next.take() {
-            whole(page.nodes)?.into_iter().for_each(|rule| rules.add(rule));
-            after = next_page(page.page_info.has_next_page, page.page_info.end_cursor, after.as_ref())?;
+            whole(page.nodes)?
+                .into_iter()
+                .for_each(|rule| rules.add(rule));
+            after = next_page(
+                page.page_info.has_next_page,
+                page.page_info.end_cursor,
+                after.as_ref(),
+            )?;
             if after.is_some() {
-                let variables = |ids| Variables { ids, after: after.clone() };
-                next = self.one_node::<RulesOf, Branch>(id, variables)?.whole()?.rules;
+                let variables = |ids| Variables {
+                    ids,
+                    after: after.clone(),
+                };
+                next = self
+                    .one_node::<RulesOf, Branch>(id, variables)?
+                    .whole()?
+                    .rules;
             }
         }
         rules.checks.sort();

@@ -31,8 +31,14 @@ pub(super) fn open_prs(stack: &LocatedStack) -> Result<Vec<u64>> {
 /// Whether a PR that was closed unmerged is still in `stack` below the PR `number`, which GitHub then won't merge.
 pub(super) fn has_closed_below(stack: &LocatedStack, number: u64) -> bool {
     let entries = stack.entries.nodes.iter().flatten().flatten();
-    let prs = || entries.clone().filter_map(|entry| Some((entry.position, entry.pull_request.as_ref()?)));
-    let own = prs().find(|(_, pr)| pr.number.unsigned_abs() == number).map(|(position, _)| position);
+    let prs = || {
+        entries
+            .clone()
+            .filter_map(|entry| Some((entry.position, entry.pull_request.as_ref()?)))
+    };
+    let own = prs()
+        .find(|(_, pr)| pr.number.unsigned_abs() == number)
+        .map(|(position, _)| position);
     prs().any(|(position, pr)| pr.state == PullRequestState::CLOSED && Some(position) < own)
 }
 
@@ -40,9 +46,14 @@ impl GitHub {
     /// Whether the server has stacks. Any read shows that; before the first, this reads no PRs to find out.
     pub(super) fn probe(&self) -> bool {
         let mut probed_at = lock(&self.probed_at);
-        if self.has_stacks.get().is_none() && probed_at.is_none_or(|at| at.elapsed() > PROBE_AGAIN_AFTER) {
+        if self.has_stacks.get().is_none()
+            && probed_at.is_none_or(|at| at.elapsed() > PROBE_AGAIN_AFTER)
+        {
             // The next read meets the same failure, and reports it.
-            let _ = self.execute::<PullRequests>(self.pages_after(Vec::new(), &Lists::default()), Effect::Batch);
+            let _ = self.execute::<PullRequests>(
+                self.pages_after(Vec::new(), &Lists::default()),
+                Effect::Batch,
+            );
             *probed_at = Some(Instant::now());
         }
         self.has_stacks.get() == Some(&true)
@@ -57,15 +68,25 @@ impl GitHub {
         let linked = open_prs(&stack)?;
         match numbers.strip_prefix(linked.as_slice()) {
             _ if linked.starts_with(&numbers) => Ok(()),
-            Some(rest) => changed(self.call(Route::AddToStack { stack: stack.number, prs: rest })?),
-            None => Err(Error::refused(format!("#{} is already in a stack with other PRs", bottom.number))),
+            Some(rest) => changed(self.call(Route::AddToStack {
+                stack: stack.number,
+                prs: rest,
+            })?),
+            None => Err(Error::refused(format!(
+                "#{} is already in a stack with other PRs",
+                bottom.number
+            ))),
         }
     }
 
     /// Dissolves the stack that `pr` is in, if any. GitHub can't take a single PR out.
     pub(super) fn unstack(&self, pr: &Located) -> Result<()> {
-        let Some(stack) = &pr.stack else { return Ok(()) };
-        match self.call(Route::Unstack { stack: stack.number })? {
+        let Some(stack) = &pr.stack else {
+            return Ok(());
+        };
+        match self.call(Route::Unstack {
+            stack: stack.number,
+        })? {
             reply if reply.status == 404 => Ok(()),
             reply => changed(reply),
         }
@@ -74,7 +95,8 @@ impl GitHub {
 
 fn changed(reply: Reply) -> Result<()> {
     match reply.status {
-        404 => Err(Error::refused("this repository has no native stacks").hint("unset `forge.native_stack`")),
+        404 => Err(Error::refused("this repository has no native stacks")
+            .hint("unset `forge.native_stack`")),
         409 => Err(Error::stale(reply.words())),
         _ => reply.ok().map(drop),
     }

@@ -4,30 +4,55 @@ use qrspi_model::TicketId;
 
 use super::Scope;
 use super::queries::issues::{
-    IssueFilter, IssueIDComparator, IssueLabelCollectionFilter, IssueLabelFilter, NullableProjectFilter,
-    NumberComparator, StringComparator, TeamFilter, WorkflowStateFilter,
+    IssueFilter, IssueIDComparator, IssueLabelCollectionFilter, IssueLabelFilter,
+    NullableProjectFilter, NumberComparator, StringComparator, TeamFilter, WorkflowStateFilter,
 };
 
 fn called(name: &str) -> Option<StringComparator> {
-    Some(StringComparator { eq_ignore_case: Some(name.into()), ..Default::default() })
+    Some(StringComparator {
+        eq_ignore_case: Some(name.into()),
+        ..Default::default()
+    })
 }
 
 pub(super) fn unfinished() -> WorkflowStateFilter {
-    let finished = ["completed", "canceled", "duplicate"].map(String::from).into();
-    let type_ = Some(StringComparator { nin: Some(finished), ..Default::default() });
-    WorkflowStateFilter { type_, ..Default::default() }
+    let finished = ["completed", "canceled", "duplicate"]
+        .map(String::from)
+        .into();
+    let type_ = Some(StringComparator {
+        nin: Some(finished),
+        ..Default::default()
+    });
+    WorkflowStateFilter {
+        type_,
+        ..Default::default()
+    }
 }
 
 pub(super) fn named(names: &[&str]) -> WorkflowStateFilter {
-    let each = names.iter().map(|name| WorkflowStateFilter { name: called(name), ..Default::default() });
-    WorkflowStateFilter { or: Some(each.collect()), ..Default::default() }
+    let each = names.iter().map(|name| WorkflowStateFilter {
+        name: called(name),
+        ..Default::default()
+    });
+    WorkflowStateFilter {
+        or: Some(each.collect()),
+        ..Default::default()
+    }
 }
 
 pub(super) fn within(scope: &Scope, state: WorkflowStateFilter) -> IssueFilter {
-    let labelled = |name| IssueLabelCollectionFilter { some: Some(IssueLabelFilter { name: called(name) }) };
+    let labelled = |name| IssueLabelCollectionFilter {
+        some: Some(IssueLabelFilter { name: called(name) }),
+    };
     IssueFilter {
-        team: scope.team.as_deref().map(|key| TeamFilter { key: called(key) }),
-        project: scope.project.as_deref().map(|name| NullableProjectFilter { name: called(name) }),
+        team: scope
+            .team
+            .as_deref()
+            .map(|key| TeamFilter { key: called(key) }),
+        project: scope
+            .project
+            .as_deref()
+            .map(|name| NullableProjectFilter { name: called(name) }),
         labels: scope.label.as_deref().map(labelled),
         state: Some(state),
         ..Default::default()
@@ -36,15 +61,39 @@ pub(super) fn within(scope: &Scope, state: WorkflowStateFilter) -> IssueFilter {
 
 /// There is no filter by identifier, so this goes by team and number. `ids` must be sorted.
 pub(super) fn identified(ids: &[&TicketId]) -> IssueFilter {
-    let teams = ids.chunk_by(|one, other| one.prefix() == other.prefix()).map(|ids| {
-        let team = ids.first().map(|id| TeamFilter { key: called(id.prefix()) });
-        let number = Some(NumberComparator { in_: Some(ids.iter().map(|id| id.number().into()).collect()) });
-        let both = vec![IssueFilter { team, ..Default::default() }, IssueFilter { number, ..Default::default() }];
-        IssueFilter { and: Some(both), ..Default::default() }
-    });
-    IssueFilter { or: Some(teams.collect()), ..Default::default() }
+    let teams = ids
+        .chunk_by(|one, other| one.prefix() == other.prefix())
+        .map(|ids| {
+            let team = ids.first().map(|id| TeamFilter {
+                key: called(id.prefix()),
+            });
+            let number = Some(NumberComparator {
+                in_: Some(ids.iter().map(|id| id.number().into()).collect()),
+            });
+            let both = vec![
+                IssueFilter {
+                    team,
+                    ..Default::default()
+                },
+                IssueFilter {
+                    number,
+                    ..Default::default()
+                },
+            ];
+            IssueFilter {
+                and: Some(both),
+                ..Default::default()
+            }
+        });
+    IssueFilter {
+        or: Some(teams.collect()),
+        ..Default::default()
+    }
 }
 
 pub(super) fn with_uuids(uuids: Vec<String>) -> IssueFilter {
-    IssueFilter { id: Some(IssueIDComparator { in_: Some(uuids) }), ..Default::default() }
+    IssueFilter {
+        id: Some(IssueIDComparator { in_: Some(uuids) }),
+        ..Default::default()
+    }
 }

@@ -14,27 +14,51 @@ const ACCESS_HINT: &str = "give the key read and write access to the team's issu
 
 impl Linear {
     /// Sends an operation. The reply may hold errors.
-    pub(super) fn execute<Q: GraphQLQuery>(&self, variables: Q::Variables, effect: Effect) -> Result<Reply> {
+    pub(super) fn execute<Q: GraphQLQuery>(
+        &self,
+        variables: Q::Variables,
+        effect: Effect,
+    ) -> Result<Reply> {
         let body = serde_json::to_value(Q::build_query(variables)).context("can't form a query")?;
-        let request = Request { effect, ..Request::new(Method::POST, self.url.clone(), Some(body)) };
+        let request = Request {
+            effect,
+            ..Request::new(Method::POST, self.url.clone(), Some(body))
+        };
         self.transport.send(&request, &self.auth)
     }
 
     /// Runs a query, all of which must succeed.
-    pub(super) fn query<Q: GraphQLQuery>(&self, variables: Q::Variables) -> Result<Q::ResponseData> {
+    pub(super) fn query<Q: GraphQLQuery>(
+        &self,
+        variables: Q::Variables,
+    ) -> Result<Q::ResponseData> {
         data(&self.execute::<Q>(variables, Effect::Read)?, "")
     }
 
     /// Runs a mutation, once.
-    pub(super) fn mutate<Q: GraphQLQuery>(&self, variables: Q::Variables) -> Result<Q::ResponseData> {
+    pub(super) fn mutate<Q: GraphQLQuery>(
+        &self,
+        variables: Q::Variables,
+    ) -> Result<Q::ResponseData> {
         let reply = self.execute::<Q>(variables, Effect::Write)?;
-        let unknown = |error: Error| if error.is_retryable() { error.hint(UNKNOWN_OUTCOME_HINT) } else { error };
+        let unknown = |error: Error| {
+            if error.is_retryable() {
+                error.hint(UNKNOWN_OUTCOME_HINT)
+            } else {
+                error
+            }
+        };
         let result = data(&reply, "").map_err(unknown)?;
-        let mut payloads = reply.json["data"].as_object().into_iter().flat_map(|fields| fields.values());
+        let mut payloads = reply.json["data"]
+            .as_object()
+            .into_iter()
+            .flat_map(|fields| fields.values());
         if payloads.all(|payload| payload["success"] == true) {
             return Ok(result);
         }
-        Err(Error::refused("Linear did not make the change, and gave no reason"))
+        Err(Error::refused(
+            "Linear did not make the change, and gave no reason",
+        ))
     }
 
     /// Every node of the connection at `pointer`.
@@ -43,9 +67,13 @@ impl Linear {
         pointer: &str,
         variables: impl Fn(Option<String>) -> Q::Variables,
     ) -> Result<Vec<T>> {
-        let (mut nodes, mut after) = (Vec::new(), None);
+        let mut nodes = Vec::new();
+        let mut after = None;
         loop {
-            let page: Page<T> = data(&self.execute::<Q>(variables(after.clone()), Effect::Read)?, pointer)?;
+            let page: Page<T> = data(
+                &self.execute::<Q>(variables(after.clone()), Effect::Read)?,
+                pointer,
+            )?;
             after = page.page_info.next(after.as_ref())?;
             nodes.extend(page.nodes);
             if after.is_none() {
@@ -72,14 +100,17 @@ fn error(reply: &Reply) -> Error {
             _ => reply.unexpected(reply.words()).hint(URL_HINT),
         };
     };
-    let (words, details) = (reply.words(), &first["extensions"]);
+    let words = reply.words();
+    let details = &first["extensions"];
     let explained = |error: Error| match details["userPresentableMessage"].as_str() {
         Some(more) if !words.contains(more) => error.because(reply.one_line(more)),
         _ => error,
     };
     let is = |code: &str, kind: &str| details["code"] == code || details["type"] == kind;
     if is("AUTHENTICATION_ERROR", "authentication error") || words.contains("as a Bearer token") {
-        Error::failed("Linear did not accept the token").because(&words).hint(LOGIN_HINT)
+        Error::failed("Linear did not accept the token")
+            .because(&words)
+            .hint(LOGIN_HINT)
     } else if is("FORBIDDEN", "forbidden") {
         explained(Error::failed(&words)).hint(ACCESS_HINT)
     } else if details["code"] == "GRAPHQL_VALIDATION_FAILED" {
@@ -94,7 +125,9 @@ fn error(reply: &Reply) -> Error {
 /// Whether a reply says only that the issue asked for is not there.
 pub(super) fn is_missing(reply: &Reply) -> bool {
     let says_so = |error: &Value| {
-        error["message"].as_str().is_some_and(|message| message.starts_with("Entity not found"))
+        error["message"]
+            .as_str()
+            .is_some_and(|message| message.starts_with("Entity not found"))
             && error["path"].as_array().is_none_or(|path| path.len() == 1)
     };
     !reply.errors().is_empty() && reply.errors().iter().all(says_so)
@@ -102,7 +135,10 @@ pub(super) fn is_missing(reply: &Reply) -> bool {
 
 /// Whether a query failed on reaching for an issue's relations, as it may when one leads into a private team.
 pub(super) fn is_about_relations(reply: &Reply) -> bool {
-    let steps = reply.errors().iter().flat_map(|error| error["path"].as_array().into_iter().flatten());
+    let steps = reply
+        .errors()
+        .iter()
+        .flat_map(|error| error["path"].as_array().into_iter().flatten());
     steps.into_iter().any(|step| step == "inverseRelations")
 }
 

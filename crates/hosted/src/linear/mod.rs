@@ -23,7 +23,8 @@ pub use settings::{API_URL, Auth, Scope, Settings, Statuses};
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
 const LOGIN_HINT: &str = "set LINEAR_API_KEY to a personal API key, from Linear's settings under Security & access; \
                           an OAuth token must be given as one, and must not have expired";
-const URL_HINT: &str = "check the tracker's URL, which is Linear's GraphQL endpoint unless it is set";
+const URL_HINT: &str =
+    "check the tracker's URL, which is Linear's GraphQL endpoint unless it is set";
 
 type Tickets = BTreeMap<TicketId, Result<Ticket>>;
 
@@ -39,13 +40,40 @@ pub struct Linear {
 impl Linear {
     /// Makes a client. Nothing is sent yet.
     pub fn new(settings: Settings) -> Result<Self> {
-        let Settings { url, auth, scope, statuses, network } = settings;
-        let url = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| Error::usage("Linear's address is not a web URL").hint(URL_HINT))?;
-        let (longest_wait, pause) = (network.longest_wait.min(LONGEST_WAIT), network.pause.or(Some(Duration::ZERO)));
-        let service = Service { name: "Linear", login_hint: LOGIN_HINT };
-        let transport = Transport::new(service, &url, Network { longest_wait, pause, ..network })?;
-        Ok(Self { transport, url: url.into(), auth, scope, statuses })
+        let Settings {
+            url,
+            auth,
+            scope,
+            statuses,
+            network,
+        } = settings;
+        let url = Url::parse(url.trim())
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url =
+            url.ok_or_else(|| Error::usage("Linear's address is not a web URL").hint(URL_HINT))?;
+        let longest_wait = network.longest_wait.min(LONGEST_WAIT);
+        let pause = network.pause.or(Some(Duration::ZERO));
+        let service = Service {
+            name: "Linear",
+            login_hint: LOGIN_HINT,
+        };
+        let transport = Transport::new(
+            service,
+            &url,
+            Network {
+                longest_wait,
+                pause,
+                ..network
+            },
+        )?;
+        Ok(Self {
+            transport,
+            url: url.into(),
+            auth,
+            scope,
+            statuses,
+        })
     }
 
     /// The last known share, from 0 to 1, that is left of the scarcest rate limit. `None` if none has been seen.
@@ -70,32 +98,39 @@ impl Credentials for Auth {
 
 impl Tracker for Linear {
     fn read(&self, ids: &[TicketId]) -> Result<Tickets> {
-        self.by_id(ids).map_err(|error| error.while_doing("can't read tickets from Linear"))
+        self.by_id(ids)
+            .map_err(|error| error.while_doing("can't read tickets from Linear"))
     }
 
     fn list(&self) -> Result<Tickets> {
-        self.in_scope(filters::unfinished()).map_err(|error| error.while_doing("can't list tickets in Linear"))
+        self.in_scope(filters::unfinished())
+            .map_err(|error| error.while_doing("can't list tickets in Linear"))
     }
 
     fn active(&self) -> Result<Tickets> {
         let states = filters::named(&self.statuses.active());
-        self.in_scope(states).map_err(|error| error.while_doing("can't list tickets in Linear"))
+        self.in_scope(states)
+            .map_err(|error| error.while_doing("can't list tickets in Linear"))
     }
 
     fn create(&self, new: &NewTicket) -> Result<TicketId> {
-        self.make(new).map_err(|error| error.while_doing("can't make the ticket in Linear"))
+        self.make(new)
+            .map_err(|error| error.while_doing("can't make the ticket in Linear"))
     }
 
     fn block(&self, id: &TicketId, blocker: &TicketId) -> Result<()> {
-        self.relate(id, blocker).map_err(|error| error.while_doing(format!("can't have {id} wait for {blocker}")))
+        self.relate(id, blocker)
+            .map_err(|error| error.while_doing(format!("can't have {id} wait for {blocker}")))
     }
 
     fn select(&self, id: &TicketId, _assignee: &str) -> Result<()> {
-        self.choose(id).map_err(|error| error.while_doing(format!("can't select {id}")))
+        self.choose(id)
+            .map_err(|error| error.while_doing(format!("can't select {id}")))
     }
 
     fn report(&self, id: &TicketId, progress: Progress, links: &[Link]) -> Result<()> {
-        self.tell(id, progress, links).map_err(|error| error.while_doing(format!("can't update {id} in Linear")))
+        self.tell(id, progress, links)
+            .map_err(|error| error.while_doing(format!("can't update {id} in Linear")))
     }
 
     /// Linear's GitHub integration would link a PR by its branch's name, and finish the ticket when that PR merges.

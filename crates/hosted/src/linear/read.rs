@@ -25,18 +25,28 @@ const CROWDED_PAGE: usize = 20;
 impl Linear {
     pub(super) fn in_scope(&self, state: WorkflowStateFilter) -> Result<Tickets> {
         let filter = filters::within(&self.scope, state);
-        let issues = self.issues(Variables { filter, first: FIRST_PAGE, each: FEW, ..Default::default() })?;
+        let issues = self.issues(Variables {
+            filter,
+            first: FIRST_PAGE,
+            each: FEW,
+            ..Default::default()
+        })?;
         // One issue is proof that every name in the scope is right.
         if issues.is_empty() && self.scope != Default::default() {
             self.places()?;
         }
-        let named = issues.into_iter().filter_map(|issue| match issue.identifier.parse() {
-            Ok(id) => Some((id, issue)),
-            Err(_) => {
-                self.transport.warn(format!("{} is passed over: a ticket's id begins with a letter", issue.identifier));
-                None
-            }
-        });
+        let named = issues
+            .into_iter()
+            .filter_map(|issue| match issue.identifier.parse() {
+                Ok(id) => Some((id, issue)),
+                Err(_) => {
+                    self.transport.warn(format!(
+                        "{} is passed over: a ticket's id begins with a letter",
+                        issue.identifier
+                    ));
+                    None
+                }
+            });
         self.tickets(named.collect())
     }
 
@@ -44,9 +54,20 @@ impl Linear {
         let mut unseen: BTreeSet<_> = ids.iter().collect();
         let mut found = Vec::new();
         for ids in Vec::from_iter(unseen.clone()).chunks(PAGE) {
-            let (filter, first) = (filters::identified(ids), ids.len() as i64);
-            for issue in self.issues(Variables { filter, first, archived: true, each: FEW, ..Default::default() })? {
-                let id = issue.identifier.parse::<TicketId>().ok().filter(|id| unseen.remove(id));
+            let filter = filters::identified(ids);
+            let first = ids.len() as i64;
+            for issue in self.issues(Variables {
+                filter,
+                first,
+                archived: true,
+                each: FEW,
+                ..Default::default()
+            })? {
+                let id = issue
+                    .identifier
+                    .parse::<TicketId>()
+                    .ok()
+                    .filter(|id| unseen.remove(id));
                 found.extend(id.map(|id| (id, issue)));
             }
         }
@@ -66,32 +87,52 @@ impl Linear {
     }
 
     fn moved(&self, id: &TicketId) -> Result<Option<Ticket>> {
-        let Some(located) = self.locate(&id.to_string())? else { return Ok(None) };
+        let Some(located) = self.locate(&id.to_string())? else {
+            return Ok(None);
+        };
         self.whole(&located.id)?.ticket(&self.statuses).map(Some)
     }
 
     /// What a write needs to know of the issue with this UUID or identifier, present or past.
     pub(super) fn locate(&self, id: &str) -> Result<Option<Located>> {
         let reply = self.execute::<Locate>(locate::Variables { id: id.into() }, Effect::Read)?;
-        if is_missing(&reply) { Ok(None) } else { data(&reply, "/issue").map(Some) }
+        if is_missing(&reply) {
+            Ok(None)
+        } else {
+            data(&reply, "/issue").map(Some)
+        }
     }
 
     /// Reads what is missing from `issues`, and makes tickets of them.
     fn tickets(&self, issues: Vec<(TicketId, Issue)>) -> Result<Tickets> {
-        let (whole, partial): (Vec<_>, Vec<_>) = issues.into_iter().partition(|(_, issue)| issue.is_whole());
-        let mut tickets: Tickets = whole.into_iter().map(|(id, issue)| (id, issue.ticket(&self.statuses))).collect();
+        let (whole, partial): (Vec<_>, Vec<_>) =
+            issues.into_iter().partition(|(_, issue)| issue.is_whole());
+        let mut tickets: Tickets = whole
+            .into_iter()
+            .map(|(id, issue)| (id, issue.ticket(&self.statuses)))
+            .collect();
         let mut batches: Vec<_> = partial.chunks(CROWDED_PAGE).collect();
         while let Some(batch) = batches.pop() {
-            let mut again = self.issues(crowded(batch.iter().map(|(_, issue)| issue.id.clone()).collect()))?;
+            let mut again = self.issues(crowded(
+                batch.iter().map(|(_, issue)| issue.id.clone()).collect(),
+            ))?;
             // One relation that can't be read spoils its whole batch, so halve that until it stands alone.
             if batch.len() > 1 && again.iter().any(|issue| issue.inverse_relations.is_none()) {
                 batches.extend(batch.chunks(batch.len().div_ceil(2)));
                 continue;
             }
             for (id, first) in batch {
-                let issue = again.iter().position(|issue| issue.id == first.id).map(|at| again.swap_remove(at));
-                let issue = issue.ok_or_else(incomplete).and_then(|issue| self.finish(issue));
-                tickets.insert(id.clone(), issue.and_then(|issue| issue.ticket(&self.statuses)));
+                let issue = again
+                    .iter()
+                    .position(|issue| issue.id == first.id)
+                    .map(|at| again.swap_remove(at));
+                let issue = issue
+                    .ok_or_else(incomplete)
+                    .and_then(|issue| self.finish(issue));
+                tickets.insert(
+                    id.clone(),
+                    issue.and_then(|issue| issue.ticket(&self.statuses)),
+                );
             }
         }
         Ok(tickets)
@@ -99,14 +140,21 @@ impl Linear {
 
     /// One issue, with all its labels and relations.
     pub(super) fn whole(&self, uuid: &str) -> Result<Issue> {
-        self.finish(self.issues(crowded(vec![uuid.into()]))?.pop().ok_or_else(incomplete)?)
+        self.finish(
+            self.issues(crowded(vec![uuid.into()]))?
+                .pop()
+                .ok_or_else(incomplete)?,
+        )
     }
 
     fn finish(&self, mut issue: Issue) -> Result<Issue> {
         while issue.has_more() {
             let variables = Variables {
                 labels_after: issue.labels.page_info.end_cursor.clone(),
-                relations_after: issue.inverse_relations.as_ref().and_then(|page| page.page_info.end_cursor.clone()),
+                relations_after: issue
+                    .inverse_relations
+                    .as_ref()
+                    .and_then(|page| page.page_info.end_cursor.clone()),
                 ..crowded(vec![issue.id.clone()])
             };
             let more = self.issues(variables)?.pop().ok_or_else(incomplete)?;
@@ -122,7 +170,11 @@ impl Linear {
     /// Every page of issues. A page whose relations can't all be read comes with none.
     fn issues(&self, mut variables: Variables) -> Result<Vec<Issue>> {
         let mut issues = Vec::new();
-        let mut largest = if variables.each == FEW { PAGE as i64 } else { variables.first };
+        let mut largest = if variables.each == FEW {
+            PAGE as i64
+        } else {
+            variables.first
+        };
         variables.with_relations = true;
         loop {
             let reply = self.execute::<Issues>(variables.clone(), Effect::Read)?;
@@ -133,7 +185,8 @@ impl Linear {
                 continue;
             } else {
                 let page: Page<Issue> = data(&reply, "/issues")?;
-                (variables.after, variables.with_relations) = (page.page_info.next(variables.after.as_ref())?, true);
+                variables.after = page.page_info.next(variables.after.as_ref())?;
+                variables.with_relations = true;
                 issues.extend(page.nodes);
                 if variables.after.is_none() {
                     return Ok(issues);
@@ -147,5 +200,11 @@ impl Linear {
 /// Asks for issues with many labels or relations.
 fn crowded(uuids: Vec<String>) -> Variables {
     let first = uuids.len() as i64;
-    Variables { filter: filters::with_uuids(uuids), first, archived: true, each: MANY, ..Default::default() }
+    Variables {
+        filter: filters::with_uuids(uuids),
+        first,
+        archived: true,
+        each: MANY,
+        ..Default::default()
+    }
 }

@@ -81,42 +81,75 @@ impl Issue {
     }
 
     pub fn has_more(&self) -> bool {
-        self.labels.page_info.has_next_page || self.inverse_relations.iter().any(|page| page.page_info.has_next_page)
+        self.labels.page_info.has_next_page
+            || self
+                .inverse_relations
+                .iter()
+                .any(|page| page.page_info.has_next_page)
     }
 
     pub fn blockers(&self) -> impl Iterator<Item = &Related> {
         let relations = self.inverse_relations.iter().flat_map(|page| &page.nodes);
-        relations.filter(|relation| relation.kind == "blocks").map(|relation| &relation.issue)
+        relations
+            .filter(|relation| relation.kind == "blocks")
+            .map(|relation| &relation.issue)
     }
 
     pub fn ticket(self, statuses: &Statuses) -> Result<Ticket> {
         let blocker = |other: &Related| {
             let status = statuses.status(&other.state.name, &other.state.kind, other.trashed);
-            Ok(Blocker { id: blocker_id(&other.identifier)?, status: Some(status) })
+            Ok(Blocker {
+                id: blocker_id(&other.identifier)?,
+                status: Some(status),
+            })
         };
         let unread = self.inverse_relations.is_none().then(stand_in::unreadable);
-        let blockers = self.blockers().map(blocker).chain(unread).collect::<Result<_>>()?;
+        let blockers = self
+            .blockers()
+            .map(blocker)
+            .chain(unread)
+            .collect::<Result<_>>()?;
         let status = match statuses.status(&self.state.name, &self.state.kind, self.trashed) {
-            TicketStatus::Selected if self.archived_at.is_some() => TicketStatus::Other("archived".into()),
+            TicketStatus::Selected if self.archived_at.is_some() => {
+                TicketStatus::Other("archived".into())
+            }
             status => status,
         };
         let progress = match status {
             TicketStatus::Done => Some(Progress::Done),
             TicketStatus::Cancelled => None,
-            _ => [Progress::DesignReview, Progress::PlanReview, Progress::CodeReview]
-                .into_iter()
-                .find(|progress| same(statuses.name(*progress), &self.state.name)),
+            _ => [
+                Progress::DesignReview,
+                Progress::PlanReview,
+                Progress::CodeReview,
+            ]
+            .into_iter()
+            .find(|progress| same(statuses.name(*progress), &self.state.name)),
         };
         Ok(Ticket {
-            assignee: self.assignee.or(self.delegate).map(|person| person.display_name),
+            assignee: self
+                .assignee
+                .or(self.delegate)
+                .map(|person| person.display_name),
             blockers,
-            labels: self.labels.nodes.into_iter().map(|label| label.name).collect(),
+            labels: self
+                .labels
+                .nodes
+                .into_iter()
+                .map(|label| label.name)
+                .collect(),
             // Zero is no priority, and one is urgent.
             priority: Some(self.priority as u32).filter(|priority| *priority > 0),
             url: Some(self.url),
             project: self.project.map(|project| project.name),
             progress,
-            ..Ticket::new(TicketText { title: self.title, body: self.description.unwrap_or_default() }, status)
+            ..Ticket::new(
+                TicketText {
+                    title: self.title,
+                    body: self.description.unwrap_or_default(),
+                },
+                status,
+            )
         })
     }
 }

@@ -20,14 +20,28 @@ pub(super) struct Places {
 
 impl Places {
     pub fn projects_of(&self, team: &Team) -> Vec<String> {
-        let has_team = |project: &&Project| project.teams.nodes.iter().any(|member| member.id == team.id);
-        self.projects.iter().filter(has_team).map(|project| project.id.clone()).collect()
+        let has_team = |project: &&Project| {
+            project
+                .teams
+                .nodes
+                .iter()
+                .any(|member| member.id == team.id)
+        };
+        self.projects
+            .iter()
+            .filter(has_team)
+            .map(|project| project.id.clone())
+            .collect()
     }
 
     /// The team's own label, or the workspace's.
     pub fn label_of(&self, team: &Team) -> Option<String> {
-        let is_usable = |label: &&Label| label.team.as_ref().is_none_or(|owner| owner.id == team.id);
-        self.labels.iter().find(is_usable).map(|label| label.id.clone())
+        let is_usable =
+            |label: &&Label| label.team.as_ref().is_none_or(|owner| owner.id == team.id);
+        self.labels
+            .iter()
+            .find(is_usable)
+            .map(|label| label.id.clone())
     }
 }
 
@@ -35,27 +49,45 @@ impl Linear {
     /// Fails if a name matches nothing, or if no issue could match them all.
     pub(super) fn places(&self) -> Result<Places> {
         let none = |what: &str, name: &str| {
-            Error::usage(format!("Linear has no {what} {name:?} that this key can see"))
-                .hint(format!("check the {what}'s name, and that the key's account may see it"))
+            Error::usage(format!(
+                "Linear has no {what} {name:?} that this key can see"
+            ))
+            .hint(format!(
+                "check the {what}'s name, and that the key's account may see it"
+            ))
         };
-        let mut teams: Vec<Team> = self.all::<q::Teams, _>("/teams", |after| teams::Variables { after })?;
+        let mut teams: Vec<Team> =
+            self.all::<q::Teams, _>("/teams", |after| teams::Variables { after })?;
         if let Some(key) = &self.scope.team {
-            let hint = format!("name a team by its key, which is one of: {}", keys(&teams).join(", "));
+            let hint = format!(
+                "name a team by its key, which is one of: {}",
+                keys(&teams).join(", ")
+            );
             teams.retain(|team| same(&team.key, key));
             if teams.is_empty() {
                 return Err(none("team", key).hint(hint));
             }
         }
-        let mut places = Places { teams: Vec::new(), projects: Vec::new(), labels: Vec::new() };
+        let mut places = Places {
+            teams: Vec::new(),
+            projects: Vec::new(),
+            labels: Vec::new(),
+        };
         if let Some(name) = &self.scope.project {
-            places.projects = self.query::<q::Projects>(projects::Variables { name: name.clone() })?.projects.nodes;
+            places.projects = self
+                .query::<q::Projects>(projects::Variables { name: name.clone() })?
+                .projects
+                .nodes;
             if places.projects.is_empty() {
                 return Err(none("project", name));
             }
             teams.retain(|team| !places.projects_of(team).is_empty());
         }
         if let Some(name) = &self.scope.label {
-            let variables = |after| labels::Variables { name: name.clone(), after };
+            let variables = |after| labels::Variables {
+                name: name.clone(),
+                after,
+            };
             places.labels = self.all::<q::Labels, _>("/issueLabels", variables)?;
             if places.labels.is_empty() {
                 return Err(none("label", name));
@@ -70,14 +102,19 @@ impl Linear {
     }
 
     fn states(&self, teams: &[String]) -> Result<Vec<State>> {
-        self.all::<q::States, _>("/workflowStates", |after| states::Variables { teams: teams.into(), after })
+        self.all::<q::States, _>("/workflowStates", |after| states::Variables {
+            teams: teams.into(),
+            after,
+        })
     }
 
     /// The id of the state called `name`, in the team with this key.
     pub(super) fn state(&self, team: &str, name: &str) -> Result<String> {
         let states = self.states(&[team.into()])?;
         let state = states.iter().find(|state| same(&state.name, name));
-        state.map(|state| state.id.clone()).ok_or_else(|| lacks(team, &[name], &Vec::from_iter(&states)))
+        state
+            .map(|state| state.id.clone())
+            .ok_or_else(|| lacks(team, &[name], &Vec::from_iter(&states)))
     }
 
     pub(super) fn verify(&self) -> Result<String> {
@@ -86,17 +123,38 @@ impl Linear {
         let states = self.states(&keys(&teams))?;
         for team in &teams {
             if format!("{}-1", team.key).parse::<TicketId>().is_err() {
-                return Err(Error::usage(format!("the issues of team {} can't be tickets", team.key))
-                    .hint("give the team a key that begins with a letter, or leave it out of the scope"));
+                return Err(Error::usage(format!(
+                    "the issues of team {} can't be tickets",
+                    team.key
+                ))
+                .hint(
+                    "give the team a key that begins with a letter, or leave it out of the scope",
+                ));
             }
-            let own: Vec<_> = states.iter().filter(|state| state.team.id == team.id).collect();
-            let wanted = self.statuses.active().into_iter().chain([self.statuses.done.as_str()]);
-            let missing: Vec<_> = wanted.filter(|name| !own.iter().any(|state| same(&state.name, name))).collect();
+            let own: Vec<_> = states
+                .iter()
+                .filter(|state| state.team.id == team.id)
+                .collect();
+            let wanted = self
+                .statuses
+                .active()
+                .into_iter()
+                .chain([self.statuses.done.as_str()]);
+            let missing: Vec<_> = wanted
+                .filter(|name| !own.iter().any(|state| same(&state.name, name)))
+                .collect();
             if !missing.is_empty() {
                 return Err(lacks(&team.key, &missing, &own));
             }
-            let is_active = |state: &State| self.statuses.active().iter().any(|name| same(&state.name, name));
-            let is_final = |state: &State| matches!(state.type_.as_str(), "completed" | "canceled" | "duplicate");
+            let is_active = |state: &State| {
+                self.statuses
+                    .active()
+                    .iter()
+                    .any(|name| same(&state.name, name))
+            };
+            let is_final = |state: &State| {
+                matches!(state.type_.as_str(), "completed" | "canceled" | "duplicate")
+            };
             if let Some(state) = own.iter().find(|state| is_active(state) && is_final(state)) {
                 return Err(Error::usage(format!(
                     "in team {}, {:?} is a status that ends an issue",

@@ -29,7 +29,13 @@ impl Settings {
     /// Settings for all of a workspace on Linear itself, with the default statuses.
     pub fn new(auth: Auth) -> Self {
         let (scope, statuses, network) = Default::default();
-        Self { url: API_URL.into(), auth, scope, statuses, network }
+        Self {
+            url: API_URL.into(),
+            auth,
+            scope,
+            statuses,
+            network,
+        }
     }
 }
 
@@ -92,7 +98,12 @@ impl Statuses {
 
     /// Those of a ticket that is selected or under way.
     pub(super) fn active(&self) -> [&str; 4] {
-        [&self.selected, &self.design_review, &self.plan_review, &self.code_review]
+        [
+            &self.selected,
+            &self.design_review,
+            &self.plan_review,
+            &self.code_review,
+        ]
     }
 }
 

@@ -17,7 +17,9 @@ pub(super) fn wait(reply: &Reply, earlier: u32) -> Option<Duration> {
     let retry_after = reply.number("retry-after");
     let says_so = |message: &Value| {
         let message = message.as_str().unwrap_or_default().to_ascii_lowercase();
-        ["rate limit", "submitted too quickly", "abuse detection"].iter().any(|words| message.contains(words))
+        ["rate limit", "submitted too quickly", "abuse detection"]
+            .iter()
+            .any(|words| message.contains(words))
     };
     let is_limit = |error: &Value| {
         matches!(error["type"].as_str(), Some("RATE_LIMITED" | "RATE_LIMIT"))
@@ -34,27 +36,46 @@ pub(super) fn wait(reply: &Reply, earlier: u32) -> Option<Duration> {
         _ => false,
     };
     is_refused.then(|| {
-        let spent = named(reply).filter(|(_, share, _)| *share == 0.0).filter_map(|(.., renewed)| renewed);
-        let at_reset = until_reset(reply).filter(|_| is_spent).or(spent.max()).map(|seconds| seconds.saturating_add(1));
-        Duration::from_secs(retry_after.or(at_reset).unwrap_or(60 << earlier.min(6)).clamp(1, 86_400))
+        let spent = named(reply)
+            .filter(|(_, share, _)| *share == 0.0)
+            .filter_map(|(.., renewed)| renewed);
+        let at_reset = until_reset(reply)
+            .filter(|_| is_spent)
+            .or(spent.max())
+            .map(|seconds| seconds.saturating_add(1));
+        Duration::from_secs(
+            retry_after
+                .or(at_reset)
+                .unwrap_or(60 << earlier.min(6))
+                .clamp(1, 86_400),
+        )
     })
 }
 
 fn is_hollow(data: &Value) -> bool {
-    data.as_object().map_or(data.is_null(), |fields| fields.values().all(is_hollow))
+    data.as_object()
+        .map_or(data.is_null(), |fields| fields.values().all(is_hollow))
 }
 
 fn until_reset(reply: &Reply) -> Option<u64> {
-    Some(reply.now().until(Timestamp(reply.number("x-ratelimit-reset")?.try_into().ok()?)))
+    Some(reply.now().until(Timestamp(
+        reply.number("x-ratelimit-reset")?.try_into().ok()?,
+    )))
 }
 
 /// Each named allowance that a reply shows: the share that is left, and the seconds until it is renewed.
 fn named(reply: &Reply) -> impl Iterator<Item = (&'static str, f64, Option<u64>)> {
     NAMED.into_iter().filter_map(|name| {
         let number = |part| reply.number(&format!("x-ratelimit-{name}-{part}"));
-        let share = number("remaining")? as f64 / number("limit").filter(|limit| *limit > 0)? as f64;
-        let reset = number("reset").and_then(|milliseconds| i64::try_from(milliseconds / 1_000).ok());
-        Some((name, share, reset.map(|reset| reply.now().until(Timestamp(reset)))))
+        let share =
+            number("remaining")? as f64 / number("limit").filter(|limit| *limit > 0)? as f64;
+        let reset =
+            number("reset").and_then(|milliseconds| i64::try_from(milliseconds / 1_000).ok());
+        Some((
+            name,
+            share,
+            reset.map(|reset| reply.now().until(Timestamp(reset))),
+        ))
     })
 }
 
@@ -64,18 +85,26 @@ pub(super) struct Allowances(HashMap<String, (f64, Instant)>);
 
 impl Allowances {
     pub fn note(&mut self, reply: &Reply) {
-        let after = |seconds: Option<u64>| Instant::now() + Duration::from_secs(seconds.unwrap_or(3_600).min(86_400));
-        self.0.extend(named(reply).map(|(name, share, renewed)| (name.into(), (share, after(renewed)))));
+        let after = |seconds: Option<u64>| {
+            Instant::now() + Duration::from_secs(seconds.unwrap_or(3_600).min(86_400))
+        };
+        self.0.extend(
+            named(reply).map(|(name, share, renewed)| (name.into(), (share, after(renewed)))),
+        );
         let limit = reply.number("x-ratelimit-limit").filter(|limit| *limit > 0);
         if let Some((left, limit)) = reply.number("x-ratelimit-remaining").zip(limit) {
             let renewed = after(until_reset(reply));
             let resource = reply.header("x-ratelimit-resource").unwrap_or_default();
-            self.0.insert(resource.into(), (left as f64 / limit as f64, renewed));
+            self.0
+                .insert(resource.into(), (left as f64 / limit as f64, renewed));
         }
     }
 
     pub fn lowest(&self) -> Option<f64> {
         let now = Instant::now();
-        self.0.values().map(|&(share, renewed)| if renewed < now { 1.0 } else { share }).reduce(f64::min)
+        self.0
+            .values()
+            .map(|&(share, renewed)| if renewed < now { 1.0 } else { share })
+            .reduce(f64::min)
     }
 }

@@ -23,7 +23,8 @@ const LIMIT_RETRIES: u32 = 5;
 const MOST_REDIRECTS: usize = 5;
 pub(crate) const ACCESS_HINT: &str = "give the account, and its token, write access to the repository's contents and \
                                       pull requests, and read access to its checks; `qrspi doctor` tests this";
-pub(crate) const UNKNOWN_OUTCOME_HINT: &str = "it may have taken effect; the next run looks before it writes again";
+pub(crate) const UNKNOWN_OUTCOME_HINT: &str =
+    "it may have taken effect; the next run looks before it writes again";
 
 /// What a request does, which decides whether it may be sent twice.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,8 +48,18 @@ pub(crate) struct Request {
 impl Request {
     /// A REST call: a read if it is a GET, and else a write.
     pub fn new(method: Method, url: String, body: Option<Value>) -> Self {
-        let effect = if method == Method::GET { Effect::Read } else { Effect::Write };
-        Self { method, url, body, effect, tail: None }
+        let effect = if method == Method::GET {
+            Effect::Read
+        } else {
+            Effect::Write
+        };
+        Self {
+            method,
+            url,
+            body,
+            effect,
+            tail: None,
+        }
     }
 }
 
@@ -103,7 +114,9 @@ impl Transport {
         Ok(Self {
             wire: Wire::new(&network)?,
             service,
-            pause: network.pause.unwrap_or(Duration::from_secs(u64::from(!is_loopback))),
+            pause: network
+                .pause
+                .unwrap_or(Duration::from_secs(u64::from(!is_loopback))),
             network,
             last_write: Mutex::default(),
             held_until: Mutex::new(Instant::now()),
@@ -117,7 +130,10 @@ impl Transport {
     }
 
     pub fn warn(&self, detail: String) {
-        (self.network.events)(Event::Warning { ticket: None, detail });
+        (self.network.events)(Event::Warning {
+            ticket: None,
+            detail,
+        });
     }
 
     /// Waits, unless the run is cancelled.
@@ -144,7 +160,10 @@ impl Transport {
     /// other reply.
     pub fn send(&self, request: &Request, credentials: &dyn Credentials) -> Result<Reply> {
         let name = self.service.name;
-        let (mut failures, mut limits, mut waited, mut renewed) = (0, 0, Duration::ZERO, false);
+        let mut failures = 0;
+        let mut limits = 0;
+        let mut waited = Duration::ZERO;
+        let mut renewed = false;
         loop {
             let held_until = *lock(&self.held_until);
             self.sleep_until(held_until)?;
@@ -153,13 +172,19 @@ impl Transport {
                 Ok(reply) => {
                     lock(&self.allowances).note(&reply);
                     if let Some(wait) = limits::wait(&reply, limits) {
-                        (limits, waited) = (limits + 1, waited + wait);
-                        self.hold(&reply, wait, limits <= LIMIT_RETRIES && waited <= self.network.longest_wait)?;
+                        limits = limits + 1;
+                        waited = waited + wait;
+                        self.hold(
+                            &reply,
+                            wait,
+                            limits <= LIMIT_RETRIES && waited <= self.network.longest_wait,
+                        )?;
                         continue;
                     }
                     if reply.status == 401 {
                         credentials.rejected(&token);
-                        if !std::mem::replace(&mut renewed, true) && credentials.current()? != token {
+                        if !std::mem::replace(&mut renewed, true) && credentials.current()? != token
+                        {
                             continue;
                         }
                         let error = Error::failed(format!("{name} did not accept the token"));
@@ -176,13 +201,19 @@ impl Transport {
                     return Ok(Reply::new(timeout, name, token));
                 }
                 Err(Broken::Lost(why)) => {
-                    Error::new(ErrorKind::Transient, format!("{name} did not answer")).because(why).hint("try again")
+                    Error::new(ErrorKind::Transient, format!("{name} did not answer"))
+                        .because(why)
+                        .hint("try again")
                 }
                 Err(Broken::Unreachable(why)) => {
-                    let server = Url::parse(&request.url).map(|url| url.origin().ascii_serialization());
+                    let server =
+                        Url::parse(&request.url).map(|url| url.origin().ascii_serialization());
                     let message = format!("can't reach {name} at {}", server.unwrap_or_default());
-                    let hint = "check the server's address, the network and any proxy, then try again";
-                    let error = Error::new(ErrorKind::Transient, message).because(why).hint(hint);
+                    let hint =
+                        "check the server's address, the network and any proxy, then try again";
+                    let error = Error::new(ErrorKind::Transient, message)
+                        .because(why)
+                        .hint(hint);
                     if request.effect == Effect::Write {
                         return Err(error);
                     }
@@ -209,7 +240,9 @@ impl Transport {
         if !is_bearable {
             let message = format!("{limit}; try again in {time}");
             let hint = "run the same command then; it carries on where it stopped";
-            return Err(Error::new(ErrorKind::Transient, message).because(reply.words()).hint(hint));
+            return Err(Error::new(ErrorKind::Transient, message)
+                .because(reply.words())
+                .hint(hint));
         }
         self.warn(format!("{limit}; waiting {time}"));
         let mut held_until = lock(&self.held_until);
@@ -217,24 +250,41 @@ impl Transport {
         Ok(())
     }
 
-    fn paced(&self, request: &Request, prefix: &str, token: &Secret) -> Result<Result<Reply, Broken>> {
+    fn paced(
+        &self,
+        request: &Request,
+        prefix: &str,
+        token: &Secret,
+    ) -> Result<Result<Reply, Broken>> {
         if request.effect != Effect::Write {
             return self.follow(request, prefix, token);
         }
         let mut last_write = lock(&self.last_write);
-        self.sleep(last_write.map_or(Duration::ZERO, |last| self.pause.saturating_sub(last.elapsed())))?;
+        self.sleep(last_write.map_or(Duration::ZERO, |last| {
+            self.pause.saturating_sub(last.elapsed())
+        }))?;
         let reply = self.follow(request, prefix, token);
         *last_write = Some(Instant::now());
         reply
     }
 
     /// Sends `request` once, following its redirects. The token goes only to the server that was first asked.
-    fn follow(&self, request: &Request, prefix: &str, token: &Secret) -> Result<Result<Reply, Broken>> {
-        let token = Secret(token.0.trim().into());
-        let login = HeaderValue::from_str(&format!("{prefix}{}", token.0)).ok().filter(|_| !token.0.is_empty());
+    fn follow(
+        &self,
+        request: &Request,
+        prefix: &str,
+        token: &Secret,
+    ) -> Result<Result<Reply, Broken>> {
+        let token = Secret::new(token.expose().trim());
+        let login = HeaderValue::from_str(&format!("{prefix}{}", token.expose()))
+            .ok()
+            .filter(|_| !token.expose().is_empty());
         let mut login = login.ok_or_else(|| {
-            Error::usage(format!("the token for {} is empty or malformed", self.service.name))
-                .hint(self.service.login_hint)
+            Error::usage(format!(
+                "the token for {} is empty or malformed",
+                self.service.name
+            ))
+            .hint(self.service.login_hint)
         })?;
         login.set_sensitive(true);
         let malformed = || Error::failed(format!("can't form a request to {}", self.service.name));
@@ -245,21 +295,36 @@ impl Transport {
             let mut builder = http::Request::builder()
                 .method(&request.method)
                 .uri(url.as_str())
-                .header(header::USER_AGENT, concat!("qrspi/", env!("CARGO_PKG_VERSION")));
+                .header(
+                    header::USER_AGENT,
+                    concat!("qrspi/", env!("CARGO_PKG_VERSION")),
+                );
             if url.origin() == home {
-                builder = builder.header(header::AUTHORIZATION, &login).header(header::ACCEPT, "application/json");
+                builder = builder
+                    .header(header::AUTHORIZATION, &login)
+                    .header(header::ACCEPT, "application/json");
             }
-            let body = request.body.as_ref().map(Value::to_string).unwrap_or_default();
+            let body = request
+                .body
+                .as_ref()
+                .map(Value::to_string)
+                .unwrap_or_default();
             if request.method != Method::GET {
                 builder = builder.header(header::CONTENT_TYPE, "application/json");
                 builder = builder.header(header::CONTENT_LENGTH, body.len());
             }
-            let reply = match self.wire.exchange(builder.body(body).map_err(|_| malformed())?, request.tail, cancel)? {
+            let reply = match self.wire.exchange(
+                builder.body(body).map_err(|_| malformed())?,
+                request.tail,
+                cancel,
+            )? {
                 Ok(response) => Reply::new(response, self.service.name, token.clone()),
                 Err(broken) => return Ok(Err(broken)),
             };
             // Only 307 and 308 promise that a write was not made, and it is never taken to another server.
-            let next = reply.header("location").and_then(|location| url.join(location).ok());
+            let next = reply
+                .header("location")
+                .and_then(|location| url.join(location).ok());
             let may_follow = |next: &Url| match reply.status {
                 301..=303 => request.method == Method::GET,
                 307 | 308 => request.method == Method::GET || next.origin() == home,
@@ -270,7 +335,10 @@ impl Transport {
                 None => return Ok(Ok(reply)),
             }
         }
-        Err(Error::failed(format!("{} redirects without end", self.service.name)).hint("check the server's address"))
+        Err(
+            Error::failed(format!("{} redirects without end", self.service.name))
+                .hint("check the server's address"),
+        )
     }
 }
 

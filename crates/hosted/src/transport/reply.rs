@@ -20,10 +20,21 @@ pub(crate) struct Reply {
 }
 
 impl Reply {
-    pub(super) fn new(response: http::Response<Vec<u8>>, service: &'static str, token: Secret) -> Self {
+    pub(super) fn new(
+        response: http::Response<Vec<u8>>,
+        service: &'static str,
+        token: Secret,
+    ) -> Self {
         let (parts, body) = response.into_parts();
         let json = serde_json::from_slice(&body).unwrap_or_default();
-        Self { status: parts.status.as_u16(), json, body, headers: parts.headers, service, token }
+        Self {
+            status: parts.status.as_u16(),
+            json,
+            body,
+            headers: parts.headers,
+            service,
+            token,
+        }
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
@@ -36,8 +47,12 @@ impl Reply {
 
     /// The time by the server's clock, against which its deadlines hold even if ours is wrong.
     pub fn now(&self) -> Timestamp {
-        let date = self.header("date").and_then(|date| jiff::fmt::rfc2822::parse(date).ok());
-        date.map_or(Time::now().0, |date| Timestamp(date.timestamp().as_second()))
+        let date = self
+            .header("date")
+            .and_then(|date| jiff::fmt::rfc2822::parse(date).ok());
+        date.map_or(Time::now().0, |date| {
+            Timestamp(date.timestamp().as_second())
+        })
     }
 
     pub fn is_success(&self) -> bool {
@@ -51,7 +66,7 @@ impl Reply {
 
     /// `text` without the token.
     pub fn scrub(&self, text: &str) -> String {
-        text.replace(&self.token.0, "***")
+        text.replace(self.token.expose(), "***")
     }
 
     /// The entries of the body's `errors`, which both GraphQL and GitHub's REST API have.
@@ -61,9 +76,18 @@ impl Reply {
 
     /// What the server said was wrong, on one line.
     pub fn words(&self) -> String {
-        let details = self.errors().iter().map(|error| error.get("message").unwrap_or(error));
-        let messages = [&self.json["message"], &self.json["details"]["message"]].into_iter().chain(details);
-        let messages: Vec<_> = messages.filter_map(Value::as_str).filter(|text| !text.is_empty()).take(4).collect();
+        let details = self
+            .errors()
+            .iter()
+            .map(|error| error.get("message").unwrap_or(error));
+        let messages = [&self.json["message"], &self.json["details"]["message"]]
+            .into_iter()
+            .chain(details);
+        let messages: Vec<_> = messages
+            .filter_map(Value::as_str)
+            .filter(|text| !text.is_empty())
+            .take(4)
+            .collect();
         if messages.is_empty() {
             return format!("{} answered with HTTP {}", self.service, self.status);
         }
@@ -72,7 +96,11 @@ impl Reply {
 
     /// A message of the server's, on one line and safe to show.
     pub fn one_line(&self, message: &str) -> String {
-        let lines: Vec<_> = message.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+        let lines: Vec<_> = message
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
+            .collect();
         self.scrub(&lines.join(": ")).chars().take(1_000).collect()
     }
 
@@ -81,7 +109,8 @@ impl Reply {
         let words = self.words();
         match self.status {
             403 => Error::failed(words).hint(super::ACCESS_HINT),
-            407 => Error::failed("the proxy wants a login").hint("put the user and password in the proxy's URL"),
+            407 => Error::failed("the proxy wants a login")
+                .hint("put the user and password in the proxy's URL"),
             400..500 => Error::refused(words),
             500.. => Error::new(ErrorKind::Transient, words).hint("try again later"),
             _ => self.unexpected(words),
@@ -90,7 +119,11 @@ impl Reply {
 
     /// This reply, if it is a success.
     pub fn ok(self) -> Result<Self> {
-        if self.is_success() { Ok(self) } else { Err(self.error()) }
+        if self.is_success() {
+            Ok(self)
+        } else {
+            Err(self.error())
+        }
     }
 
     /// The body of a success.
@@ -105,6 +138,9 @@ impl Reply {
     pub fn unexpected(&self, why: impl ToString) -> Error {
         Error::failed(format!("can't understand {}'s answer", self.service))
             .because(self.one_line(&why.to_string()))
-            .hint(format!("check that the remote's URL, or `forge.url`, is the current one of a {}", self.service))
+            .hint(format!(
+                "check that the remote's URL, or `forge.url`, is the current one of a {}",
+                self.service
+            ))
     }
 }

@@ -48,7 +48,10 @@ impl Wire {
             Octocrab::builder().build_with_reqwest(http)
         };
         match client {
-            Ok(client) => Ok(Self { client, runtime: Some(runtime) }),
+            Ok(client) => Ok(Self {
+                client,
+                runtime: Some(runtime),
+            }),
             Err(error) => {
                 runtime.shutdown_background();
                 Err(Error::failed("can't set up the HTTP client").because(root_cause(&error)))
@@ -64,17 +67,26 @@ impl Wire {
         cancel: Option<&Cancel>,
     ) -> Result<Exchange> {
         let stopped = || Error::failed("the HTTP client's thread has stopped");
-        let (client, (sender, receiver)) = (self.client.clone(), mpsc::channel());
-        let task = self.runtime.as_ref().ok_or_else(stopped)?.spawn(async move {
-            let exchange = tokio::time::timeout(TIMEOUT, fetch(client, request, tail)).await;
-            let _ = sender.send(exchange.unwrap_or_else(|_| Err(Broken::Lost("the request timed out".into()))));
-        });
+        let client = self.client.clone();
+        let (sender, receiver) = mpsc::channel();
+        let task = self
+            .runtime
+            .as_ref()
+            .ok_or_else(stopped)?
+            .spawn(async move {
+                let exchange = tokio::time::timeout(TIMEOUT, fetch(client, request, tail)).await;
+                let _ = sender.send(
+                    exchange.unwrap_or_else(|_| Err(Broken::Lost("the request timed out".into()))),
+                );
+            });
         loop {
             match receiver.recv_timeout(TICK) {
                 Ok(exchange) => return Ok(exchange),
                 Err(mpsc::RecvTimeoutError::Disconnected) => return Err(stopped()),
                 Err(mpsc::RecvTimeoutError::Timeout) => {
-                    cancel.map_or(Ok(()), Cancel::check).inspect_err(|_| task.abort())?;
+                    cancel
+                        .map_or(Ok(()), Cancel::check)
+                        .inspect_err(|_| task.abort())?;
                 }
             }
         }
@@ -92,13 +104,18 @@ impl Drop for Wire {
 
 fn http_client(network: &Network) -> Result<reqwest::Client> {
     // The provider is named here, so that the process's default stays the host's to choose.
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is far smaller to build than AWS-LC")]
+    #[allow(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but is far smaller to build than AWS-LC"
+    )]
     let provider = rustls::crypto::ring::default_provider();
     let tls = rustls::ClientConfig::builder_with_provider(Arc::new(provider))
         .with_safe_default_protocol_versions()
         .and_then(BuilderVerifierExt::with_platform_verifier)
         .context("can't set up TLS")
-        .map_err(|error| error.hint("install the system's root certificates (the ca-certificates package)"))?;
+        .map_err(|error| {
+            error.hint("install the system's root certificates (the ca-certificates package)")
+        })?;
     let mut builder = reqwest::Client::builder()
         .tls_backend_preconfigured(tls.with_no_client_auth())
         .redirect(reqwest::redirect::Policy::none())
@@ -110,9 +127,17 @@ fn http_client(network: &Network) -> Result<reqwest::Client> {
     if let Some(proxy) = network.proxy.as_deref().filter(|proxy| !proxy.is_empty()) {
         // The URL is not shown, since it may hold a password.
         let proxy = reqwest::Proxy::all(proxy).map_err(|_| {
-            Error::usage("the proxy's address is not a URL").hint("write it like http://proxy.example.com:3128")
+            Error::usage("the proxy's address is not a URL")
+                .hint("write it like http://proxy.example.com:3128")
         })?;
-        builder = builder.proxy(proxy.no_proxy(network.no_proxy.as_deref().and_then(reqwest::NoProxy::from_string)));
+        builder = builder.proxy(
+            proxy.no_proxy(
+                network
+                    .no_proxy
+                    .as_deref()
+                    .and_then(reqwest::NoProxy::from_string),
+            ),
+        );
     }
     builder.build().context("can't set up the HTTP client")
 }
@@ -121,7 +146,9 @@ async fn fetch(client: Octocrab, request: http::Request<String>, tail: Option<us
     let (parts, mut stream) = client.execute(request).await.map_err(broken)?.into_parts();
     let mut body = Vec::new();
     while let Some(frame) = stream.frame().await {
-        let Ok(data) = frame.map_err(broken)?.into_data() else { continue };
+        let Ok(data) = frame.map_err(broken)?.into_data() else {
+            continue;
+        };
         body.extend_from_slice(&data);
         if let Some(tail) = tail {
             body.drain(..body.len().saturating_sub(tail));
@@ -135,15 +162,30 @@ async fn fetch(client: Octocrab, request: http::Request<String>, tail: Option<us
 fn broken(error: octocrab::Error) -> Broken {
     let mut errors = chain(&error).filter_map(|error| error.downcast_ref::<reqwest::Error>());
     let why = root_cause(&error);
-    if errors.any(reqwest::Error::is_connect) { Broken::Unreachable(why) } else { Broken::Lost(why) }
+    if errors.any(reqwest::Error::is_connect) {
+        Broken::Unreachable(why)
+    } else {
+        Broken::Lost(why)
+    }
 }
 
-fn chain<'a>(error: &'a octocrab::Error) -> impl Iterator<Item = &'a (dyn std::error::Error + 'static)> {
-    std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source())
+fn chain<'a>(
+    error: &'a octocrab::Error,
+) -> impl Iterator<Item = &'a (dyn std::error::Error + 'static)> {
+    std::iter::successors(Some(error as &dyn std::error::Error), |error| {
+        error.source()
+    })
 }
 
 /// The outer errors hold a backtrace and the URL, which after a redirect may be a signed one.
 fn root_cause(error: &octocrab::Error) -> String {
-    let root = chain(error).last().map(ToString::to_string).unwrap_or_default();
-    root.split(" for url").next().and_then(|text| text.lines().next()).unwrap_or_default().into()
+    let root = chain(error)
+        .last()
+        .map(ToString::to_string)
+        .unwrap_or_default();
+    root.split(" for url")
+        .next()
+        .and_then(|text| text.lines().next())
+        .unwrap_or_default()
+        .into()
 }

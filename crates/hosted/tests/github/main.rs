@@ -21,7 +21,7 @@ struct World {
 }
 
 fn token(text: &str) -> Auth {
-    Auth::Token(Arc::new(Secret(text.into())))
+    Auth::Token(Arc::new(Secret::new(text)))
 }
 
 impl World {
@@ -32,12 +32,22 @@ impl World {
         let mut settings = Settings::new(hub.url(), OWNER, REPO, token(&hub.user("bot").token()));
         let heard = events.clone();
         settings.network.events = Arc::new(move |event| heard.lock().unwrap().push(event));
-        Self { client: GitHub::new(settings).unwrap(), hub, events, _folder: folder }
+        Self {
+            client: GitHub::new(settings).unwrap(),
+            hub,
+            events,
+            _folder: folder,
+        }
     }
 
     /// Another client, with changed settings.
     fn client_with(&self, change: impl FnOnce(&mut Settings)) -> GitHub {
-        let mut settings = Settings::new(self.hub.url(), OWNER, REPO, token(&self.hub.user("bot").token()));
+        let mut settings = Settings::new(
+            self.hub.url(),
+            OWNER,
+            REPO,
+            token(&self.hub.user("bot").token()),
+        );
         change(&mut settings);
         GitHub::new(settings).unwrap()
     }
@@ -53,7 +63,11 @@ impl World {
     }
 
     fn read(&self, pr: &PrRef) -> PullRequest {
-        self.client.read(std::slice::from_ref(pr)).unwrap().remove(&pr.number).unwrap()
+        self.client
+            .read(std::slice::from_ref(pr))
+            .unwrap()
+            .remove(&pr.number)
+            .unwrap()
     }
 
     /// Reads a PR, which must have no gaps.
@@ -65,5 +79,11 @@ impl World {
 }
 
 fn new_pr(head: &str, base: &str) -> NewPr {
-    NewPr { head: head.into(), base: base.into(), title: head.into(), body: String::new(), draft: false }
+    NewPr {
+        head: head.into(),
+        base: base.into(),
+        title: head.into(),
+        body: String::new(),
+        draft: false,
+    }
 }

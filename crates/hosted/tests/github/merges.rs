@@ -6,29 +6,55 @@ use crate::World;
 /// The request to merge `prs`, bottom first, into trunk.
 fn request(world: &World, prs: &[&PrRef]) -> MergeRequest {
     let pr = (*prs.last().unwrap()).clone();
-    let (head, expected) = (world.whole(&pr).head, prs.iter().map(|pr| pr.number).collect());
-    MergeRequest { pr, head, base: "main".into(), expected, method: None, message: "Land it\n\nBecause.".into() }
+    let head = world.whole(&pr).head;
+    let expected = prs.iter().map(|pr| pr.number).collect();
+    MergeRequest {
+        pr,
+        head,
+        base: "main".into(),
+        expected,
+        method: None,
+        message: "Land it\n\nBecause.".into(),
+    }
 }
 
 #[test]
 fn an_allowed_method_is_picked() {
     let world = World::new();
-    world.hub.set_rules(Rules { trunk_merge_methods: vec![MergeMethod::Rebase], ..Rules::default() });
+    world.hub.set_rules(Rules {
+        trunk_merge_methods: vec![MergeMethod::Rebase],
+        ..Rules::default()
+    });
     let pr = world.open("a", "main");
-    assert_eq!(world.client.merge(&request(&world, &[&pr])).unwrap(), MergeOutcome::Merged);
-    assert_eq!(world.whole(&pr).state, PrState::Merged { commit: world.hub.tip("main").unwrap().parse().ok() });
+    assert_eq!(
+        world.client.merge(&request(&world, &[&pr])).unwrap(),
+        MergeOutcome::Merged
+    );
+    assert_eq!(
+        world.whole(&pr).state,
+        PrState::Merged {
+            commit: world.hub.tip("main").unwrap().parse().ok()
+        }
+    );
 }
 
 #[test]
 fn a_moved_head_base_or_stack_is_stale_and_merges_nothing() {
     let world = World::new();
     let (a, b) = (world.open("a", "main"), world.open("b", "a"));
-    let (of_a, of_b) = (request(&world, &[&a]), request(&world, &[&b]));
-    assert_eq!(world.client.merge(&of_b).unwrap_err().kind, ErrorKind::Stale);
+    let of_a = request(&world, &[&a]);
+    let of_b = request(&world, &[&b]);
+    assert_eq!(
+        world.client.merge(&of_b).unwrap_err().kind,
+        ErrorKind::Stale
+    );
     world.alice().stack(&[a.number, b.number]);
     world.alice().commit("a", "a.txt", "edited");
     world.hub.reset_counters();
-    assert_eq!([of_a, of_b].map(|request| world.client.merge(&request).unwrap_err().kind), [ErrorKind::Stale; 2]);
+    assert_eq!(
+        [of_a, of_b].map(|request| world.client.merge(&request).unwrap_err().kind),
+        [ErrorKind::Stale; 2]
+    );
     assert_eq!(world.hub.counters().writes, 0);
 }
 
@@ -38,9 +64,14 @@ fn a_lost_race_is_tried_again_a_few_times() {
         let world = World::new();
         world.hub.set_switches(Switches::all(on));
         let request = request(&world, &[&world.open("a", "main")]);
-        world.hub.fail_times("mergePullRequest", Fault::BaseModified, 5);
+        world
+            .hub
+            .fail_times("mergePullRequest", Fault::BaseModified, 5);
         world.hub.fail("mergePullRequest", Fault::HeadModified);
-        assert_eq!(world.client.merge(&request).unwrap_err().kind, ErrorKind::Stale);
+        assert_eq!(
+            world.client.merge(&request).unwrap_err().kind,
+            ErrorKind::Stale
+        );
         assert_eq!(world.client.merge(&request).unwrap(), MergeOutcome::Merged);
     }
 }
@@ -48,20 +79,36 @@ fn a_lost_race_is_tried_again_a_few_times() {
 #[test]
 fn a_broken_rule_is_refused_in_githubs_words() {
     let world = World::new();
-    world.hub.set_rules(Rules { refuse: Some("Commits must be signed.".into()), ..Rules::default() });
+    world.hub.set_rules(Rules {
+        refuse: Some("Commits must be signed.".into()),
+        ..Rules::default()
+    });
     let (a, b) = (world.open("a", "main"), world.open("b", "a"));
     let alone = world.client.merge(&request(&world, &[&a])).unwrap_err();
     world.client.link_stack(&[a.clone(), b.clone()]).unwrap();
-    for error in [alone, world.client.merge(&request(&world, &[&a, &b])).unwrap_err()] {
-        assert!(error.kind == ErrorKind::Refused && error.to_string().contains("must be signed"), "{error:?}");
+    for error in [
+        alone,
+        world.client.merge(&request(&world, &[&a, &b])).unwrap_err(),
+    ] {
+        assert!(
+            error.kind == ErrorKind::Refused && error.to_string().contains("must be signed"),
+            "{error:?}"
+        );
     }
 }
 
 #[test]
 fn a_merge_queue_is_joined() {
     let world = World::new();
-    world.hub.set_rules(Rules { merge_queue: Some(MergeMethod::Squash), ..Rules::default() });
-    let (alone, a, b) = (world.open("alone", "main"), world.open("a", "main"), world.open("b", "a"));
+    world.hub.set_rules(Rules {
+        merge_queue: Some(MergeMethod::Squash),
+        ..Rules::default()
+    });
+    let (alone, a, b) = (
+        world.open("alone", "main"),
+        world.open("a", "main"),
+        world.open("b", "a"),
+    );
     world.client.link_stack(&[a.clone(), b.clone()]).unwrap();
     for request in [request(&world, &[&alone]), request(&world, &[&a, &b])] {
         assert_eq!(world.client.merge(&request).unwrap(), MergeOutcome::Queued);
@@ -72,14 +119,30 @@ fn a_merge_queue_is_joined() {
 #[test]
 fn a_native_stack_grows_has_trunks_rules_and_lands_whole() {
     let world = World::new();
-    let prs = [world.open("a", "main"), world.open("b", "a"), world.open("c", "b")];
+    let prs = [
+        world.open("a", "main"),
+        world.open("b", "a"),
+        world.open("c", "b"),
+    ];
     for linked in [&prs[..2], &prs, &prs] {
         world.client.link_stack(linked).unwrap();
     }
-    world.hub.set_rules(Rules { required_checks: vec!["test".into()], ..Rules::default() });
+    world.hub.set_rules(Rules {
+        required_checks: vec!["test".into()],
+        ..Rules::default()
+    });
     let top = world.whole(&prs[2]);
-    assert_eq!((top.native_stack, top.required_checks), (vec![1, 2, 3], vec!["test".to_owned()]));
+    assert_eq!(
+        (top.native_stack, top.required_checks),
+        (vec![1, 2, 3], vec!["test".to_owned()])
+    );
     world.hub.set_rules(Rules::default());
-    assert_eq!(world.client.merge(&request(&world, &prs.each_ref())).unwrap(), MergeOutcome::Merged);
+    assert_eq!(
+        world
+            .client
+            .merge(&request(&world, &prs.each_ref()))
+            .unwrap(),
+        MergeOutcome::Merged
+    );
     assert!(world.hub.file("main", "c.txt").is_some());
 }

@@ -12,14 +12,22 @@ use crate::{World, token};
 fn serve_once(status_and_headers: &str, body: &str) -> (String, Receiver<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
-    let reply = format!("HTTP/1.1 {status_and_headers}\r\ncontent-length: {}\r\n\r\n{body}", body.len());
+    let reply = format!(
+        "HTTP/1.1 {status_and_headers}\r\ncontent-length: {}\r\n\r\n{body}",
+        body.len()
+    );
     let (sender, heads) = channel();
     std::thread::spawn(move || {
-        let (mut stream, mut head) = (BufReader::new(listener.accept().unwrap().0), String::new());
+        let mut stream = BufReader::new(listener.accept().unwrap().0);
+        let mut head = String::new();
         while stream.read_line(&mut head).unwrap() > 2 {}
         let head = head.to_lowercase();
-        let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-        stream.read_exact(&mut vec![0; length.unwrap_or(0)]).unwrap();
+        let length = head
+            .lines()
+            .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+        stream
+            .read_exact(&mut vec![0; length.unwrap_or(0)])
+            .unwrap();
         let _ = sender.send(head);
         stream.get_mut().write_all(reply.as_bytes()).unwrap();
     });
@@ -28,7 +36,10 @@ fn serve_once(status_and_headers: &str, body: &str) -> (String, Receiver<String>
 
 #[test]
 fn a_short_rate_limit_is_waited_out_aloud_and_the_write_made_once() {
-    let secondary = |status| Limit::Secondary { status, retry_after: Some(1) };
+    let secondary = |status| Limit::Secondary {
+        status,
+        retry_after: Some(1),
+    };
     let limits = [
         Limit::Primary { reset_in: 1 },
         Limit::PrimaryCoded { reset_in: 1 },
@@ -41,14 +52,18 @@ fn a_short_rate_limit_is_waited_out_aloud_and_the_write_made_once() {
         for limit in limits {
             scope.spawn(move || {
                 let world = World::new();
-                let (pr, began) = (world.open("a", "main"), Instant::now());
+                let pr = world.open("a", "main");
+                let began = Instant::now();
                 world.hub.fail("addComment", Fault::Limit(limit));
                 world.client.comment(&pr, None, "hi").unwrap();
                 world.hub.fail("/permission", Fault::Limit(limit));
                 assert!(world.client.can_write("bot").unwrap());
                 assert!(began.elapsed() >= Duration::from_secs(2));
                 assert_eq!(world.hub.pull(pr.number).comments.len(), 1);
-                assert!(matches!(world.events.lock().unwrap()[..], [Event::Warning { .. }, Event::Warning { .. }]));
+                assert!(matches!(
+                    world.events.lock().unwrap()[..],
+                    [Event::Warning { .. }, Event::Warning { .. }]
+                ));
             });
         }
     });
@@ -58,27 +73,43 @@ fn a_short_rate_limit_is_waited_out_aloud_and_the_write_made_once() {
 fn a_long_rate_limit_says_when_to_try_again() {
     let world = World::new();
     let pr = world.open("a", "main");
-    let client = world.client_with(|settings| settings.network.longest_wait = Duration::from_secs(30));
+    let client =
+        world.client_with(|settings| settings.network.longest_wait = Duration::from_secs(30));
     for (limit, when) in [
         (Limit::Primary { reset_in: 1_770 }, "in 30 min"),
-        (Limit::Secondary { status: 403, retry_after: None }, "in 60 s"),
+        (
+            Limit::Secondary {
+                status: 403,
+                retry_after: None,
+            },
+            "in 60 s",
+        ),
         (Limit::TooQuickly, "in 60 s"),
     ] {
         world.hub.fail("addComment", Fault::Limit(limit));
         let error = client.comment(&pr, None, "hi").unwrap_err();
-        assert!(error.kind == ErrorKind::Transient && error.to_string().contains(when), "{error:?}");
+        assert!(
+            error.kind == ErrorKind::Transient && error.to_string().contains(when),
+            "{error:?}"
+        );
     }
 }
 
 #[test]
 fn cancelling_ends_a_wait() {
-    let (world, cancel) = (World::new(), Cancel::default());
+    let world = World::new();
+    let cancel = Cancel::default();
     let client = world.client_with(|settings| {
         settings.network.cancel = cancel.clone();
         settings.network.events = std::sync::Arc::new(move |_| cancel.cancel());
     });
-    world.hub.fail("*", Fault::Limit(Limit::Primary { reset_in: 200 }));
-    assert_eq!(client.find_open("a").unwrap_err().kind, ErrorKind::Cancelled);
+    world
+        .hub
+        .fail("*", Fault::Limit(Limit::Primary { reset_in: 200 }));
+    assert_eq!(
+        client.find_open("a").unwrap_err().kind,
+        ErrorKind::Cancelled
+    );
 }
 
 #[test]
@@ -86,11 +117,22 @@ fn requests_go_through_the_proxy_unless_the_host_is_exempt() {
     let world = World::new();
     let (proxy, heads) = serve_once("200 OK", r#"{"permission": "read"}"#);
     let exempt = world.client_with(|settings| {
-        (settings.network.proxy, settings.network.no_proxy) = (Some(proxy.clone()), Some("127.0.0.1".into()));
+        settings.network.proxy = Some(proxy.clone());
+        settings.network.no_proxy = Some("127.0.0.1".into());
     });
     assert!(exempt.can_write("bot").unwrap());
-    assert!(!world.client_with(|settings| settings.network.proxy = Some(proxy)).can_write("bot").unwrap());
-    assert!(heads.recv().unwrap().starts_with(&format!("get {}/api/v3/", world.hub.url())));
+    assert!(
+        !world
+            .client_with(|settings| settings.network.proxy = Some(proxy))
+            .can_write("bot")
+            .unwrap()
+    );
+    assert!(
+        heads
+            .recv()
+            .unwrap()
+            .starts_with(&format!("get {}/api/v3/", world.hub.url()))
+    );
 }
 
 #[test]
@@ -98,31 +140,66 @@ fn the_token_does_not_follow_a_log_to_another_server() {
     let (storage, at_storage) = serve_once("200 OK", "the log");
     let (api, at_api) = serve_once(&format!("302 Found\r\nlocation: {storage}/blob"), "");
     let client = World::new().client_with(|settings| settings.url = api);
-    let check =
-        Check { id: "job-1".into(), name: "test".into(), state: CheckState::Failed, summary: "".into(), rerun: None };
+    let check = Check {
+        id: "job-1".into(),
+        name: "test".into(),
+        state: CheckState::Failed,
+        summary: "".into(),
+        rerun: None,
+    };
     assert_eq!(client.check_log(&check).unwrap(), "the log");
-    assert!(at_api.recv().unwrap().contains("authorization") && !at_storage.recv().unwrap().contains("authorization"));
+    assert!(
+        at_api.recv().unwrap().contains("authorization")
+            && !at_storage.recv().unwrap().contains("authorization")
+    );
 }
 
 #[test]
 fn a_token_that_the_server_quotes_is_not_shown() {
-    let (url, _) = serve_once("401 Unauthorized", r#"{"message": "ghp_secret is not a token"}"#);
-    let client = World::new().client_with(|settings| (settings.url, settings.auth) = (url, token("ghp_secret")));
-    assert!(client.find_open("a").unwrap_err().to_string().ends_with("*** is not a token"));
+    let (url, _) = serve_once(
+        "401 Unauthorized",
+        r#"{"message": "ghp_secret is not a token"}"#,
+    );
+    let client = World::new()
+        .client_with(|settings| (settings.url, settings.auth) = (url, token("ghp_secret")));
+    assert!(
+        client
+            .find_open("a")
+            .unwrap_err()
+            .to_string()
+            .ends_with("*** is not a token")
+    );
 }
 
 #[test]
 fn a_server_that_is_gone_is_a_transient_error_with_a_hint() {
-    let url = format!("http://{}", TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
-    let error = World::new().client_with(|settings| settings.url = url.clone()).find_open("a").unwrap_err();
+    let url = format!(
+        "http://{}",
+        TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap()
+    );
+    let error = World::new()
+        .client_with(|settings| settings.url = url.clone())
+        .find_open("a")
+        .unwrap_err();
     assert!(error.kind == ErrorKind::Transient && error.hint.is_some());
-    assert!(error.to_string().contains(&format!("can't reach GitHub at {url}")), "{error}");
+    assert!(
+        error
+            .to_string()
+            .contains(&format!("can't reach GitHub at {url}")),
+        "{error}"
+    );
 }
 
 #[test]
 fn a_client_is_built_used_and_dropped_inside_a_hosts_runtime() {
     let world = World::new();
-    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
-        assert_eq!(world.client_with(|_| {}).find_open("a").unwrap(), None);
-    });
+    tokio::runtime::Builder::new_current_thread()
+        .build()
+        .unwrap()
+        .block_on(async {
+            assert_eq!(world.client_with(|_| {}).find_open("a").unwrap(), None);
+        });
 }

@@ -19,7 +19,9 @@ impl World {
         let client = CommandTracker {
             command: command.iter().map(|&word| word.into()).collect(),
             dir: folder.path().into(),
-            env: std::env::vars().filter(|(name, _)| name == "PATH").collect(),
+            env: std::env::vars()
+                .filter(|(name, _)| name == "PATH")
+                .collect(),
             timeout: Duration::from_secs(60),
             cancel: Cancel::default(),
         };
@@ -28,7 +30,10 @@ impl World {
 
     pub fn example() -> Self {
         Self::running(&[
-            concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/tracker-command/tracker.py"),
+            concat!(
+                env!("CARGO_MANIFEST_DIR"),
+                "/../../examples/tracker-command/tracker.py"
+            ),
             "tickets.json",
         ])
     }
@@ -38,15 +43,26 @@ impl World {
     }
 
     fn replying(reply: Value) -> Self {
-        Self::running(&["sh", "-c", r#"cat >request; printf %s "$0""#, &reply.to_string()])
+        Self::running(&[
+            "sh",
+            "-c",
+            r#"cat >request; printf %s "$0""#,
+            &reply.to_string(),
+        ])
     }
 }
 
 #[test]
 fn a_request_names_its_version_and_call() {
     let world = World::replying(json!({}));
-    world.client.report(&id("t-1"), Progress::PlanReview, &links(1)).unwrap();
-    let sent: Value = std::fs::read_to_string(world.folder.path().join("request")).unwrap().parse().unwrap();
+    world
+        .client
+        .report(&id("t-1"), Progress::PlanReview, &links(1))
+        .unwrap();
+    let sent: Value = std::fs::read_to_string(world.folder.path().join("request"))
+        .unwrap()
+        .parse()
+        .unwrap();
     assert_eq!(
         sent,
         json!({"version": 1, "call": "report", "id": "T-1", "progress": "plan_review", "links": links(1)})
@@ -72,10 +88,23 @@ fn one_bad_ticket_does_not_spoil_the_others() {
         7,
     ]}));
     let good = read(&world.client, "T-1");
-    assert_eq!((blockers(&good), good.status), (vec!["T-9 ?".into()], TicketStatus::Selected));
+    assert_eq!(
+        (blockers(&good), good.status),
+        (vec!["T-9 ?".into()], TicketStatus::Selected)
+    );
     let listed = world.client.list().unwrap();
-    for (name, words) in [("T-2", "unknown field `blocked_by`"), ("T-3", "no access"), ("T-4", "twice")] {
-        assert!(listed[&id(name)].as_ref().unwrap_err().to_string().contains(words));
+    for (name, words) in [
+        ("T-2", "unknown field `blocked_by`"),
+        ("T-3", "no access"),
+        ("T-4", "twice"),
+    ] {
+        assert!(
+            listed[&id(name)]
+                .as_ref()
+                .unwrap_err()
+                .to_string()
+                .contains(words)
+        );
     }
     assert!(world.client.read(&[id("T-5")]).unwrap()[&id("T-5")].is_err());
 }
@@ -89,15 +118,24 @@ fn a_bad_reply_is_an_error_that_names_the_call() {
         ("echo '{}'", "missing field `tickets`"),
         (r#"echo '{"tickets": [{"key": "T-1"}]}'"#, "no sound id"),
         (r#"echo '{"unsupported": true}'"#, "does not support"),
-        (r#"echo '{"tickets": []}'; echo broke >&2; exit 3"#, "exited with status 3: broke"),
+        (
+            r#"echo '{"tickets": []}'; echo broke >&2; exit 3"#,
+            "exited with status 3: broke",
+        ),
         ("head -c 70000000 /dev/zero", "over 64 MiB"),
     ] {
         let error = World::script(script).client.list().unwrap_err();
-        assert!(error.to_string().contains(words) && error.message.contains("`list`"), "{error}");
+        assert!(
+            error.to_string().contains(words) && error.message.contains("`list`"),
+            "{error}"
+        );
         assert!(error.hint.is_some());
     }
     for command in [&[][..], &["./absent"]] {
-        assert_eq!(World::running(command).client.list().unwrap_err().kind, ErrorKind::Usage);
+        assert_eq!(
+            World::running(command).client.list().unwrap_err().kind,
+            ErrorKind::Usage
+        );
     }
 }
 
@@ -105,7 +143,10 @@ fn a_bad_reply_is_an_error_that_names_the_call() {
 fn a_program_can_say_that_its_failure_will_pass() {
     let world = World::replying(json!({"error": "Jira is down", "hint": "wait", "retry": true}));
     let error = world.client.active().unwrap_err();
-    assert_eq!((error.kind, error.hint.as_deref()), (ErrorKind::Transient, Some("wait")));
+    assert_eq!(
+        (error.kind, error.hint.as_deref()),
+        (ErrorKind::Transient, Some("wait"))
+    );
 }
 
 #[test]
@@ -119,7 +160,8 @@ fn a_program_that_hangs_is_killed_with_its_children() {
 
 #[test]
 fn a_call_can_be_cancelled() {
-    let (world, started) = (World::script("sleep 60"), Instant::now());
+    let world = World::script("sleep 60");
+    let started = Instant::now();
     std::thread::scope(|scope| {
         let call = scope.spawn(|| world.client.list());
         std::thread::sleep(Duration::from_millis(100));

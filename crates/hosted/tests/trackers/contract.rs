@@ -36,12 +36,27 @@ struct Local(LocalTracker, tempfile::TempDir);
 impl Local {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let mut env: Env = std::env::vars().filter(|(name, _)| name == "PATH").collect();
+        let mut env: Env = std::env::vars()
+            .filter(|(name, _)| name == "PATH")
+            .collect();
         env.set("HOME", folder.path());
         env.set("GIT_CONFIG_NOSYSTEM", "1");
         let mut git = std::process::Command::new("git");
-        assert!(git.env_clear().envs(env.iter()).args(["init", "-q"]).arg(folder.path()).status().unwrap().success());
-        Self(LocalTracker::new(Arc::new(qrspi_git::Repo::open(folder.path(), &env).unwrap())), folder)
+        assert!(
+            git.env_clear()
+                .envs(env.iter())
+                .args(["init", "-q"])
+                .arg(folder.path())
+                .status()
+                .unwrap()
+                .success()
+        );
+        Self(
+            LocalTracker::new(Arc::new(
+                qrspi_git::Repo::open(folder.path(), &env).unwrap(),
+            )),
+            folder,
+        )
     }
 }
 
@@ -55,10 +70,15 @@ impl Subject for Local {
     }
 
     fn end(&self, id: &TicketId, is_done: bool) {
-        let status = if is_done { "status: done" } else { "status: cancelled" };
-        rewrite(&self.1.path().join(format!(".qrspi/tickets/{id}.md")), |text| {
-            text.replace("status: selected", status)
-        });
+        let status = if is_done {
+            "status: done"
+        } else {
+            "status: cancelled"
+        };
+        rewrite(
+            &self.1.path().join(format!(".qrspi/tickets/{id}.md")),
+            |text| text.replace("status: selected", status),
+        );
     }
 
     fn keeps_progress(&self) -> bool {
@@ -96,7 +116,11 @@ impl Subject for issues::World {
     }
 
     fn end(&self, id: &TicketId, is_done: bool) {
-        let state = if is_done { IssueState::Completed } else { IssueState::NotPlanned };
+        let state = if is_done {
+            IssueState::Completed
+        } else {
+            IssueState::NotPlanned
+        };
         self.alice().set_issue_state(id.number().into(), state);
     }
 }
@@ -104,17 +128,27 @@ impl Subject for issues::World {
 fn a_new_ticket_keeps_its_words_and_is_not_selected(subject: &dyn Subject) {
     assert_eq!(names(subject.tracker().list()), [""; 0]);
     let id = subject.make("hooks");
-    let (ticket, wanted) = (read(subject.tracker(), &id), new_ticket("hooks").text);
-    assert_eq!((ticket.text.title, ticket.text.body.trim()), (wanted.title, &*wanted.body));
+    let ticket = read(subject.tracker(), &id);
+    let wanted = new_ticket("hooks").text;
+    assert_eq!(
+        (ticket.text.title, ticket.text.body.trim()),
+        (wanted.title, &*wanted.body)
+    );
     assert!(matches!(ticket.status, TicketStatus::Other(_)));
-    assert_eq!((ticket.assignee, ticket.progress, ticket.tampered_by), (None, None, None));
+    assert_eq!(
+        (ticket.assignee, ticket.progress, ticket.tampered_by),
+        (None, None, None)
+    );
     assert_eq!(names(subject.tracker().list()), [id.to_string()]);
     assert_ne!(subject.tracker().check().unwrap(), "");
 }
 
 fn a_key_makes_one_ticket_even_after_that_has_ended(subject: &dyn Subject) {
     let parent = subject.selected("a-10");
-    let child = NewTicket { parent: Some(parent.clone()), ..new_ticket("a-1") };
+    let child = NewTicket {
+        parent: Some(parent.clone()),
+        ..new_ticket("a-1")
+    };
     let made = subject.tracker().create(&child).unwrap();
     assert_ne!(made, parent);
     assert_eq!(subject.tracker().create(&child).unwrap(), made);
@@ -125,42 +159,76 @@ fn a_key_makes_one_ticket_even_after_that_has_ended(subject: &dyn Subject) {
 
 fn a_missing_ticket_is_left_out_and_cannot_be_selected(subject: &dyn Subject) {
     let made = subject.make("hooks");
-    let [missing, huge] = ["99", "4294967295"].map(|number| id(&format!("{}-{number}", made.prefix())));
-    let ids = [missing.clone(), made.clone(), id("ELSE-1"), huge, made.clone()];
+    let [missing, huge] =
+        ["99", "4294967295"].map(|number| id(&format!("{}-{number}", made.prefix())));
+    let ids = [
+        missing.clone(),
+        made.clone(),
+        id("ELSE-1"),
+        huge,
+        made.clone(),
+    ];
     assert_eq!(names(subject.tracker().read(&ids)), [made.to_string()]);
     assert_eq!(names(subject.tracker().read(&[])), [""; 0]);
-    assert!(subject.tracker().select(&missing, "ada").unwrap_err().to_string().contains("there is no ticket"));
+    assert!(
+        subject
+            .tracker()
+            .select(&missing, "ada")
+            .unwrap_err()
+            .to_string()
+            .contains("there is no ticket")
+    );
 }
 
 fn selecting_assigns_once(subject: &dyn Subject) {
     let id = subject.selected("hooks");
     let ticket = read(subject.tracker(), &id);
-    assert_eq!((&ticket.status, ticket.assignee.is_some()), (&TicketStatus::Selected, true));
+    assert_eq!(
+        (&ticket.status, ticket.assignee.is_some()),
+        (&TicketStatus::Selected, true)
+    );
     subject.tracker().select(&id, "grace").unwrap();
     assert_eq!(read(subject.tracker(), &id), ticket);
     assert_eq!(names(subject.tracker().active()), [id.to_string()]);
 }
 
 fn a_blocker_holds_the_blocked_ticket_and_not_itself(subject: &dyn Subject) {
-    let (tracker, first, second) = (subject.tracker(), subject.selected("first"), subject.selected("second"));
+    let tracker = subject.tracker();
+    let first = subject.selected("first");
+    let second = subject.selected("second");
     tracker.block(&second, &first).unwrap();
     tracker.block(&second, &first).unwrap();
     assert_eq!(blockers(&read(tracker, &first)), [""; 0]);
     let held = read(tracker, &second).blockers;
     assert_eq!(Vec::from_iter(held.iter().map(|one| &one.id)), [&first]);
-    assert!(matches!(held[0].status, Some(TicketStatus::Selected | TicketStatus::Other(_))));
+    assert!(matches!(
+        held[0].status,
+        Some(TicketStatus::Selected | TicketStatus::Other(_))
+    ));
     subject.end(&first, true);
     assert_eq!(blockers(&read(tracker, &second)), [format!("{first} done")]);
 }
 
 fn progress_goes_forward_and_back_and_only_the_end_is_done(subject: &dyn Subject) {
-    let (tracker, id) = (subject.tracker(), subject.selected("hooks"));
+    let tracker = subject.tracker();
+    let id = subject.selected("hooks");
     use Progress::*;
-    for progress in [DesignReview, DesignReview, PlanReview, CodeReview, DesignReview, Done, Done] {
+    for progress in [
+        DesignReview,
+        DesignReview,
+        PlanReview,
+        CodeReview,
+        DesignReview,
+        Done,
+        Done,
+    ] {
         tracker.report(&id, progress, &links(2)).unwrap();
         let ticket = read(tracker, &id);
         if subject.keeps_progress() {
-            assert_eq!((ticket.progress, ticket.status == TicketStatus::Done), (Some(progress), progress == Done));
+            assert_eq!(
+                (ticket.progress, ticket.status == TicketStatus::Done),
+                (Some(progress), progress == Done)
+            );
             assert_eq!(names(tracker.active()).len(), usize::from(progress != Done));
         }
     }
@@ -176,8 +244,15 @@ fn a_report_does_not_revive_a_cancelled_ticket(subject: &dyn Subject) {
 }
 
 fn a_reference_is_one_line_that_closes_nothing(subject: &dyn Subject) {
-    let line = subject.tracker().reference(&subject.make("hooks")).to_lowercase();
-    assert!(!["\n", "clos", "fix", "resolv", "complet", "implement"].iter().any(|word| line.contains(word)));
+    let line = subject
+        .tracker()
+        .reference(&subject.make("hooks"))
+        .to_lowercase();
+    assert!(
+        !["\n", "clos", "fix", "resolv", "complet", "implement"]
+            .iter()
+            .any(|word| line.contains(word))
+    );
 }
 
 macro_rules! contract {

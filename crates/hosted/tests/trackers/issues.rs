@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use qrspi_hosted::github::{Auth, GitHub, Issues, Settings};
 use qrspi_model::{ErrorKind, NewTicket, Progress, Secret, TicketStatus, TicketText, Tracker};
-use qrspi_sim::github::{self as sim, Fault, IssueState, MergeMethod, OWNER, Permission, REPO, Switches, User};
+use qrspi_sim::github::{
+    self as sim, Fault, IssueState, MergeMethod, OWNER, Permission, REPO, Switches, User,
+};
 
 use crate::{blockers, id, links, names, new_ticket, read, sweep};
 
@@ -16,15 +18,22 @@ pub struct World {
 }
 
 fn client(hub: &sim::GitHub, login: &str) -> Issues {
-    let auth = Auth::Token(Arc::new(Secret(hub.user(login).token())));
-    Issues::new(Arc::new(GitHub::new(Settings::new(hub.url(), OWNER, REPO, auth)).unwrap()), Issues::DEFAULT_LABEL)
+    let auth = Auth::Token(Arc::new(Secret::new(hub.user(login).token())));
+    Issues::new(
+        Arc::new(GitHub::new(Settings::new(hub.url(), OWNER, REPO, auth)).unwrap()),
+        Issues::DEFAULT_LABEL,
+    )
 }
 
 impl World {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let hub = sim::GitHub::create(folder.path().join("widgets.git")).unwrap();
-        Self { client: client(&hub, "bot"), hub, _folder: folder }
+        Self {
+            client: client(&hub, "bot"),
+            hub,
+            _folder: folder,
+        }
     }
 
     pub fn alice(&self) -> User<'_> {
@@ -49,7 +58,10 @@ impl World {
 
     fn tampered_by(&self) -> Option<String> {
         let ticket = read(&self.client, "GH-1");
-        assert_eq!(ticket.text == TicketText::default(), ticket.tampered_by.is_some());
+        assert_eq!(
+            ticket.text == TicketText::default(),
+            ticket.tampered_by.is_some()
+        );
         ticket.tampered_by
     }
 }
@@ -68,7 +80,13 @@ fn a_sweep_over_500_tickets_takes_at_most_12_requests() {
                 }
             }
         });
-        assert_eq!(sweep(&world.client, &Vec::from_iter((1..=500).map(|n| id(&format!("GH-{n}"))))), 500);
+        assert_eq!(
+            sweep(
+                &world.client,
+                &Vec::from_iter((1..=500).map(|n| id(&format!("GH-{n}"))))
+            ),
+            500
+        );
         let counters = world.hub.counters();
         println!("{active} active: {counters:?}");
         assert!(counters.requests <= 12 && counters.writes == 0);
@@ -80,7 +98,8 @@ fn a_pull_request_is_not_an_issue_and_its_merge_closes_none() {
     let world = World::new();
     world.entered();
     world.hub.seed_branches(&[("one", "main"), ("two", "main")]);
-    let (reference, mut states) = (world.client.reference(&id("GH-1")), Vec::new());
+    let reference = world.client.reference(&id("GH-1"));
+    let mut states = Vec::new();
     for (branch, body) in [("one", reference.as_str()), ("two", "Fixes #1")] {
         let pr = world.alice().open(branch, "main");
         world.alice().set_body(pr, body);
@@ -88,8 +107,16 @@ fn a_pull_request_is_not_an_issue_and_its_merge_closes_none() {
         states.push(world.hub.issue(1).state);
     }
     assert_eq!(states, [IssueState::Open, IssueState::Completed]);
-    assert_eq!(names(world.client.read(&[id("GH-1"), id("GH-2"), id("GH-0")])), ["GH-1"]);
-    assert!(world.client.report(&id("GH-2"), Progress::Done, &[]).is_err());
+    assert_eq!(
+        names(world.client.read(&[id("GH-1"), id("GH-2"), id("GH-0")])),
+        ["GH-1"]
+    );
+    assert!(
+        world
+            .client
+            .report(&id("GH-2"), Progress::Done, &[])
+            .is_err()
+    );
 }
 
 #[test]
@@ -100,7 +127,8 @@ fn a_strangers_edit_after_entry_holds_the_ticket_until_a_writer_labels_it_again(
             false => user.edit_issue(number, text),
         };
         let world = World::new();
-        let (number, stranger) = (world.entered(), world.stranger());
+        let number = world.entered();
+        let stranger = world.stranger();
         edit(&world.alice(), number, "A writer's words");
         assert_eq!(world.tampered_by(), None);
         edit(&stranger, number, "Other words");
@@ -142,10 +170,18 @@ fn an_edit_is_not_hidden_by_a_long_history_the_same_second_or_a_deleted_account(
 #[test]
 fn a_label_from_a_stranger_or_another_bot_is_no_entry() {
     let world = World::new();
-    for (name, user) in [("GH-1", world.stranger()), ("GH-2", world.hub.user("alice[bot]"))] {
+    for (name, user) in [
+        ("GH-1", world.stranger()),
+        ("GH-2", world.hub.user("alice[bot]")),
+    ] {
         world.alice();
         user.label(user.open_issue("Add webhooks", ""), "qrspi");
-        assert!(read(&world.client, name).status.name().contains("no write access"));
+        assert!(
+            read(&world.client, name)
+                .status
+                .name()
+                .contains("no write access")
+        );
         world.client.select(&id(name), "").unwrap();
         assert_eq!(read(&world.client, name).status, TicketStatus::Selected);
     }
@@ -159,7 +195,10 @@ fn an_app_trusts_its_own_label_but_cannot_be_assigned() {
     assert_eq!(app.create(&new_ticket("a")).unwrap(), made);
     app.select(&made, "").unwrap();
     let ticket = read(&app, made);
-    assert_eq!((ticket.status, ticket.assignee), (TicketStatus::Selected, None));
+    assert_eq!(
+        (ticket.status, ticket.assignee),
+        (TicketStatus::Selected, None)
+    );
 }
 
 #[test]
@@ -167,12 +206,26 @@ fn a_read_in_doubt_gives_no_ticket() {
     let world = World::new();
     let _ = (world.entered(), world.entered());
     world.hub.fail("/permission", Fault::Forbidden);
-    assert!(world.client.active().unwrap_err().hint.unwrap().contains("write access to issues"));
+    assert!(
+        world
+            .client
+            .active()
+            .unwrap_err()
+            .hint
+            .unwrap()
+            .contains("write access to issues")
+    );
     world.hub.fail("userContentEdits", Fault::PartialData);
     let tickets = world.client.read(&[id("GH-1"), id("GH-2")]).unwrap();
-    assert_eq!(Vec::from_iter(tickets.values().map(Result::is_ok)), [false, true]);
+    assert_eq!(
+        Vec::from_iter(tickets.values().map(Result::is_ok)),
+        [false, true]
+    );
     world.hub.fail_times("*", Fault::BadGateway, 100);
-    assert_eq!(world.client.active().unwrap_err().kind, ErrorKind::Transient);
+    assert_eq!(
+        world.client.active().unwrap_err().kind,
+        ErrorKind::Transient
+    );
 }
 
 #[test]
@@ -180,69 +233,151 @@ fn a_batch_that_is_too_heavy_is_halved() {
     let world = World::new();
     world.hub.seed(|| (0..60).for_each(|_| _ = world.entered()));
     world.hub.fail_times("issue", Fault::TimeoutAbove(20), 100);
-    assert_eq!(names(world.client.read(&Vec::from_iter((1..=60).map(|n| id(&format!("GH-{n}")))))).len(), 60);
+    assert_eq!(
+        names(
+            world
+                .client
+                .read(&Vec::from_iter((1..=60).map(|n| id(&format!("GH-{n}")))))
+        )
+        .len(),
+        60
+    );
 }
 
 #[test]
 fn a_blocker_in_another_repository_is_not_mistaken_for_ours() {
     let world = World::new();
-    let (blocked, duplicate, alice) = (world.entered(), world.entered(), world.alice());
+    let blocked = world.entered();
+    let duplicate = world.entered();
+    let alice = world.alice();
     alice.set_issue_state(duplicate, IssueState::Duplicate);
     alice.add_blocker(blocked, duplicate);
     alice.add_foreign_blocker(blocked, "acme/api", 2, Some(IssueState::Open));
     alice.add_foreign_blocker(blocked, "acme/secret", 2, None);
-    assert_eq!(blockers(&read(&world.client, "GH-1")), ["ACMEAPI-2 open", "GH-2 cancelled", "UNKNOWN-0 ?"]);
+    assert_eq!(
+        blockers(&read(&world.client, "GH-1")),
+        ["ACMEAPI-2 open", "GH-2 cancelled", "UNKNOWN-0 ?"]
+    );
 }
 
 #[test]
 fn a_server_without_dependencies_or_sub_issues_still_works() {
     let world = World::new();
-    world.hub.set_switches(Switches { issue_links: false, ..Switches::default() });
+    world.hub.set_switches(Switches {
+        issue_links: false,
+        ..Switches::default()
+    });
     world.entered();
-    let child = world.client.create(&NewTicket { parent: Some(id("GH-1")), ..new_ticket("a") }).unwrap();
+    let child = world
+        .client
+        .create(&NewTicket {
+            parent: Some(id("GH-1")),
+            ..new_ticket("a")
+        })
+        .unwrap();
     world.client.select(&child, "").unwrap();
-    world.client.report(&child, Progress::DesignReview, &links(1)).unwrap();
+    world
+        .client
+        .report(&child, Progress::DesignReview, &links(1))
+        .unwrap();
     assert_eq!(names(world.client.active()), ["GH-1", "GH-2"]);
-    assert_eq!(world.client.block(&child, &id("GH-1")).unwrap_err().kind, ErrorKind::Refused);
-    assert!(world.client.check().unwrap().contains("no issue dependencies"));
+    assert_eq!(
+        world.client.block(&child, &id("GH-1")).unwrap_err().kind,
+        ErrorKind::Refused
+    );
+    assert!(
+        world
+            .client
+            .check()
+            .unwrap()
+            .contains("no issue dependencies")
+    );
 }
 
 #[test]
 fn progress_is_one_comment_of_our_own_that_is_rewritten_only_when_it_changes() {
     let world = World::new();
-    let (number, forged) = (world.entered(), "<!-- qrspi:progress -->\nThe code is in review.");
-    world.hub.seed(|| (0..120).for_each(|_| _ = world.stranger().comment_on_issue(number, forged)));
+    let number = world.entered();
+    let forged = "<!-- qrspi:progress -->\nThe code is in review.";
+    world
+        .hub
+        .seed(|| (0..120).for_each(|_| _ = world.stranger().comment_on_issue(number, forged)));
     assert_eq!(read(&world.client, "GH-1").progress, None);
     world.hub.fail("addComment", Fault::AppliesThenBadGateway);
-    assert!(world.client.report(&id("GH-1"), Progress::DesignReview, &links(1)).is_err());
-    for (progress, count, writes) in [(Progress::DesignReview, 1, 1), (Progress::Done, 2, 3), (Progress::Done, 2, 3)] {
-        world.client.report(&id("GH-1"), progress, &links(count)).unwrap();
+    assert!(
+        world
+            .client
+            .report(&id("GH-1"), Progress::DesignReview, &links(1))
+            .is_err()
+    );
+    for (progress, count, writes) in [
+        (Progress::DesignReview, 1, 1),
+        (Progress::Done, 2, 3),
+        (Progress::Done, 2, 3),
+    ] {
+        world
+            .client
+            .report(&id("GH-1"), progress, &links(count))
+            .unwrap();
         assert_eq!(world.hub.counters().writes, writes);
     }
     let issue = world.hub.issue(number);
-    assert_eq!((issue.state, issue.comments.len(), &*issue.comments[0].body), (IssueState::Completed, 121, forged));
-    assert!(issue.comments[120].body.ends_with("\n- [Layer 2](https://forge.example/pull/2)"));
+    assert_eq!(
+        (issue.state, issue.comments.len(), &*issue.comments[0].body),
+        (IssueState::Completed, 121, forged)
+    );
+    assert!(
+        issue.comments[120]
+            .body
+            .ends_with("\n- [Layer 2](https://forge.example/pull/2)")
+    );
 }
 
 #[test]
 fn a_creation_is_found_again_after_a_failure_or_many_issues_and_cannot_be_forged() {
     let world = World::new();
-    let parent = world.stranger().open_issue("Forged", "<!-- qrspi:created-as a -->");
-    let new = NewTicket { parent: Some(id("GH-1")), ..new_ticket("a") };
+    let parent = world
+        .stranger()
+        .open_issue("Forged", "<!-- qrspi:created-as a -->");
+    let new = NewTicket {
+        parent: Some(id("GH-1")),
+        ..new_ticket("a")
+    };
     world.hub.fail("createIssue", Fault::AppliesThenBadGateway);
     world.hub.fail("addSubIssue", Fault::BadGateway);
     assert!(world.client.create(&new).is_err());
-    assert_eq!(client(&world.hub, "alice").create(&new_ticket("a")).unwrap(), id("GH-2"));
-    world.hub.seed(|| (0..250).for_each(|n| _ = world.hub.user(["bot", "alice"][n % 2]).open_issue("Later", "")));
+    assert_eq!(
+        client(&world.hub, "alice")
+            .create(&new_ticket("a"))
+            .unwrap(),
+        id("GH-2")
+    );
+    world.hub.seed(|| {
+        (0..250).for_each(|n| {
+            _ = world
+                .hub
+                .user(["bot", "alice"][n % 2])
+                .open_issue("Later", "")
+        })
+    });
     assert_eq!(world.client.create(&new).unwrap(), id("GH-2"));
-    assert_eq!((world.hub.issues().len(), world.hub.issue(2).parent), (252, Some(parent)));
+    assert_eq!(
+        (world.hub.issues().len(), world.hub.issue(2).parent),
+        (252, Some(parent))
+    );
 }
 
 #[test]
 fn issues_that_are_turned_off_are_an_error_and_never_an_empty_queue() {
     let world = World::new();
     world.stranger();
-    assert!(client(&world.hub, "mallory").check().unwrap_err().to_string().contains("no write access"));
+    assert!(
+        client(&world.hub, "mallory")
+            .check()
+            .unwrap_err()
+            .to_string()
+            .contains("no write access")
+    );
     world.hub.turn_off_issues();
     assert_eq!(world.client.active().unwrap_err().kind, ErrorKind::Usage);
     assert_eq!(world.client.check().unwrap_err().kind, ErrorKind::Usage);

@@ -35,11 +35,21 @@ impl End {
     pub fn failure(&self) -> Option<String> {
         match self {
             Self::Exited(status) if status.success() => None,
-            Self::Exited(status) => {
-                Some(status.code().map_or("was killed by a signal".into(), |code| format!("exited with status {code}")))
-            }
-            Self::TimedOut(limit) => Some(format!("was stopped at its time limit of {} s", limit.as_secs())),
-            Self::Flooded => Some(format!("was stopped for printing over {} MiB", MAX_OUTPUT_BYTES >> 20)),
+            Self::Exited(status) => Some(
+                status
+                    .code()
+                    .map_or("was killed by a signal".into(), |code| {
+                        format!("exited with status {code}")
+                    }),
+            ),
+            Self::TimedOut(limit) => Some(format!(
+                "was stopped at its time limit of {} s",
+                limit.as_secs()
+            )),
+            Self::Flooded => Some(format!(
+                "was stopped for printing over {} MiB",
+                MAX_OUTPUT_BYTES >> 20
+            )),
             Self::Stopped => Some("was stopped".into()),
         }
     }
@@ -78,7 +88,12 @@ pub struct Supervision<'a> {
 }
 
 /// Runs `command`, and then kills whatever it has left running.
-pub fn run(mut command: Command, how: &Supervision<'_>, spawn: Spawn<'_>, on_output: OnOutput<'_>) -> Result<End> {
+pub fn run(
+    mut command: Command,
+    how: &Supervision<'_>,
+    spawn: Spawn<'_>,
+    on_output: OnOutput<'_>,
+) -> Result<End> {
     let failed = format!("can't run {}", command.get_program().to_string_lossy());
     let mut output = redirect(&mut command, how).context(&failed)?;
     let mut tree = ProcessTree::start(command, spawn).context(&failed)?;
@@ -89,7 +104,11 @@ pub fn run(mut command: Command, how: &Supervision<'_>, spawn: Spawn<'_>, on_out
     let end = loop {
         let status = tree.try_wait().context(&failed)?;
         let lines = output.read_lines(status.is_some()).context(&failed)?;
-        let flow = if lines.is_empty() { ControlFlow::Continue(()) } else { on_output(&lines) };
+        let flow = if lines.is_empty() {
+            ControlFlow::Continue(())
+        } else {
+            on_output(&lines)
+        };
         how.cancel.check()?;
         let overtime = started.elapsed().checked_sub(how.timeout);
         match (status, overtime) {
@@ -110,7 +129,9 @@ pub fn run(mut command: Command, how: &Supervision<'_>, spawn: Spawn<'_>, on_out
     drop(tree);
     if matches!(end, End::Flooded) {
         let transcript = File::options().write(true).open(how.transcript);
-        transcript.and_then(|file| file.set_len(MAX_OUTPUT_BYTES)).context(&failed)?;
+        transcript
+            .and_then(|file| file.set_len(MAX_OUTPUT_BYTES))
+            .context(&failed)?;
     }
     Ok(end)
 }
@@ -120,11 +141,20 @@ fn redirect(command: &mut Command, how: &Supervision<'_>) -> io::Result<OutputRe
     let mut stdin = tempfile::tempfile_in(how.temp_dir)?;
     stdin.write_all(how.stdin.as_bytes())?;
     stdin.rewind()?;
-    let transcript = File::options().append(true).create(true).open(how.transcript)?;
+    let transcript = File::options()
+        .append(true)
+        .create(true)
+        .open(how.transcript)?;
     let mut reader = File::open(how.transcript)?;
     reader.seek(SeekFrom::End(0))?;
-    command.stdin(stdin).stderr(how.stderr.unwrap_or(&transcript).try_clone()?).stdout(transcript);
-    Ok(OutputReader { file: reader.take(MAX_OUTPUT_BYTES), unfinished_line: Vec::new() })
+    command
+        .stdin(stdin)
+        .stderr(how.stderr.unwrap_or(&transcript).try_clone()?)
+        .stdout(transcript);
+    Ok(OutputReader {
+        file: reader.take(MAX_OUTPUT_BYTES),
+        unfinished_line: Vec::new(),
+    })
 }
 
 struct OutputReader {
@@ -137,15 +167,24 @@ impl OutputReader {
     fn read_lines(&mut self, has_ended: bool) -> io::Result<String> {
         let seen = self.unfinished_line.len();
         self.file.read_to_end(&mut self.unfinished_line)?;
-        let last_break = self.unfinished_line[seen..].iter().rposition(|byte| *byte == b'\n');
-        let end = if has_ended { self.unfinished_line.len() } else { last_break.map_or(0, |at| seen + at + 1) };
+        let last_break = self.unfinished_line[seen..]
+            .iter()
+            .rposition(|byte| *byte == b'\n');
+        let end = if has_ended {
+            self.unfinished_line.len()
+        } else {
+            last_break.map_or(0, |at| seen + at + 1)
+        };
         let lines = String::from_utf8_lossy(&self.unfinished_line[..end]).into_owned();
         self.unfinished_line.drain(..end);
         Ok(lines)
     }
 
     fn is_flooded(&self, how: &Supervision<'_>) -> bool {
-        let stderr_bytes = how.stderr.and_then(|file| file.metadata().ok()).map_or(0, |file| file.len());
+        let stderr_bytes = how
+            .stderr
+            .and_then(|file| file.metadata().ok())
+            .map_or(0, |file| file.len());
         self.file.limit() == 0 || stderr_bytes > MAX_OUTPUT_BYTES
     }
 }

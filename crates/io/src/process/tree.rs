@@ -54,11 +54,26 @@ impl ProcessTree {
         let run_id = format!("{:016x}", fastrand::u64(..));
         let tag = format!("QRSPI_RUN={run_id}");
         let mut watchdog = Command::new("/bin/sh");
-        watchdog.args(["-c", WATCHDOG, "qrspi-watchdog", &tag]).env_clear().process_group(0);
-        let watchdog = watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-        command.env("QRSPI_RUN", &run_id).process_group(watchdog.id().cast_signed());
+        watchdog
+            .args(["-c", WATCHDOG, "qrspi-watchdog", &tag])
+            .env_clear()
+            .process_group(0);
+        let watchdog = watchdog
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        command
+            .env("QRSPI_RUN", &run_id)
+            .process_group(watchdog.id().cast_signed());
 
-        let mut tree = Self { watchdog, program: None, tag, seen: HashSet::new(), last_census: Instant::now() };
+        let mut tree = Self {
+            watchdog,
+            program: None,
+            tag,
+            seen: HashSet::new(),
+            last_census: Instant::now(),
+        };
         tree.program = Some(spawn(&mut command)?);
         Ok(tree)
     }
@@ -81,7 +96,11 @@ impl ProcessTree {
     pub fn interrupt(&mut self) {
         let system = list_processes(with_environment());
         // Bubblewrap would die of it, and take the program along before that could answer.
-        for process in self.members(&system).into_iter().filter(|process| process.name() != "bwrap") {
+        for process in self
+            .members(&system)
+            .into_iter()
+            .filter(|process| process.name() != "bwrap")
+        {
             process.kill_with(Signal::Interrupt);
         }
     }
@@ -93,10 +112,14 @@ impl ProcessTree {
         let is_known = |process: &Process| {
             Some(process.pid().as_u32()) == root
                 || self.seen.contains(&identity(process))
-                || process.environ().iter().any(|variable| *variable == *self.tag)
+                || process
+                    .environ()
+                    .iter()
+                    .any(|variable| *variable == *self.tag)
         };
         let is_member = |process: &&Process| {
-            let ancestors = std::iter::successors(Some(*process), |process| system.process(process.parent()?));
+            let ancestors =
+                std::iter::successors(Some(*process), |process| system.process(process.parent()?));
             ancestors.take(1000).any(is_known)
         };
         system.processes().values().filter(is_member).collect()
@@ -110,9 +133,16 @@ impl Drop for ProcessTree {
             process.kill();
         }
         // These fail only when the process is gone already.
-        let _ = self.watchdog.stdin.take().map(|mut orders| orders.write_all(b"\n"));
+        let _ = self
+            .watchdog
+            .stdin
+            .take()
+            .map(|mut orders| orders.write_all(b"\n"));
         let _ = self.watchdog.wait();
-        let _ = self.program.as_mut().map(|program| program.kill().and_then(|()| program.wait()));
+        let _ = self
+            .program
+            .as_mut()
+            .map(|program| program.kill().and_then(|()| program.wait()));
     }
 }
 
@@ -124,7 +154,11 @@ pub fn is_run_for(checkout: &Path) -> bool {
     let mut next = Some(Pid::from_u32(std::process::id()));
     for _ in 0..1000 {
         let Some(pid) = next else { break };
-        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, with_environment());
+        system.refresh_processes_specifics(
+            ProcessesToUpdate::Some(&[pid]),
+            true,
+            with_environment(),
+        );
         let process = system.process(pid);
         if process.is_some_and(|process| process.environ().contains(&tag)) {
             return true;
@@ -145,5 +179,7 @@ fn list_processes(details: ProcessRefreshKind) -> System {
 }
 
 fn with_environment() -> ProcessRefreshKind {
-    ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always)
+    ProcessRefreshKind::nothing()
+        .without_tasks()
+        .with_environ(UpdateKind::Always)
 }

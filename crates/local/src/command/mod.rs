@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use qrspi_model::{
-    Blocker, Cancel, Env, Error, ErrorKind, Link, NewTicket, Progress, Result, Ticket, TicketId, TicketStatus,
-    TicketText, Tracker,
+    Blocker, Cancel, Env, Error, ErrorKind, Link, NewTicket, Progress, Result, Ticket, TicketId,
+    TicketStatus, TicketText, Tracker,
 };
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -17,7 +17,8 @@ use serde_json::{Value, json};
 const VERSION: u32 = 1;
 /// How much of what the program says of a failure is shown.
 const SHOWN: u64 = 2_000;
-const PROTOCOL_HINT: &str = "mend the program: it must print one JSON object, and send anything else to standard error";
+const PROTOCOL_HINT: &str =
+    "mend the program: it must print one JSON object, and send anything else to standard error";
 
 type Tickets = BTreeMap<TicketId, Result<Ticket>>;
 
@@ -47,32 +48,51 @@ impl CommandTracker {
 
     /// Makes a call. `None` means that the program does not know it.
     fn offer<T: DeserializeOwned>(&self, name: &str, mut request: Value) -> Result<Option<T>> {
-        (request["version"], request["call"]) = (VERSION.into(), name.into());
+        request["version"] = VERSION.into();
+        request["call"] = name.into();
         let reply = self.run(&request).and_then(|reply| {
             if let Some(error) = stated_error(&reply) {
                 return Err(error);
             }
             let is_known = reply["unsupported"] != true;
-            is_known.then(|| T::deserialize(reply).map_err(bad_reply)).transpose()
+            is_known
+                .then(|| T::deserialize(reply).map_err(bad_reply))
+                .transpose()
         });
         reply.map_err(|error| error.while_doing(format!("the tracker command failed on `{name}`")))
     }
 }
 
 fn printable(text: &str) -> String {
-    text.trim().chars().filter(|c| !c.is_control() || *c == '\n').take(SHOWN as usize).collect()
+    text.trim()
+        .chars()
+        .filter(|c| !c.is_control() || *c == '\n')
+        .take(SHOWN as usize)
+        .collect()
 }
 
 fn bad_reply(why: impl ToString) -> Error {
-    Error::failed("can't understand its reply").because(printable(&why.to_string())).hint(PROTOCOL_HINT)
+    Error::failed("can't understand its reply")
+        .because(printable(&why.to_string()))
+        .hint(PROTOCOL_HINT)
 }
 
 /// The failure that a reply, or one ticket in it, reports.
 fn stated_error(object: &Value) -> Option<Error> {
     let stated = object.get("error").filter(|error| !error.is_null())?;
-    let kind = if object["retry"] == true { ErrorKind::Transient } else { ErrorKind::Failed };
-    let message = printable(&stated.as_str().map_or_else(|| stated.to_string(), Into::into));
-    Some(Error { hint: object["hint"].as_str().map(printable), ..Error::new(kind, message) })
+    let kind = if object["retry"] == true {
+        ErrorKind::Transient
+    } else {
+        ErrorKind::Failed
+    };
+    let message = printable(
+        &stated
+            .as_str()
+            .map_or_else(|| stated.to_string(), Into::into),
+    );
+    let mut error = Error::new(kind, message);
+    error.hint = object["hint"].as_str().map(printable);
+    Some(error)
 }
 
 #[derive(Deserialize)]
@@ -107,12 +127,18 @@ struct BlockerEntry {
 
 impl From<Entry> for Ticket {
     fn from(entry: Entry) -> Self {
-        let text = TicketText { title: entry.title, body: entry.body.unwrap_or_default() };
+        let text = TicketText {
+            title: entry.title,
+            body: entry.body.unwrap_or_default(),
+        };
         let blockers = entry.blockers.into_iter().flatten();
         Self {
             assignee: entry.assignee.filter(|name| !name.trim().is_empty()),
             blockers: blockers
-                .map(|other| Blocker { id: other.id, status: other.status.map(TicketStatus::named) })
+                .map(|other| Blocker {
+                    id: other.id,
+                    status: other.status.map(TicketStatus::named),
+                })
                 .collect(),
             labels: entry.labels.unwrap_or_default(),
             priority: entry.priority,
@@ -121,7 +147,11 @@ impl From<Entry> for Ticket {
             progress: entry.progress,
             tampered_by: entry.tampered_by.clone(),
             ..Self::new(
-                if entry.tampered_by.is_none() { text } else { TicketText::default() },
+                if entry.tampered_by.is_none() {
+                    text
+                } else {
+                    TicketText::default()
+                },
                 TicketStatus::named(entry.status),
             )
         }
@@ -131,7 +161,8 @@ impl From<Entry> for Ticket {
 impl Listing {
     /// The tickets, and the fault of the first entry that has no id to go under.
     fn sorted(self, call: &str) -> (Tickets, Option<Error>) {
-        let (mut tickets, mut nameless) = (Tickets::new(), None);
+        let mut tickets = Tickets::new();
+        let mut nameless = None;
         for entry in self.tickets {
             let faulty = |which: &dyn ToString, why: String| {
                 Error::failed(format!(
@@ -142,12 +173,20 @@ impl Listing {
                 .hint("mend the program, or the ticket")
             };
             match TicketId::deserialize(&entry["id"]) {
-                Err(why) => drop(nameless.get_or_insert_with(|| faulty(&"with no sound id", why.to_string()))),
+                Err(why) => drop(
+                    nameless.get_or_insert_with(|| faulty(&"with no sound id", why.to_string())),
+                ),
                 Ok(id) => {
                     let ticket = match stated_error(&entry) {
-                        Some(error) => Err(error.while_doing(format!("the tracker command can't read {id}"))),
-                        None if tickets.contains_key(&id) => Err(faulty(&id, "it is there twice".into())),
-                        None => Entry::deserialize(entry).map(Ticket::from).map_err(|why| faulty(&id, why.to_string())),
+                        Some(error) => {
+                            Err(error.while_doing(format!("the tracker command can't read {id}")))
+                        }
+                        None if tickets.contains_key(&id) => {
+                            Err(faulty(&id, "it is there twice".into()))
+                        }
+                        None => Entry::deserialize(entry)
+                            .map(Ticket::from)
+                            .map_err(|why| faulty(&id, why.to_string())),
                     };
                     tickets.insert(id, ticket);
                 }
@@ -181,10 +220,20 @@ impl Tracker for CommandTracker {
         if ids.is_empty() {
             return Ok(Tickets::new());
         }
-        let (tickets, nameless) = self.call::<Listing>("read", json!({ "ids": ids }))?.sorted("read");
+        let (tickets, nameless) = self
+            .call::<Listing>("read", json!({ "ids": ids }))?
+            .sorted("read");
         // An entry with no id may be any ticket that seems to be missing.
-        let answer = |id| tickets.get(id).cloned().or_else(|| nameless.clone().map(Err));
-        Ok(ids.into_iter().filter_map(|id| Some((id.clone(), answer(id)?))).collect())
+        let answer = |id| {
+            tickets
+                .get(id)
+                .cloned()
+                .or_else(|| nameless.clone().map(Err))
+        };
+        Ok(ids
+            .into_iter()
+            .filter_map(|id| Some((id.clone(), answer(id)?)))
+            .collect())
     }
 
     fn list(&self) -> Result<Tickets> {
@@ -192,7 +241,8 @@ impl Tracker for CommandTracker {
     }
 
     fn active(&self) -> Result<Tickets> {
-        self.offer::<Listing>("active", json!({}))?.map_or_else(|| self.list(), |listing| listing.listed("active"))
+        self.offer::<Listing>("active", json!({}))?
+            .map_or_else(|| self.list(), |listing| listing.listed("active"))
     }
 
     fn create(&self, new: &NewTicket) -> Result<TicketId> {
@@ -200,20 +250,30 @@ impl Tracker for CommandTracker {
     }
 
     fn block(&self, id: &TicketId, blocker: &TicketId) -> Result<()> {
-        self.call::<Value>("block", json!({ "id": id, "blocker": blocker })).map(drop)
+        self.call::<Value>("block", json!({ "id": id, "blocker": blocker }))
+            .map(drop)
     }
 
     fn select(&self, id: &TicketId, assignee: &str) -> Result<()> {
-        self.call::<Value>("select", json!({ "id": id, "assignee": assignee })).map(drop)
+        self.call::<Value>("select", json!({ "id": id, "assignee": assignee }))
+            .map(drop)
     }
 
     fn report(&self, id: &TicketId, progress: Progress, links: &[Link]) -> Result<()> {
-        self.offer::<Value>("report", json!({ "id": id, "progress": progress, "links": links })).map(drop)
+        self.offer::<Value>(
+            "report",
+            json!({ "id": id, "progress": progress, "links": links }),
+        )
+        .map(drop)
     }
 
     fn reference(&self, id: &TicketId) -> String {
-        let said = self.offer::<Said>("reference", json!({ "id": id })).ok().flatten();
-        said.and_then(|said| printable(&said.text).lines().next().map(Into::into)).unwrap_or_default()
+        let said = self
+            .offer::<Said>("reference", json!({ "id": id }))
+            .ok()
+            .flatten();
+        said.and_then(|said| printable(&said.text).lines().next().map(Into::into))
+            .unwrap_or_default()
     }
 
     fn check(&self) -> Result<String> {
@@ -222,7 +282,9 @@ impl Tracker for CommandTracker {
         let found = format!("{} tickets in scope", tickets.len());
         match nameless.or(tickets.into_values().find_map(Result::err)) {
             Some(error) => Err(error),
-            None => Ok(said.map_or(found.clone(), |said| format!("{}; {found}", printable(&said.text)))),
+            None => Ok(said.map_or(found.clone(), |said| {
+                format!("{}; {found}", printable(&said.text))
+            })),
         }
     }
 }

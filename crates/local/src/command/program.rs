@@ -17,21 +17,42 @@ impl CommandTracker {
     /// Runs the program, and gives the object that it printed.
     pub(super) fn run(&self, request: &Value) -> Result<Value> {
         let (program, arguments) = self.command.split_first().ok_or_else(|| {
-            Error::usage("no program is named").hint("set `tracker.command` to the program and its arguments")
+            Error::usage("no program is named")
+                .hint("set `tracker.command` to the program and its arguments")
         })?;
         self.cancel.check()?;
         // Unlike pipes, files can't fill up, or be held open by a stray child.
-        let file = || tempfile::tempfile_in(self.env.temp_dir()).context("can't make a temporary file");
-        let (mut input, output, log) = (file()?, file()?, file()?);
-        writeln!(input, "{request}").and_then(|()| input.rewind()).context("can't write the request")?;
+        let file =
+            || tempfile::tempfile_in(self.env.temp_dir()).context("can't make a temporary file");
+        let mut input = file()?;
+        let output = file()?;
+        let log = file()?;
+        writeln!(input, "{request}")
+            .and_then(|()| input.rewind())
+            .context("can't write the request")?;
         let start = || {
-            let mut command = Command::new(if program.contains('/') { self.dir.join(program) } else { program.into() });
-            command.args(arguments).current_dir(&self.dir).env_clear().envs(self.env.iter()).process_group(0);
-            command.stdin(input).stdout(output.try_clone()?).stderr(log.try_clone()?).spawn()
+            let mut command = Command::new(if program.contains('/') {
+                self.dir.join(program)
+            } else {
+                program.into()
+            });
+            command
+                .args(arguments)
+                .current_dir(&self.dir)
+                .env_clear()
+                .envs(self.env.iter())
+                .process_group(0);
+            command
+                .stdin(input)
+                .stdout(output.try_clone()?)
+                .stderr(log.try_clone()?)
+                .spawn()
         };
         let child = start().map_err(|why: io::Error| {
             let hint = "check `tracker.command`, and that the file is executable";
-            Error::usage(format!("can't run {program}")).because(why).hint(hint)
+            Error::usage(format!("can't run {program}"))
+                .because(why)
+                .hint(hint)
         })?;
         let status = self.wait(Running(child), [&output, &log])?;
 
@@ -43,23 +64,43 @@ impl CommandTracker {
         if let Some(error) = reply.ok().as_ref().and_then(stated_error) {
             return Err(error);
         }
-        let ended = status.code().map_or("was killed by a signal".into(), |code| format!("exited with status {code}"));
-        let error = Error::failed(format!("it {ended}")).hint("run it by hand, with a request on its standard input");
+        let ended = status
+            .code()
+            .map_or("was killed by a signal".into(), |code| {
+                format!("exited with status {code}")
+            });
+        let error = Error::failed(format!("it {ended}"))
+            .hint("run it by hand, with a request on its standard input");
         let said = printable(&String::from_utf8_lossy(&tail(&log, SHOWN)?));
-        Err(if said.is_empty() { error } else { error.because(said) })
+        Err(if said.is_empty() {
+            error
+        } else {
+            error.because(said)
+        })
     }
 
     fn wait(&self, mut running: Running, printed: [&File; 2]) -> Result<ExitStatus> {
-        let (started, mut pause) = (Instant::now(), Duration::from_millis(1));
+        let started = Instant::now();
+        let mut pause = Duration::from_millis(1);
         loop {
             let status = running.0.try_wait().context("can't wait for it")?;
-            if printed.iter().any(|file| file.metadata().is_ok_and(|file| file.len() > MOST_OUTPUT)) {
-                return Err(Error::failed(format!("it printed over {} MiB", MOST_OUTPUT >> 20)).hint(PROTOCOL_HINT));
+            if printed
+                .iter()
+                .any(|file| file.metadata().is_ok_and(|file| file.len() > MOST_OUTPUT))
+            {
+                return Err(
+                    Error::failed(format!("it printed over {} MiB", MOST_OUTPUT >> 20))
+                        .hint(PROTOCOL_HINT),
+                );
             } else if let Some(status) = status {
                 return Ok(status);
             } else if started.elapsed() >= self.timeout {
-                let message = format!("it was stopped at its time limit of {} s", self.timeout.as_secs_f64());
-                return Err(Error::new(ErrorKind::Transient, message).hint("try again, or allow it more time"));
+                let message = format!(
+                    "it was stopped at its time limit of {} s",
+                    self.timeout.as_secs_f64()
+                );
+                return Err(Error::new(ErrorKind::Transient, message)
+                    .hint("try again, or allow it more time"));
             }
             self.cancel.check()?;
             std::thread::sleep(pause);
@@ -76,7 +117,11 @@ impl Drop for Running {
         if matches!(self.0.try_wait(), Ok(None)) {
             // The standard library can't signal a group. These fail only if the processes are gone already.
             let order = format!("kill -s KILL -- -{}", self.0.id());
-            let _ = Command::new("/bin/sh").args(["-c", &order]).env_clear().stderr(Stdio::null()).status();
+            let _ = Command::new("/bin/sh")
+                .args(["-c", &order])
+                .env_clear()
+                .stderr(Stdio::null())
+                .status();
             let _ = self.0.kill().and_then(|()| self.0.wait());
         }
     }

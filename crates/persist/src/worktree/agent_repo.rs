@@ -42,7 +42,9 @@ pub(super) struct AgentRepo<'a> {
 
 impl AgentRepo<'_> {
     pub fn exists(&self) -> bool {
-        self.path.symlink_metadata().is_ok_and(|found| found.is_dir())
+        self.path
+            .symlink_metadata()
+            .is_ok_and(|found| found.is_dir())
     }
 
     /// Whether qrspi made it for a clone in this one's place.
@@ -56,7 +58,8 @@ impl AgentRepo<'_> {
 
     /// Whether somebody has committed or stashed in it since it was made at `head`.
     pub fn has_history(&self, head: &Oid) -> bool {
-        let has_branches = fs::read_dir(self.path.join("refs/heads")).is_ok_and(|mut entries| entries.next().is_some());
+        let has_branches = fs::read_dir(self.path.join("refs/heads"))
+            .is_ok_and(|mut entries| entries.next().is_some());
         let has_moved = read_head(&self.path).is_some_and(|found| found != head.as_str());
         self.exists() && (has_moved || has_branches || self.has_stash())
     }
@@ -69,7 +72,8 @@ impl AgentRepo<'_> {
     /// Makes it a repository at `head`, with the index of the worktree's `entry` in the clone.
     pub fn renew(&self, entry: &Path, head: &Oid) -> Result<()> {
         let config = config_text(&self.settings())?;
-        self.write(entry, head, &config).context(format_args!("can't write {}", self.path.display()))
+        self.write(entry, head, &config)
+            .context(format_args!("can't write {}", self.path.display()))
     }
 
     fn write(&self, entry: &Path, head: &Oid, config: &str) -> io::Result<()> {
@@ -80,12 +84,19 @@ impl AgentRepo<'_> {
             fs::create_dir_all(path.join(folder))?;
         }
         fs::write(path.join(ALTERNATES), self.alternates())?;
-        for file in COPIED_FILES.into_iter().filter(|file| clone.join(file).is_file()) {
+        for file in COPIED_FILES
+            .into_iter()
+            .filter(|file| clone.join(file).is_file())
+        {
             fs::copy(clone.join(file), path.join(file))?;
         }
         filters::link_data(self.repo, path)?;
         fs::write(path.join("config"), config)?;
-        let refs: String = self.refs.iter().map(|(name, target)| format!("{target} {name}\n")).collect();
+        let refs: String = self
+            .refs
+            .iter()
+            .map(|(name, target)| format!("{target} {name}\n"))
+            .collect();
         fs::write(path.join("packed-refs"), refs)?;
         if let Ok(index) = fs::metadata(entry.join("index")) {
             fs::copy(entry.join("index"), path.join("index"))?;
@@ -112,12 +123,22 @@ impl AgentRepo<'_> {
 
     fn settings(&self) -> Vec<(String, String)> {
         let setting = |key: &str, value: &str| (key.to_owned(), value.to_owned());
-        let mut settings = vec![setting("core.repositoryformatversion", "1"), setting("submodule.active", ".")];
-        let is_copied = |(key, _): &&(String, String)| COPIED.iter().any(|start| key.starts_with(start));
+        let mut settings = vec![
+            setting("core.repositoryformatversion", "1"),
+            setting("submodule.active", "."),
+        ];
+        let is_copied =
+            |(key, _): &&(String, String)| COPIED.iter().any(|start| key.starts_with(start));
         settings.extend(self.repo.clone_settings().filter(is_copied).cloned());
         // A submodule's address may be relative to this.
-        let url = self.repo.remote().and_then(|remote| self.repo.setting(&format!("remote.{remote}.url")));
-        settings.extend(url.filter(|url| login_in(url).is_none()).map(|url| setting("remote.origin.url", url)));
+        let url = self
+            .repo
+            .remote()
+            .and_then(|remote| self.repo.setting(&format!("remote.{remote}.url")));
+        settings.extend(
+            url.filter(|url| login_in(url).is_none())
+                .map(|url| setting("remote.origin.url", url)),
+        );
         settings
     }
 }
@@ -125,6 +146,8 @@ impl AgentRepo<'_> {
 /// What `HEAD` holds in a git folder that an agent could write to. No git is run there.
 pub(super) fn read_head(git_dir: &Path) -> Option<String> {
     let file = git_dir.join("HEAD");
-    file.symlink_metadata().ok().filter(|found| found.is_file() && found.len() < 1024)?;
+    file.symlink_metadata()
+        .ok()
+        .filter(|found| found.is_file() && found.len() < 1024)?;
     Some(fs::read_to_string(file).ok()?.trim().to_owned())
 }

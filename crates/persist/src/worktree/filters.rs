@@ -46,7 +46,10 @@ pub fn filter_data(repo: &Repo) -> Vec<PathBuf> {
         !name.starts_with(|c: char| c.is_uppercase() || c == '.')
             && !NOT_FILTER_DATA.iter().any(|own| name.starts_with(own))
     };
-    let entries = fs::read_dir(repo.common_dir()).into_iter().flatten().flatten();
+    let entries = fs::read_dir(repo.common_dir())
+        .into_iter()
+        .flatten()
+        .flatten();
     entries.filter(is_data).map(|entry| entry.path()).collect()
 }
 

@@ -34,25 +34,44 @@ impl Worktree<'_> {
     pub fn authored(&self, ignored: &[String]) -> Vec<String> {
         let generated = self.generated();
         let files = self.ignored_files(ignored).into_iter();
-        files.filter(|(_, stamp)| !generated.contains(stamp)).map(|(path, _)| path.to_string_lossy().into()).collect()
+        files
+            .filter(|(_, stamp)| !generated.contains(stamp))
+            .map(|(path, _)| path.to_string_lossy().into())
+            .collect()
     }
 
     /// Runs `setup`, and notes which ignored files it makes, so that they are never taken for somebody's work. Gives
     /// its result, and the tree of the worktree's files after it.
-    pub fn generating<T>(&self, setup: impl FnOnce() -> Result<T>) -> Result<(T, qrspi_model::Oid)> {
-        let stamps =
-            |ignored: &[String]| BTreeSet::from_iter(self.ignored_files(ignored).into_iter().map(|(_, stamp)| stamp));
+    pub fn generating<T>(
+        &self,
+        setup: impl FnOnce() -> Result<T>,
+    ) -> Result<(T, qrspi_model::Oid)> {
+        let stamps = |ignored: &[String]| {
+            BTreeSet::from_iter(
+                self.ignored_files(ignored)
+                    .into_iter()
+                    .map(|(_, stamp)| stamp),
+            )
+        };
         let authored = &stamps(&self.ignored.borrow()) - &self.generated();
         let result = setup()?;
         let changes = self.changes()?;
         let generated = Vec::from_iter(&stamps(&changes.ignored) - &authored);
-        fs::write(self.entry()?.join(GENERATED_FILE), generated.join("\0")).context("can't note what `setup` made")?;
+        fs::write(self.entry()?.join(GENERATED_FILE), generated.join("\0"))
+            .context("can't note what `setup` made")?;
         Ok((result, self.capture(&changes)?))
     }
 
     fn generated(&self) -> BTreeSet<String> {
-        let listing = self.entry().ok().and_then(|entry| fs::read_to_string(entry.join(GENERATED_FILE)).ok());
-        listing.unwrap_or_default().split('\0').map(str::to_owned).collect()
+        let listing = self
+            .entry()
+            .ok()
+            .and_then(|entry| fs::read_to_string(entry.join(GENERATED_FILE)).ok());
+        listing
+            .unwrap_or_default()
+            .split('\0')
+            .map(str::to_owned)
+            .collect()
     }
 
     /// Moves the authored files under the `ignored` paths out of it, to where they are kept.
@@ -69,7 +88,8 @@ impl Worktree<'_> {
             let to = rescued.join(&path);
             let make_room = fs::create_dir_all(to.parent().unwrap_or(&rescued));
             // A file in a read-only folder can be copied, but not moved.
-            let moved = make_room.and_then(|()| fs::rename(&from, &to).or_else(|_| fs::copy(&from, &to).map(drop)));
+            let moved = make_room
+                .and_then(|()| fs::rename(&from, &to).or_else(|_| fs::copy(&from, &to).map(drop)));
             moved.context(format_args!("can't save {}", from.display()))?;
         }
         (self.on_rescue)(&rescued.to_string_lossy());
@@ -78,12 +98,27 @@ impl Worktree<'_> {
 
     /// Each file under the `ignored` paths that is in no cache, with a text that changes whenever the file does.
     fn ignored_files(&self, ignored: &[String]) -> Vec<(PathBuf, String)> {
-        let walks = ignored.iter().map(|path| WalkDir::new(self.path.join(path)).follow_root_links(false));
-        let entries = walks.flat_map(|walk| walk.into_iter().filter_entry(|entry| !is_cache(entry.path())).flatten());
+        let walks = ignored
+            .iter()
+            .map(|path| WalkDir::new(self.path.join(path)).follow_root_links(false));
+        let entries = walks.flat_map(|walk| {
+            walk.into_iter()
+                .filter_entry(|entry| !is_cache(entry.path()))
+                .flatten()
+        });
         let stamped = |entry: walkdir::DirEntry| {
-            let found = entry.metadata().ok().filter(|found| found.is_file() || found.is_symlink())?;
+            let found = entry
+                .metadata()
+                .ok()
+                .filter(|found| found.is_file() || found.is_symlink())?;
             let path = entry.path().strip_prefix(&self.path).ok()?.to_owned();
-            let stamp = format!("{}.{} {} {}", found.mtime(), found.mtime_nsec(), found.len(), path.display());
+            let stamp = format!(
+                "{}.{} {} {}",
+                found.mtime(),
+                found.mtime_nsec(),
+                found.len(),
+                path.display()
+            );
             Some((path, stamp))
         };
         entries.filter_map(stamped).collect()
@@ -92,7 +127,9 @@ impl Worktree<'_> {
 
 fn is_cache(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    CACHE_NAMES.iter().any(|cache| name.ends_with(cache)) || is_build_cache(path) || is_python_environment(path)
+    CACHE_NAMES.iter().any(|cache| name.ends_with(cache))
+        || is_build_cache(path)
+        || is_python_environment(path)
 }
 
 /// Whether `path` is marked as a cache, as Cargo's `target` is. A tool checks what it finds there against the source,

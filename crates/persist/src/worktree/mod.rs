@@ -56,7 +56,11 @@ pub struct Worktree<'a> {
 
 impl<'a> Worktree<'a> {
     /// The worktree of the ticket's agents, which need not exist yet. To change it, the ticket's lock must be held.
-    pub fn new(repo: &'a Repo, ticket: &'a TicketId, on_rescue: impl Fn(&str) + 'a) -> Result<Self> {
+    pub fn new(
+        repo: &'a Repo,
+        ticket: &'a TicketId,
+        on_rescue: impl Fn(&str) + 'a,
+    ) -> Result<Self> {
         Ok(Self {
             repo,
             ticket,
@@ -71,12 +75,22 @@ impl<'a> Worktree<'a> {
 
     /// The ticket's other worktree, where its checks run. No agent is ever let in there.
     pub fn for_checks(&self) -> Self {
-        Self { is_for_checks: true, ..self.at(self.path.with_extension("checks")) }
+        Self {
+            is_for_checks: true,
+            ..self.at(self.path.with_extension("checks"))
+        }
     }
 
     fn at(&self, path: PathBuf) -> Self {
         let on_rescue = self.on_rescue.clone();
-        Self { path, on_rescue, trunk: None, refs: BTreeMap::new(), ignored: RefCell::default(), ..*self }
+        Self {
+            path,
+            on_rescue,
+            trunk: None,
+            refs: BTreeMap::new(),
+            ignored: RefCell::default(),
+            ..*self
+        }
     }
 
     /// Where it is, or is to be.
@@ -90,17 +104,34 @@ impl<'a> Worktree<'a> {
     }
 
     /// From now on shows the branch `trunk`, which is at `tip`, as it was when `start` left it.
-    pub fn show_history(&mut self, history: History, trunk: &str, tip: &Oid, start: &Oid) -> Result<()> {
+    pub fn show_history(
+        &mut self,
+        history: History,
+        trunk: &str,
+        tip: &Oid,
+        start: &Oid,
+    ) -> Result<()> {
         let objects = self.repo.objects();
         // A conflict's start is a tree, which has no history and is already on trunk's tip.
-        let fork = objects.merge_base(start, tip).ok().flatten().unwrap_or_else(|| tip.clone());
+        let fork = objects
+            .merge_base(start, tip)
+            .ok()
+            .flatten()
+            .unwrap_or_else(|| tip.clone());
         self.refs.clear();
         if history == History::Real {
-            self.refs.extend(self.repo.tags(tip)?.into_iter().map(|(name, tag)| (format!("refs/tags/{name}"), tag)));
+            self.refs.extend(
+                self.repo
+                    .tags(tip)?
+                    .into_iter()
+                    .map(|(name, tag)| (format!("refs/tags/{name}"), tag)),
+            );
         }
-        let shown = self.commit_without_documents(&fork, Some(&fork).filter(|_| history == History::Real))?;
+        let shown =
+            self.commit_without_documents(&fork, Some(&fork).filter(|_| history == History::Real))?;
         for folder in ["heads", "remotes/origin"] {
-            self.refs.insert(format!("refs/{folder}/{trunk}"), shown.clone());
+            self.refs
+                .insert(format!("refs/{folder}/{trunk}"), shown.clone());
         }
         self.trunk = Some(shown);
         Ok(())
@@ -118,7 +149,11 @@ impl<'a> Worktree<'a> {
             return self.create(&head);
         }
         self.switch(&head)?;
-        if self.is_for_checks { self.remove_outputs() } else { Ok(()) }
+        if self.is_for_checks {
+            self.remove_outputs()
+        } else {
+            Ok(())
+        }
     }
 
     /// Fills in the submodules of the commit that has just been checked out.
@@ -143,7 +178,10 @@ impl<'a> Worktree<'a> {
         self.add_entry(head)?;
         // A filter may look for its key in `.git`.
         self.agent_repo().renew(&self.entry()?, head)?;
-        if let Err(error) = self.git()?.run(&["read-tree", "--reset", "-u", head.as_str()]) {
+        if let Err(error) = self
+            .git()?
+            .run(&["read-tree", "--reset", "-u", head.as_str()])
+        {
             // Half a checkout would be taken for somebody's work.
             let _ = folders::remove(&self.path);
             return Err(error.while_doing(format!("can't check out the code of {}", self.ticket)));
@@ -167,9 +205,15 @@ impl<'a> Worktree<'a> {
     /// The tree of what is in it, ignored files aside, given its present `changes`.
     pub fn capture(&self, changes: &Changes) -> Result<Oid> {
         let git = self.git()?;
-        for (how, paths) in [("--force-remove", &changes.deleted), ("--add", &changes.written)] {
+        for (how, paths) in [
+            ("--force-remove", &changes.deleted),
+            ("--add", &changes.written),
+        ] {
             if !paths.is_empty() {
-                git.feed(&["update-index", how, "--replace", "-z", "--stdin"], &changes::nul_terminated(paths))?;
+                git.feed(
+                    &["update-index", how, "--replace", "-z", "--stdin"],
+                    &changes::nul_terminated(paths),
+                )?;
             }
         }
         git.oid(&["write-tree"])
@@ -200,22 +244,31 @@ impl<'a> Worktree<'a> {
     /// Makes its files those of `tree`, with `HEAD` as it is. Nothing may have run since they were captured.
     pub fn write_files(&self, tree: &Oid) -> Result<()> {
         let git = self.git()?;
-        let changed = self.repo.objects().changed_paths(&git.oid(&["write-tree"])?, tree)?;
+        let changed = self
+            .repo
+            .objects()
+            .changed_paths(&git.oid(&["write-tree"])?, tree)?;
         if changed.is_empty() {
             return Ok(());
         }
         if !self.is_for_checks {
             // Git overwrites an ignored file that is in its way, and `clean` deletes one that is ignored no more.
-            let rules_change = changed.iter().any(|path| Path::new(path).ends_with(".gitignore"));
-            let overlaps = |a: &str, b: &str| Path::new(a).starts_with(b) || Path::new(b).starts_with(a);
+            let rules_change = changed
+                .iter()
+                .any(|path| Path::new(path).ends_with(".gitignore"));
+            let overlaps =
+                |a: &str, b: &str| Path::new(a).starts_with(b) || Path::new(b).starts_with(a);
             let mut at_risk = self.ignored.borrow().clone();
-            at_risk.retain(|ignored| rules_change || changed.iter().any(|path| overlaps(path, ignored)));
+            at_risk.retain(|ignored| {
+                rules_change || changed.iter().any(|path| overlaps(path, ignored))
+            });
             self.rescue_ignored(&at_risk)?;
         }
         let write = || {
             git.run(&["read-tree", "--reset", "-u", tree.as_str()])?;
             // The second `--force` takes the submodules that the tree no longer has.
-            git.run(&["clean", "--quiet", "--force", "--force", "-d"]).map(drop)
+            git.run(&["clean", "--quiet", "--force", "--force", "-d"])
+                .map(drop)
         };
         write().or_else(|_| {
             folders::make_writable(&self.path);
@@ -227,19 +280,26 @@ impl<'a> Worktree<'a> {
     pub fn stage(&self, tree: &Oid) -> Result<()> {
         self.rescue_stash()?;
         self.agent_repo().renew(&self.entry()?, &self.head()?)?;
-        let code = self.repo.objects().with_files(Some(tree), [(".qrspi", None)])?;
-        let git = self.git()?.with_var("GIT_INDEX_FILE", self.path.join(".git/index"));
+        let code = self
+            .repo
+            .objects()
+            .with_files(Some(tree), [(".qrspi", None)])?;
+        let git = self
+            .git()?
+            .with_var("GIT_INDEX_FILE", self.path.join(".git/index"));
         git.run(&["read-tree", "--reset", code.as_str()]).map(drop)
     }
 
     fn switch(&self, head: &Oid) -> Result<()> {
         self.write_files(head)?;
-        self.git()?.run(&["update-ref", "--no-deref", "HEAD", head.as_str()])?;
+        self.git()?
+            .run(&["update-ref", "--no-deref", "HEAD", head.as_str()])?;
         // An agent may have made one, and the repository may ignore it.
         let documents = self.path.join(".qrspi");
         if documents.symlink_metadata().is_ok() {
             self.rescue_ignored(&[".qrspi".into()])?;
-            folders::remove(&documents).context(format_args!("can't remove {}", documents.display()))?;
+            folders::remove(&documents)
+                .context(format_args!("can't remove {}", documents.display()))?;
         }
         self.rescue_stash()?;
         self.agent_repo().renew(&self.entry()?, head)
@@ -250,8 +310,16 @@ impl<'a> Worktree<'a> {
         // No look at its files shows an empty folder.
         self.git()?.run(&["clean", "--quiet", "--force", "-d"])?;
         // The last look was before the switch, which may have put a tracked file in an output's place.
-        let outputs = if self.ignored.borrow().is_empty() { Vec::new() } else { self.changes()?.ignored };
-        for path in outputs.iter().map(|path| self.path.join(path)).filter(|path| !ignored::is_build_cache(path)) {
+        let outputs = if self.ignored.borrow().is_empty() {
+            Vec::new()
+        } else {
+            self.changes()?.ignored
+        };
+        for path in outputs
+            .iter()
+            .map(|path| self.path.join(path))
+            .filter(|path| !ignored::is_build_cache(path))
+        {
             folders::remove(&path).context(format_args!("can't remove {}", path.display()))?;
         }
         Ok(())
@@ -262,13 +330,16 @@ impl<'a> Worktree<'a> {
         if !self.exists() {
             return Ok(());
         }
-        let Some(place) = self.find() else { return self.remove_entry() };
+        let Some(place) = self.find() else {
+            return self.remove_entry();
+        };
         let found = self.at(place);
         found.rescue()?;
         if found.path.is_dir() && !self.is_for_checks {
             found.rescue_ignored(&found.ignored.borrow())?;
         }
-        folders::remove_large(&found.path).context(format_args!("can't remove {}", found.path.display()))?;
+        folders::remove_large(&found.path)
+            .context(format_args!("can't remove {}", found.path.display()))?;
         found.remove_entry()
     }
 
@@ -277,7 +348,11 @@ impl<'a> Worktree<'a> {
     }
 
     fn agent_repo(&self) -> AgentRepo<'_> {
-        AgentRepo { repo: self.repo, path: self.path.join(".git"), refs: &self.refs }
+        AgentRepo {
+            repo: self.repo,
+            path: self.path.join(".git"),
+            refs: &self.refs,
+        }
     }
 
     /// A commit on `parent` with the code of `tree`, and no `.qrspi/`. It is `parent` itself if that has just that.

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use qrspi_model::{Context, Oid, Result};
 
 use super::Worktree;
-use crate::Keeping;
+use crate::UnpublishedWork;
 
 impl Worktree<'_> {
     /// Saves what it holds besides the commit that it was given.
@@ -21,13 +21,27 @@ impl Worktree<'_> {
 
     /// Saves its files, unless they are those of `known`. If the folder stays, they then agree with its index.
     pub(super) fn rescue_changes_from(&self, known: &Oid) -> Result<()> {
-        let changes = self.changes().ok().filter(|changes| changes.nested.is_empty());
-        let Some(tree) = changes.and_then(|changes| self.capture(&changes).ok()) else { return self.set_aside() };
+        let changes = self
+            .changes()
+            .ok()
+            .filter(|changes| changes.nested.is_empty());
+        let Some(tree) = changes.and_then(|changes| self.capture(&changes).ok()) else {
+            return self.set_aside();
+        };
         let objects = self.repo.objects();
         if objects.tree(known)? != tree {
-            let commit =
-                objects.record(&tree, &[self.head()?], &format!("Work left in the worktree of {}", self.ticket))?;
-            (self.on_rescue)(&Keeping { repo: self.repo, ticket: self.ticket }.rescue(&commit)?);
+            let commit = objects.record(
+                &tree,
+                &[self.head()?],
+                &format!("Work left in the worktree of {}", self.ticket),
+            )?;
+            (self.on_rescue)(
+                &UnpublishedWork {
+                    repo: self.repo,
+                    ticket: self.ticket,
+                }
+                .rescue(&commit)?,
+            );
         }
         Ok(())
     }
@@ -38,8 +52,12 @@ impl Worktree<'_> {
             return Ok(());
         }
         let rescued = self.new_rescue_folder();
-        let moved = fs::create_dir(&rescued).and_then(|()| fs::rename(self.path.join(".git"), rescued.join(".git")));
-        moved.context(format_args!("can't save the stash in {}", self.path.display()))?;
+        let moved = fs::create_dir(&rescued)
+            .and_then(|()| fs::rename(self.path.join(".git"), rescued.join(".git")));
+        moved.context(format_args!(
+            "can't save the stash in {}",
+            self.path.display()
+        ))?;
         (self.on_rescue)(&format!("{}, as a stash", rescued.display()));
         Ok(())
     }
@@ -47,15 +65,22 @@ impl Worktree<'_> {
     /// Keeps the whole folder, since no commit can hold what is in it.
     pub(super) fn set_aside(&self) -> Result<()> {
         let rescued = self.new_rescue_folder();
-        fs::rename(&self.path, &rescued).context(format_args!("can't move {} aside", self.path.display()))?;
+        fs::rename(&self.path, &rescued)
+            .context(format_args!("can't move {} aside", self.path.display()))?;
         (self.on_rescue)(&rescued.to_string_lossy());
         Ok(())
     }
 
     /// A path beside it that is not taken.
     pub(super) fn new_rescue_folder(&self) -> PathBuf {
-        let place = |second: i64| self.path.with_file_name(format!("{}-rescued-{second}", self.ticket));
+        let place = |second: i64| {
+            self.path
+                .with_file_name(format!("{}-rescued-{second}", self.ticket))
+        };
         let now = qrspi_git::now().0;
-        (now..).map(place).find(|path| path.symlink_metadata().is_err()).unwrap_or_else(|| place(now))
+        (now..)
+            .map(place)
+            .find(|path| path.symlink_metadata().is_err())
+            .unwrap_or_else(|| place(now))
     }
 }

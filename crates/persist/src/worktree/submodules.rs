@@ -40,10 +40,22 @@ struct Submodule {
 
 /// Fills in the submodules of `commit`, whose files are in `dir`. What they held must have been rescued.
 pub(super) fn fill(repo: &Repo, commit: &Oid, dir: &Path) -> Result<()> {
-    let url = repo.remote().and_then(|remote| repo.setting(&format!("remote.{remote}.url")));
+    let url = repo
+        .remote()
+        .and_then(|remote| repo.setting(&format!("remote.{remote}.url")));
     let home = repo.home().to_string_lossy();
     let url = url.unwrap_or(&home);
-    fill_parent(repo, &Parent { git: repo.online()?, commit, dir, url, users_git_dir: repo.common_dir(), depth: 0 })
+    fill_parent(
+        repo,
+        &Parent {
+            git: repo.online()?,
+            commit,
+            dir,
+            url,
+            users_git_dir: repo.common_dir(),
+            depth: 0,
+        },
+    )
 }
 
 fn fill_parent(repo: &Repo, parent: &Parent<'_>) -> Result<()> {
@@ -53,7 +65,10 @@ fn fill_parent(repo: &Repo, parent: &Parent<'_>) -> Result<()> {
     for submodule in submodules(repo, parent)? {
         let dir = parent.dir.join(&submodule.path);
         if folders::real_path(&dir) != dir {
-            return Err(Error::failed(format!("the submodule {} is behind a link", submodule.path)));
+            return Err(Error::failed(format!(
+                "the submodule {} is behind a link",
+                submodule.path
+            )));
         }
         let users_git_dir = parent.users_git_dir.join("modules").join(&submodule.name);
         let copy = copy_with_commit(repo, &submodule, &users_git_dir)?;
@@ -64,7 +79,14 @@ fn fill_parent(repo: &Repo, parent: &Parent<'_>) -> Result<()> {
         let Submodule { commit, url, .. } = &submodule;
         fill_parent(
             repo,
-            &Parent { git, commit, dir: &dir, url, users_git_dir: &users_git_dir, depth: parent.depth + 1 },
+            &Parent {
+                git,
+                commit,
+                dir: &dir,
+                url,
+                users_git_dir: &users_git_dir,
+                depth: parent.depth + 1,
+            },
         )?;
     }
     Ok(())
@@ -73,21 +95,47 @@ fn fill_parent(repo: &Repo, parent: &Parent<'_>) -> Result<()> {
 /// The submodules of `parent`, but for those that are set to `update = none`.
 fn submodules(repo: &Repo, parent: &Parent<'_>) -> Result<Vec<Submodule>> {
     let blob = format!("{}:.gitmodules", parent.commit);
-    let listing = parent.git.ask(&["config", "--blob", &blob, "--list", "-z"])?.unwrap_or_default();
-    let declared: BTreeMap<_, _> = listing.split('\0').filter_map(|entry| entry.split_once('\n')).collect();
+    let listing = parent
+        .git
+        .ask(&["config", "--blob", &blob, "--list", "-z"])?
+        .unwrap_or_default();
+    let declared: BTreeMap<_, _> = listing
+        .split('\0')
+        .filter_map(|entry| entry.split_once('\n'))
+        .collect();
 
     let mut submodules = Vec::new();
     for (key, path) in &declared {
-        let Some(name) = key.strip_prefix("submodule.").and_then(|rest| rest.strip_suffix(".path")) else { continue };
-        let users = |field: &str| repo.setting(&format!("submodule.{name}.{field}")).filter(|_| parent.depth == 0);
-        let field = |field: &str| users(field).or_else(|| declared.get(&*format!("submodule.{name}.{field}")).copied());
-        let is_plain = |text: &str| text.split('/').all(|part| !["", ".", "..", ".git"].contains(&part));
-        let Some(url) = field("url").filter(|_| field("update") != Some("none") && is_plain(name) && is_plain(path))
+        let Some(name) = key
+            .strip_prefix("submodule.")
+            .and_then(|rest| rest.strip_suffix(".path"))
         else {
             continue;
         };
-        let entry = parent.git.run(&["ls-tree", "--full-tree", parent.commit.as_str(), "--", path])?;
-        let Some((commit, _)) = entry.strip_prefix("160000 commit ").and_then(|rest| rest.split_once('\t')) else {
+        let users = |field: &str| {
+            repo.setting(&format!("submodule.{name}.{field}"))
+                .filter(|_| parent.depth == 0)
+        };
+        let field = |field: &str| {
+            users(field).or_else(|| declared.get(&*format!("submodule.{name}.{field}")).copied())
+        };
+        let is_plain = |text: &str| {
+            text.split('/')
+                .all(|part| !["", ".", "..", ".git"].contains(&part))
+        };
+        let Some(url) = field("url")
+            .filter(|_| field("update") != Some("none") && is_plain(name) && is_plain(path))
+        else {
+            continue;
+        };
+        let entry =
+            parent
+                .git
+                .run(&["ls-tree", "--full-tree", parent.commit.as_str(), "--", path])?;
+        let Some((commit, _)) = entry
+            .strip_prefix("160000 commit ")
+            .and_then(|rest| rest.split_once('\t'))
+        else {
             continue;
         };
         submodules.push(Submodule {
@@ -108,7 +156,11 @@ fn absolute_url(parent: &str, url: &str) -> String {
         (Some(rest), _) => format!("{parent}/{rest}"),
         (_, Some(rest)) => {
             let above = parent.rfind(['/', ':']).map_or("", |at| &parent[..=at]);
-            if rest.starts_with("../") { absolute_url(above, rest) } else { format!("{above}{rest}") }
+            if rest.starts_with("../") {
+                absolute_url(above, rest)
+            } else {
+                format!("{above}{rest}")
+            }
         }
         _ => url.into(),
     }
@@ -117,32 +169,58 @@ fn absolute_url(parent: &str, url: &str) -> String {
 /// qrspi's copy of the submodule's repository, with the commit that is wanted.
 fn copy_with_commit(repo: &Repo, submodule: &Submodule, users_git_dir: &Path) -> Result<PathBuf> {
     let commit = submodule.commit.as_str();
-    let copy = repo.state().submodules().join(repo.objects().fingerprint(submodule.url.as_bytes())?.as_str());
+    let copy = repo.state().submodules().join(
+        repo.objects()
+            .fingerprint(submodule.url.as_bytes())?
+            .as_str(),
+    );
     let git = repo.online()?.with_var("GIT_DIR", &copy);
     // A ref is made only once all of the commit is there, and it keeps the commit for the worktrees that borrow it.
     let pin = format!("refs/pinned/{commit}");
     let _alone = repo.state().lock("submodules")?;
-    if git.ask(&["show-ref", "--verify", "--quiet", &pin])?.is_some() {
+    if git
+        .ask(&["show-ref", "--verify", "--quiet", &pin])?
+        .is_some()
+    {
         return Ok(copy);
     }
-    let format = if commit.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
+    let format = if commit.len() == 64 {
+        "--object-format=sha256"
+    } else {
+        "--object-format=sha1"
+    };
     fs::create_dir_all(&copy).context(format_args!("can't make {}", copy.display()))?;
     git.run(&["init", "--quiet", "--bare", "--template=", format])?;
 
     let fetch = |git: &Git, source: &str, branches: &str| {
-        let fetch =
-            ["fetch", "--quiet", "--update-shallow", "--no-write-fetch-head", "--no-recurse-submodules", "--", source];
+        let fetch = [
+            "fetch",
+            "--quiet",
+            "--update-shallow",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules",
+            "--",
+            source,
+        ];
         git.run(&[&fetch[..], &[branches, "+refs/tags/*:refs/tags/*"]].concat())?;
         git.run(&[&fetch[..], &[&format!("{commit}:{pin}")]].concat())
     };
     let local = git.clone().with_config("protocol.file.allow", "always");
     if users_git_dir.is_dir()
-        && fetch(&local, &users_git_dir.to_string_lossy(), "+refs/remotes/origin/*:refs/heads/*").is_ok()
+        && fetch(
+            &local,
+            &users_git_dir.to_string_lossy(),
+            "+refs/remotes/origin/*:refs/heads/*",
+        )
+        .is_ok()
     {
         return Ok(copy);
     }
     // As git does, a file that anybody may have written is not let name a local folder or an unusual transport.
-    let remote = git.with_var("GIT_PROTOCOL_FROM_USER", if submodule.is_users_url { "1" } else { "0" });
+    let remote = git.with_var(
+        "GIT_PROTOCOL_FROM_USER",
+        if submodule.is_users_url { "1" } else { "0" },
+    );
     fetch(&remote, &submodule.url, "+refs/heads/*:refs/heads/*").map(|_| copy).map_err(|error| {
         error.while_doing(format!("can't fill in the submodule {}", submodule.path)).hint(format!(
             "check that `git submodule update --init --recursive` works in your checkout; or, to leave it empty, run \
@@ -155,13 +233,27 @@ fn copy_with_commit(repo: &Repo, submodule: &Submodule, users_git_dir: &Path) ->
 fn clone(repo: &Repo, copy: &Path, submodule: &Submodule, dir: &Path) -> Result<()> {
     folders::remove(dir).context(format_args!("can't remove {}", dir.display()))?;
     let git = repo.online()?.with_config("protocol.file.allow", "always");
-    let options = ["clone", "--quiet", "--shared", "--no-checkout", "--origin=origin", "--"];
+    let options = [
+        "clone",
+        "--quiet",
+        "--shared",
+        "--no-checkout",
+        "--origin=origin",
+        "--",
+    ];
     git.run(&[&options.map(Path::new)[..], &[copy, dir]].concat())?;
     let git = git.within(dir);
     if login_in(&submodule.url).is_none() {
         git.run(&["config", "--", "remote.origin.url", &submodule.url])?;
     }
-    git.run(&["checkout", "--quiet", "--no-recurse-submodules", "--detach", submodule.commit.as_str()]).map(drop)
+    git.run(&[
+        "checkout",
+        "--quiet",
+        "--no-recurse-submodules",
+        "--detach",
+        submodule.commit.as_str(),
+    ])
+    .map(drop)
 }
 
 #[cfg(test)]
@@ -169,10 +261,22 @@ mod tests {
     #[test]
     fn a_relative_address_starts_at_the_parents() {
         for (parent, url, expected) in [
-            ("https://example.com/acme/app.git", "../kit.git", "https://example.com/acme/kit.git"),
-            ("git@example.com:acme/app.git", "../../other/kit", "git@example.com:other/kit"),
+            (
+                "https://example.com/acme/app.git",
+                "../kit.git",
+                "https://example.com/acme/kit.git",
+            ),
+            (
+                "git@example.com:acme/app.git",
+                "../../other/kit",
+                "git@example.com:other/kit",
+            ),
             ("/srv/app/", "./kit", "/srv/app/kit"),
-            ("/srv/app", "https://example.com/kit", "https://example.com/kit"),
+            (
+                "/srv/app",
+                "https://example.com/kit",
+                "https://example.com/kit",
+            ),
         ] {
             assert_eq!(super::absolute_url(parent, url), expected);
         }

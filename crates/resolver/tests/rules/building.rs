@@ -8,17 +8,29 @@ use crate::case::*;
 fn a_slice_waits_for_the_one_below_only_if_it_is_gated() {
     let mut case = Case::approved(3, 2);
     assert_eq!(case.next(), "run the code step of slice-2");
-    let unopened = case.with(|case| (case.ledger().layers[SLICE_1].pr, case.facts(SLICE_1).pr) = (None, None));
-    assert_eq!(unopened.next(), "run the code step of slice-2", "PRs open when all the slices are built");
-    case.snapshot.plan =
-        PlanFacts::Slices(vec![PlannedSlice::default(), PlannedSlice { gated: true, ..PlannedSlice::default() }]);
+    let unopened =
+        case.with(|case| (case.ledger().layers[SLICE_1].pr, case.facts(SLICE_1).pr) = (None, None));
+    assert_eq!(
+        unopened.next(),
+        "run the code step of slice-2",
+        "PRs open when all the slices are built"
+    );
+    case.snapshot.plan = PlanFacts::Slices(vec![
+        PlannedSlice::default(),
+        PlannedSlice {
+            gated: true,
+            ..PlannedSlice::default()
+        },
+    ]);
     assert_eq!(case.next(), "slice-1 needs approval");
 }
 
 #[test]
 fn a_deferred_stage_is_built_on_unapproved() {
     assert_eq!(
-        Case::of(1).with(|case| case.ledger().pipeline.deferred = vec![Stage::Design]).next(),
+        Case::of(1)
+            .with(|case| case.ledger().pipeline.deferred = vec![Stage::Design])
+            .next(),
         "run the plan step"
     );
 }
@@ -31,7 +43,14 @@ fn a_begun_stage_goes_on_where_only_a_restack_has_cost_the_one_below_its_readine
     lapsed.do_once();
     lapsed.check(DESIGN, CheckState::Pending);
     assert_eq!(lapsed.next(), "run the plan step");
-    assert!(lapsed.with(|case| case.ledger().begun = Stage::Design).decision().action.wait().is_some());
+    assert!(
+        lapsed
+            .with(|case| case.ledger().begun = Stage::Design)
+            .decision()
+            .action
+            .wait()
+            .is_some()
+    );
 }
 
 #[test]
@@ -40,10 +59,14 @@ fn a_stack_catches_up_when_a_stage_begins_or_a_layer_has_landed_out_of_turn() {
     let begun = Case::approved(2, 2).with(|case| case.ledger().begun = Stage::Implement);
     let in_turn = begun.with(|case| {
         case.merge(DESIGN, Found::OnTrunk);
-        (case.facts(PLAN).base_on_trunk, case.ledger().layers[PLAN].revisions[0].on) = (true, None);
+        case.facts(PLAN).base_on_trunk = true;
+        case.ledger().layers[PLAN].revisions[0].on = None;
     });
     let out_of_turn = begun.with(|case| case.merge(PLAN, Found::OnTrunk));
-    assert_eq!([&Case::approved(2, 2), &begun, &in_turn, &out_of_turn].map(catches_up), [true, false, false, true]);
+    assert_eq!(
+        [&Case::approved(2, 2), &begun, &in_turn, &out_of_turn].map(catches_up),
+        [true, false, false, true]
+    );
 }
 
 #[test]
@@ -51,7 +74,13 @@ fn a_step_of_a_layer_that_has_landed_starts_from_trunk() {
     let mut case = Case::of(1).with(Case::move_trunk);
     case.merge(DESIGN, Found::OnTrunk);
     case.ledger().pipeline.design.push(step("more"));
-    assert_eq!(case.build().span, Span { base: commit(50), head: commit(50) });
+    assert_eq!(
+        case.build().span,
+        Span {
+            base: commit(50),
+            head: commit(50)
+        }
+    );
 }
 
 #[test]
@@ -60,37 +89,77 @@ fn a_step_is_given_the_words_of_the_approvals_of_the_stage_before() {
     for (layer, words) in [(DESIGN, "Design."), (PLAN, "Plan."), (SLICE_1, "Slice.")] {
         case.review(layer, "bob", ReviewState::Approved, words);
     }
-    assert_eq!(Vec::from_iter(case.build().guidance.into_iter().map(|feedback| feedback.text)), ["Plan."]);
+    assert_eq!(
+        Vec::from_iter(
+            case.build()
+                .guidance
+                .into_iter()
+                .map(|feedback| feedback.text)
+        ),
+        ["Plan."]
+    );
 }
 
 #[test]
 fn a_step_has_its_own_attempts_or_else_the_policys() {
     let case = Case::approved(1, 1);
     let own = case.with(|case| case.ledger().pipeline.plan[0].settings.max_attempts = Some(5));
-    assert_eq!([case.build().attempts_left, own.build().attempts_left], [3, 5]);
+    assert_eq!(
+        [case.build().attempts_left, own.build().attempts_left],
+        [3, 5]
+    );
 }
 
 #[test]
 fn only_a_finished_step_of_a_ticket_in_flight_can_be_repeated() {
     let case = Case::of(2);
     let repeat = |case: &Case, layer, name| {
-        qrspi_resolver::repeat(&case.snapshot, NAMES[layer], &step(name)).map(|decision| decision.action.to_string())
+        qrspi_resolver::repeat(&case.snapshot, NAMES[layer], &step(name))
+            .map(|decision| decision.action.to_string())
     };
-    assert_eq!([repeat(&case, PLAN, "plan"), repeat(&case, DESIGN, "plan")], [Some("run the plan step".into()), None]);
-    assert_eq!(repeat(&case.with(|case| case.ledger().paused = true), PLAN, "plan").unwrap(), "run the plan step");
-    let cancelled = TrackerFacts::Found(Box::new(Ticket::new(TicketText::default(), TicketStatus::Cancelled)));
-    let cancelled = case.with(|case| (case.snapshot.tracker, case.ledger().paused) = (cancelled, true));
-    assert!(repeat(&cancelled, PLAN, "plan").unwrap().starts_with("it is cancelled"));
-    assert!(
-        repeat(&case.with(|case| case.pr(DESIGN).gaps.push("no".into())), PLAN, "plan").unwrap().contains("in part")
+    assert_eq!(
+        [repeat(&case, PLAN, "plan"), repeat(&case, DESIGN, "plan")],
+        [Some("run the plan step".into()), None]
     );
-    assert_eq!(repeat(&case.with(|case| case.snapshot.record.as_mut().unwrap().done = true), PLAN, "plan"), None);
+    assert_eq!(
+        repeat(&case.with(|case| case.ledger().paused = true), PLAN, "plan").unwrap(),
+        "run the plan step"
+    );
+    let cancelled = TrackerFacts::Found(Box::new(Ticket::new(
+        TicketText::default(),
+        TicketStatus::Cancelled,
+    )));
+    let cancelled =
+        case.with(|case| (case.snapshot.tracker, case.ledger().paused) = (cancelled, true));
+    assert!(
+        repeat(&cancelled, PLAN, "plan")
+            .unwrap()
+            .starts_with("it is cancelled")
+    );
+    assert!(
+        repeat(
+            &case.with(|case| case.pr(DESIGN).gaps.push("no".into())),
+            PLAN,
+            "plan"
+        )
+        .unwrap()
+        .contains("in part")
+    );
+    assert_eq!(
+        repeat(
+            &case.with(|case| case.snapshot.record.as_mut().unwrap().done = true),
+            PLAN,
+            "plan"
+        ),
+        None
+    );
 }
 
 #[test]
 fn a_deferred_plan_unlocks_no_protected_path_until_it_is_approved_or_merged() {
-    let deferred =
-        |approved| Case::approved(3, approved).with(|case| case.ledger().pipeline.deferred = vec![Stage::Plan]);
+    let deferred = |approved| {
+        Case::approved(3, approved).with(|case| case.ledger().pipeline.deferred = vec![Stage::Plan])
+    };
     let merged = deferred(1).with(|case| case.merge(PLAN, Found::OnTrunk));
     assert_eq!(
         [deferred(1), deferred(2), merged, Case::of(3)].map(|case| case.decision().trusts_plan),

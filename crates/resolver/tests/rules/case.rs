@@ -6,7 +6,12 @@ pub const DESIGN: usize = 0;
 pub const PLAN: usize = 1;
 pub const SLICE_1: usize = 2;
 pub const SLICE_2: usize = 3;
-pub const NAMES: [LayerName; 4] = [LayerName::Design, LayerName::Plan, LayerName::Slice(1), LayerName::Slice(2)];
+pub const NAMES: [LayerName; 4] = [
+    LayerName::Design,
+    LayerName::Plan,
+    LayerName::Slice(1),
+    LayerName::Slice(2),
+];
 pub const NOW: i64 = 1000;
 
 /// Trunk starts at commit 0, and layer `n` has the commit and the PR `n + 1`.
@@ -15,17 +20,30 @@ pub fn commit(number: usize) -> Oid {
 }
 
 pub fn version(same_content: bool, committed_at: i64, parent: usize) -> Version {
-    Version { same_content, committed_at: Timestamp(committed_at), parent: Some(commit(parent)), is_merge: false }
+    Version {
+        same_content,
+        committed_at: Timestamp(committed_at),
+        parent: Some(commit(parent)),
+        is_merge: false,
+    }
 }
 
 pub fn step(name: &str) -> Step {
-    Step { name: name.into(), ..Step::default() }
+    Step {
+        name: name.into(),
+        ..Step::default()
+    }
 }
 
 /// A writer, or a bot if the name ends in `bot`. qrspi's account is `ourbot`.
 fn author(login: &str) -> Author {
     let bot = login.ends_with("bot");
-    Author { login: login.into(), bot, can_write: !bot, is_viewer: login == "ourbot" }
+    Author {
+        login: login.into(),
+        bot,
+        can_write: !bot,
+        is_viewer: login == "ourbot",
+    }
 }
 
 #[derive(Clone)]
@@ -46,15 +64,30 @@ impl Case {
         let mut ledger = Ledger::new("T-1".parse().unwrap(), "main".into(), pipeline);
         let mut layers = Vec::new();
         for (index, name) in NAMES.into_iter().enumerate().take(count) {
-            let (head, number, on) =
-                (commit(index + 1), index as u64 + 1, index.checked_sub(1).map(|below| NAMES[below]));
-            let (span, steps) =
-                (Span { base: commit(index), head: head.clone() }, ledger.pipeline.steps(name.stage())[0].name.clone());
+            let head = commit(index + 1);
+            let number = index as u64 + 1;
+            let on = index.checked_sub(1).map(|below| NAMES[below]);
+            let span = Span {
+                base: commit(index),
+                head: head.clone(),
+            };
+            let steps = ledger.pipeline.steps(name.stage())[0].name.clone();
             let layer = ledger.record(
                 name,
-                Revision { span: span.clone(), content: head.clone(), on, at: Timestamp(0), foreign: false },
+                Revision {
+                    span: span.clone(),
+                    content: head.clone(),
+                    on,
+                    at: Timestamp(0),
+                    foreign: false,
+                },
             );
-            (layer.steps, layer.pr) = (vec![steps], Some(PrRef { number, id: None, url: None }));
+            layer.steps = vec![steps];
+            layer.pr = Some(PrRef {
+                number,
+                id: None,
+                url: None,
+            });
             ledger.begun = name.stage();
             let pr = serde_json::json!({
                 "number": number, "author": author("ourbot"), "opened_at": 0, "state": "open", "draft": false, "head": head,
@@ -70,7 +103,10 @@ impl Case {
             "ticket": "T-1", "now": NOW, "tracker": "missing", "trunk": commit(0), "layers": layers, "plan": {"slices": [{}, {}]},
             "forge": {"has_checks": true, "refuses_self_review": true}, "record": {"commit": commit(99), "ledger": ledger},
         });
-        Self { snapshot: serde_json::from_value(snapshot).unwrap(), written: 0 }
+        Self {
+            snapshot: serde_json::from_value(snapshot).unwrap(),
+            written: 0,
+        }
     }
 
     /// The same, with the first `approved` layers approved by Ann.
@@ -102,8 +138,15 @@ impl Case {
     /// A comment that is not yet anywhere. Their ids count from 1, and so do their times.
     pub fn words(&mut self, login: &str, body: &str) -> Comment {
         self.written += 1;
-        let (id, at) = (FeedbackId(self.written.to_string()), Timestamp(self.written.into()));
-        Comment { id, author: author(login), at, body: body.into(), edited: false }
+        let id = FeedbackId(self.written.to_string());
+        let at = Timestamp(self.written.into());
+        Comment {
+            id,
+            author: author(login),
+            at,
+            body: body.into(),
+            edited: false,
+        }
     }
 
     pub fn comment(&mut self, layer: usize, login: &str, body: &str) -> &mut Comment {
@@ -111,8 +154,18 @@ impl Case {
         self.pr(layer).comments.push_mut(comment)
     }
 
-    pub fn review(&mut self, layer: usize, login: &str, state: ReviewState, body: &str) -> &mut Review {
-        let review = Review { comment: self.words(login, body), state, commit: Some(self.pr(layer).head.clone()) };
+    pub fn review(
+        &mut self,
+        layer: usize,
+        login: &str,
+        state: ReviewState,
+        body: &str,
+    ) -> &mut Review {
+        let review = Review {
+            comment: self.words(login, body),
+            state,
+            commit: Some(self.pr(layer).head.clone()),
+        };
         self.pr(layer).reviews.push_mut(review)
     }
 
@@ -133,14 +186,17 @@ impl Case {
     /// Has somebody else give `layer` the head 60.
     pub fn push(&mut self, layer: usize, committed_at: i64) {
         let facts = self.facts(layer);
-        (facts.branch, facts.span.head, facts.content) = (Some(commit(60)), commit(60), commit(60));
+        facts.branch = Some(commit(60));
+        facts.span.head = commit(60);
+        facts.content = commit(60);
         facts.versions = [(commit(60), version(true, committed_at, layer + 1))].into();
         self.pr(layer).head = commit(60);
     }
 
     /// Has `layer` be merged, and the PR above it retargeted.
     pub fn merge(&mut self, layer: usize, found: Found) {
-        (self.facts(layer).found, self.pr(layer).state) = (found, PrState::Merged { commit: None });
+        self.facts(layer).found = found;
+        self.pr(layer).state = PrState::Merged { commit: None };
         let base = self.pr(layer).base.clone();
         self.snapshot
             .layers
@@ -164,29 +220,44 @@ impl Case {
     }
 
     /// The chores of a `submit`; none for any other action.
-    pub fn chores(&self) -> Vec<Chore> {
-        if let Action::Submit { chores } = self.decision().action { chores } else { Vec::new() }
+    pub fn chores(&self) -> Vec<SubmitStep> {
+        if let Action::Submit { chores } = self.decision().action {
+            chores
+        } else {
+            Vec::new()
+        }
     }
 
     #[track_caller]
     pub fn build(&self) -> Build {
-        self.decision().action.build().unwrap_or_else(|| panic!("{}", self.next())).clone()
+        self.decision()
+            .action
+            .build()
+            .unwrap_or_else(|| panic!("{}", self.next()))
+            .clone()
     }
 
     #[track_caller]
     pub fn revision(&self) -> Revise {
-        let Action::Revise(revise) = self.decision().action else { panic!("{}", self.next()) };
+        let Action::Revise(revise) = self.decision().action else {
+            panic!("{}", self.next())
+        };
         revise
     }
 
     /// Notes the chores that are done once as done, and gives them.
     pub fn do_once(&mut self) -> Vec<Once> {
-        let once = self
-            .chores()
-            .into_iter()
-            .filter_map(|chore| if let Chore::Once { key, what } = chore { Some((key, what)) } else { None });
+        let once = self.chores().into_iter().filter_map(|chore| {
+            if let SubmitStep::Once { key, what } = chore {
+                Some((key, what))
+            } else {
+                None
+            }
+        });
         let (keys, done): (Vec<_>, _) = once.unzip();
-        self.ledger().once.extend(keys.into_iter().map(|key| (key, Timestamp(NOW))));
+        self.ledger()
+            .once
+            .extend(keys.into_iter().map(|key| (key, Timestamp(NOW))));
         done
     }
 }

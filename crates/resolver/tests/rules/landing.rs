@@ -6,21 +6,36 @@ use crate::case::*;
 
 #[test]
 fn a_queued_pr_is_taken_back_on_an_objection_or_a_pause() {
-    let queued = Case::approved(4, 4).with(|case| case.pr(DESIGN).mergeability = Mergeability::Queued);
-    let dequeue = [Chore::Dequeue { pr: PrRef { number: 1, id: None, url: None } }];
+    let queued =
+        Case::approved(4, 4).with(|case| case.pr(DESIGN).mergeability = Mergeability::Queued);
+    let dequeue = [SubmitStep::Dequeue {
+        pr: PrRef {
+            number: 1,
+            id: None,
+            url: None,
+        },
+    }];
     assert_eq!(queued.next(), "design is in the merge queue");
     assert_eq!(
-        queued.with(|case| _ = case.review(DESIGN, "bob", ReviewState::ChangesRequested, "No.")).chores(),
+        queued
+            .with(|case| _ = case.review(DESIGN, "bob", ReviewState::ChangesRequested, "No."))
+            .chores(),
         dequeue
     );
-    assert_eq!(queued.with(|case| case.ledger().paused = true).chores(), dequeue);
+    assert_eq!(
+        queued.with(|case| case.ledger().paused = true).chores(),
+        dequeue
+    );
 }
 
 #[test]
 fn a_refused_merge_is_tried_again_once_the_approvals_change() {
     let mut case = Case::approved(4, 4);
-    case.ledger().layers[DESIGN].refused =
-        Some(Refusal { head: commit(1), approvals: vec![FeedbackId("1".into())], why: "no".into() });
+    case.ledger().layers[DESIGN].refused = Some(Refusal {
+        head: commit(1),
+        approvals: vec![FeedbackId("1".into())],
+        why: "no".into(),
+    });
     assert!(case.next().starts_with("the forge refused to merge design"));
     case.review(DESIGN, "bob", ReviewState::Approved, "");
     assert_eq!(case.next(), "merge design");
@@ -28,11 +43,22 @@ fn a_refused_merge_is_tried_again_once_the_approvals_change() {
 
 #[test]
 fn a_stack_catches_up_for_the_forge_only_when_it_would_land() {
-    let behind =
-        |case: Case| case.with(Case::move_trunk).with(|case| case.pr(DESIGN).mergeability = Mergeability::Behind);
-    assert_eq!(Case::approved(4, 4).with(Case::move_trunk).next(), "merge design");
-    assert_eq!(behind(Case::approved(4, 3)).next(), "slice-2 needs approval");
-    assert_eq!(behind(Case::approved(4, 4)).next(), "move design, plan, slice-1, slice-2 onto trunk");
+    let behind = |case: Case| {
+        case.with(Case::move_trunk)
+            .with(|case| case.pr(DESIGN).mergeability = Mergeability::Behind)
+    };
+    assert_eq!(
+        Case::approved(4, 4).with(Case::move_trunk).next(),
+        "merge design"
+    );
+    assert_eq!(
+        behind(Case::approved(4, 3)).next(),
+        "slice-2 needs approval"
+    );
+    assert_eq!(
+        behind(Case::approved(4, 4)).next(),
+        "move design, plan, slice-1, slice-2 onto trunk"
+    );
 }
 
 #[test]
@@ -42,18 +68,29 @@ fn a_branch_that_moved_after_its_merge_is_deleted_only_if_that_was_our_own_resta
     for (layer, content) in [(DESIGN, 1), (PLAN, 70)] {
         let revisions = &mut case.ledger().layers[layer].revisions;
         revisions.push(Revision {
-            span: Span { base: commit(50), head: commit(70) },
+            span: Span {
+                base: commit(50),
+                head: commit(70),
+            },
             content: commit(content),
             ..revisions[0].clone()
         });
         case.facts(layer).branch = Some(commit(70));
     }
     case.facts(SLICE_1).branch = Some(commit(80));
-    (case.pr(SLICE_1).state, case.pr(SLICE_2).state) = (PrState::Open, PrState::Open);
-    let close = vec![PrRef { number: 4, id: None, url: None }];
+    case.pr(SLICE_1).state = PrState::Open;
+    case.pr(SLICE_2).state = PrState::Open;
+    let close = vec![PrRef {
+        number: 4,
+        id: None,
+        url: None,
+    }];
     assert_eq!(
         case.decision().action,
-        Action::Cleanup { branches: vec![(NAMES[DESIGN], commit(70)), (NAMES[SLICE_2], commit(4))], close }
+        Action::Cleanup {
+            branches: vec![(NAMES[DESIGN], commit(70)), (NAMES[SLICE_2], commit(4))],
+            close
+        }
     );
 }
 
@@ -62,5 +99,8 @@ fn a_done_ticket_still_shows_its_layers_and_who_approved() {
     let mut case = Case::of(2);
     case.ledger().layers[DESIGN].approvers = vec!["ann".into()];
     case.snapshot.record.as_mut().unwrap().done = true;
-    assert_eq!(Vec::from_iter(case.decision().layers.iter().map(|layer| layer.approved)), [true, false]);
+    assert_eq!(
+        Vec::from_iter(case.decision().layers.iter().map(|layer| layer.approved)),
+        [true, false]
+    );
 }

@@ -9,12 +9,25 @@ fn a_reset_keeps_what_a_person_merged_unless_what_they_merged_it_into_goes() {
     let discarded = |layer, found| {
         let mut case = Case::of(4).with(|case| case.merge(layer, found));
         case.review(DESIGN, "ann", ReviewState::ChangesRequested, "No.");
-        let Action::Reset(reset) = case.decision().action else { panic!("{}", case.next()) };
-        reset.discard.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")
+        let Action::Reset(reset) = case.decision().action else {
+            panic!("{}", case.next())
+        };
+        reset
+            .discard
+            .iter()
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join(" ")
     };
     assert_eq!(discarded(PLAN, Found::OnTrunk), "slice-2 slice-1");
-    assert_eq!(discarded(PLAN, Found::Within(LayerName::Design)), "slice-2 slice-1");
-    assert_eq!(discarded(SLICE_1, Found::Within(LayerName::Plan)), "slice-2 slice-1 plan");
+    assert_eq!(
+        discarded(PLAN, Found::Within(LayerName::Design)),
+        "slice-2 slice-1"
+    );
+    assert_eq!(
+        discarded(SLICE_1, Found::Within(LayerName::Plan)),
+        "slice-2 slice-1 plan"
+    );
 }
 
 #[test]
@@ -32,10 +45,23 @@ fn a_retargeted_layer_gets_a_new_head_unless_a_person_has_rebased_it() {
 fn a_comment_under_later_work_is_only_answered_and_all_who_have_had_a_say_are_asked_again() {
     let mut case = Case::approved(2, 1);
     case.snapshot.policy.reviewers = vec!["cat".into()];
-    assert!(!case.with(|case| _ = case.comment(PLAN, "bob", "Why?")).revision().answer_only);
+    assert!(
+        !case
+            .with(|case| _ = case.comment(PLAN, "bob", "Why?"))
+            .revision()
+            .answer_only
+    );
     case.comment(DESIGN, "bob", "Why?");
-    let Revise { answer_only, task, reviewers, .. } = case.revision();
-    assert_eq!((answer_only, task.work, reviewers.join(" ")), (true, Work::Revise, "ann bob cat".into()));
+    let Revise {
+        answer_only,
+        task,
+        reviewers,
+        ..
+    } = case.revision();
+    assert_eq!(
+        (answer_only, task.work, reviewers.join(" ")),
+        (true, Work::Revise, "ann bob cat".into())
+    );
 }
 
 #[test]
@@ -49,14 +75,23 @@ fn a_revision_waits_for_new_comments_to_settle() {
 #[test]
 fn attempts_are_renewed_by_a_persons_new_words_or_new_content_and_by_nothing_else() {
     let mut said = Case::of(1).with(|case| _ = case.comment(DESIGN, "ann", "Why?"));
-    assert_eq!(said.decision().news, News { heard: vec![FeedbackId("1".into())], pushed: Vec::new(), renews: true });
+    assert_eq!(
+        said.decision().news,
+        ExternalChanges {
+            heard: vec![FeedbackId("1".into())],
+            pushed: Vec::new(),
+            renews: true
+        }
+    );
     said.ledger().heard.insert(FeedbackId("1".into()));
-    assert_eq!(said.decision().news, News::default());
+    assert_eq!(said.decision().news, ExternalChanges::default());
 
     let pushed = Case::of(1).with(|case| case.push(DESIGN, 0));
     let rebased = pushed.with(|case| case.facts(DESIGN).content = commit(1));
     assert_eq!(
-        [pushed, rebased].map(|case| case.decision().news).map(|news| (news.pushed.len(), news.renews)),
+        [pushed, rebased]
+            .map(|case| case.decision().news)
+            .map(|news| (news.pushed.len(), news.renews)),
         [(1, true), (1, false)]
     );
 }

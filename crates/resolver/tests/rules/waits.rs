@@ -9,7 +9,11 @@ fn reason(case: &Case) -> Option<Reason> {
 }
 
 fn red_trunk(case: &mut Case) {
-    case.ledger().red_trunk = Some(RedTrunk { commit: commit(0), problem: "no".into(), overruled: false });
+    case.ledger().red_trunk = Some(RedTrunk {
+        commit: commit(0),
+        problem: "no".into(),
+        overruled: false,
+    });
 }
 
 #[test]
@@ -19,13 +23,20 @@ fn facts_that_disagree_open_no_gate_and_are_read_again_soon() {
         ready.with(|case| case.pr(PLAN).head = commit(70)),
         ready.with(|case| case.pr(DESIGN).state = PrState::Merged { commit: None }),
         ready.with(|case| {
-            (case.ledger().layers[SLICE_2].name, case.facts(SLICE_2).name) = (NAMES[SLICE_1], NAMES[SLICE_1])
+            (case.ledger().layers[SLICE_2].name, case.facts(SLICE_2).name) =
+                (NAMES[SLICE_1], NAMES[SLICE_1])
         }),
     ] {
-        assert_eq!((reason(&case), case.decision().look_again), (Some(Reason::Incomplete), Some(Timestamp(NOW + 2))));
+        assert_eq!(
+            (reason(&case), case.decision().look_again),
+            (Some(Reason::Incomplete), Some(Timestamp(NOW + 2)))
+        );
     }
     assert_eq!(
-        ready.with(|case| _ = case.check(PLAN, CheckState::Pending)).decision().look_again,
+        ready
+            .with(|case| _ = case.check(PLAN, CheckState::Pending))
+            .decision()
+            .look_again,
         Some(Timestamp(NOW + 300))
     );
 }
@@ -34,12 +45,21 @@ fn facts_that_disagree_open_no_gate_and_are_read_again_soon() {
 fn a_need_that_reviewers_would_not_see_is_told_on_the_top_pr_once() {
     let planned = Case::approved(2, 2);
     for (mut case, words) in [
-        (planned.with(|case| case.snapshot.plan = PlanFacts::Slices(Vec::new())), "the plan can't be read"),
-        (planned.with(|case| case.ledger().spend.runs = 100), "its budget of 100 agent runs is spent"),
+        (
+            planned.with(|case| case.snapshot.plan = PlanFacts::Slices(Vec::new())),
+            "the plan can't be read",
+        ),
+        (
+            planned.with(|case| case.ledger().spend.runs = 100),
+            "its budget of 100 agent runs is spent",
+        ),
         (planned.with(red_trunk), "trunk itself fails"),
     ] {
         let told = case.do_once();
-        assert!(matches!(&told[..], [Once::Tell { pr, text }] if pr.number == 2 && text.contains(words)), "{told:?}");
+        assert!(
+            matches!(&told[..], [Once::Tell { pr, text }] if pr.number == 2 && text.contains(words)),
+            "{told:?}"
+        );
         assert!(case.next().starts_with(words), "{}", case.next());
     }
 }
@@ -47,20 +67,36 @@ fn a_need_that_reviewers_would_not_see_is_told_on_the_top_pr_once() {
 #[test]
 fn a_stack_on_a_red_trunk_catches_up_as_soon_as_trunk_moves() {
     assert_eq!(
-        Case::approved(3, 2).with(red_trunk).with(Case::move_trunk).next(),
+        Case::approved(3, 2)
+            .with(red_trunk)
+            .with(Case::move_trunk)
+            .next(),
         "move design, plan, slice-1 onto trunk"
     );
 }
 
 #[test]
 fn another_clones_lease_hides_no_wait_for_review_but_makes_spent_attempts_mean_nothing_yet() {
-    let leased =
-        |case: &mut Case| case.ledger().lease = Some(Lease { worker: "other".into(), until: Timestamp(NOW + 1) });
+    let leased = |case: &mut Case| {
+        case.ledger().lease = Some(Lease {
+            worker: "other".into(),
+            until: Timestamp(NOW + 1),
+        })
+    };
     let mut spent = Case::approved(1, 1);
-    spent.ledger().attempts_mut(&Task { layer: LayerName::Plan, work: Work::Step("plan".into()) }).count = 3;
+    spent
+        .ledger()
+        .attempts_mut(&Task {
+            layer: LayerName::Plan,
+            work: Work::Step("plan".into()),
+        })
+        .count = 3;
     spent.do_once();
     assert_eq!(
-        [reason(&Case::of(1).with(leased)), reason(&spent.with(leased))],
+        [
+            reason(&Case::of(1).with(leased)),
+            reason(&spent.with(leased))
+        ],
         [Some(Reason::Review), Some(Reason::Busy)]
     );
 }
@@ -69,7 +105,14 @@ fn another_clones_lease_hides_no_wait_for_review_but_makes_spent_attempts_mean_n
 fn a_checked_out_branch_holds_only_what_would_move_it() {
     let mut case = Case::of(2);
     case.snapshot.clone.checked_out = vec![LayerName::Design, LayerName::Plan];
-    assert_eq!(case.with(|case| _ = case.comment(DESIGN, "ann", "Why?")).next(), "answer 1 comment on design");
+    assert_eq!(
+        case.with(|case| _ = case.comment(DESIGN, "ann", "Why?"))
+            .next(),
+        "answer 1 comment on design"
+    );
     case.review(DESIGN, "ann", ReviewState::ChangesRequested, "No.");
-    assert!(case.next().starts_with("T-1/plan must move, but it is checked out"));
+    assert!(
+        case.next()
+            .starts_with("T-1/plan must move, but it is checked out")
+    );
 }

@@ -24,16 +24,29 @@ fn designed(settings: Settings) -> World {
 }
 
 fn solo() -> World {
-    designed(Settings { host: Host::Solo, ..Settings::default() })
+    designed(Settings {
+        host: Host::Solo,
+        ..Settings::default()
+    })
 }
 
 /// Everything is built and approved, and the next run would land it.
 fn approved(settings: Settings) -> World {
     let mut world = designed(settings);
     for layer in [DESIGN, PLAN] {
-        play(&mut world, &[Says(layer, Alice, Say::Approve), Work, Minutes]);
+        play(
+            &mut world,
+            &[Says(layer, Alice, Say::Approve), Work, Minutes],
+        );
     }
-    play(&mut world, &[Says(SLICE_1, Alice, Say::Approve), Says(SLICE_2, Alice, Say::Approve), Seconds(1)]);
+    play(
+        &mut world,
+        &[
+            Says(SLICE_1, Alice, Say::Approve),
+            Says(SLICE_2, Alice, Say::Approve),
+            Seconds(1),
+        ],
+    );
     assert_eq!(next(&world), "land");
     world
 }
@@ -84,16 +97,25 @@ fn a_slice_rewritten_after_its_approval_needs_a_new_one() {
 #[test]
 fn a_rebuilt_branch_does_not_inherit_the_approval_of_its_closed_pr() {
     let mut world = approved(Settings::default());
-    play(&mut world, &[Says(DESIGN, Alice, Say::RequestChanges), Work, Minutes]);
+    play(
+        &mut world,
+        &[Says(DESIGN, Alice, Say::RequestChanges), Work, Minutes],
+    );
     play(&mut world, &[Says(DESIGN, Alice, Say::Approve), Work]);
     assert_needs_approval(&mut world, LayerName::Plan, None);
 }
 
 #[test]
 fn a_merged_slice_whose_branch_is_gone_is_not_built_again() {
-    let mut world = approved(Settings { auto_delete: true, ..Settings::default() });
+    let mut world = approved(Settings {
+        auto_delete: true,
+        ..Settings::default()
+    });
     let runs = world.agent_runs();
-    play(&mut world, &[DESIGN, PLAN, SLICE_1].map(|layer| On(layer, Deed::Merge(Method::Merge))));
+    play(
+        &mut world,
+        &[DESIGN, PLAN, SLICE_1].map(|layer| On(layer, Deed::Merge(Method::Merge))),
+    );
     assert_eq!(world.snapshot().layers[SLICE_1].branch, None);
     land(&mut world);
     assert_eq!(world.agent_runs(), runs);
@@ -102,14 +124,27 @@ fn a_merged_slice_whose_branch_is_gone_is_not_built_again() {
 #[test]
 fn a_plan_that_does_not_parse_lands_nothing() {
     let mut world = approved(Settings::default());
-    play(&mut world, &[On(PLAN, Deed::Replan(0)), Says(PLAN, Alice, Say::Approve)]);
-    assert!(held_by(&mut world).iter().any(|cause| matches!(cause, Cause::PlanUnreadable { .. })));
+    play(
+        &mut world,
+        &[On(PLAN, Deed::Replan(0)), Says(PLAN, Alice, Say::Approve)],
+    );
+    assert!(
+        held_by(&mut world)
+            .iter()
+            .any(|cause| matches!(cause, Cause::PlanUnreadable { .. }))
+    );
 }
 
 #[test]
 fn a_partial_read_neither_lands_nor_answers_an_outstanding_comment() {
     let mut world = approved(Settings::default());
-    play(&mut world, &[Says(SLICE_1, Bob, Say::Comment), On(SLICE_1, Deed::Unread(false))]);
+    play(
+        &mut world,
+        &[
+            Says(SLICE_1, Bob, Say::Comment),
+            On(SLICE_1, Deed::Unread(false)),
+        ],
+    );
     assert_eq!(held_by(&mut world)[0].reason(), Reason::Incomplete);
     world.happen(Calm);
     assert_eq!(next(&world), "revise");
@@ -127,7 +162,15 @@ fn a_fresh_clone_carries_on() {
 #[test]
 fn one_reply_does_not_answer_two_comments() {
     let mut world = designed(Settings::default());
-    play(&mut world, &[Says(DESIGN, Alice, Say::Comment), Event::WorkOnce, Says(DESIGN, Bob, Say::Comment), Work]);
+    play(
+        &mut world,
+        &[
+            Says(DESIGN, Alice, Say::Comment),
+            Event::WorkOnce,
+            Says(DESIGN, Bob, Say::Comment),
+            Work,
+        ],
+    );
     assert_eq!(world.assert_each_answered_once(), 2);
 }
 
@@ -150,30 +193,61 @@ fn a_solo_comment_that_names_no_head_approves_nothing() {
 #[test]
 fn an_edited_solo_approval_is_dismissed() {
     let mut world = solo();
-    play(&mut world, &[Says(DESIGN, Me, Say::Approve), On(DESIGN, Deed::EditVerdict(Me))]);
+    play(
+        &mut world,
+        &[
+            Says(DESIGN, Me, Say::Approve),
+            On(DESIGN, Deed::EditVerdict(Me)),
+        ],
+    );
     assert_needs_approval(&mut world, LayerName::Design, None);
 }
 
 #[test]
 fn an_edited_solo_change_request_stands() {
     let mut world = solo();
-    play(&mut world, &[Says(DESIGN, Me, Say::RequestChanges), On(DESIGN, Deed::EditVerdict(Me)), Work]);
+    play(
+        &mut world,
+        &[
+            Says(DESIGN, Me, Say::RequestChanges),
+            On(DESIGN, Deed::EditVerdict(Me)),
+            Work,
+        ],
+    );
     world.happen(Says(DESIGN, Alice, Say::Approve));
-    assert!(matches!(&held_by(&mut world)[..], [Cause::ChangesRequested { answered: true, .. }]));
+    assert!(matches!(
+        &held_by(&mut world)[..],
+        [Cause::ChangesRequested { answered: true, .. }]
+    ));
 }
 
 #[test]
 fn a_slash_command_is_no_verdict_unless_solo_is_set() {
-    let mut world = designed(Settings { host: Host::Shared, ..Settings::default() });
+    let mut world = designed(Settings {
+        host: Host::Shared,
+        ..Settings::default()
+    });
     play(&mut world, &[Says(DESIGN, Me, Say::Approve), Work, Minutes]);
-    assert!(held_by(&mut world).contains(&Cause::SelfReview { layer: LayerName::Design }));
+    assert!(held_by(&mut world).contains(&Cause::SelfReview {
+        layer: LayerName::Design
+    }));
 }
 
 #[test]
 fn an_approval_that_the_forge_moved_to_other_content_does_not_count() {
     for delay in [0, 5] {
-        let mut world = designed(Settings { moves_approvals: true, ..Settings::default() });
-        play(&mut world, &[Says(DESIGN, Alice, Say::Approve), Seconds(delay), On(DESIGN, Deed::Amend)]);
+        let mut world = designed(Settings {
+            moves_approvals: true,
+            ..Settings::default()
+        });
+        play(
+            &mut world,
+            &[
+                Says(DESIGN, Alice, Say::Approve),
+                Seconds(delay),
+                On(DESIGN, Deed::Amend),
+            ],
+        );
         assert_needs_approval(&mut world, LayerName::Design, Some(Lost::Changed));
     }
 }
@@ -181,8 +255,21 @@ fn an_approval_that_the_forge_moved_to_other_content_does_not_count() {
 #[test]
 fn an_approval_that_the_forge_moved_to_the_same_content_counts() {
     for deed in [Deed::Rebase, Deed::UpdateBranch] {
-        let mut world = designed(Settings { moves_approvals: true, ..Settings::default() });
-        play(&mut world, &[Says(DESIGN, Alice, Say::Approve), TrunkMoves, Seconds(5), On(DESIGN, deed), Work, Minutes]);
+        let mut world = designed(Settings {
+            moves_approvals: true,
+            ..Settings::default()
+        });
+        play(
+            &mut world,
+            &[
+                Says(DESIGN, Alice, Say::Approve),
+                TrunkMoves,
+                Seconds(5),
+                On(DESIGN, deed),
+                Work,
+                Minutes,
+            ],
+        );
         assert_eq!(next(&world), "plan");
     }
 }
@@ -190,15 +277,33 @@ fn an_approval_that_the_forge_moved_to_the_same_content_counts() {
 #[test]
 fn a_solo_comment_that_names_no_head_lifts_no_change_request() {
     let mut world = solo();
-    play(&mut world, &[Says(DESIGN, Me, Say::RequestChanges), Work, Minutes]);
-    play(&mut world, &[Says(DESIGN, Me, Say::SlashApproveNoHead), Says(DESIGN, Alice, Say::Approve)]);
-    assert!(matches!(&held_by(&mut world)[..], [Cause::ChangesRequested { .. }]));
+    play(
+        &mut world,
+        &[Says(DESIGN, Me, Say::RequestChanges), Work, Minutes],
+    );
+    play(
+        &mut world,
+        &[
+            Says(DESIGN, Me, Say::SlashApproveNoHead),
+            Says(DESIGN, Alice, Say::Approve),
+        ],
+    );
+    assert!(matches!(
+        &held_by(&mut world)[..],
+        [Cause::ChangesRequested { .. }]
+    ));
 }
 
 #[test]
 fn of_two_solo_verdicts_in_one_second_the_stricter_stands() {
     let mut world = solo();
-    play(&mut world, &[Says(DESIGN, Me, Say::SlashApprove), Says(DESIGN, Me, Say::RequestChanges)]);
+    play(
+        &mut world,
+        &[
+            Says(DESIGN, Me, Say::SlashApprove),
+            Says(DESIGN, Me, Say::RequestChanges),
+        ],
+    );
     world.happen(Says(DESIGN, Alice, Say::Approve));
     assert_eq!(next(&world), "revise");
 }
@@ -206,15 +311,27 @@ fn of_two_solo_verdicts_in_one_second_the_stricter_stands() {
 #[test]
 fn an_unlisted_bot_does_not_reach_a_prompt_by_copying_the_marker() {
     let mut world = designed(Settings::default());
-    play(&mut world, &[Says(DESIGN, Alice, Say::Thread), Says(DESIGN, Person::UnlistedBot, Say::ForgedReply)]);
+    play(
+        &mut world,
+        &[
+            Says(DESIGN, Alice, Say::Thread),
+            Says(DESIGN, Person::UnlistedBot, Say::ForgedReply),
+        ],
+    );
     world.happen(Says(DESIGN, Bob, Say::Reply));
     let decision = serde_json::to_string(&qrspi_resolver::resolve(&world.snapshot())).unwrap();
-    assert!(decision.contains("Why?") && !decision.contains("Done."), "{decision}");
+    assert!(
+        decision.contains("Why?") && !decision.contains("Done."),
+        "{decision}"
+    );
 }
 
 #[test]
 fn a_restack_keeps_its_approvals() {
-    let mut world = approved(Settings { moves_approvals: true, ..Settings::default() });
+    let mut world = approved(Settings {
+        moves_approvals: true,
+        ..Settings::default()
+    });
     world.happen(TrunkMoves);
     (0..5).for_each(|_| play(&mut world, &[Work, Minutes]));
     assert!(world.is_done());
@@ -223,16 +340,36 @@ fn a_restack_keeps_its_approvals() {
 #[test]
 fn a_slice_merged_into_a_dead_branch_gets_a_new_pr_though_the_plan_does_not_parse() {
     let mut world = approved(Settings::default());
-    play(&mut world, &[PLAN, SLICE_1].map(|layer| On(layer, Deed::Merge(Method::Merge))));
+    play(
+        &mut world,
+        &[PLAN, SLICE_1].map(|layer| On(layer, Deed::Merge(Method::Merge))),
+    );
     play(&mut world, &[On(SLICE_2, Deed::Replan(0)), Work]);
-    assert!(world.snapshot().layers[SLICE_1].pr.as_ref().unwrap().is_open());
+    assert!(
+        world.snapshot().layers[SLICE_1]
+            .pr
+            .as_ref()
+            .unwrap()
+            .is_open()
+    );
 }
 
 #[test]
 fn a_slice_is_not_begun_without_a_layer_that_landed_out_of_turn() {
     let mut world = designed(Settings::default());
-    play(&mut world, &[Says(DESIGN, Alice, Say::Approve), Work, Minutes, Says(PLAN, Alice, Say::Approve)]);
-    play(&mut world, &[Event::Fault(Fault::Agent(AgentMood::Fails)), Work]);
+    play(
+        &mut world,
+        &[
+            Says(DESIGN, Alice, Say::Approve),
+            Work,
+            Minutes,
+            Says(PLAN, Alice, Say::Approve),
+        ],
+    );
+    play(
+        &mut world,
+        &[Event::Fault(Fault::Agent(AgentMood::Fails)), Work],
+    );
     world.happen(On(PLAN, Deed::MergeOutOfTurn(Method::Squash)));
     land(&mut world);
 }
@@ -241,7 +378,10 @@ fn a_slice_is_not_begun_without_a_layer_that_landed_out_of_turn() {
 fn a_stack_merged_bottom_up_into_dead_branches_still_lands() {
     let mut world = approved(Settings::default());
     let runs = world.agent_runs();
-    play(&mut world, &[DESIGN, PLAN, SLICE_1, SLICE_2].map(|layer| On(layer, Deed::Merge(Method::Merge))));
+    play(
+        &mut world,
+        &[DESIGN, PLAN, SLICE_1, SLICE_2].map(|layer| On(layer, Deed::Merge(Method::Merge))),
+    );
     land(&mut world);
     assert_eq!(world.agent_runs(), runs);
 }
@@ -251,15 +391,27 @@ fn a_change_request_stands_though_it_begins_with_a_marker() {
     let mut world = approved(Settings::default());
     world.happen(Says(SLICE_1, Bob, Say::RequestChanges));
     let mut snapshot = world.snapshot();
-    let review = snapshot.layers[SLICE_1].pr.as_mut().unwrap().reviews.last_mut().unwrap();
+    let review = snapshot.layers[SLICE_1]
+        .pr
+        .as_mut()
+        .unwrap()
+        .reviews
+        .last_mut()
+        .unwrap();
     review.comment.body = qrspi_model::marked("pasted", "This answer is wrong.");
     assert_eq!(qrspi_resolver::resolve(&snapshot).action.name(), "revise");
 }
 
 #[test]
 fn an_approval_that_the_forge_moved_twice_in_its_own_second_does_not_count() {
-    let mut world = designed(Settings { moves_approvals: true, ..Settings::default() });
+    let mut world = designed(Settings {
+        moves_approvals: true,
+        ..Settings::default()
+    });
     play(&mut world, &[Says(DESIGN, Alice, Say::Approve), TrunkMoves]);
-    play(&mut world, &[On(DESIGN, Deed::Amend), On(DESIGN, Deed::UpdateBranch)]);
+    play(
+        &mut world,
+        &[On(DESIGN, Deed::Amend), On(DESIGN, Deed::UpdateBranch)],
+    );
     assert_needs_approval(&mut world, LayerName::Design, Some(Lost::Changed));
 }

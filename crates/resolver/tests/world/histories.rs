@@ -4,12 +4,20 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use qrspi_model::CheckState;
 use qrspi_sim::world::{
-    AgentMood, Approvers, Ci, Deed, Event, Fault, Host, Method, Person, Say, Settings, Shape, Tracking,
+    AgentMood, Approvers, Ci, Deed, Event, Fault, Host, Method, Person, Say, Settings, Shape,
+    Tracking,
 };
 
 /// The default pipeline half of the time, and otherwise any.
 fn shape() -> impl Strategy<Value = Shape> {
-    let any = (0..3usize, 0..3usize, 1..4usize, 0..2usize, any::<[bool; 2]>(), any::<bool>());
+    let any = (
+        0..3usize,
+        0..3usize,
+        1..4usize,
+        0..2usize,
+        any::<[bool; 2]>(),
+        any::<bool>(),
+    );
     let any = any.prop_map(|(design, plan, slice, finish, deferred, gated)| Shape {
         design,
         plan,
@@ -22,31 +30,55 @@ fn shape() -> impl Strategy<Value = Shape> {
 }
 
 pub fn settings() -> impl Strategy<Value = Settings> {
-    let host = select(&[Host::Bot, Host::Bot, Host::Shared, Host::Solo, Host::Solo, Host::Local][..]);
-    let approvers = select(&[Approvers::Anyone, Approvers::Anyone, Approvers::Named, Approvers::Team][..]);
+    let host = select(
+        &[
+            Host::Bot,
+            Host::Bot,
+            Host::Shared,
+            Host::Solo,
+            Host::Solo,
+            Host::Local,
+        ][..],
+    );
+    let approvers = select(
+        &[
+            Approvers::Anyone,
+            Approvers::Anyone,
+            Approvers::Named,
+            Approvers::Team,
+        ][..],
+    );
     let ci = select(&[Ci::Absent, Ci::Optional, Ci::Required, Ci::TrunkOnly][..]);
     let method = select(&[Method::Merge, Method::Squash][..]);
     let flags = proptest::array::uniform8(proptest::bool::weighted(0.35));
-    (host, shape(), approvers, ci, method, flags).prop_map(|(host, shape, approvers, ci, method, flags)| {
-        let [two_approvals, trusts_linter, moves_approvals, dismisses_stale, rest @ ..] = flags;
-        let [up_to_date, auto_delete, queue, native_stack] = rest;
-        Settings {
-            host,
-            shape,
-            two_approvals,
-            approvers,
-            trusts_linter,
-            ci,
-            method,
-            moves_approvals,
-            dismisses_stale,
-            up_to_date,
-            auto_delete,
-            queue,
-            native_stack,
-        }
-        .coherent()
-    })
+    (host, shape(), approvers, ci, method, flags).prop_map(
+        |(host, shape, approvers, ci, method, flags)| {
+            let [
+                two_approvals,
+                trusts_linter,
+                moves_approvals,
+                dismisses_stale,
+                rest @ ..,
+            ] = flags;
+            let [up_to_date, auto_delete, queue, native_stack] = rest;
+            Settings {
+                host,
+                shape,
+                two_approvals,
+                approvers,
+                trusts_linter,
+                ci,
+                method,
+                moves_approvals,
+                dismisses_stale,
+                up_to_date,
+                auto_delete,
+                queue,
+                native_stack,
+            }
+            .coherent()
+        },
+    )
 }
 
 const SAYINGS: &[Say] = &[
@@ -127,7 +159,8 @@ const UPSETS: &[Event] = &[
 fn event() -> impl Strategy<Value = Event> {
     let layer = || 0..12usize;
     let says = |people: &'static [Person]| {
-        (layer(), select(people), select(SAYINGS)).prop_map(|(layer, who, what)| Event::Says(layer, who, what))
+        (layer(), select(people), select(SAYINGS))
+            .prop_map(|(layer, who, what)| Event::Says(layer, who, what))
     };
     prop_oneof![
         10 => Just(Event::Oblige),
@@ -145,6 +178,9 @@ fn event() -> impl Strategy<Value = Event> {
 
 /// Some rounds of plain progress, so that trouble meets every stage, and then anything.
 pub fn history() -> impl Strategy<Value = Vec<Event>> {
-    (0..7usize, proptest::collection::vec(event(), 0..50))
-        .prop_map(|(rounds, events)| std::iter::repeat_n(Event::Oblige, rounds).chain(events).collect())
+    (0..7usize, proptest::collection::vec(event(), 0..50)).prop_map(|(rounds, events)| {
+        std::iter::repeat_n(Event::Oblige, rounds)
+            .chain(events)
+            .collect()
+    })
 }

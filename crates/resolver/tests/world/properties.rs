@@ -15,15 +15,30 @@ use crate::histories::{history, settings};
 const PATIENCE: usize = 60;
 
 fn for_histories(seed: u8, cases: u32, test: impl Fn(Settings, &[Event])) {
-    let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().expect("it is a number"));
-    let config = Config { cases, failure_persistence: None, ..Config::default() };
-    let mut runner = TestRunner::new_with_rng(config, TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]));
+    let cases = std::env::var("PROPTEST_CASES")
+        .map_or(cases, |cases| cases.parse().expect("it is a number"));
+    let config = Config {
+        cases,
+        failure_persistence: None,
+        ..Config::default()
+    };
+    let mut runner = TestRunner::new_with_rng(
+        config,
+        TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]),
+    );
     let outcome = runner.run(&(settings(), history()), |(settings, events)| {
         test(settings, &events);
         Ok(())
     });
     if let Err(failure) = outcome {
-        panic!("{}", failure.to_string().split_whitespace().collect::<Vec<_>>().join(" "));
+        panic!(
+            "{}",
+            failure
+                .to_string()
+                .split_whitespace()
+                .collect::<Vec<_>>()
+                .join(" ")
+        );
     }
 }
 
@@ -55,7 +70,12 @@ fn only_reviewed_content_lands_and_doing_as_asked_lands_it() {
 
 #[test]
 fn with_no_new_input_nothing_is_written_whatever_keeps_failing() {
-    let faults = [Fault::Agent(AgentMood::Fails), Fault::CommandsFail, Fault::CiFails, Fault::QueueEjects];
+    let faults = [
+        Fault::Agent(AgentMood::Fails),
+        Fault::CommandsFail,
+        Fault::CiFails,
+        Fault::QueueEjects,
+    ];
     for_histories(2, 400, |settings, events| {
         let mut world = after(settings, events);
         world.happen(Event::Calm);
@@ -66,9 +86,17 @@ fn with_no_new_input_nothing_is_written_whatever_keeps_failing() {
             world.work();
             let effort = (world.writes(), world.agent_runs());
             world.work();
-            assert_eq!((world.writes(), world.agent_runs()), effort, "a second run did something");
+            assert_eq!(
+                (world.writes(), world.agent_runs()),
+                effort,
+                "a second run did something"
+            );
             world.happen(Event::Minutes);
-            quiet = if world.writes() == start { quiet + 1 } else { 0 };
+            quiet = if world.writes() == start {
+                quiet + 1
+            } else {
+                0
+            };
             if quiet == 4 {
                 return;
             }
@@ -80,12 +108,18 @@ fn with_no_new_input_nothing_is_written_whatever_keeps_failing() {
 #[test]
 fn strangers_have_no_voice() {
     for_histories(3, 400, |settings, events| {
-        let insiders = events.iter().filter(|event| !matches!(event, Event::Says(_, who, _) if who.is_outsider()));
-        let (mut with, mut without) = (after(settings, events), after(settings, insiders));
+        let insiders = events
+            .iter()
+            .filter(|event| !matches!(event, Event::Says(_, who, _) if who.is_outsider()));
+        let mut with = after(settings, events);
+        let mut without = after(settings, insiders);
         with.work();
         without.work();
         assert_eq!(with.decisions().len(), without.decisions().len());
-        with.decisions().iter().zip(without.decisions()).for_each(|(with, without)| assert_eq!(with, without));
+        with.decisions()
+            .iter()
+            .zip(without.decisions())
+            .for_each(|(with, without)| assert_eq!(with, without));
     });
 }
 
@@ -97,12 +131,19 @@ fn every_action_and_every_reason_is_reached() {
         land(&mut world);
         world.work();
         let actions = world.decisions().iter().map(|decision| &decision.action);
-        let names = actions.map(|action| action.wait().map_or(action.name().into(), |wait| wait.reason.to_string()));
+        let names = actions.map(|action| {
+            action
+                .wait()
+                .map_or(action.name().into(), |wait| wait.reason.to_string())
+        });
         reached.borrow_mut().extend(names);
     });
     let all = "design plan advance submit reset restack revise land cleanup entry_blocked paused closed incomplete busy \
         needs_human agent_unavailable review threads checks merge done";
-    assert_eq!(reached.into_inner(), all.split(' ').map(String::from).collect());
+    assert_eq!(
+        reached.into_inner(),
+        all.split(' ').map(String::from).collect()
+    );
 }
 
 #[test]
@@ -110,9 +151,16 @@ fn snapshots_and_decisions_survive_json() {
     for_histories(5, 40, |settings, events| {
         let world = after(settings, events);
         let snapshot = world.snapshot();
-        assert_eq!(serde_json::from_str::<Snapshot>(&serde_json::to_string(&snapshot).unwrap()).unwrap(), snapshot);
+        assert_eq!(
+            serde_json::from_str::<Snapshot>(&serde_json::to_string(&snapshot).unwrap()).unwrap(),
+            snapshot
+        );
         for decision in world.decisions() {
-            assert_eq!(&serde_json::from_str::<Decision>(&serde_json::to_string(decision).unwrap()).unwrap(), decision);
+            assert_eq!(
+                &serde_json::from_str::<Decision>(&serde_json::to_string(decision).unwrap())
+                    .unwrap(),
+                decision
+            );
         }
     });
 }

@@ -77,19 +77,31 @@ pub(super) struct Faults(Vec<Injected>);
 
 impl Faults {
     pub fn add(&mut self, target: &str, fault: Fault, times: usize) {
-        self.0.push(Injected { target: target.to_owned(), fault, left: times });
+        self.0.push(Injected {
+            target: target.to_owned(),
+            fault,
+            left: times,
+        });
     }
 
     /// Uses up the first fault that matches a request. `fields` maps each GraphQL field in it to its batch size.
     pub fn take(&mut self, path: &str, fields: &HashMap<String, usize>) -> Option<Injected> {
-        let injected = self.0.iter_mut().filter(|injected| injected.left > 0).find(|injected| {
-            let batch = match injected.target.as_str() {
-                "*" => path.starts_with("/api/").then(|| fields.get("nodes").copied().unwrap_or(1)),
-                part if part.starts_with('/') => path.contains(part).then_some(1),
-                field => fields.get(field).copied(),
-            };
-            batch.is_some_and(|batch| !matches!(injected.fault, Fault::TimeoutAbove(most) if batch <= most))
-        })?;
+        let injected = self
+            .0
+            .iter_mut()
+            .filter(|injected| injected.left > 0)
+            .find(|injected| {
+                let batch = match injected.target.as_str() {
+                    "*" => path
+                        .starts_with("/api/")
+                        .then(|| fields.get("nodes").copied().unwrap_or(1)),
+                    part if part.starts_with('/') => path.contains(part).then_some(1),
+                    field => fields.get(field).copied(),
+                };
+                batch.is_some_and(
+                    |batch| !matches!(injected.fault, Fault::TimeoutAbove(most) if batch <= most),
+                )
+            })?;
         injected.left -= 1;
         Some(injected.clone())
     }

@@ -78,18 +78,27 @@ fn describe(service: &Service, pull: &Pull) -> PullRequest {
         merge_commit: pull.merge_commit.clone(),
         queued: service.queue_position(pull.number).is_some(),
         stack: service.stack_of(pull.number).map(|stack| stack.number),
-        requested: pull.requested.iter().map(|reviewer| reviewer.name().to_owned()).collect(),
+        requested: pull
+            .requested
+            .iter()
+            .map(|reviewer| reviewer.name().to_owned())
+            .collect(),
         reviews: pull.reviews.clone(),
         threads: pull.threads.clone(),
         comments: pull.comments.clone(),
-        events: pull.timeline.iter().map(|item| item.event.clone()).collect(),
+        events: pull
+            .timeline
+            .iter()
+            .map(|item| item.event.clone())
+            .collect(),
     }
 }
 
 impl GitHub {
     /// The PR with this number.
     pub fn pull(&self, number: u64) -> PullRequest {
-        self.shared.with(|service| describe(service, service.pull(number)))
+        self.shared
+            .with(|service| describe(service, service.pull(number)))
     }
 
     /// The newest PR, in any state, whose head is this branch of the repository itself.
@@ -105,22 +114,31 @@ impl GitHub {
 
     /// Every PR, oldest first.
     pub fn pulls(&self) -> Vec<PullRequest> {
-        self.shared.with(|service| service.pulls.iter().map(|pull| describe(service, pull)).collect())
+        self.shared.with(|service| {
+            service
+                .pulls
+                .iter()
+                .map(|pull| describe(service, pull))
+                .collect()
+        })
     }
 
     /// The names of the branches, sorted.
     pub fn branches(&self) -> Vec<String> {
-        self.shared.with(|service| service.branches.keys().cloned().collect())
+        self.shared
+            .with(|service| service.branches.keys().cloned().collect())
     }
 
     /// The commit at the tip of a branch.
     pub fn tip(&self, branch: &str) -> Option<String> {
-        self.shared.with(|service| service.branches.get(branch).cloned())
+        self.shared
+            .with(|service| service.branches.get(branch).cloned())
     }
 
     /// The text of a file on a branch.
     pub fn file(&self, branch: &str, path: &str) -> Option<String> {
-        self.shared.with(|service| service.git.file(service.branches.get(branch)?, path))
+        self.shared
+            .with(|service| service.git.file(service.branches.get(branch)?, path))
     }
 
     /// What the server has been asked for.
@@ -130,6 +148,7 @@ impl GitHub {
 
     /// Sets the counters to zero. The accounts' allowances stay spent.
     pub fn reset_counters(&self) {
-        self.shared.with(|service| (service.counters, service.last_write) = (Counters::default(), None));
+        self.shared
+            .with(|service| (service.counters, service.last_write) = (Counters::default(), None));
     }
 }

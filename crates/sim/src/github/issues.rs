@@ -6,13 +6,16 @@ use super::{GitHub, Issue, IssueState, User};
 impl GitHub {
     /// The issue with this number.
     pub fn issue(&self, number: u64) -> Issue {
-        let issue = self.shared.with(|service| service.issues.all.get(&number).cloned());
+        let issue = self
+            .shared
+            .with(|service| service.issues.all.get(&number).cloned());
         issue.unwrap_or_else(|| panic!("there is no issue #{number}"))
     }
 
     /// Every issue, oldest first.
     pub fn issues(&self) -> Vec<Issue> {
-        self.shared.with(|service| service.issues.all.values().cloned().collect())
+        self.shared
+            .with(|service| service.issues.all.values().cloned().collect())
     }
 
     /// Turns the repository's issues off.
@@ -22,7 +25,8 @@ impl GitHub {
 
     /// From now on, each change to an issue falls in the same second as the last. By default it is a second later.
     pub fn freeze_issue_clock(&self) {
-        self.shared.with(|service| service.issues.frozen_clock = true);
+        self.shared
+            .with(|service| service.issues.frozen_clock = true);
     }
 }
 
@@ -68,9 +72,19 @@ impl User<'_> {
     }
 
     /// Has an issue wait for one in `repository`, written `owner/name`. With no state, no token may see that one.
-    pub fn add_foreign_blocker(&self, number: u64, repository: &str, blocker: u64, state: Option<IssueState>) {
+    pub fn add_foreign_blocker(
+        &self,
+        number: u64,
+        repository: &str,
+        blocker: u64,
+        state: Option<IssueState>,
+    ) {
         let blocker = (repository.to_owned(), blocker, state);
-        self.act(|service, _| service.issue_mut(number).map(|issue| issue.foreign_blockers.push(blocker)));
+        self.act(|service, _| {
+            service
+                .issue_mut(number)
+                .map(|issue| issue.foreign_blockers.push(blocker))
+        });
     }
 
     /// Comments on an issue, and returns the comment's id.

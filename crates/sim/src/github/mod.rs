@@ -72,7 +72,12 @@ impl GitHub {
         let url = format!("http://{}", listener.local_addr()?);
         let shared = Shared(Arc::new(Mutex::new(Service::new(git, url.clone()))));
         let server = http::Server::start(listener, shared.clone())?;
-        Ok(Self { shared, url, path, _server: server })
+        Ok(Self {
+            shared,
+            url,
+            path,
+            _server: server,
+        })
     }
 
     /// Makes a bare repository at `path` with one commit on `main`, and serves it.
@@ -107,24 +112,31 @@ impl GitHub {
 
     /// Makes an account, or changes its permission.
     pub fn add_user(&self, login: &str, permission: Permission) -> User<'_> {
-        self.shared.with(|service| service.accounts.set(login, permission));
+        self.shared
+            .with(|service| service.accounts.set(login, permission));
         User::new(self, login)
     }
 
     /// Makes a team of the organisation. Members who have no account get one, with write access.
     pub fn add_team(&self, slug: &str, members: &[&str]) {
-        let members = members.iter().map(|login| self.user(login).login().to_owned()).collect();
-        self.shared.with(|service| service.accounts.teams.insert(slug.to_owned(), members));
+        let members = members
+            .iter()
+            .map(|login| self.user(login).login().to_owned())
+            .collect();
+        self.shared
+            .with(|service| service.accounts.teams.insert(slug.to_owned(), members));
     }
 
     /// Installs a GitHub App that acts as `slug[bot]` with write access, and returns the installation's id.
     pub fn install_app(&self, app_id: u64, slug: &str) -> u64 {
-        self.shared.with(|service| service.accounts.install(app_id, slug))
+        self.shared
+            .with(|service| service.accounts.install(app_id, slug))
     }
 
     /// Sets how long installation tokens issued from now on will last. The default is an hour.
     pub fn set_token_lifetime(&self, lifetime: Duration) {
-        self.shared.with(|service| service.accounts.token_lifetime = lifetime.as_secs().cast_signed());
+        self.shared
+            .with(|service| service.accounts.token_lifetime = lifetime.as_secs().cast_signed());
     }
 
     /// Expires every installation token issued so far.
@@ -149,7 +161,8 @@ impl GitHub {
 
     /// Sets each account's hourly allowance, of GraphQL points and of REST requests. The default is 5,000.
     pub fn set_rate_limit(&self, limit: u64) {
-        self.shared.with(|service| service.accounts.hourly_limit = limit);
+        self.shared
+            .with(|service| service.accounts.hourly_limit = limit);
     }
 
     /// Adds this much to every request, git's too, as a network would: it holds up no other request.
@@ -164,13 +177,20 @@ impl GitHub {
 
     /// Adds a workflow of one job, whose check is called `name`. It runs when a PR is opened, pushed to or reopened,
     /// unless the PR has a conflict. `decide` runs inside the simulator, so it must not call back into it.
-    pub fn workflow(&self, name: &str, trigger: Trigger, decide: impl FnMut(&Job<'_>) -> Outcome + Send + 'static) {
-        self.shared.with(|service| service.ci.add_workflow(name, trigger, Box::new(decide)));
+    pub fn workflow(
+        &self,
+        name: &str,
+        trigger: Trigger,
+        decide: impl FnMut(&Job<'_>) -> Outcome + Send + 'static,
+    ) {
+        self.shared
+            .with(|service| service.ci.add_workflow(name, trigger, Box::new(decide)));
     }
 
     /// Ends every pending job with `outcome`.
     pub fn finish_checks(&self, outcome: Outcome) {
-        self.shared.with(|service| service.ci.finish(&outcome, service.now));
+        self.shared
+            .with(|service| service.ci.finish(&outcome, service.now));
     }
 
     /// While held, triggered workflows do not show, so a commit looks as it does in a repository without CI.
@@ -183,7 +203,8 @@ impl GitHub {
 
     /// Reports a commit status on a PR's head, as a CI service outside Actions does.
     pub fn set_status(&self, number: u64, context: &str, outcome: Outcome) {
-        self.shared.with(|service| service.set_status(number, context, outcome));
+        self.shared
+            .with(|service| service.set_status(number, context, outcome));
     }
 
     /// Merges the front of the merge queue, and returns the PRs merged: none if it is empty or the entry was ejected.
@@ -214,12 +235,14 @@ impl GitHub {
 
     /// Like [`fail`](Self::fail), for the next `times` matching requests.
     pub fn fail_times(&self, target: &str, fault: Fault, times: usize) {
-        self.shared.with(|service| service.faults.add(target, fault, times));
+        self.shared
+            .with(|service| service.faults.add(target, fault, times));
     }
 
     /// Withdraws the faults that have not fired yet.
     pub fn clear_faults(&self) {
-        self.shared.with(|service| service.faults = Default::default());
+        self.shared
+            .with(|service| service.faults = Default::default());
     }
 
     /// Makes many branches with one git process. Each is `(name, parent branch)`, and gets one commit that adds the

@@ -28,15 +28,22 @@ pub struct Draft<'a> {
 
 impl<'a> User<'a> {
     pub(super) fn new(github: &'a GitHub, login: &str) -> Self {
-        Self { github, login: login.to_owned() }
+        Self {
+            github,
+            login: login.to_owned(),
+        }
     }
 
     fn attempt<T>(&self, call: impl FnOnce(&mut Service, &str) -> Answer<T>) -> Result<T, String> {
-        self.github.shared.with(|service| call(service, &self.login)).map_err(|refusal| refusal.message)
+        self.github
+            .shared
+            .with(|service| call(service, &self.login))
+            .map_err(|refusal| refusal.message)
     }
 
     pub(super) fn act<T>(&self, call: impl FnOnce(&mut Service, &str) -> Answer<T>) -> T {
-        self.attempt(call).unwrap_or_else(|message| panic!("GitHub refused {}: {message}", self.login))
+        self.attempt(call)
+            .unwrap_or_else(|message| panic!("GitHub refused {}: {message}", self.login))
     }
 
     /// The account's login.
@@ -47,21 +54,34 @@ impl<'a> User<'a> {
     /// A token for the APIs and for git, which does not expire.
     pub fn token(&self) -> String {
         self.act(|service, login| {
-            service.accounts.get(login).map_or_else(|| refuse("Not Found"), |account| Ok(account.token.clone()))
+            service
+                .accounts
+                .get(login)
+                .map_or_else(|| refuse("Not Found"), |account| Ok(account.token.clone()))
         })
     }
 
     /// Deletes the account, after which what it wrote has no author.
     pub fn delete_account(self) {
-        self.github.shared.with(|service| service.accounts.delete(&self.login));
+        self.github
+            .shared
+            .with(|service| service.accounts.delete(&self.login));
     }
 
     /// Points a branch, new or not, at `from`: another branch or a commit. Trunk's rules don't stop this.
     pub fn set_branch(&self, name: &str, from: &str) {
         self.act(|service, login| {
-            let tip = service.branches.get(from).map_or(from, String::as_str).to_owned();
+            let tip = service
+                .branches
+                .get(from)
+                .map_or(from, String::as_str)
+                .to_owned();
             let moved = service.move_branch(name, Some(&tip), Some(login), Cause::Api);
-            if moved { Ok(()) } else { refuse("Reference update failed") }
+            if moved {
+                Ok(())
+            } else {
+                refuse("Reference update failed")
+            }
         });
     }
 
@@ -69,8 +89,20 @@ impl<'a> User<'a> {
     /// stop this.
     pub fn commit(&self, branch: &str, path: &str, text: &str) -> String {
         self.act(|service, login| {
-            let parent = service.branches.get(branch).or(service.branches.get(&service.trunk)).cloned();
-            service.git.import(login, [Edit { branch, parent, path: path.to_owned(), text }]);
+            let parent = service
+                .branches
+                .get(branch)
+                .or(service.branches.get(&service.trunk))
+                .cloned();
+            service.git.import(
+                login,
+                [Edit {
+                    branch,
+                    parent,
+                    path: path.to_owned(),
+                    text,
+                }],
+            );
             service.scan_branches(Some(login));
             Ok(service.branches[branch].clone())
         })
@@ -83,15 +115,40 @@ impl<'a> User<'a> {
 
     /// Opens a PR, with the head branch's name as its title.
     pub fn open(&self, head: &str, base: &str) -> u64 {
-        self.act(|service, login| service.open(login, NewPull { head, base, title: head, ..NewPull::default() }))
+        self.act(|service, login| {
+            service.open(
+                login,
+                NewPull {
+                    head,
+                    base,
+                    title: head,
+                    ..NewPull::default()
+                },
+            )
+        })
     }
 
     /// Opens a PR from a branch called `head` in a fork, which has one empty commit on top of `base`.
     pub fn open_from_fork(&self, head: &str, base: &str) -> u64 {
         self.act(|service, login| {
-            let Some(tip) = service.branches.get(base) else { return refuse("Base ref must be a branch") };
-            let fork_tip = Some(service.git.commit(&service.git.tree(tip), &[tip], &format!("A change by {login}")));
-            service.open(login, NewPull { head, base, title: head, fork_tip, ..NewPull::default() })
+            let Some(tip) = service.branches.get(base) else {
+                return refuse("Base ref must be a branch");
+            };
+            let fork_tip = Some(service.git.commit(
+                &service.git.tree(tip),
+                &[tip],
+                &format!("A change by {login}"),
+            ));
+            service.open(
+                login,
+                NewPull {
+                    head,
+                    base,
+                    title: head,
+                    fork_tip,
+                    ..NewPull::default()
+                },
+            )
         })
     }
 
@@ -128,13 +185,21 @@ impl<'a> User<'a> {
     /// Asks for a review from a login, or from a team as `acme/SLUG`.
     pub fn request_review(&self, number: u64, from: &str) {
         let team = from.strip_prefix(&format!("{OWNER}/"));
-        let reviewer = team.map_or_else(|| Reviewer::User(from.to_owned()), |slug| Reviewer::Team(slug.to_owned()));
+        let reviewer = team.map_or_else(
+            || Reviewer::User(from.to_owned()),
+            |slug| Reviewer::Team(slug.to_owned()),
+        );
         self.act(|service, login| service.request_reviews(login, number, vec![reviewer], true));
     }
 
     /// Begins a review.
     pub fn review(&self, number: u64) -> Draft<'a> {
-        Draft { user: User::new(self.github, &self.login), number, commit: None, threads: Vec::new() }
+        Draft {
+            user: User::new(self.github, &self.login),
+            number,
+            commit: None,
+            threads: Vec::new(),
+        }
     }
 
     /// Approves a PR with no text, and returns the review's id.
@@ -166,7 +231,11 @@ impl<'a> User<'a> {
     pub fn start_thread(&self, number: u64, path: &str, line: u64, body: &str) -> u64 {
         let review = self.review(number).thread(path, line, body).comment("");
         self.act(|service, _| {
-            let thread = service.pull(number).threads.iter().rfind(|thread| thread.comments[0].review == Some(review));
+            let thread = service
+                .pull(number)
+                .threads
+                .iter()
+                .rfind(|thread| thread.comments[0].review == Some(review));
             Ok(thread.expect("the review has a thread").id)
         })
     }
@@ -193,7 +262,9 @@ impl<'a> User<'a> {
 
     /// Deletes a comment, and its thread if that leaves it empty.
     pub fn delete_comment(&self, id: u64) {
-        self.github.shared.with(|service| service.delete_comment(id));
+        self.github
+            .shared
+            .with(|service| service.delete_comment(id));
     }
 
     /// Presses the merge button: merges or enqueues a PR, with those below it if it is in a native stack.
@@ -233,7 +304,11 @@ fn press_merge(service: &mut Service, login: &str, number: u64, method: MergeMet
 impl Draft<'_> {
     /// Adds a comment on a line.
     pub fn thread(mut self, path: &str, line: u64, body: &str) -> Self {
-        self.threads.push(NewThread { path: path.to_owned(), line: Some(line), body: body.to_owned() });
+        self.threads.push(NewThread {
+            path: path.to_owned(),
+            line: Some(line),
+            body: body.to_owned(),
+        });
         self
     }
 
@@ -264,7 +339,13 @@ impl Draft<'_> {
     }
 
     fn send(self, state: ReviewState, body: &str) -> u64 {
-        let review = NewReview { state, body, commit: self.commit.as_deref(), threads: self.threads };
-        self.user.act(|service, login| service.review(login, self.number, review))
+        let review = NewReview {
+            state,
+            body,
+            commit: self.commit.as_deref(),
+            threads: self.threads,
+        };
+        self.user
+            .act(|service, login| service.review(login, self.number, review))
     }
 }

@@ -30,21 +30,41 @@ struct Body {
 
 /// Answers a request by the account `viewer`. An error is a reply too, to a request that did not run.
 pub(super) fn serve(service: &mut Service, viewer: &str, body: &[u8]) -> Result<Reply, Reply> {
-    let malformed = |message: &str| Reply::error(400, "GRAPHQL_VALIDATION_FAILED", "graphql error", message);
+    let malformed =
+        |message: &str| Reply::error(400, "GRAPHQL_VALIDATION_FAILED", "graphql error", message);
     let refused = |error: RequestError| malformed(&error.message().to_string());
     let body: Body = serde_json::from_slice(body).map_err(|error| malformed(&error.to_string()))?;
     let document = ExecutableDocument::parse_and_validate(&SCHEMA, body.query, "query")
         .map_err(|invalid| malformed(&invalid.errors.to_string()))?;
-    let operation = document.operations.get(body.operation_name.as_deref()).map_err(refused)?;
-    let variables = coerce_variable_values(&SCHEMA, operation, &body.variables.unwrap_or_default()).map_err(refused)?;
-    let (points, status) = (cost::points(&document, operation, &variables), service.switches.error_status);
+    let operation = document
+        .operations
+        .get(body.operation_name.as_deref())
+        .map_err(refused)?;
+    let variables = coerce_variable_values(&SCHEMA, operation, &body.variables.unwrap_or_default())
+        .map_err(refused)?;
+    let points = cost::points(&document, operation, &variables);
+    let status = service.switches.error_status;
     if points > service.switches.most_complexity {
-        return Err(Reply::error(400, "INPUT_ERROR", "invalid input", "Query too complex"));
+        return Err(Reply::error(
+            400,
+            "INPUT_ERROR",
+            "invalid input",
+            "Query too complex",
+        ));
     }
     service.counters.writes += u64::from(operation.is_mutation());
 
-    let is_hit = |target: &str| target == "*" || operation.selection_set.fields().any(|field| field.name == target);
-    let fault = service.faults.iter_mut().find(|(target, _, left)| *left > 0 && is_hit(target));
+    let is_hit = |target: &str| {
+        target == "*"
+            || operation
+                .selection_set
+                .fields()
+                .any(|field| field.name == target)
+    };
+    let fault = service
+        .faults
+        .iter_mut()
+        .find(|(target, _, left)| *left > 0 && is_hit(target));
     let fault = fault.map(|(_, fault, left)| {
         *left -= 1;
         *fault
@@ -52,18 +72,40 @@ pub(super) fn serve(service: &mut Service, viewer: &str, body: &[u8]) -> Result<
     match fault {
         Some(Fault::Status(status)) => return Err(Reply::page(status)),
         Some(Fault::Errors) => {
-            return Err(Reply::error(status, "INTERNAL_SERVER_ERROR", "internal error", "Internal error"));
+            return Err(Reply::error(
+                status,
+                "INTERNAL_SERVER_ERROR",
+                "internal error",
+                "Internal error",
+            ));
         }
         Some(Fault::Forbidden) => {
-            return Err(Reply::error(400, "FORBIDDEN", "forbidden", "Invalid scope: `write` required"));
+            return Err(Reply::error(
+                400,
+                "FORBIDDEN",
+                "forbidden",
+                "Invalid scope: `write` required",
+            ));
         }
         Some(Fault::Limit(limit)) => return Err(Reply::limited(limit)),
         Some(Fault::AppliesThenBadGateway) | None => service.counters.complexity += points,
     }
 
-    let context = Context { service: RefCell::new(service), viewer };
-    let root = Resolver { context: &context, node: if operation.is_mutation() { Node::Mutation } else { Node::Query } };
-    let execution = Execution::new(&SCHEMA, &document).operation(operation).coerced_variable_values(&variables);
+    let context = Context {
+        service: RefCell::new(service),
+        viewer,
+    };
+    let root = Resolver {
+        context: &context,
+        node: if operation.is_mutation() {
+            Node::Mutation
+        } else {
+            Node::Query
+        },
+    };
+    let execution = Execution::new(&SCHEMA, &document)
+        .operation(operation)
+        .coerced_variable_values(&variables);
     let response = execution.execute_sync(&root).map_err(refused)?;
     Ok(match &response.errors[..] {
         _ if fault.is_some() => Reply::page(502),
@@ -77,7 +119,11 @@ pub(super) fn serve(service: &mut Service, viewer: &str, body: &[u8]) -> Result<
 
 /// One of the executor's errors, as Linear words it.
 fn coded(mut error: Value) -> Value {
-    error["message"] = error["message"].as_str().unwrap_or_default().trim_start_matches("resolver error: ").into();
+    error["message"] = error["message"]
+        .as_str()
+        .unwrap_or_default()
+        .trim_start_matches("resolver error: ")
+        .into();
     error["extensions"] = json!({"code": "INPUT_ERROR", "type": "invalid input", "statusCode": 400, "userError": true});
     error
 }
@@ -96,8 +142,16 @@ impl<'c> Resolver<'c, '_> {
     fn lift(&self, node: Node) -> ResolvedValue<'c> {
         match node {
             Node::Leaf(leaf) => ResolvedValue::leaf(leaf),
-            Node::List(nodes) => ResolvedValue::list(nodes.into_iter().map(|node| self.lift(node)).collect::<Vec<_>>()),
-            node => ResolvedValue::object(Resolver { context: self.context, node }),
+            Node::List(nodes) => ResolvedValue::list(
+                nodes
+                    .into_iter()
+                    .map(|node| self.lift(node))
+                    .collect::<Vec<_>>(),
+            ),
+            node => ResolvedValue::object(Resolver {
+                context: self.context,
+                node,
+            }),
         }
     }
 }
@@ -119,15 +173,24 @@ impl ObjectValue for Resolver<'_, '_> {
         }
     }
 
-    fn resolve_field<'a>(&'a self, info: &'a ResolveInfo<'a>) -> Result<ResolvedValue<'a>, FieldError> {
-        let (service, viewer) = (&mut **self.context.service.borrow_mut(), self.context.viewer);
-        let (field, args) = (info.field_name(), json!(info.arguments()));
+    fn resolve_field<'a>(
+        &'a self,
+        info: &'a ResolveInfo<'a>,
+    ) -> Result<ResolvedValue<'a>, FieldError> {
+        let service = &mut **self.context.service.borrow_mut();
+        let viewer = self.context.viewer;
+        let field = info.field_name();
+        let args = json!(info.arguments());
         let node = match &self.node {
             Node::Mutation => mutations::apply(service, viewer, field, &args),
-            node => {
-                View { workspace: &service.workspace, viewer, switches: service.switches }.field(node, field, &args)
+            node => View {
+                workspace: &service.workspace,
+                viewer,
+                switches: service.switches,
             }
+            .field(node, field, &args),
         };
-        node.map(|node| self.lift(node)).map_err(|message| FieldError { message })
+        node.map(|node| self.lift(node))
+            .map_err(|message| FieldError { message })
     }
 }

@@ -58,7 +58,9 @@ impl View<'_> {
     /// The visible issue with this UUID or identifier.
     pub fn find(&self, id: &Value) -> Answer<usize> {
         let index = self.workspace.find(id.as_str().unwrap_or_default());
-        index.filter(|index| self.shows(*index)).map_or_else(|| not_found("Issue"), Ok)
+        index
+            .filter(|index| self.shows(*index))
+            .map_or_else(|| not_found("Issue"), Ok)
     }
 
     fn shows(&self, issue: usize) -> bool {
@@ -68,7 +70,14 @@ impl View<'_> {
     pub fn field(&self, node: &Node, field: &str, args: &Value) -> Answer<Node> {
         let all = self.workspace;
         let teams = |keys: &[String]| {
-            self.page("TeamConnection", args, keys.iter().filter(|key| all.shows(key)).cloned().map(Node::Team))
+            self.page(
+                "TeamConnection",
+                args,
+                keys.iter()
+                    .filter(|key| all.shows(key))
+                    .cloned()
+                    .map(Node::Team),
+            )
         };
         let states = |admits: &dyn Fn(&String) -> bool| {
             let states = (0..all.states.len()).filter(|&index| admits(&all.states[index].team));
@@ -78,18 +87,27 @@ impl View<'_> {
             (Node::Query, "viewer") => Node::User(self.viewer.into()),
             (Node::Query, "issue") => Node::Issue(self.find(&args["id"])?),
             (Node::Query, "issues") => {
-                let is_listed = |index: &usize| args["includeArchived"] == true || !all.issues[*index].is_archived();
-                let issues = (0..all.issues.len()).rev().filter(|index| self.shows(*index)).filter(is_listed);
+                let is_listed = |index: &usize| {
+                    args["includeArchived"] == true || !all.issues[*index].is_archived()
+                };
+                let issues = (0..all.issues.len())
+                    .rev()
+                    .filter(|index| self.shows(*index))
+                    .filter(is_listed);
                 self.page("IssueConnection", args, issues.map(Node::Issue))?
             }
             (Node::Query, "teams") => teams(&all.teams)?,
             (Node::Query, "workflowStates") => states(&|team| all.shows(team))?,
-            (Node::Query, "projects") => {
-                self.page("ProjectConnection", args, (0..all.projects.len()).map(Node::Project))?
-            }
-            (Node::Query, "issueLabels") => {
-                self.page("IssueLabelConnection", args, (0..all.labels.len()).map(Node::Label))?
-            }
+            (Node::Query, "projects") => self.page(
+                "ProjectConnection",
+                args,
+                (0..all.projects.len()).map(Node::Project),
+            )?,
+            (Node::Query, "issueLabels") => self.page(
+                "IssueLabelConnection",
+                args,
+                (0..all.labels.len()).map(Node::Label),
+            )?,
             (Node::User(name), "id") => leaf(format!("user-{name}")),
             (Node::User(name), "displayName") => leaf(name),
             (Node::User(name), "app") => leaf(name == APP),
@@ -105,98 +123,176 @@ impl View<'_> {
             (Node::Project(index), "teams") => teams(&all.projects[*index].teams)?,
             (Node::Label(index), "id") => leaf(format!("label-{index}")),
             (Node::Label(index), "name") => leaf(&all.labels[*index].name),
-            (Node::Label(index), "team") => optional(all.labels[*index].team.clone().map(Node::Team)),
+            (Node::Label(index), "team") => {
+                optional(all.labels[*index].team.clone().map(Node::Team))
+            }
             (Node::Relation(index), "id") => leaf(&all.relations[*index].id),
             (Node::Relation(index), "type") => leaf(&all.relations[*index].kind),
             (Node::Relation(index), "issue" | "relatedIssue") => {
                 let relation = &all.relations[*index];
-                let end = if field == "issue" { relation.issue } else { relation.related };
-                if self.shows(end) { Node::Issue(end) } else { not_found("Issue")? }
+                let end = if field == "issue" {
+                    relation.issue
+                } else {
+                    relation.related
+                };
+                if self.shows(end) {
+                    Node::Issue(end)
+                } else {
+                    not_found("Issue")?
+                }
             }
             (Node::Issue(index), _) => self.issue(*index, field, args)?,
-            (Node::Record(_, fields), _) => {
-                optional(fields.iter().find(|(name, _)| *name == field).map(|one| one.1.clone()))
-            }
+            (Node::Record(_, fields), _) => optional(
+                fields
+                    .iter()
+                    .find(|(name, _)| *name == field)
+                    .map(|one| one.1.clone()),
+            ),
             _ => return Err(format!("The simulator does not implement `{field}`.")),
         })
     }
 
     fn issue(&self, index: usize, field: &str, args: &Value) -> Answer<Node> {
-        let (all, issue) = (self.workspace, &self.workspace.issues[index]);
+        let all = self.workspace;
+        let issue = &self.workspace.issues[index];
         Ok(match field {
             "id" => leaf(&issue.uuid),
             "identifier" => leaf(issue.identifier()),
-            "previousIdentifiers" => Node::List(issue.previous_identifiers.iter().map(leaf).collect()),
+            "previousIdentifiers" => {
+                Node::List(issue.previous_identifiers.iter().map(leaf).collect())
+            }
             "number" => leaf(f64::from(issue.number)),
             "title" => leaf(&issue.title),
             "description" => leaf(&issue.description),
-            "url" => leaf(format!("https://linear.example/acme/issue/{}", issue.identifier())),
+            "url" => leaf(format!(
+                "https://linear.example/acme/issue/{}",
+                issue.identifier()
+            )),
             "priority" => leaf(f64::from(issue.priority)),
             "archivedAt" => leaf(issue.is_archived().then_some("2020-01-01T00:00:00.000Z")),
             "trashed" => leaf(issue.trashed.then_some(true)),
             "state" => optional(all.state_of(issue).map(Node::State)),
             "team" => Node::Team(issue.team.clone()),
             "project" => optional(all.project_of(issue).map(Node::Project)),
-            "parent" => optional(issue.parent.as_ref().and_then(|parent| all.find(parent)).map(Node::Issue)),
+            "parent" => optional(
+                issue
+                    .parent
+                    .as_ref()
+                    .and_then(|parent| all.find(parent))
+                    .map(Node::Issue),
+            ),
             "assignee" => optional(issue.assignee.clone().map(Node::User)),
             "delegate" => optional(issue.delegate.clone().map(Node::User)),
             "labels" => {
-                let labels = issue.labels.iter().filter_map(|name| all.label_for(issue, name));
+                let labels = issue
+                    .labels
+                    .iter()
+                    .filter_map(|name| all.label_for(issue, name));
                 self.page("IssueLabelConnection", args, labels.map(Node::Label))?
             }
             "attachments" => {
                 let record = |(title, url): &(String, String)| {
-                    Node::Record("Attachment", vec![("title", leaf(title)), ("url", leaf(url))])
+                    Node::Record(
+                        "Attachment",
+                        vec![("title", leaf(title)), ("url", leaf(url))],
+                    )
                 };
-                self.page("AttachmentConnection", args, issue.attachments.iter().map(record))?
+                self.page(
+                    "AttachmentConnection",
+                    args,
+                    issue.attachments.iter().map(record),
+                )?
             }
             "relations" | "inverseRelations" => {
                 let relations = all.relations.iter().enumerate().filter(|(_, one)| {
-                    let (near, far) =
-                        if field == "relations" { (one.issue, one.related) } else { (one.related, one.issue) };
+                    let (near, far) = if field == "relations" {
+                        (one.issue, one.related)
+                    } else {
+                        (one.related, one.issue)
+                    };
                     near == index && (self.switches.hidden_relations_fail || self.shows(far))
                 });
-                self.page("IssueRelationConnection", args, relations.map(|(index, _)| Node::Relation(index)))?
+                self.page(
+                    "IssueRelationConnection",
+                    args,
+                    relations.map(|(index, _)| Node::Relation(index)),
+                )?
             }
             _ => return Err(format!("The simulator does not implement `{field}`.")),
         })
     }
 
     /// The page that `args` asks for, of the nodes that pass its filter.
-    fn page(&self, type_name: &'static str, args: &Value, nodes: impl Iterator<Item = Node>) -> Answer<Node> {
-        let first = if args["first"].is_null() { Some(DEFAULT_PAGE) } else { args["first"].as_u64() };
-        let first = first.filter(|first| (1..=LARGEST_PAGE).contains(first)).map_or_else(invalid, Ok)? as usize;
+    fn page(
+        &self,
+        type_name: &'static str,
+        args: &Value,
+        nodes: impl Iterator<Item = Node>,
+    ) -> Answer<Node> {
+        let first = if args["first"].is_null() {
+            Some(DEFAULT_PAGE)
+        } else {
+            args["first"].as_u64()
+        };
+        let first = first
+            .filter(|first| (1..=LARGEST_PAGE).contains(first))
+            .map_or_else(invalid, Ok)? as usize;
         let start = match args["after"].as_str() {
-            Some(cursor) => cursor.strip_prefix(type_name).and_then(|at| at.parse().ok()).map_or_else(invalid, Ok)?,
+            Some(cursor) => cursor
+                .strip_prefix(type_name)
+                .and_then(|at| at.parse().ok())
+                .map_or_else(invalid, Ok)?,
             None => 0,
         };
-        let mut nodes = nodes.filter(|node| self.passes(node, &args["filter"])).skip(start);
+        let mut nodes = nodes
+            .filter(|node| self.passes(node, &args["filter"]))
+            .skip(start);
         let page: Vec<_> = nodes.by_ref().take(first).collect();
         let cursor = (!page.is_empty()).then(|| format!("{type_name}{}", start + page.len()));
-        let info = vec![("hasNextPage", leaf(nodes.next().is_some())), ("endCursor", leaf(cursor))];
-        Ok(Node::Record(type_name, vec![("nodes", Node::List(page)), ("pageInfo", Node::Record("PageInfo", info))]))
+        let info = vec![
+            ("hasNextPage", leaf(nodes.next().is_some())),
+            ("endCursor", leaf(cursor)),
+        ];
+        Ok(Node::Record(
+            type_name,
+            vec![
+                ("nodes", Node::List(page)),
+                ("pageInfo", Node::Record("PageInfo", info)),
+            ],
+        ))
     }
 
     fn passes(&self, node: &Node, filter: &Value) -> bool {
-        filter.as_object().into_iter().flatten().all(|(key, wanted)| {
-            let mut each = wanted.as_array().into_iter().flatten();
-            match (node, key.as_str()) {
-                (_, "and") => each.all(|filter| self.passes(node, filter)),
-                (_, "or") => each.any(|filter| self.passes(node, filter)),
-                (Node::Leaf(value), "eq") => value == wanted,
-                (Node::Leaf(value), "eqIgnoreCase") => {
-                    value.as_str().map(str::to_lowercase) == wanted.as_str().map(str::to_lowercase)
+        filter
+            .as_object()
+            .into_iter()
+            .flatten()
+            .all(|(key, wanted)| {
+                let mut each = wanted.as_array().into_iter().flatten();
+                match (node, key.as_str()) {
+                    (_, "and") => each.all(|filter| self.passes(node, filter)),
+                    (_, "or") => each.any(|filter| self.passes(node, filter)),
+                    (Node::Leaf(value), "eq") => value == wanted,
+                    (Node::Leaf(value), "eqIgnoreCase") => {
+                        value.as_str().map(str::to_lowercase)
+                            == wanted.as_str().map(str::to_lowercase)
+                    }
+                    (Node::Leaf(value), "in" | "nin") => {
+                        let is_same = |one: &Value| {
+                            one == value || (one.is_number() && one.as_f64() == value.as_f64())
+                        };
+                        each.any(is_same) == (key == "in")
+                    }
+                    (Node::List(nodes), "some") => {
+                        nodes.iter().any(|node| self.passes(node, wanted))
+                    }
+                    (_, "some") => self
+                        .field(node, "nodes", &Value::Null)
+                        .is_ok_and(|nodes| self.passes(&nodes, filter)),
+                    _ => self
+                        .field(node, key, &json!({"first": LARGEST_PAGE}))
+                        .is_ok_and(|node| self.passes(&node, wanted)),
                 }
-                (Node::Leaf(value), "in" | "nin") => {
-                    let is_same = |one: &Value| one == value || (one.is_number() && one.as_f64() == value.as_f64());
-                    each.any(is_same) == (key == "in")
-                }
-                (Node::List(nodes), "some") => nodes.iter().any(|node| self.passes(node, wanted)),
-                (_, "some") => self.field(node, "nodes", &Value::Null).is_ok_and(|nodes| self.passes(&nodes, filter)),
-                _ => {
-                    self.field(node, key, &json!({"first": LARGEST_PAGE})).is_ok_and(|node| self.passes(&node, wanted))
-                }
-            }
-        })
+            })
     }
 }

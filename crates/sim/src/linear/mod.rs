@@ -62,7 +62,11 @@ impl Linear {
     pub fn start() -> io::Result<Self> {
         let shared = Shared::default();
         let (server, url) = http::Server::start(shared.clone())?;
-        Ok(Self { shared, url, _server: server })
+        Ok(Self {
+            shared,
+            url,
+            _server: server,
+        })
     }
 
     /// The GraphQL endpoint, `http://127.0.0.1:PORT/graphql`.
@@ -77,9 +81,26 @@ impl Linear {
     /// Makes a team with the statuses of a new one: Backlog, Todo, In Progress, Done, Canceled and Duplicate.
     pub fn add_plain_team(&self, key: &str) {
         self.with(|workspace| workspace.teams.push(key.into()));
-        let names = ["Backlog", "Todo", "In Progress", "Done", "Canceled", "Duplicate"];
-        let kinds = ["backlog", "unstarted", "started", "completed", "canceled", "duplicate"];
-        names.iter().zip(kinds).for_each(|(name, kind)| self.add_state(key, name, kind));
+        let names = [
+            "Backlog",
+            "Todo",
+            "In Progress",
+            "Done",
+            "Canceled",
+            "Duplicate",
+        ];
+        let kinds = [
+            "backlog",
+            "unstarted",
+            "started",
+            "completed",
+            "canceled",
+            "duplicate",
+        ];
+        names
+            .iter()
+            .zip(kinds)
+            .for_each(|(name, kind)| self.add_state(key, name, kind));
     }
 
     /// Makes a team that also has Selected, Design Review, Plan Review and Code Review.
@@ -93,19 +114,31 @@ impl Linear {
 
     /// Gives a team a status of the type `kind`, such as `started`.
     pub fn add_state(&self, team: &str, name: &str, kind: &str) {
-        let state = workspace::State { team: team.into(), name: name.into(), kind: kind.into() };
+        let state = workspace::State {
+            team: team.into(),
+            name: name.into(),
+            kind: kind.into(),
+        };
         self.with(|workspace| workspace.states.push(state));
     }
 
     /// Makes a project of these teams.
     pub fn add_project(&self, name: &str, teams: &[&str]) {
-        let project = Project { name: name.into(), teams: teams.iter().map(|&team| team.into()).collect() };
+        let project = Project {
+            name: name.into(),
+            teams: teams.iter().map(|&team| team.into()).collect(),
+        };
         self.with(|workspace| workspace.projects.push(project));
     }
 
     /// Makes a label of one team, or of the workspace.
     pub fn add_label(&self, name: &str, team: Option<&str>) {
-        self.with(|workspace| workspace.labels.push(Label { name: name.into(), team: team.map(Into::into) }));
+        self.with(|workspace| {
+            workspace.labels.push(Label {
+                name: name.into(),
+                team: team.map(Into::into),
+            })
+        });
     }
 
     /// Makes an issue in the backlog, and returns its identifier.
@@ -119,11 +152,23 @@ impl Linear {
             let index = workspace.index(id);
             change(&mut workspace.issues[index]);
             let issue = workspace.issues[index].clone();
-            assert!(workspace.state_of(&issue).is_some(), "{} has no status {}", issue.team, issue.state);
-            assert_eq!(workspace.project_of(&issue).is_some(), issue.project.is_some(), "there is no such project");
+            assert!(
+                workspace.state_of(&issue).is_some(),
+                "{} has no status {}",
+                issue.team,
+                issue.state
+            );
+            assert_eq!(
+                workspace.project_of(&issue).is_some(),
+                issue.project.is_some(),
+                "there is no such project"
+            );
             for name in &issue.labels {
                 if workspace.label_for(&issue, name).is_none() {
-                    workspace.labels.push(Label { name: name.clone(), team: None });
+                    workspace.labels.push(Label {
+                        name: name.clone(),
+                        team: None,
+                    });
                 }
             }
         });
@@ -134,7 +179,8 @@ impl Linear {
         let number = self.with(|workspace| workspace.next_number(team));
         self.edit(id, |issue| {
             issue.previous_identifiers.push(issue.identifier());
-            (issue.team, issue.number) = (team.into(), number);
+            issue.team = team.into();
+            issue.number = number;
         });
         self.issue(id).identifier()
     }
@@ -142,8 +188,17 @@ impl Linear {
     /// Says that `id` `blocks`, is a `duplicate` of, or is `related` or `similar` to `other`.
     pub fn relate(&self, id: &str, kind: &str, other: &str) {
         self.with(|workspace| {
-            let (id, issue, related) = (workspace.new_uuid(), workspace.index(id), workspace.index(other));
-            workspace.relations.push(Relation { id, kind: kind.into(), issue, related });
+            let (id, issue, related) = (
+                workspace.new_uuid(),
+                workspace.index(id),
+                workspace.index(other),
+            );
+            workspace.relations.push(Relation {
+                id,
+                kind: kind.into(),
+                issue,
+                related,
+            });
         });
     }
 
@@ -166,8 +221,13 @@ impl Linear {
     pub fn blockers(&self, id: &str) -> Vec<String> {
         self.with(|workspace| {
             let index = workspace.index(id);
-            let blocking = workspace.relations.iter().filter(|one| one.related == index && one.kind == "blocks");
-            blocking.map(|relation| workspace.issues[relation.issue].identifier()).collect()
+            let blocking = workspace
+                .relations
+                .iter()
+                .filter(|one| one.related == index && one.kind == "blocks");
+            blocking
+                .map(|relation| workspace.issues[relation.issue].identifier())
+                .collect()
         })
     }
 
@@ -193,7 +253,10 @@ impl Linear {
 
     /// Like [`fail`](Self::fail), for the next `times` matching requests.
     pub fn fail_times(&self, target: &str, fault: Fault, times: usize) {
-        self.shared.lock().faults.push((target.into(), fault, times));
+        self.shared
+            .lock()
+            .faults
+            .push((target.into(), fault, times));
     }
 
     /// Withdraws the faults that have not fired yet.

@@ -6,34 +6,64 @@ use super::Service;
 use super::fields::{APP, Answer, Node, View, invalid, leaf, not_found};
 use super::workspace::{Relation, Workspace};
 
-pub(super) fn apply(service: &mut Service, viewer: &str, field: &str, args: &Value) -> Answer<Node> {
-    let (input, view) = (&args["input"], View { workspace: &service.workspace, viewer, switches: service.switches });
-    let [subject, issue, related, parent] =
-        [&args["id"], &input["issueId"], &input["relatedIssueId"], &input["parentId"]].map(|id| view.find(id));
+pub(super) fn apply(
+    service: &mut Service,
+    viewer: &str,
+    field: &str,
+    args: &Value,
+) -> Answer<Node> {
+    let input = &args["input"];
+    let view = View {
+        workspace: &service.workspace,
+        viewer,
+        switches: service.switches,
+    };
+    let [subject, issue, related, parent] = [
+        &args["id"],
+        &input["issueId"],
+        &input["relatedIssueId"],
+        &input["parentId"],
+    ]
+    .map(|id| view.find(id));
     let workspace = &mut service.workspace;
     let (payload, index) = match field {
         "issueCreate" => {
-            let parent = input["parentId"].is_string().then_some(parent).transpose()?;
+            let parent = input["parentId"]
+                .is_string()
+                .then_some(parent)
+                .transpose()?;
             ("IssuePayload", create(workspace, parent, input)?)
         }
         "issueUpdate" => ("IssuePayload", update(workspace, subject?, input)?),
         "issueRelationCreate" => {
-            let (id, issue, related) = (own_id(input)?.unwrap_or_else(|| workspace.new_uuid()), issue?, related?);
+            let id = own_id(input)?.unwrap_or_else(|| workspace.new_uuid());
+            let issue = issue?;
+            let related = related?;
             if workspace.relations.iter().any(|relation| relation.id == id) {
                 return Err("conflict on insert of IssueRelation".into());
             } else if issue == related {
                 return invalid();
             }
-            workspace.relations.push(Relation { id, kind: text(input, "type").into(), issue, related });
+            workspace.relations.push(Relation {
+                id,
+                kind: text(input, "type").into(),
+                issue,
+                related,
+            });
             ("IssueRelationPayload", issue)
         }
         "attachmentCreate" => {
-            let (issue, title, url) = (issue?, text(input, "title"), text(input, "url"));
+            let issue = issue?;
+            let title = text(input, "title");
+            let url = text(input, "url");
             if !url.contains("://") {
                 return invalid();
             }
             let attachments = &mut workspace.issues[issue].attachments;
-            match attachments.iter_mut().find(|attachment| attachment.1 == url) {
+            match attachments
+                .iter_mut()
+                .find(|attachment| attachment.1 == url)
+            {
                 Some(attachment) => attachment.0 = title.into(),
                 None => attachments.push((title.into(), url.into())),
             }
@@ -41,7 +71,10 @@ pub(super) fn apply(service: &mut Service, viewer: &str, field: &str, args: &Val
         }
         _ => return Err(format!("The simulator does not implement `{field}`.")),
     };
-    Ok(Node::Record(payload, vec![("success", leaf(true)), ("issue", Node::Issue(index))]))
+    Ok(Node::Record(
+        payload,
+        vec![("success", leaf(true)), ("issue", Node::Issue(index))],
+    ))
 }
 
 fn text<'a>(input: &'a Value, name: &str) -> &'a str {
@@ -50,44 +83,81 @@ fn text<'a>(input: &'a Value, name: &str) -> &'a str {
 
 /// The id that the client chose, which must be a UUID of version 4.
 fn own_id(input: &Value) -> Answer<Option<String>> {
-    let Some(id) = input["id"].as_str() else { return Ok(None) };
+    let Some(id) = input["id"].as_str() else {
+        return Ok(None);
+    };
     let fits = |(shape, digit): (char, char)| match shape {
         'x' => digit.is_ascii_hexdigit(),
         'y' => "89ab".contains(digit),
         _ => digit == shape,
     };
-    let is_sound = id.len() == 36 && "xxxxxxxx-xxxx-4xxx-yxxx-xxxxxxxxxxxx".chars().zip(id.chars()).all(fits);
-    if is_sound { Ok(Some(id.into())) } else { invalid() }
+    let is_sound = id.len() == 36
+        && "xxxxxxxx-xxxx-4xxx-yxxx-xxxxxxxxxxxx"
+            .chars()
+            .zip(id.chars())
+            .all(fits);
+    if is_sound {
+        Ok(Some(id.into()))
+    } else {
+        invalid()
+    }
 }
 
 /// The record that an id such as `state-3` names.
 fn record<'a, T>(records: &'a [T], kind: &str, id: &Value) -> Answer<&'a T> {
-    let index = id.as_str().and_then(|id| id.strip_prefix(kind)?.strip_prefix('-')?.parse::<usize>().ok());
-    index.and_then(|index| records.get(index)).map_or_else(|| not_found(kind), Ok)
+    let index = id.as_str().and_then(|id| {
+        id.strip_prefix(kind)?
+            .strip_prefix('-')?
+            .parse::<usize>()
+            .ok()
+    });
+    index
+        .and_then(|index| records.get(index))
+        .map_or_else(|| not_found(kind), Ok)
 }
 
 fn create(workspace: &mut Workspace, parent: Option<usize>, input: &Value) -> Answer<usize> {
     let uuid = own_id(input)?;
-    if uuid.as_ref().is_some_and(|uuid| workspace.find(uuid).is_some()) {
+    if uuid
+        .as_ref()
+        .is_some_and(|uuid| workspace.find(uuid).is_some())
+    {
         return Err("conflict on insert of Issue".into());
     }
-    let team = workspace.teams.iter().find(|key| input["teamId"] == format!("team-{key}") && workspace.shows(key));
+    let team = workspace
+        .teams
+        .iter()
+        .find(|key| input["teamId"] == format!("team-{key}") && workspace.shows(key));
     let team = team.cloned().map_or_else(|| not_found("Team"), Ok)?;
-    let project = input["projectId"].is_string().then(|| record(&workspace.projects, "project", &input["projectId"]));
+    let project = input["projectId"]
+        .is_string()
+        .then(|| record(&workspace.projects, "project", &input["projectId"]));
     let project = project.transpose()?;
-    let labels = input["labelIds"].as_array().into_iter().flatten().map(|id| record(&workspace.labels, "label", id));
+    let labels = input["labelIds"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|id| record(&workspace.labels, "label", id));
     let labels = labels.collect::<Answer<Vec<_>>>()?;
     if text(input, "title").trim().is_empty()
         || project.is_some_and(|project| !project.teams.contains(&team))
-        || labels.iter().any(|label| label.team.iter().any(|owner| *owner != team))
+        || labels
+            .iter()
+            .any(|label| label.team.iter().any(|owner| *owner != team))
     {
         return invalid();
     }
-    let (project, labels) = (project.map(|one| one.name.clone()), labels.iter().map(|one| one.name.clone()).collect());
+    let project = project.map(|one| one.name.clone());
+    let labels = labels.iter().map(|one| one.name.clone()).collect();
     let parent = parent.map(|parent| workspace.issues[parent].identifier());
     let issue = workspace.add_issue(uuid, &team, text(input, "title"));
-    (issue.project, issue.labels, issue.parent) = (project, labels, parent);
-    issue.description = input["description"].as_str().filter(|text| !text.is_empty()).map(Into::into);
+    issue.project = project;
+    issue.labels = labels;
+    issue.parent = parent;
+    issue.description = input["description"]
+        .as_str()
+        .filter(|text| !text.is_empty())
+        .map(Into::into);
     Ok(workspace.issues.len() - 1)
 }
 
@@ -101,12 +171,16 @@ fn update(workspace: &mut Workspace, index: usize, input: &Value) -> Answer<usiz
         issue.state = state.name.clone();
     }
     // A null clears the field, where leaving it out does not.
-    for (name, field, is_for_apps) in
-        [("assigneeId", &mut issue.assignee, false), ("delegateId", &mut issue.delegate, true)]
-    {
+    for (name, field, is_for_apps) in [
+        ("assigneeId", &mut issue.assignee, false),
+        ("delegateId", &mut issue.delegate, true),
+    ] {
         let Some(id) = input.get(name) else { continue };
         *field = id.as_str().map(|id| id.trim_start_matches("user-").into());
-        if field.as_ref().is_some_and(|user| (user == APP) != is_for_apps) {
+        if field
+            .as_ref()
+            .is_some_and(|user| (user == APP) != is_for_apps)
+        {
             return invalid();
         }
     }

@@ -13,7 +13,11 @@ pub struct Switches {
 
 impl Default for Switches {
     fn default() -> Self {
-        Self { error_status: 200, hidden_relations_fail: true, most_complexity: 10_000 }
+        Self {
+            error_status: 200,
+            hidden_relations_fail: true,
+            most_complexity: 10_000,
+        }
     }
 }
 

@@ -89,14 +89,31 @@ impl Workspace {
     }
 
     pub fn next_number(&mut self, team: &str) -> u32 {
-        assert!(self.teams.iter().any(|key| key == team), "there is no team {team}");
-        *self.numbers.entry(team.into()).and_modify(|last| *last += 1).or_insert(1)
+        assert!(
+            self.teams.iter().any(|key| key == team),
+            "there is no team {team}"
+        );
+        *self
+            .numbers
+            .entry(team.into())
+            .and_modify(|last| *last += 1)
+            .or_insert(1)
     }
 
     pub fn add_issue(&mut self, uuid: Option<String>, team: &str, title: &str) -> &mut Issue {
-        let (uuid, number) = (uuid.unwrap_or_else(|| self.new_uuid()), self.next_number(team));
-        let (team, title, state) = (team.into(), title.into(), "Backlog".into());
-        self.issues.push(Issue { uuid, team, number, title, state, ..Issue::default() });
+        let uuid = uuid.unwrap_or_else(|| self.new_uuid());
+        let number = self.next_number(team);
+        let team = team.into();
+        let title = title.into();
+        let state = "Backlog".into();
+        self.issues.push(Issue {
+            uuid,
+            team,
+            number,
+            title,
+            state,
+            ..Issue::default()
+        });
         self.issues.last_mut().expect("it was just added")
     }
 
@@ -104,12 +121,15 @@ impl Workspace {
     pub fn find(&self, id: &str) -> Option<usize> {
         let identifier = id.to_uppercase();
         self.issues.iter().position(|issue| {
-            issue.uuid == id || issue.identifier() == identifier || issue.previous_identifiers.contains(&identifier)
+            issue.uuid == id
+                || issue.identifier() == identifier
+                || issue.previous_identifiers.contains(&identifier)
         })
     }
 
     pub fn index(&self, id: &str) -> usize {
-        self.find(id).unwrap_or_else(|| panic!("there is no issue {id}"))
+        self.find(id)
+            .unwrap_or_else(|| panic!("there is no issue {id}"))
     }
 
     pub fn shows(&self, team: &String) -> bool {
@@ -117,14 +137,20 @@ impl Workspace {
     }
 
     pub fn state_of(&self, issue: &Issue) -> Option<usize> {
-        self.states.iter().position(|state| state.team == issue.team && state.name == issue.state)
+        self.states
+            .iter()
+            .position(|state| state.team == issue.team && state.name == issue.state)
     }
 
     pub fn project_of(&self, issue: &Issue) -> Option<usize> {
-        self.projects.iter().position(|project| Some(&project.name) == issue.project.as_ref())
+        self.projects
+            .iter()
+            .position(|project| Some(&project.name) == issue.project.as_ref())
     }
 
     pub fn label_for(&self, issue: &Issue, name: &str) -> Option<usize> {
-        self.labels.iter().position(|label| label.name == name && label.team.iter().all(|team| *team == issue.team))
+        self.labels.iter().position(|label| {
+            label.name == name && label.team.iter().all(|team| *team == issue.team)
+        })
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use qrspi_model::{
-    Author, CheckState, Comment, FeedbackId, ForcePush, LayerName, Mergeability, PrRef, PrState, PullRequest,
-    ReviewState, Timestamp,
+    Author, CheckState, Comment, FeedbackId, ForcePush, LayerName, Mergeability, PrRef, PrState,
+    PullRequest, ReviewState, Timestamp,
 };
 
 use super::git::Id;
@@ -62,21 +62,46 @@ impl World {
         let count = self.forge.written.entry(who).or_default();
         *count += 1;
         let id = FeedbackId(format!("{}-{count}", who.login()));
-        Comment { id, author: self.author(who), at: self.now, body, edited: false }
+        Comment {
+            id,
+            author: self.author(who),
+            at: self.now,
+            body,
+            edited: false,
+        }
     }
 
     pub(super) fn open_pr_of(&self, layer: LayerName) -> Option<usize> {
-        self.forge.prs.iter().position(|pr| pr.layer == layer && pr.shown.is_open())
+        self.forge
+            .prs
+            .iter()
+            .position(|pr| pr.layer == layer && pr.shown.is_open())
     }
 
     pub(super) fn open_prs(&self) -> Vec<usize> {
-        (0..self.forge.prs.len()).filter(|&pr| self.forge.prs[pr].shown.is_open()).collect()
+        (0..self.forge.prs.len())
+            .filter(|&pr| self.forge.prs[pr].shown.is_open())
+            .collect()
     }
 
-    pub(super) fn open_pr(&mut self, layer: LayerName, base: Option<LayerName>, draft: bool) -> usize {
-        let head = self.git.tip(Some(layer)).expect("a PR is opened only for a branch that exists");
-        let tip = self.git.tip(base).expect("a PR is opened only into a branch that exists");
-        assert!(!self.git.holds(tip, head), "the PR of {layer} would be empty");
+    pub(super) fn open_pr(
+        &mut self,
+        layer: LayerName,
+        base: Option<LayerName>,
+        draft: bool,
+    ) -> usize {
+        let head = self
+            .git
+            .tip(Some(layer))
+            .expect("a PR is opened only for a branch that exists");
+        let tip = self
+            .git
+            .tip(base)
+            .expect("a PR is opened only into a branch that exists");
+        assert!(
+            !self.git.holds(tip, head),
+            "the PR of {layer} would be empty"
+        );
         let shown = PullRequest {
             number: self.forge.prs.len() as u64 + 1,
             title: String::new(),
@@ -98,8 +123,18 @@ impl World {
             native_stack: Vec::new(),
             gaps: Vec::new(),
         };
-        self.forge.aimed_at_trunk.extend(base.is_none().then_some(head));
-        self.forge.prs.push(Pr { layer, base, head, old_head: None, shown, verdicts: vec![], questions: vec![] });
+        self.forge
+            .aimed_at_trunk
+            .extend(base.is_none().then_some(head));
+        self.forge.prs.push(Pr {
+            layer,
+            base,
+            head,
+            old_head: None,
+            shown,
+            verdicts: vec![],
+            questions: vec![],
+        });
         self.forge.prs.len() - 1
     }
 
@@ -115,22 +150,35 @@ impl World {
     pub(super) fn push(&mut self, layer: LayerName, head: Id) {
         self.git.branches.insert(layer, head);
         self.forge.pushed.entry(head).or_insert(self.now);
-        let Some(index) = self.open_pr_of(layer).filter(|&pr| self.forge.prs[pr].head != head) else { return };
+        let Some(index) = self
+            .open_pr_of(layer)
+            .filter(|&pr| self.forge.prs[pr].head != head)
+        else {
+            return;
+        };
         if self.is_protected(index) {
             self.forge.aimed_at_trunk.insert(head);
         }
         let pr = &mut self.forge.prs[index];
         let old = std::mem::replace(&mut pr.head, head);
         pr.old_head = Some(old);
-        let (before, after) = (Some(self.git[old].oid.clone()), Some(self.git[head].oid.clone()));
+        let before = Some(self.git[old].oid.clone());
+        let after = Some(self.git[head].oid.clone());
         let forced = !self.git.holds(head, old);
         if self.settings.moves_approvals && (forced || self.git[old].base != self.git[head].base) {
-            let moved =
-                pr.shown.reviews.iter_mut().filter(|it| it.state == ReviewState::Approved && it.commit == before);
+            let moved = pr
+                .shown
+                .reviews
+                .iter_mut()
+                .filter(|it| it.state == ReviewState::Approved && it.commit == before);
             moved.for_each(|review| review.commit = after.clone());
         }
         if forced {
-            pr.shown.force_pushes.push(ForcePush { at: self.now, before, after });
+            pr.shown.force_pushes.push(ForcePush {
+                at: self.now,
+                before,
+                after,
+            });
         }
         self.disturb(index);
     }
@@ -147,10 +195,19 @@ impl World {
     fn disturb(&mut self, pr: usize) {
         self.dequeue(pr);
         if self.settings.dismisses_stale && self.is_protected(pr) {
-            let Pr { shown, verdicts, .. } = &mut self.forge.prs[pr];
-            for review in shown.reviews.iter_mut().filter(|review| review.state == ReviewState::Approved) {
+            let Pr {
+                shown, verdicts, ..
+            } = &mut self.forge.prs[pr];
+            for review in shown
+                .reviews
+                .iter_mut()
+                .filter(|review| review.state == ReviewState::Approved)
+            {
                 review.state = ReviewState::Lapsed;
-                verdicts.iter_mut().filter(|it| it.id == review.comment.id).for_each(|it| it.void = true);
+                verdicts
+                    .iter_mut()
+                    .filter(|it| it.id == review.comment.id)
+                    .for_each(|it| it.void = true);
             }
         }
     }
@@ -198,13 +255,27 @@ impl World {
     /// Merges a PR into `into`. Returns whether it went in cleanly.
     pub(super) fn merge(&mut self, pr: usize, into: Option<LayerName>, method: Method) -> bool {
         let Pr { layer, head, .. } = self.forge.prs[pr];
-        let Some(tip) = self.git.tip(into) else { return false };
+        let Some(tip) = self.git.tip(into) else {
+            return false;
+        };
         let is_stacked = self.forge.stack.contains(&pr);
-        let base = if is_stacked { self.git[head].base } else { self.git.merge_base(head, tip) };
-        let Ok(tree) = self.git.replay(base, head, tip) else { return false };
-        let parents = if method == Method::Merge { &[tip, head][..] } else { &[tip] };
+        let base = if is_stacked {
+            self.git[head].base
+        } else {
+            self.git.merge_base(head, tip)
+        };
+        let Ok(tree) = self.git.replay(base, head, tip) else {
+            return false;
+        };
+        let parents = if method == Method::Merge {
+            &[tip, head][..]
+        } else {
+            &[tip]
+        };
         let commit = self.git.commit(parents, tree, self.git[tip].base, self.now);
-        self.forge.prs[pr].shown.state = PrState::Merged { commit: Some(self.git[commit].oid.clone()) };
+        self.forge.prs[pr].shown.state = PrState::Merged {
+            commit: Some(self.git[commit].oid.clone()),
+        };
         self.forge.prs[pr].base = into;
         self.forge.stack.retain(|&other| other != pr);
         self.dequeue(pr);
@@ -215,7 +286,12 @@ impl World {
         for other in self.open_prs() {
             let Pr { base, head, .. } = self.forge.prs[other];
             if base == into && self.git.holds(commit, head) {
-                self.close(other, PrState::Merged { commit: Some(self.git[head].oid.clone()) });
+                self.close(
+                    other,
+                    PrState::Merged {
+                        commit: Some(self.git[head].oid.clone()),
+                    },
+                );
             }
         }
         if self.settings.auto_delete {
@@ -233,12 +309,23 @@ impl World {
     /// Merges PRs into trunk, all or none.
     pub(super) fn merge_together(&mut self, prs: &[usize]) -> bool {
         let heads = prs.iter().map(|&pr| self.forge.prs[pr].head);
-        let clean = heads.into_iter().all(|head| !self.conflicts_with_trunk(head));
-        clean && prs.iter().all(|&pr| self.merge(pr, None, self.settings.method))
+        let clean = heads
+            .into_iter()
+            .all(|head| !self.conflicts_with_trunk(head));
+        clean
+            && prs
+                .iter()
+                .all(|&pr| self.merge(pr, None, self.settings.method))
     }
 
     pub(super) fn conflicts_with_trunk(&self, head: Id) -> bool {
-        self.git.replay(self.git.merge_base(head, self.git.trunk), head, self.git.trunk).is_err()
+        self.git
+            .replay(
+                self.git.merge_base(head, self.git.trunk),
+                head,
+                self.git.trunk,
+            )
+            .is_err()
     }
 
     pub(super) fn mergeability(&self, index: usize) -> Mergeability {
@@ -268,8 +355,17 @@ impl World {
                 Ci::Optional | Ci::Required => true,
                 Ci::TrunkOnly => self.forge.aimed_at_trunk.contains(&head),
             };
-            if self.forge.checks.get(&head).map_or(starts, |&state| state == CheckState::Pending) {
-                let state = if self.faults.ci_fails { CheckState::Failed } else { CheckState::Passed };
+            if self
+                .forge
+                .checks
+                .get(&head)
+                .map_or(starts, |&state| state == CheckState::Pending)
+            {
+                let state = if self.faults.ci_fails {
+                    CheckState::Failed
+                } else {
+                    CheckState::Passed
+                };
                 self.forge.checks.insert(head, state);
             }
         }

@@ -55,21 +55,40 @@ impl std::ops::Index<Id> for Git {
 
 impl Git {
     pub fn new() -> Self {
-        let mut git = Self { commits: Vec::new(), versions: 0, trunk: 0, branches: BTreeMap::new() };
+        let mut git = Self {
+            commits: Vec::new(),
+            versions: 0,
+            trunk: 0,
+            branches: BTreeMap::new(),
+        };
         git.commit(&[], Tree::default(), 0, Timestamp(0));
         git
     }
 
     pub fn commit(&mut self, parents: &[Id], tree: Tree, base: Id, at: Timestamp) -> Id {
         let id = self.commits.len();
-        let mut ancestors = parents.first().map_or(Vec::new(), |&parent| self[parent].ancestors.clone());
+        let mut ancestors = parents
+            .first()
+            .map_or(Vec::new(), |&parent| self[parent].ancestors.clone());
         ancestors.resize(id + 1, false);
         ancestors[id] = true;
         for &parent in parents.iter().skip(1) {
-            ancestors.iter_mut().zip(&self[parent].ancestors).for_each(|(ours, theirs)| *ours |= theirs);
+            ancestors
+                .iter_mut()
+                .zip(&self[parent].ancestors)
+                .for_each(|(ours, theirs)| *ours |= theirs);
         }
-        let oid = format!("{id:07x}{:033}", 0).parse().expect("it is forty digits");
-        self.commits.push(Commit { oid, parent: parents.first().copied(), tree, at, base, ancestors });
+        let oid = format!("{id:07x}{:033}", 0)
+            .parse()
+            .expect("it is forty digits");
+        self.commits.push(Commit {
+            oid,
+            parent: parents.first().copied(),
+            tree,
+            at,
+            base,
+            ancestors,
+        });
         id
     }
 
@@ -91,12 +110,16 @@ impl Git {
     }
 
     pub fn span(&self, head: Id) -> Span {
-        Span { base: self[self[head].base].oid.clone(), head: self[head].oid.clone() }
+        Span {
+            base: self[self[head].base].oid.clone(),
+            head: self[head].oid.clone(),
+        }
     }
 
     /// `base..head` on top of `onto`. On a conflict, the error has the tree in which `head` wins.
     pub fn replay(&self, base: Id, head: Id, onto: Id) -> Result<Tree, Tree> {
-        let (mut tree, mut clean) = (self[onto].tree, true);
+        let mut tree = self[onto].tree;
+        let mut clean = true;
         for ((ours, old), new) in tree.iter_mut().zip(self[base].tree).zip(self[head].tree) {
             if old != new {
                 clean &= *ours == old || *ours == new;
@@ -113,6 +136,9 @@ impl Git {
 
     /// The newest commit that both hold.
     pub fn merge_base(&self, one: Id, other: Id) -> Id {
-        (0..=one.min(other)).rev().find(|&commit| self.holds(one, commit) && self.holds(other, commit)).unwrap_or(0)
+        (0..=one.min(other))
+            .rev()
+            .find(|&commit| self.holds(one, commit) && self.holds(other, commit))
+            .unwrap_or(0)
     }
 }

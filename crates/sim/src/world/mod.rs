@@ -18,7 +18,8 @@ mod truth;
 use std::collections::BTreeMap;
 
 use qrspi_model::{
-    CloneFacts, Decision, FeedbackId, LayerName, Ledger, Record, Snapshot, Ticket, TicketId, TicketStatus, Timestamp,
+    CloneFacts, Decision, FeedbackId, LayerName, Ledger, Record, Snapshot, Ticket, TicketId,
+    TicketStatus, Timestamp,
 };
 
 pub use event::{AgentMood, Deed, Event, Fault, Method, Person, Say, Tracking};
@@ -65,7 +66,10 @@ struct Faults {
 impl World {
     /// A world with one ticket, selected and assigned.
     pub fn new(settings: Settings, resolve: fn(&Snapshot) -> Decision) -> Self {
-        let clone = |name: &str| CloneFacts { worker: Some(name.into()), ..CloneFacts::default() };
+        let clone = |name: &str| CloneFacts {
+            worker: Some(name.into()),
+            ..CloneFacts::default()
+        };
         Self {
             resolve,
             settings,
@@ -109,7 +113,11 @@ impl World {
     }
 
     fn layers(&self) -> Vec<LayerName> {
-        self.ledger().iter().flat_map(|ledger| &ledger.layers).map(|layer| layer.name).collect()
+        self.ledger()
+            .iter()
+            .flat_map(|ledger| &ledger.layers)
+            .map(|layer| layer.name)
+            .collect()
     }
 
     /// The index in the forge of the PR that the ledger has for `layer`.

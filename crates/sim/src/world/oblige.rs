@@ -1,6 +1,6 @@
 //! A person who does what a wait asks, and nothing else.
 
-use qrspi_model::{Cause, CheckState, LayerName, Standing};
+use qrspi_model::{Cause, CheckState, LayerName, LayerStatus};
 
 use super::git::HEADINGS;
 use super::{Deed, Person, Say, World};
@@ -15,40 +15,66 @@ impl World {
         self.now = self.now.plus(1);
         for cause in &wait.causes {
             self.remove(cause, &decision.layers);
-            let ends_by_itself =
-                matches!(cause, Cause::Leased { .. } | Cause::AgentUnavailable { .. } | Cause::ChecksMayStart { .. });
-            assert!(!ends_by_itself || decision.look_again.is_some(), "nothing says when to look again: {cause:?}");
+            let ends_by_itself = matches!(
+                cause,
+                Cause::Leased { .. }
+                    | Cause::AgentUnavailable { .. }
+                    | Cause::ChecksMayStart { .. }
+            );
+            assert!(
+                !ends_by_itself || decision.look_again.is_some(),
+                "nothing says when to look again: {cause:?}"
+            );
         }
     }
 
-    fn remove(&mut self, cause: &Cause, standings: &[Standing]) {
+    fn remove(&mut self, cause: &Cause, standings: &[LayerStatus]) {
         use Cause::*;
         match cause {
-            NoTicket | NotSelected { .. } | NotAssigned | Blocked { .. } | BlockerUnreadable { .. } | Cancelled => {
+            NoTicket
+            | NotSelected { .. }
+            | NotAssigned
+            | Blocked { .. }
+            | BlockerUnreadable { .. }
+            | Cancelled => {
                 self.ticket = Some(super::selected_ticket());
             }
             NoTicketText => drop(self.ticket.get_or_insert_with(super::selected_ticket)),
-            Paused | Abandoned | AttemptsSpent { .. } | BudgetSpent { .. } | RedTrunk { .. } => self.resume(),
+            Paused | Abandoned | AttemptsSpent { .. } | BudgetSpent { .. } | RedTrunk { .. } => {
+                self.resume()
+            }
             CommandBlocked { .. } => self.clones[0].blocked_command = None,
             PrClosed { layer } => {
                 // Either is offered, so each is taken at times.
-                let reopened = self.now.0 % 2 == 0 && self.pr_of(*layer).is_some_and(|pr| self.reopen(pr));
+                let reopened =
+                    self.now.0 % 2 == 0 && self.pr_of(*layer).is_some_and(|pr| self.reopen(pr));
                 if !reopened {
                     self.resume();
                 }
             }
             PlanUnreadable { .. } => self.mend_plan(),
             CheckedOut { layer } => self.clones[0].checked_out.retain(|other| other != layer),
-            NeedsApproval { layer, missing, .. } => self.find_approvers(*layer, *missing as usize, standings),
+            NeedsApproval { layer, missing, .. } => {
+                self.find_approvers(*layer, *missing as usize, standings)
+            }
             SelfReview { layer } => self.find_approvers(*layer, 1, standings),
             ChangesRequested { layer, by, .. } => {
-                let who = WRITERS.into_iter().find(|who| who.login() == by).expect("only a writer is waited for");
+                let who = WRITERS
+                    .into_iter()
+                    .find(|who| who.login() == by)
+                    .expect("only a writer is waited for");
                 self.say(*layer, who, Say::Approve);
             }
             Draft { layer } => drop(self.deed(*layer, Deed::Draft(false))),
             OpenThread { thread, .. } => {
-                let threads = self.forge.prs.iter_mut().flat_map(|pr| &mut pr.shown.threads);
-                threads.filter(|it| it.id == *thread).for_each(|it| it.resolved = true);
+                let threads = self
+                    .forge
+                    .prs
+                    .iter_mut()
+                    .flat_map(|pr| &mut pr.shown.threads);
+                threads
+                    .filter(|it| it.id == *thread)
+                    .for_each(|it| it.resolved = true);
             }
             ChecksMissing { layer, .. } | ChecksFailed { layer, .. } => {
                 self.deed(*layer, Deed::Check(CheckState::Pending));
@@ -58,25 +84,39 @@ impl World {
                 self.forge.rule = None;
                 self.resume();
             }
-            TrackerUnreadable { .. } | Incomplete { .. } | Leased { .. } | AgentUnavailable { .. } => self.tick(),
-            ChecksRunning { .. } | ChecksMayStart { .. } | Queued { .. } | MergeUnknown { .. } => self.tick(),
+            TrackerUnreadable { .. }
+            | Incomplete { .. }
+            | Leased { .. }
+            | AgentUnavailable { .. } => self.tick(),
+            ChecksRunning { .. } | ChecksMayStart { .. } | Queued { .. } | MergeUnknown { .. } => {
+                self.tick()
+            }
             Locked | Tampered { .. } | RunBudgetSpent { .. } | Settling { .. } => self.tick(),
             Landed => {}
         }
     }
 
-    fn find_approvers(&mut self, layer: LayerName, count: usize, standings: &[Standing]) {
+    fn find_approvers(&mut self, layer: LayerName, count: usize, standings: &[LayerStatus]) {
         let settings = self.settings;
         let approves = |who: &Person| {
-            standings.iter().any(|it| it.name == layer && it.approvers.iter().any(|login| login == who.login()))
+            standings
+                .iter()
+                .any(|it| it.name == layer && it.approvers.iter().any(|login| login == who.login()))
         };
-        let able = WRITERS.into_iter().filter(|who| settings.may_approve(*who, layer.stage()) && !approves(who));
-        able.take(count).for_each(|who| self.say(layer, who, Say::Approve));
+        let able = WRITERS
+            .into_iter()
+            .filter(|who| settings.may_approve(*who, layer.stage()) && !approves(who));
+        able.take(count)
+            .for_each(|who| self.say(layer, who, Say::Approve));
     }
 
     /// Commits a readable plan at the top of the stack, which is trunk once all has landed.
     fn mend_plan(&mut self) {
-        let slices = self.layers().iter().filter_map(|layer| layer.slice()).fold(2, u32::max);
+        let slices = self
+            .layers()
+            .iter()
+            .filter_map(|layer| layer.slice())
+            .fold(2, u32::max);
         if let Some(top) = self.top() {
             self.deed(top.name, Deed::Replan(slices as _));
         } else {

@@ -1,7 +1,8 @@
 //! What each event does.
 
 use qrspi_model::{
-    Blocker, Found, LayerName, PrState, Review, ReviewState, Thread, ThreadId, TicketStatus, Timestamp, marked,
+    Blocker, Found, LayerName, PrState, Review, ReviewState, Thread, ThreadId, TicketStatus,
+    Timestamp, marked,
 };
 
 use super::git::{self, GARBLED, HEADINGS, OTHER, Tree};
@@ -19,11 +20,17 @@ impl World {
             Event::Oblige => self.oblige(),
             Event::Seconds(seconds) => self.now = self.now.plus(seconds.into()),
             Event::Minutes => self.tick(),
-            Event::Says(index, who, what) => pick(index).into_iter().for_each(|layer| self.say(layer, who, what)),
+            Event::Says(index, who, what) => pick(index)
+                .into_iter()
+                .for_each(|layer| self.say(layer, who, what)),
             Event::On(index, deed) => drop(pick(index).and_then(|layer| self.deed(layer, deed))),
             Event::TrunkMoves => self.edit_trunk(OTHER),
             Event::Tracker(change) => self.track(change),
-            Event::Pause => self.record.iter_mut().filter(|it| !it.done).for_each(|it| it.ledger.paused = true),
+            Event::Pause => self
+                .record
+                .iter_mut()
+                .filter(|it| !it.done)
+                .for_each(|it| it.ledger.paused = true),
             Event::Resume => self.resume(),
             Event::SwitchClone => self.clones.swap(0, 1),
             Event::Fault(fault) => self.break_down(fault),
@@ -46,7 +53,9 @@ impl World {
     }
 
     fn track(&mut self, change: Tracking) {
-        let Some(ticket) = &mut self.ticket else { return };
+        let Some(ticket) = &mut self.ticket else {
+            return;
+        };
         match change {
             Tracking::Delete => self.ticket = None,
             Tracking::Deselect => ticket.status = TicketStatus::Other("backlog".into()),
@@ -54,24 +63,38 @@ impl World {
             Tracking::Cancel => ticket.status = TicketStatus::Cancelled,
             Tracking::Block(readable) => {
                 let id = "T-2".parse().expect("it is an id");
-                ticket.blockers = vec![Blocker { id, status: readable.then_some(TicketStatus::Selected) }];
+                ticket.blockers = vec![Blocker {
+                    id,
+                    status: readable.then_some(TicketStatus::Selected),
+                }];
             }
         }
     }
 
     pub(super) fn say(&mut self, layer: LayerName, who: Person, what: Say) {
-        let Some(index) = self.open_pr_of(layer) else { return };
-        let (host, me) = (self.settings.host, who == Person::Me);
+        let Some(index) = self.open_pr_of(layer) else {
+            return;
+        };
+        let host = self.settings.host;
+        let me = who == Person::Me;
         if me && (host == Host::Bot || matches!(what, Say::ForgedMarker | Say::ForgedReply)) {
             return;
         }
         let pr = &self.forge.prs[index];
-        let seen = if what == Say::ApproveOldHead { pr.old_head.unwrap_or(pr.head) } else { pr.head };
+        let seen = if what == Say::ApproveOldHead {
+            pr.old_head.unwrap_or(pr.head)
+        } else {
+            pr.head
+        };
         let slash = me && host != Host::Local;
         let (body, state) = match what {
-            Say::Approve | Say::ApproveOldHead if slash => ("/approve\nGood.".into(), Some(ReviewState::Commented)),
+            Say::Approve | Say::ApproveOldHead if slash => {
+                ("/approve\nGood.".into(), Some(ReviewState::Commented))
+            }
             Say::Approve | Say::ApproveOldHead => ("Good.".into(), Some(ReviewState::Approved)),
-            Say::RequestChanges if slash => ("/request-changes\nNo.".into(), Some(ReviewState::Commented)),
+            Say::RequestChanges if slash => {
+                ("/request-changes\nNo.".into(), Some(ReviewState::Commented))
+            }
             Say::RequestChanges => ("No.".into(), Some(ReviewState::ChangesRequested)),
             Say::Remark => ("Why?".into(), Some(ReviewState::Commented)),
             Say::Comment | Say::Thread | Say::Reply => ("Why?".into(), None),
@@ -85,19 +108,44 @@ impl World {
         let approves = matches!(what, Say::Approve | Say::ApproveOldHead)
             || (what == Say::SlashApprove && me && host == Host::Solo);
         if approves || what == Say::RequestChanges {
-            pr.verdicts.push(Verdict { id, by: who, approves: approves.then_some(seen), void: false });
-        } else if matches!(what, Say::Comment | Say::Remark) && comment.author.can_write && !comment.author.bot {
+            pr.verdicts.push(Verdict {
+                id,
+                by: who,
+                approves: approves.then_some(seen),
+                void: false,
+            });
+        } else if matches!(what, Say::Comment | Say::Remark)
+            && comment.author.can_write
+            && !comment.author.bot
+        {
             pr.questions.push(id);
         }
         if let Some(state) = state {
             pr.shown.requested.retain(|login| login != who.login());
-            pr.shown.reviews.push(Review { comment, state, commit: Some(self.git[seen].oid.clone()) });
+            pr.shown.reviews.push(Review {
+                comment,
+                state,
+                commit: Some(self.git[seen].oid.clone()),
+            });
         } else if what == Say::Thread {
-            let (id, path) = (ThreadId(format!("thread-{}", comment.id)), "file".into());
-            pr.shown.threads.push(Thread { id, path, line: Some(1), resolved: false, comments: vec![comment] });
+            let id = ThreadId(format!("thread-{}", comment.id));
+            let path = "file".into();
+            pr.shown.threads.push(Thread {
+                id,
+                path,
+                line: Some(1),
+                resolved: false,
+                comments: vec![comment],
+            });
         } else if matches!(what, Say::Reply | Say::ForgedReply) {
-            let thread = pr.shown.threads.iter_mut().rfind(|thread| !is_outsiders(&thread.comments[0]));
-            thread.into_iter().for_each(|thread| thread.comments.push(comment.clone()));
+            let thread = pr
+                .shown
+                .threads
+                .iter_mut()
+                .rfind(|thread| !is_outsiders(&thread.comments[0]));
+            thread
+                .into_iter()
+                .for_each(|thread| thread.comments.push(comment.clone()));
         } else {
             pr.shown.comments.push(comment);
         }
@@ -115,8 +163,14 @@ impl World {
             Deed::DeleteBranch => self.delete_branch(layer),
             Deed::CheckOut => self.clones[0].checked_out = vec![layer],
             Deed::Reopen => drop(self.reopen(self.pr_of(layer)?)),
-            Deed::Unread(wholly) => drop(self.faults.unread.insert(self.pr_of(layer)? as u64 + 1, wholly)),
-            Deed::Edit | Deed::EditClashing | Deed::Amend | Deed::Replan(_) => self.commit_to(layer, deed)?,
+            Deed::Unread(wholly) => drop(
+                self.faults
+                    .unread
+                    .insert(self.pr_of(layer)? as u64 + 1, wholly),
+            ),
+            Deed::Edit | Deed::EditClashing | Deed::Amend | Deed::Replan(_) => {
+                self.commit_to(layer, deed)?
+            }
             _ => self.deed_on_pr(self.open_pr_of(layer)?, deed)?,
         }
         Some(())
@@ -126,7 +180,8 @@ impl World {
         let record = self.ledger()?.layer(layer)?;
         (self.found(record) == Found::Alone || self.merged(record).is_some()).then_some(())?;
         let tip = self.git.tip(Some(layer))?;
-        let (base, file) = (self.git[tip].base, git::file_of(layer));
+        let base = self.git[tip].base;
+        let file = git::file_of(layer);
         let mut tree = self.git.edited(tip, file);
         match deed {
             Deed::EditClashing => tree[file + 1] = tree[file],
@@ -135,56 +190,108 @@ impl World {
             Deed::Replan(slices) => tree[HEADINGS] = slices.min(3).into(),
             _ => {}
         }
-        let parent = if matches!(deed, Deed::Amend) { base } else { tip };
+        let parent = if matches!(deed, Deed::Amend) {
+            base
+        } else {
+            tip
+        };
         self.push_new(layer, &[parent], tree, base, self.now);
         Some(())
     }
 
-    fn push_new(&mut self, layer: LayerName, parents: &[git::Id], tree: Tree, base: git::Id, at: Timestamp) {
+    fn push_new(
+        &mut self,
+        layer: LayerName,
+        parents: &[git::Id],
+        tree: Tree,
+        base: git::Id,
+        at: Timestamp,
+    ) {
         let head = self.git.commit(parents, tree, base, at);
         self.push(layer, head);
     }
 
     fn deed_on_pr(&mut self, index: usize, deed: Deed) -> Option<()> {
         let pr = &mut self.forge.prs[index];
-        let (layer, head, into) = (pr.layer, pr.head, pr.base);
-        let (base, tip) = (self.git[head].base, self.git.tip(into)?);
+        let layer = pr.layer;
+        let head = pr.head;
+        let into = pr.base;
+        let base = self.git[head].base;
+        let tip = self.git.tip(into)?;
         match deed {
             Deed::Dismiss(who) => {
                 let verdict = pr.verdicts.iter_mut().rfind(|verdict| verdict.by == who)?;
-                let review = pr.shown.reviews.iter_mut().find(|review| review.comment.id == verdict.id)?;
-                matches!(review.state, ReviewState::Approved | ReviewState::ChangesRequested).then_some(())?;
-                (review.state, verdict.void) = (ReviewState::Dismissed, true);
+                let review = pr
+                    .shown
+                    .reviews
+                    .iter_mut()
+                    .find(|review| review.comment.id == verdict.id)?;
+                matches!(
+                    review.state,
+                    ReviewState::Approved | ReviewState::ChangesRequested
+                )
+                .then_some(())?;
+                review.state = ReviewState::Dismissed;
+                verdict.void = true;
             }
             Deed::EditVerdict(who) => {
                 let verdict = pr.verdicts.iter_mut().rfind(|verdict| verdict.by == who)?;
-                let reviews = pr.shown.reviews.iter_mut().map(|review| &mut review.comment);
-                let comment = reviews.chain(&mut pr.shown.comments).find(|comment| comment.id == verdict.id)?;
+                let reviews = pr
+                    .shown
+                    .reviews
+                    .iter_mut()
+                    .map(|review| &mut review.comment);
+                let comment = reviews
+                    .chain(&mut pr.shown.comments)
+                    .find(|comment| comment.id == verdict.id)?;
                 comment.edited = true;
                 verdict.void |= comment.body.starts_with("/approve");
             }
             Deed::EditComment => {
-                let comment = pr.shown.comments.iter_mut().rfind(|comment| pr.questions.contains(&comment.id))?;
+                let comment = pr
+                    .shown
+                    .comments
+                    .iter_mut()
+                    .rfind(|comment| pr.questions.contains(&comment.id))?;
                 comment.edited = true;
                 comment.body.push_str(" And how?");
             }
             Deed::Resolve(resolved) => {
-                let threads = pr.shown.threads.iter_mut().filter(|thread| !is_outsiders(&thread.comments[0]));
+                let threads = pr
+                    .shown
+                    .threads
+                    .iter_mut()
+                    .filter(|thread| !is_outsiders(&thread.comments[0]));
                 threads.for_each(|thread| thread.resolved = resolved);
             }
             Deed::Rewind => {
                 // Dropping a merged layer from its parent is a way of discarding it, and another story.
                 let old = pr.old_head?;
-                let merged_into = |pr: &super::forge::Pr| pr.base == Some(layer) && pr.shown.state != PrState::Open;
+                let merged_into = |pr: &super::forge::Pr| {
+                    pr.base == Some(layer) && pr.shown.state != PrState::Open
+                };
                 (!self.forge.prs.iter().any(merged_into)).then_some(())?;
                 self.push(layer, old);
             }
-            Deed::Rebase => self.push_new(layer, &[tip], self.git.replay(base, head, tip).ok()?, tip, self.now),
+            Deed::Rebase => self.push_new(
+                layer,
+                &[tip],
+                self.git.replay(base, head, tip).ok()?,
+                tip,
+                self.now,
+            ),
             Deed::UpdateBranch if tip != base && self.git.holds(tip, base) => {
-                self.push_new(layer, &[head, tip], self.git.replay(base, head, tip).ok()?, tip, self.now);
+                self.push_new(
+                    layer,
+                    &[head, tip],
+                    self.git.replay(base, head, tip).ok()?,
+                    tip,
+                    self.now,
+                );
             }
             Deed::Merge(method)
-                if self.git.holds(tip, base) && (into.is_none() || !self.forge.stack.contains(&index)) =>
+                if self.git.holds(tip, base)
+                    && (into.is_none() || !self.forge.stack.contains(&index)) =>
             {
                 self.merge(index, into, method);
             }
@@ -195,7 +302,9 @@ impl World {
             }
             Deed::Close => self.close(index, PrState::Closed),
             Deed::Draft(draft) => pr.shown.draft = draft,
-            Deed::Check(state) if self.settings.host != Host::Local => drop(self.forge.checks.insert(head, state)),
+            Deed::Check(state) if self.settings.host != Host::Local => {
+                self.forge.checks.insert(head, state);
+            }
             Deed::Link => {
                 let mut prs: Vec<_> = self.open_prs();
                 prs.retain(|&pr| self.forge.prs[pr].layer <= layer);
@@ -210,7 +319,10 @@ impl World {
     /// Makes a native stack, if the PRs form a chain from trunk.
     pub(super) fn link(&mut self, prs: Vec<usize>) {
         let mut below = None;
-        let chained = prs.iter().map(|&pr| &self.forge.prs[pr]).all(|pr| pr.base == below.replace(pr.layer));
+        let chained = prs
+            .iter()
+            .map(|&pr| &self.forge.prs[pr])
+            .all(|pr| pr.base == below.replace(pr.layer));
         if chained && prs.len() > 1 && self.settings.host != Host::Local {
             self.forge.stack = prs;
         }

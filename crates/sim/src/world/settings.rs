@@ -83,9 +83,23 @@ pub enum Ci {
 impl Settings {
     /// The same, without what a local forge lacks if the forge is one.
     pub fn coherent(self) -> Self {
-        let Self { host, shape, two_approvals, approvers, method, .. } = self;
+        let Self {
+            host,
+            shape,
+            two_approvals,
+            approvers,
+            method,
+            ..
+        } = self;
         if host == Host::Local {
-            Self { host, shape, two_approvals, approvers, method, ..Self::default() }
+            Self {
+                host,
+                shape,
+                two_approvals,
+                approvers,
+                method,
+                ..Self::default()
+            }
         } else {
             self
         }
@@ -105,9 +119,20 @@ impl Settings {
             approvals: self.approvals() as u32,
             max_attempts: MAX_ATTEMPTS,
             solo: self.host == Host::Solo,
-            reviewers: if self.host == Host::Bot { vec!["alice".into()] } else { Vec::new() },
-            approvers: approvers.map(|names| (Stage::Design, names)).into_iter().collect(),
-            trusted_bots: self.trusts_linter.then(|| Person::Linter.login().into()).into_iter().collect(),
+            reviewers: if self.host == Host::Bot {
+                vec!["alice".into()]
+            } else {
+                Vec::new()
+            },
+            approvers: approvers
+                .map(|names| (Stage::Design, names))
+                .into_iter()
+                .collect(),
+            trusted_bots: self
+                .trusts_linter
+                .then(|| Person::Linter.login().into())
+                .into_iter()
+                .collect(),
             check_grace_seconds: GRACE_SECONDS,
             native_stack: self.native_stack,
             ..Policy::default()

@@ -21,7 +21,14 @@ pub struct Shape {
 
 impl Default for Shape {
     fn default() -> Self {
-        Self { design: 3, plan: 3, slice: 1, finish: 1, deferred: [false; 2], gated: false }
+        Self {
+            design: 3,
+            plan: 3,
+            slice: 1,
+            finish: 1,
+            deferred: [false; 2],
+            gated: false,
+        }
     }
 }
 
@@ -29,9 +36,16 @@ impl Shape {
     pub(super) fn pipeline(&self) -> Pipeline {
         let steps = |kind: &str, count: usize, code| {
             let step = |number| {
-                let ticket = (kind == "design" || kind == "finish")
-                    .then(|| Input { variable: "ticket".into(), source: Source::Ticket });
-                Step { name: format!("{kind}-{number}"), code, inputs: Vec::from_iter(ticket), ..Step::default() }
+                let ticket = (kind == "design" || kind == "finish").then(|| Input {
+                    variable: "ticket".into(),
+                    source: Source::Ticket,
+                });
+                Step {
+                    name: format!("{kind}-{number}"),
+                    code,
+                    inputs: Vec::from_iter(ticket),
+                    ..Step::default()
+                }
             };
             (1..=count).map(step).collect()
         };
@@ -40,7 +54,10 @@ impl Shape {
             plan: steps("plan", self.plan, CodeAccess::Read),
             slice: steps("slice", self.slice, CodeAccess::Write),
             finish: steps("finish", self.finish, CodeAccess::Read),
-            deferred: [Stage::Design, Stage::Plan].into_iter().filter(|stage| self.defers(*stage)).collect(),
+            deferred: [Stage::Design, Stage::Plan]
+                .into_iter()
+                .filter(|stage| self.defers(*stage))
+                .collect(),
             ..Pipeline::default()
         }
     }

@@ -5,7 +5,12 @@ use qrspi_model::{Link, Progress, marked};
 use crate::text::capped;
 
 const KEY: (&str, &str) = ("<!-- qrspi:created-as ", " -->");
-const STAGES: [Progress; 4] = [Progress::DesignReview, Progress::PlanReview, Progress::CodeReview, Progress::Done];
+const STAGES: [Progress; 4] = [
+    Progress::DesignReview,
+    Progress::PlanReview,
+    Progress::CodeReview,
+    Progress::Done,
+];
 
 /// An issue's body, with the key of its creation hidden at the end.
 pub(super) fn keyed(body: &str, key: &str) -> String {
@@ -14,9 +19,14 @@ pub(super) fn keyed(body: &str, key: &str) -> String {
 
 /// The key in a body, and the body without it. A person may have written more below it.
 pub(super) fn split_key(body: &str) -> (Option<&str>, String) {
-    let parts = body.rsplit_once(KEY.0).and_then(|(before, rest)| Some((before, rest.split_once(KEY.1)?)));
+    let parts = body
+        .rsplit_once(KEY.0)
+        .and_then(|(before, rest)| Some((before, rest.split_once(KEY.1)?)));
     match parts {
-        Some((before, (key, after))) => (Some(key), format!("{}{}", before.trim_end(), after.trim_end())),
+        Some((before, (key, after))) => (
+            Some(key),
+            format!("{}{}", before.trim_end(), after.trim_end()),
+        ),
         None => (None, body.into()),
     }
 }
@@ -34,10 +44,25 @@ fn heading(progress: Progress) -> String {
 
 pub(super) fn progress_comment(progress: Progress, links: &[Link]) -> String {
     let line = |Link { title, url }: &Link| {
-        let title = title.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]").replace(['\r', '\n'], " ");
-        if url.starts_with("http") { format!("\n- [{title}]({url})") } else { format!("\n- {title}") }
+        let title = title
+            .replace('\\', "\\\\")
+            .replace('[', "\\[")
+            .replace(']', "\\]")
+            .replace(['\r', '\n'], " ");
+        if url.starts_with("http") {
+            format!("\n- [{title}]({url})")
+        } else {
+            format!("\n- {title}")
+        }
     };
-    capped(format!("{}\n{}", heading(progress), links.iter().map(line).collect::<String>()).trim_end())
+    capped(
+        format!(
+            "{}\n{}",
+            heading(progress),
+            links.iter().map(line).collect::<String>()
+        )
+        .trim_end(),
+    )
 }
 
 pub(super) fn is_progress_comment(body: &str) -> bool {
@@ -45,5 +70,7 @@ pub(super) fn is_progress_comment(body: &str) -> bool {
 }
 
 pub(super) fn progress_in(comment: &str) -> Option<Progress> {
-    STAGES.into_iter().find(|progress| comment.starts_with(&heading(*progress)))
+    STAGES
+        .into_iter()
+        .find(|progress| comment.starts_with(&heading(*progress)))
 }

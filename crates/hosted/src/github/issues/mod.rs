@@ -12,13 +12,16 @@ use std::sync::{Arc, OnceLock};
 use qrspi_model::{Error, Link, NewTicket, Progress, Result, Ticket, TicketId, Tracker};
 
 use super::GitHub;
-use super::queries::issue_settings::{self, IssueSettingsRepository as Repository, RepositoryPermission as Permission};
+use super::queries::issue_settings::{
+    self, IssueSettingsRepository as Repository, RepositoryPermission as Permission,
+};
 use super::queries::me::{self, MeViewer as Viewer};
 use super::queries::{IssueSettings, Me};
 use crate::transport::ACCESS_HINT as FORGE_ACCESS_HINT;
 
 const PREFIX: &str = "GH";
-const ACCESS_HINT: &str = "give the account write access to the repository, and its token write access to issues";
+const ACCESS_HINT: &str =
+    "give the account write access to the repository, and its token write access to issues";
 
 type Tickets = BTreeMap<TicketId, Result<Ticket>>;
 
@@ -40,7 +43,13 @@ impl Issues {
     /// The issues of `hub`'s repository, with this entry label. Nothing is sent yet.
     pub fn new(hub: Arc<GitHub>, label: impl Into<String>) -> Self {
         let (viewer, lacks_dependencies, writers) = Default::default();
-        Self { hub, label: label.into(), viewer, lacks_dependencies, writers }
+        Self {
+            hub,
+            label: label.into(),
+            viewer,
+            lacks_dependencies,
+            writers,
+        }
     }
 
     fn viewer(&self) -> Result<&Viewer> {
@@ -52,14 +61,23 @@ impl Issues {
     }
 
     fn repository(&self) -> Result<Repository> {
-        let ((owner, repo), label) = (self.hub.names(), self.label.clone());
-        let found = self.hub.query::<IssueSettings>(issue_settings::Variables { owner, repo, label })?.repository;
+        let (owner, repo) = self.hub.names();
+        let label = self.label.clone();
+        let found = self
+            .hub
+            .query::<IssueSettings>(issue_settings::Variables { owner, repo, label })?
+            .repository;
         let found = found.ok_or_else(|| self.hub.no_repository())?;
-        if found.has_issues_enabled { Ok(found) } else { Err(turned_off()) }
+        if found.has_issues_enabled {
+            Ok(found)
+        } else {
+            Err(turned_off())
+        }
     }
 
     fn verify(&self) -> Result<String> {
-        let (repository, login) = (self.repository()?, &self.viewer()?.login);
+        let repository = self.repository()?;
+        let login = &self.viewer()?.login;
         // GitHub does not show an App its permission.
         if !matches!(
             repository.viewer_permission,
@@ -67,22 +85,29 @@ impl Issues {
         ) {
             return Err(Error::failed(format!("{login} has no write access")).hint(ACCESS_HINT));
         }
-        let (count, label) = (self.open(true)?.len(), &self.label);
+        let count = self.open(true)?.len();
+        let label = &self.label;
         let mut found = match repository.label {
-            Some(_) => format!("logged in to GitHub as {login}; open issues labelled {label}: {count}"),
+            Some(_) => {
+                format!("logged in to GitHub as {login}; open issues labelled {label}: {count}")
+            }
             None => {
-                format!("logged in to GitHub as {login}; the label {label} is made when a ticket is first selected")
+                format!(
+                    "logged in to GitHub as {login}; the label {label} is made when a ticket is first selected"
+                )
             }
         };
         if self.lacks_dependencies.get().is_some() {
-            found.push_str("; this server has no issue dependencies, so nothing can block a ticket");
+            found
+                .push_str("; this server has no issue dependencies, so nothing can block a ticket");
         }
         Ok(found)
     }
 }
 
 fn turned_off() -> Error {
-    Error::usage("the repository has issues turned off").hint("turn them on in its settings, or use another tracker")
+    Error::usage("the repository has issues turned off")
+        .hint("turn them on in its settings, or use another tracker")
 }
 
 fn ticket_id(number: u32) -> Result<TicketId> {
@@ -93,21 +118,32 @@ fn ticket_id(number: u32) -> Result<TicketId> {
 fn doing(what: impl Into<String>) -> impl FnOnce(Error) -> Error {
     |error| {
         let is_access = error.hint.as_deref() == Some(FORGE_ACCESS_HINT);
-        if is_access { error.hint(ACCESS_HINT) } else { error }.while_doing(what)
+        if is_access {
+            error.hint(ACCESS_HINT)
+        } else {
+            error
+        }
+        .while_doing(what)
     }
 }
 
 impl Tracker for Issues {
     fn read(&self, ids: &[TicketId]) -> Result<Tickets> {
-        self.numbered(ids).and_then(|issues| self.tickets(issues)).map_err(doing("can't read issues"))
+        self.numbered(ids)
+            .and_then(|issues| self.tickets(issues))
+            .map_err(doing("can't read issues"))
     }
 
     fn list(&self) -> Result<Tickets> {
-        self.open(false).and_then(|issues| self.tickets(issues)).map_err(doing("can't list issues"))
+        self.open(false)
+            .and_then(|issues| self.tickets(issues))
+            .map_err(doing("can't list issues"))
     }
 
     fn active(&self) -> Result<Tickets> {
-        self.open(true).and_then(|issues| self.tickets(issues)).map_err(doing("can't list issues"))
+        self.open(true)
+            .and_then(|issues| self.tickets(issues))
+            .map_err(doing("can't list issues"))
     }
 
     fn create(&self, new: &NewTicket) -> Result<TicketId> {
@@ -115,7 +151,8 @@ impl Tracker for Issues {
     }
 
     fn block(&self, id: &TicketId, blocker: &TicketId) -> Result<()> {
-        self.depend(id, blocker).map_err(doing(format!("can't have {id} wait for {blocker}")))
+        self.depend(id, blocker)
+            .map_err(doing(format!("can't have {id} wait for {blocker}")))
     }
 
     fn select(&self, id: &TicketId, _assignee: &str) -> Result<()> {
@@ -123,14 +160,20 @@ impl Tracker for Issues {
     }
 
     fn report(&self, id: &TicketId, progress: Progress, links: &[Link]) -> Result<()> {
-        self.tell(id, progress, links).map_err(doing(format!("can't update {id}")))
+        self.tell(id, progress, links)
+            .map_err(doing(format!("can't update {id}")))
     }
 
     fn reference(&self, id: &TicketId) -> String {
-        if id.prefix() == PREFIX { format!("Part of #{}", id.number()) } else { String::new() }
+        if id.prefix() == PREFIX {
+            format!("Part of #{}", id.number())
+        } else {
+            String::new()
+        }
     }
 
     fn check(&self) -> Result<String> {
-        self.verify().map_err(doing("can't use the repository's issues"))
+        self.verify()
+            .map_err(doing("can't use the repository's issues"))
     }
 }

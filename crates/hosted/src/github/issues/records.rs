@@ -146,11 +146,14 @@ impl Issue {
     }
 
     fn dependencies(&self) -> impl Iterator<Item = &Dependency> {
-        self.blocked_by.iter().flat_map(|list| list.nodes.iter().flatten().flatten())
+        self.blocked_by
+            .iter()
+            .flat_map(|list| list.nodes.iter().flatten().flatten())
     }
 
     pub fn waits_for(&self, other: &Self) -> bool {
-        self.dependencies().any(|dependency| dependency.id == other.id)
+        self.dependencies()
+            .any(|dependency| dependency.id == other.id)
     }
 
     pub fn ticket(self, entry: Entry) -> Result<Ticket> {
@@ -159,26 +162,59 @@ impl Issue {
                 place if place.id == self.repository.id => ticket_id(other.number)?,
                 place => stand_in::foreign(&place.name_with_owner, other.number)?,
             };
-            Ok(Blocker { id, status: Some(other.state.end().unwrap_or(TicketStatus::Other("open".into()))) })
+            Ok(Blocker {
+                id,
+                status: Some(
+                    other
+                        .state
+                        .end()
+                        .unwrap_or(TicketStatus::Other("open".into())),
+                ),
+            })
         };
-        let is_partial = self.blocked_by.iter().any(|list| list.total_count > self.dependencies().count());
-        let blockers = self.dependencies().map(blocker).chain(is_partial.then(stand_in::unreadable));
+        let is_partial = self
+            .blocked_by
+            .iter()
+            .any(|list| list.total_count > self.dependencies().count());
+        let blockers = self
+            .dependencies()
+            .map(blocker)
+            .chain(is_partial.then(stand_in::unreadable));
         let blockers = blockers.collect::<Result<_>>()?;
         let status = self.state.end().unwrap_or(entry.status);
-        let report = self.comments.nodes.iter().find(|comment| comment.is_our_report());
+        let report = self
+            .comments
+            .nodes
+            .iter()
+            .find(|comment| comment.is_our_report());
         let progress = match status {
             TicketStatus::Done => Some(Progress::Done),
             TicketStatus::Cancelled => None,
-            _ => report.and_then(|report| markers::progress_in(&report.body)).filter(|told| *told != Progress::Done),
+            _ => report
+                .and_then(|report| markers::progress_in(&report.body))
+                .filter(|told| *told != Progress::Done),
         };
         let text = match entry.tampered_by {
             Some(_) => TicketText::default(),
-            None => TicketText { title: self.title, body: markers::split_key(&self.body).1 },
+            None => TicketText {
+                title: self.title,
+                body: markers::split_key(&self.body).1,
+            },
         };
         Ok(Ticket {
-            assignee: self.assignees.nodes.into_iter().next().map(|person| person.login),
+            assignee: self
+                .assignees
+                .nodes
+                .into_iter()
+                .next()
+                .map(|person| person.login),
             blockers,
-            labels: self.labels.nodes.into_iter().map(|label| label.name).collect(),
+            labels: self
+                .labels
+                .nodes
+                .into_iter()
+                .map(|label| label.name)
+                .collect(),
             url: Some(self.url),
             progress,
             tampered_by: entry.tampered_by,

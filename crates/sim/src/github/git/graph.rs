@@ -23,23 +23,45 @@ impl Git {
     /// Reads the history of the commits that are not known yet, with at most one process.
     pub fn load<'a>(&self, commits: impl IntoIterator<Item = &'a str>) {
         let mut graph = self.graph.borrow_mut();
-        let unknown = commits.into_iter().filter(|oid| !graph.commits.contains_key(*oid));
+        let unknown = commits
+            .into_iter()
+            .filter(|oid| !graph.commits.contains_key(*oid));
         let mut input: String = unknown.map(|oid| format!("{oid}\n")).collect();
         if input.is_empty() {
             return;
         }
         input.extend(graph.tips.iter().map(|oid| format!("^{oid}\n")));
-        let args = ["log", "--format=%H %T %P", "--topo-order", "--reverse", "--ignore-missing", "--stdin"];
+        let args = [
+            "log",
+            "--format=%H %T %P",
+            "--topo-order",
+            "--reverse",
+            "--ignore-missing",
+            "--stdin",
+        ];
         for line in self.run(&args, &input).lines() {
             let mut words = line.split_whitespace().map(str::to_owned);
-            let (Some(oid), Some(tree)) = (words.next(), words.next()) else { continue };
+            let (Some(oid), Some(tree)) = (words.next(), words.next()) else {
+                continue;
+            };
             let parents: Vec<_> = words.collect();
-            let generation = parents.iter().map(|parent| graph.commits[parent].generation + 1).max().unwrap_or(0);
+            let generation = parents
+                .iter()
+                .map(|parent| graph.commits[parent].generation + 1)
+                .max()
+                .unwrap_or(0);
             for parent in &parents {
                 graph.tips.remove(parent);
             }
             graph.tips.insert(oid.clone());
-            graph.commits.insert(oid, Commit { tree, parents, generation });
+            graph.commits.insert(
+                oid,
+                Commit {
+                    tree,
+                    parents,
+                    generation,
+                },
+            );
         }
     }
 
@@ -76,18 +98,25 @@ impl Git {
         let graph = self.graph_with(&[base, head]);
         let mut frontier = BTreeMap::<(usize, &str), u8>::new();
         for (oid, side) in [(base, BASE), (head, HEAD)] {
-            *frontier.entry((graph.commits[oid].generation, oid)).or_default() |= side;
+            *frontier
+                .entry((graph.commits[oid].generation, oid))
+                .or_default() |= side;
         }
-        let (mut only_head, mut common) = (Vec::new(), None);
+        let mut only_head = Vec::new();
+        let mut common = None;
         while common.is_none() || frontier.values().any(|sides| *sides == HEAD) {
-            let Some(((_, oid), sides)) = frontier.pop_last() else { break };
+            let Some(((_, oid), sides)) = frontier.pop_last() else {
+                break;
+            };
             match sides {
                 HEAD => only_head.push(oid.to_owned()),
                 BASE => {}
                 _ => common = common.or_else(|| Some(oid.to_owned())),
             }
             for parent in &graph.commits[oid].parents {
-                *frontier.entry((graph.commits[parent].generation, parent)).or_default() |= sides;
+                *frontier
+                    .entry((graph.commits[parent].generation, parent))
+                    .or_default() |= sides;
             }
         }
         (only_head, common)

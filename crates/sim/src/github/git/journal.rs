@@ -43,7 +43,9 @@ impl Git {
             file.seek(SeekFrom::Start(self.journal_read))?;
             file.read_to_string(&mut text)
         });
-        let (Ok(_), Some(end)) = (read, text.rfind("\n\n")) else { return Vec::new() };
+        let (Ok(_), Some(end)) = (read, text.rfind("\n\n")) else {
+            return Vec::new();
+        };
         self.journal_read += end as u64 + 2;
         text[..end].split("\n\n").filter_map(parse).collect()
     }
@@ -52,11 +54,24 @@ impl Git {
 fn parse(record: &str) -> Option<Push> {
     let mut lines = record.lines();
     let (at, pusher) = lines.next()?.split_once(' ')?;
-    let tip = |oid: &str| oid.bytes().any(|digit| digit != b'0').then(|| oid.to_owned());
+    let tip = |oid: &str| {
+        oid.bytes()
+            .any(|digit| digit != b'0')
+            .then(|| oid.to_owned())
+    };
     let updates = lines.filter_map(|line| {
         let mut words = line.split(' ');
-        let (old, new) = (tip(words.next()?), tip(words.next()?));
-        Some((words.next()?.strip_prefix("refs/heads/")?.to_owned(), old, new))
+        let old = tip(words.next()?);
+        let new = tip(words.next()?);
+        Some((
+            words.next()?.strip_prefix("refs/heads/")?.to_owned(),
+            old,
+            new,
+        ))
     });
-    Some(Push { at: at.parse().ok()?, pusher: (!pusher.is_empty()).then(|| pusher.into()), updates: updates.collect() })
+    Some(Push {
+        at: at.parse().ok()?,
+        pusher: (!pusher.is_empty()).then(|| pusher.into()),
+        updates: updates.collect(),
+    })
 }

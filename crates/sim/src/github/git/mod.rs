@@ -35,17 +35,22 @@ pub(super) struct Git {
 /// A git command for the repository at `path` that sees none of the user's configuration.
 pub(super) fn command(path: &Path) -> Command {
     // With a whole path, starting it needs no copy of this process.
-    static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| which::which("git").expect("git is installed"));
+    static PROGRAM: LazyLock<PathBuf> =
+        LazyLock::new(|| which::which("git").expect("git is installed"));
     let mut command = Command::new(&*PROGRAM);
-    command.env_clear().envs(env::var_os("PATH").map(|value| ("PATH", value))).env("GIT_DIR", path).envs([
-        ("GIT_CONFIG_NOSYSTEM", "1"),
-        ("GIT_CONFIG_GLOBAL", "/dev/null"),
-        ("GIT_AUTHOR_NAME", "GitHub"),
-        ("GIT_AUTHOR_EMAIL", "noreply@github.invalid"),
-        ("GIT_COMMITTER_NAME", "GitHub"),
-        ("GIT_COMMITTER_EMAIL", "noreply@github.invalid"),
-        ("LC_ALL", "C"),
-    ]);
+    command
+        .env_clear()
+        .envs(env::var_os("PATH").map(|value| ("PATH", value)))
+        .env("GIT_DIR", path)
+        .envs([
+            ("GIT_CONFIG_NOSYSTEM", "1"),
+            ("GIT_CONFIG_GLOBAL", "/dev/null"),
+            ("GIT_AUTHOR_NAME", "GitHub"),
+            ("GIT_AUTHOR_EMAIL", "noreply@github.invalid"),
+            ("GIT_COMMITTER_NAME", "GitHub"),
+            ("GIT_COMMITTER_EMAIL", "noreply@github.invalid"),
+            ("LC_ALL", "C"),
+        ]);
     command
 }
 
@@ -54,7 +59,11 @@ pub(super) fn feed(command: &mut Command, input: &[u8]) -> io::Result<Output> {
     if input.is_empty() {
         return command.stdin(Stdio::null()).output();
     }
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
     let mut stdin = child.stdin.take().expect("stdin is piped");
     thread::scope(|scope| {
         // A child that stops reading says why in its own output.
@@ -68,13 +77,21 @@ fn run(command: &mut Command, input: &str) -> io::Result<String> {
     if output.status.success() {
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     } else {
-        Err(io::Error::other(format!("git: {}", String::from_utf8_lossy(&output.stderr).trim())))
+        Err(io::Error::other(format!(
+            "git: {}",
+            String::from_utf8_lossy(&output.stderr).trim()
+        )))
     }
 }
 
 impl Git {
     fn at(path: &Path) -> Self {
-        Self { path: path.to_owned(), graph: RefCell::default(), answers: RefCell::default(), journal_read: 0 }
+        Self {
+            path: path.to_owned(),
+            graph: RefCell::default(),
+            answers: RefCell::default(),
+            journal_read: 0,
+        }
     }
 
     /// Makes a bare repository with one commit on `main`.
@@ -82,22 +99,42 @@ impl Git {
         fs::create_dir_all(path)?;
         let git = Self::at(path);
         git.try_run(&["init", "--quiet", "--bare", "--initial-branch=main"], "")?;
-        git.import("GitHub", [Edit { branch: "main", parent: None, path: "README.md".into(), text: "# widgets\n" }]);
+        git.import(
+            "GitHub",
+            [Edit {
+                branch: "main",
+                parent: None,
+                path: "README.md".into(),
+                text: "# widgets\n",
+            }],
+        );
         Ok(())
     }
 
     /// Opens a bare repository, and sets it up to be served.
     pub fn adopt(path: &Path) -> io::Result<Self> {
         let mut git = Self::at(path);
-        if git.try_run(&["rev-parse", "--is-bare-repository"], "")?.trim() != "true" {
-            return Err(io::Error::other(format!("{} is not a bare repository", path.display())));
+        if git
+            .try_run(&["rev-parse", "--is-bare-repository"], "")?
+            .trim()
+            != "true"
+        {
+            return Err(io::Error::other(format!(
+                "{} is not a bare repository",
+                path.display()
+            )));
         }
         if path.join("reftable").exists() {
-            return Err(io::Error::other(format!("{} keeps its refs in a reftable, and not in files", path.display())));
+            return Err(io::Error::other(format!(
+                "{} keeps its refs in a reftable, and not in files",
+                path.display()
+            )));
         }
-        for (key, value) in
-            [("receive.hideRefs", "refs/pull"), ("receive.autogc", "false"), ("uploadpack.allowAnySHA1InWant", "true")]
-        {
+        for (key, value) in [
+            ("receive.hideRefs", "refs/pull"),
+            ("receive.autogc", "false"),
+            ("uploadpack.allowAnySHA1InWant", "true"),
+        ] {
             git.try_run(&["config", key, value], "")?;
         }
         git.start_journal()?;
@@ -109,31 +146,45 @@ impl Git {
     }
 
     fn run(&self, args: &[&str], input: &str) -> String {
-        self.try_run(args, input).unwrap_or_else(|error| panic!("{args:?} in the simulator's repository: {error}"))
+        self.try_run(args, input)
+            .unwrap_or_else(|error| panic!("{args:?} in the simulator's repository: {error}"))
     }
 
     fn remembered(&self, args: &[&str]) -> Option<String> {
-        self.answers.borrow_mut().entry(args.join(" ")).or_insert_with(|| self.try_run(args, "").ok()).clone()
+        self.answers
+            .borrow_mut()
+            .entry(args.join(" "))
+            .or_insert_with(|| self.try_run(args, "").ok())
+            .clone()
     }
 
     pub fn default_branch(&self) -> String {
-        self.run(&["symbolic-ref", "HEAD"], "").trim().trim_start_matches("refs/heads/").to_owned()
+        self.run(&["symbolic-ref", "HEAD"], "")
+            .trim()
+            .trim_start_matches("refs/heads/")
+            .to_owned()
     }
 
     /// Read from the files, since it is asked before every reply. Loose refs come first, as git moves them to the rest.
     pub fn branches(&self) -> BTreeMap<String, Oid> {
-        let (heads, mut branches) = (self.path.join("refs/heads"), BTreeMap::new());
+        let heads = self.path.join("refs/heads");
+        let mut branches = BTreeMap::new();
         let mut paths = vec![heads.clone()];
         while let Some(path) = paths.pop() {
             if let Ok(entries) = fs::read_dir(&path) {
                 paths.extend(entries.flatten().map(|entry| entry.path()));
-            } else if let (Ok(name), Ok(tip)) = (path.strip_prefix(&heads), fs::read_to_string(&path)) {
+            } else if let (Ok(name), Ok(tip)) =
+                (path.strip_prefix(&heads), fs::read_to_string(&path))
+            {
                 branches.insert(name.to_string_lossy().into_owned(), tip.trim().to_owned());
             }
         }
         branches.retain(|name, _| !name.ends_with(".lock"));
         let packed = fs::read_to_string(self.path.join("packed-refs")).unwrap_or_default();
-        for (tip, name) in packed.lines().filter_map(|line| line.split_once(" refs/heads/")) {
+        for (tip, name) in packed
+            .lines()
+            .filter_map(|line| line.split_once(" refs/heads/"))
+        {
             branches.entry(name.into()).or_insert_with(|| tip.into());
         }
         branches
@@ -143,20 +194,32 @@ impl Git {
     pub fn move_branch(&self, name: &str, old: Option<&str>, new: Option<&str>) -> bool {
         let name = format!("refs/heads/{name}");
         let old = old.unwrap_or_default();
-        let args = new.map_or(["update-ref", "-d", &name, old], |new| ["update-ref", &name, new, old]);
+        let args = new.map_or(["update-ref", "-d", &name, old], |new| {
+            ["update-ref", &name, new, old]
+        });
         self.try_run(&args, "").is_ok()
     }
 
     pub fn write_refs(&self, refs: impl Iterator<Item = (String, Oid)>) {
-        let input: String = refs.map(|(name, oid)| format!("update {name} {oid}\n")).collect();
+        let input: String = refs
+            .map(|(name, oid)| format!("update {name} {oid}\n"))
+            .collect();
         self.run(&["update-ref", "--stdin"], &input);
     }
 
     pub fn import<'a>(&self, author: &str, edits: impl IntoIterator<Item = Edit<'a>>) {
         let mut stream = String::new();
-        for Edit { branch, parent, path, text } in edits {
+        for Edit {
+            branch,
+            parent,
+            path,
+            text,
+        } in edits
+        {
             let message = format!("Write {path}\n");
-            stream += &format!("commit refs/heads/{branch}\ncommitter {author} <{author}@example.invalid> now\n");
+            stream += &format!(
+                "commit refs/heads/{branch}\ncommitter {author} <{author}@example.invalid> now\n"
+            );
             stream += &format!("data {}\n{message}", message.len());
             stream.extend(parent.map(|parent| format!("from {parent}\n")));
             stream += &format!("M 100644 inline {path}\ndata {}\n{text}\n", text.len());
@@ -169,25 +232,38 @@ impl Git {
     }
 
     pub fn changed_paths(&self, from: &str, to: &str) -> Vec<String> {
-        let listing = self.remembered(&["diff-tree", "-r", "-z", "--name-only", from, to]).unwrap_or_default();
+        let listing = self
+            .remembered(&["diff-tree", "-r", "-z", "--name-only", from, to])
+            .unwrap_or_default();
         listing.split_terminator('\0').map(str::to_owned).collect()
     }
 
     /// Names what `head` changes against `base`, whatever the line numbers.
     pub fn patch_id(&self, base: &str, head: &str) -> String {
-        let diff = self.remembered(&["diff", &format!("{base}...{head}")]).unwrap_or_default();
-        self.run(&["patch-id", "--stable"], &diff).split(' ').next().unwrap_or_default().to_owned()
+        let diff = self
+            .remembered(&["diff", &format!("{base}...{head}")])
+            .unwrap_or_default();
+        self.run(&["patch-id", "--stable"], &diff)
+            .split(' ')
+            .next()
+            .unwrap_or_default()
+            .to_owned()
     }
 
     /// The messages of the commits in `to` that are not in `from`, oldest first.
     pub fn messages(&self, from: &str, to: &str) -> String {
-        self.run(&["log", "--reverse", "--format=%B", &format!("{from}..{to}")], "")
+        self.run(
+            &["log", "--reverse", "--format=%B", &format!("{from}..{to}")],
+            "",
+        )
     }
 
     pub fn commit(&self, tree: &str, parents: &[&str], message: &str) -> Oid {
         let mut args = vec!["commit-tree", tree];
         args.extend(parents.iter().flat_map(|parent| ["-p", parent]));
-        self.run(&args, &format!("{}\n", message.trim_end())).trim().to_owned()
+        self.run(&args, &format!("{}\n", message.trim_end()))
+            .trim()
+            .to_owned()
     }
 
     /// The tree of a merge, or none if it conflicts.
@@ -195,7 +271,8 @@ impl Git {
         if self.is_ancestor(ours, theirs) {
             return Some(self.tree(theirs));
         }
-        self.remembered(&["merge-tree", "--write-tree", ours, theirs]).map(|tree| tree.trim().to_owned())
+        self.remembered(&["merge-tree", "--write-tree", ours, theirs])
+            .map(|tree| tree.trim().to_owned())
     }
 
     /// The tree of `onto` with the change from `from` to its descendant `to`, or none if that conflicts.
@@ -208,13 +285,33 @@ impl Git {
     pub fn rebase(&self, upstream: &str, head: &str, onto: &str) -> Option<Oid> {
         let mut tip = onto.to_owned();
         for commit in self.range(upstream, head) {
-            let [parent] = &self.parents(&commit)[..] else { continue };
+            let [parent] = &self.parents(&commit)[..] else {
+                continue;
+            };
             let tree = self.apply(parent, &commit, &tip)?;
-            let details = self.run(&["log", "-1", "--format=format:%an%x00%ae%x00%aI%x00%B", &commit], "");
+            let details = self.run(
+                &[
+                    "log",
+                    "-1",
+                    "--format=format:%an%x00%ae%x00%aI%x00%B",
+                    &commit,
+                ],
+                "",
+            );
             let mut details = details.split('\0');
             let mut copy = command(&self.path);
-            copy.envs(["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"].into_iter().zip(&mut details));
-            tip = run(copy.args(["commit-tree", &tree, "-p", &tip]), details.next()?).ok()?.trim().to_owned();
+            copy.envs(
+                ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"]
+                    .into_iter()
+                    .zip(&mut details),
+            );
+            tip = run(
+                copy.args(["commit-tree", &tree, "-p", &tip]),
+                details.next()?,
+            )
+            .ok()?
+            .trim()
+            .to_owned();
         }
         Some(tip)
     }

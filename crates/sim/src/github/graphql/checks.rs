@@ -12,7 +12,12 @@ impl View<'_, '_> {
         Ok(match field {
             "id" => format!("C_{oid}").into(),
             "oid" => oid.into(),
-            "statusCheckRollup" => self.service.ci.rollup(oid).map(|_| Object::Rollup(oid.to_owned())).into(),
+            "statusCheckRollup" => self
+                .service
+                .ci
+                .rollup(oid)
+                .map(|_| Object::Rollup(oid.to_owned()))
+                .into(),
             _ => unknown(field)?,
         })
     }
@@ -22,9 +27,11 @@ impl View<'_, '_> {
         Ok(match field {
             "id" => format!("SCR_{oid}").into(),
             "state" => ci.rollup(oid).into(),
-            "contexts" => {
-                page("StatusCheckRollupContextConnection", args, ci.on(oid).map(|(index, _)| Object::Check(index)))?
-            }
+            "contexts" => page(
+                "StatusCheckRollupContextConnection",
+                args,
+                ci.on(oid).map(|(index, _)| Object::Check(index)),
+            )?,
             _ => unknown(field)?,
         })
     }
@@ -48,9 +55,15 @@ impl View<'_, '_> {
             ("title" | "summary" | "targetUrl", _) => NULL,
             ("description", _) => failure.into(),
             ("isRequired", _) => {
-                let number = match args["pullRequestId"].as_str().map(|id| self.node(id)).transpose()? {
+                let number = match args["pullRequestId"]
+                    .as_str()
+                    .map(|id| self.node(id))
+                    .transpose()?
+                {
                     Some(Object::Pull(number)) => Some(number),
-                    _ => args["pullRequestNumber"].as_u64().filter(|&number| self.service.has_pull(number)),
+                    _ => args["pullRequestNumber"]
+                        .as_u64()
+                        .filter(|&number| self.service.has_pull(number)),
                 };
                 let Some(number) = number else {
                     return refuse("A pull request ID or pull request number is required.");
@@ -58,9 +71,13 @@ impl View<'_, '_> {
                 let is_protected = self.service.is_protected(self.service.pull(number));
                 (is_protected && self.service.rules.required_checks.contains(&check.name)).into()
             }
-            ("detailsUrl", Some(run)) => {
-                format!("{}/actions/runs/{}/job/{}", self.service.web_url(), run.id, check.id).into()
-            }
+            ("detailsUrl", Some(run)) => format!(
+                "{}/actions/runs/{}/job/{}",
+                self.service.web_url(),
+                run.id,
+                check.id
+            )
+            .into(),
             ("checkSuite", Some(run)) => record!("CheckSuite",
                 "id": format!("CS_{}", run.id),
                 "databaseId": run.id * 2,

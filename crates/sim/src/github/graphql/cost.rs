@@ -31,13 +31,22 @@ fn error(kind: &str, message: String) -> Value {
 
 impl Cost {
     /// Prices an operation, or gives the GraphQL error that refuses it.
-    pub fn of(document: &ExecutableDocument, operation: &Operation, variables: &JsonMap) -> Result<Self, Value> {
-        let mut walk = Walk { document, variables, cost: Self::default() };
+    pub fn of(
+        document: &ExecutableDocument,
+        operation: &Operation,
+        variables: &JsonMap,
+    ) -> Result<Self, Value> {
+        let mut walk = Walk {
+            document,
+            variables,
+            cost: Self::default(),
+        };
         walk.selections(&operation.selection_set, 1)?;
         let nodes = walk.cost.nodes;
         if nodes > MAX_NODES {
-            let message =
-                format!("This query requests up to {nodes} possible nodes which exceeds the maximum limit of 500,000.");
+            let message = format!(
+                "This query requests up to {nodes} possible nodes which exceeds the maximum limit of 500,000."
+            );
             return Err(error("MAX_NODE_LIMIT_EXCEEDED", message));
         }
         Ok(walk.cost)
@@ -54,16 +63,22 @@ impl Walk<'_> {
         for selection in &set.selections {
             let condition = |name| {
                 let directive = selection.directives().get(name)?;
-                self.value(directive.specified_argument_by_name("if")?).as_bool()
+                self.value(directive.specified_argument_by_name("if")?)
+                    .as_bool()
             };
             if condition("skip") == Some(true) || condition("include") == Some(false) {
                 continue;
             }
             match selection {
                 Selection::Field(field) => self.field(field, parents)?,
-                Selection::InlineFragment(fragment) => self.selections(&fragment.selection_set, parents)?,
+                Selection::InlineFragment(fragment) => {
+                    self.selections(&fragment.selection_set, parents)?
+                }
                 Selection::FragmentSpread(spread) => {
-                    self.selections(&self.document.fragments[&spread.fragment_name].selection_set, parents)?;
+                    self.selections(
+                        &self.document.fragments[&spread.fragment_name].selection_set,
+                        parents,
+                    )?;
                 }
             }
         }
@@ -78,7 +93,8 @@ impl Walk<'_> {
         }
         let children = match ids {
             Some(count @ 101..) => {
-                let message = format!("You may not provide more than 100 node ids; you provided {count}.");
+                let message =
+                    format!("You may not provide more than 100 node ids; you provided {count}.");
                 return Err(error("ARGUMENT_LIMIT", message));
             }
             Some(count) => parents * count as u64,
@@ -96,28 +112,41 @@ impl Walk<'_> {
     fn page_size(&self, field: &Field) -> Result<u64, Value> {
         let name = &field.name;
         let only_counts = field.selection_set.selections.iter().all(|selection| {
-            selection.as_field().is_some_and(|field| field.name.ends_with("Count") || field.name == "__typename")
+            selection
+                .as_field()
+                .is_some_and(|field| field.name.ends_with("Count") || field.name == "__typename")
         });
-        match (self.argument(field, "first").as_i64(), self.argument(field, "last").as_i64()) {
+        match (
+            self.argument(field, "first").as_i64(),
+            self.argument(field, "last").as_i64(),
+        ) {
             (Some(size @ 1..=100), None) | (None, Some(size @ 1..=100)) => Ok(size.unsigned_abs()),
             (None, None) if only_counts => Ok(0),
             (None, None) => Err(error(
                 "MISSING_PAGINATION_BOUNDARIES",
-                format!("You must provide a `first` or `last` value to properly paginate the `{name}` connection."),
+                format!(
+                    "You must provide a `first` or `last` value to properly paginate the `{name}` connection."
+                ),
             )),
             (Some(_), Some(_)) => Err(error(
                 "INVALID_PAGINATION",
-                format!("Passing both `first` and `last` to paginate the `{name}` connection is not supported."),
+                format!(
+                    "Passing both `first` and `last` to paginate the `{name}` connection is not supported."
+                ),
             )),
             (Some(size), None) | (None, Some(size)) => Err(error(
                 "EXCESSIVE_PAGINATION",
-                format!("Requesting {size} records on the `{name}` connection is outside the limit of 1 to 100."),
+                format!(
+                    "Requesting {size} records on the `{name}` connection is outside the limit of 1 to 100."
+                ),
             )),
         }
     }
 
     fn argument(&self, field: &Field, name: &str) -> Value {
-        field.specified_argument_by_name(name).map_or(Value::Null, |value| self.value(value))
+        field
+            .specified_argument_by_name(name)
+            .map_or(Value::Null, |value| self.value(value))
     }
 
     /// As much of a value as pricing needs: numbers, booleans, and the lengths of lists.

@@ -9,12 +9,20 @@ use crate::github::service::issues::Change;
 use crate::github::{Comment, Issue, IssueState};
 
 fn state(state: IssueState) -> &'static str {
-    if state == IssueState::Open { "OPEN" } else { "CLOSED" }
+    if state == IssueState::Open {
+        "OPEN"
+    } else {
+        "CLOSED"
+    }
 }
 
 /// A duplicate shows as not planned to a client that does not ask for the difference.
 fn reason(state: IssueState) -> Option<&'static str> {
-    (state != IssueState::Open).then_some(if state == IssueState::Completed { "COMPLETED" } else { "NOT_PLANNED" })
+    (state != IssueState::Open).then_some(if state == IssueState::Completed {
+        "COMPLETED"
+    } else {
+        "NOT_PLANNED"
+    })
 }
 
 fn label(name: &String) -> Resolved {
@@ -22,7 +30,9 @@ fn label(name: &String) -> Resolved {
 }
 
 fn foreign((repository, number, standing): &(String, u64, Option<IssueState>)) -> Resolved {
-    let Some(standing) = *standing else { return NULL };
+    let Some(standing) = *standing else {
+        return NULL;
+    };
     record!("Issue",
         "id": format!("I_{repository}_{number}"),
         "number": *number,
@@ -39,18 +49,29 @@ impl View<'_, '_> {
         Ok(match field {
             "hasIssuesEnabled" => (!issues.turned_off).into(),
             "label" => issues.label(text(args, "name")).map(label).into(),
-            "issue" => match args["number"].as_u64().filter(|number| issues.all.contains_key(number)) {
+            "issue" => match args["number"]
+                .as_u64()
+                .filter(|number| issues.all.contains_key(number))
+            {
                 Some(number) => Object::Issue(number).into(),
                 None => not_found(format!("an Issue with the number of {}", args["number"]))?,
             },
             _ => {
                 let wanted = args["labels"].as_array().map(|names| {
-                    Vec::from_iter(names.iter().filter_map(|name| issues.label(name.as_str().unwrap_or_default())))
+                    Vec::from_iter(
+                        names
+                            .iter()
+                            .filter_map(|name| issues.label(name.as_str().unwrap_or_default())),
+                    )
                 });
                 let mut found: Vec<_> = (issues.all.values())
                     .filter(|issue| admits(&args["states"], state(issue.state)))
                     .filter(|issue| admits(&args["filterBy"]["createdBy"], &issue.author))
-                    .filter(|issue| wanted.as_ref().is_none_or(|any| issue.labels.iter().any(|one| any.contains(&one))))
+                    .filter(|issue| {
+                        wanted
+                            .as_ref()
+                            .is_none_or(|any| issue.labels.iter().any(|one| any.contains(&one)))
+                    })
                     .map(|issue| Object::Issue(issue.number))
                     .collect();
                 if args["orderBy"]["direction"] == "DESC" {
@@ -62,7 +83,13 @@ impl View<'_, '_> {
     }
 
     pub fn issue(&self, issue: &Issue, field: &str, args: &Value) -> Answer<Resolved> {
-        let edits = || issue.history.iter().rev().filter(|(_, change, _)| *change == Change::Body);
+        let edits = || {
+            issue
+                .history
+                .iter()
+                .rev()
+                .filter(|(_, change, _)| *change == Change::Body)
+        };
         Ok(match field {
             "id" => format!("I_{}", issue.number).into(),
             "number" => issue.number.into(),
@@ -76,12 +103,27 @@ impl View<'_, '_> {
             "lastEditedAt" => time(edits().next().map(|(.., at)| *at)),
             "repository" => Object::Repository.into(),
             "parent" => issue.parent.map(Object::Issue).into(),
-            "assignees" => page("UserConnection", args, issue.assignees.iter().map(|login| self.user(login)))?,
+            "assignees" => page(
+                "UserConnection",
+                args,
+                issue.assignees.iter().map(|login| self.user(login)),
+            )?,
             "labels" => page("LabelConnection", args, issue.labels.iter().map(label))?,
-            "comments" => page("IssueCommentConnection", args, issue.comments.iter().map(|one| self.remark(one)))?,
+            "comments" => page(
+                "IssueCommentConnection",
+                args,
+                issue.comments.iter().map(|one| self.remark(one)),
+            )?,
             "blockedBy" => {
-                let ours = issue.blocked_by.iter().map(|number| Resolved::from(Object::Issue(*number)));
-                page("IssueConnection", args, ours.chain(issue.foreign_blockers.iter().map(foreign)))?
+                let ours = issue
+                    .blocked_by
+                    .iter()
+                    .map(|number| Resolved::from(Object::Issue(*number)));
+                page(
+                    "IssueConnection",
+                    args,
+                    ours.chain(issue.foreign_blockers.iter().map(foreign)),
+                )?
             }
             "userContentEdits" => {
                 // Newest first. Once there is an edit, the text as first written counts as one too.
@@ -121,18 +163,26 @@ impl View<'_, '_> {
 
 /// Whether a mutation is for [`apply`].
 pub fn handles(field: &str, input: &Value) -> bool {
-    ["Issue", "Label", "Assignees", "BlockedBy"].iter().any(|word| field.contains(word))
+    ["Issue", "Label", "Assignees", "BlockedBy"]
+        .iter()
+        .any(|word| field.contains(word))
         || text(input, "subjectId").starts_with("I_")
 }
 
 fn key<T: std::str::FromStr>(id: &Value, prefix: &str) -> Answer<T> {
-    let key = id.as_str().and_then(|id| id.strip_prefix(prefix)?.parse().ok());
-    key.map_or_else(|| not_found(format!("a node with the global id of {id}")), Ok)
+    let key = id
+        .as_str()
+        .and_then(|id| id.strip_prefix(prefix)?.parse().ok());
+    key.map_or_else(
+        || not_found(format!("a node with the global id of {id}")),
+        Ok,
+    )
 }
 
 pub fn apply(context: &Context<'_>, field: &str, input: &Value) -> Answer<Resolved> {
     context.view(|view| view.node(input["repositoryId"].as_str().unwrap_or(REPOSITORY_ID)))?;
-    let (service, login) = (&mut **context.service.borrow_mut(), context.viewer);
+    let service = &mut **context.service.borrow_mut();
+    let login = context.viewer;
     let issue = |name: &str| key::<u64>(&input[name], "I_");
     let each = |name: &str| input[name].as_array().into_iter().flatten();
     let payload = match field {
@@ -142,12 +192,16 @@ pub fn apply(context: &Context<'_>, field: &str, input: &Value) -> Answer<Resolv
         }
         "createLabel" => {
             service.create_label(login, text(input, "name"))?;
-            return Ok(record!("CreateLabelPayload", "label": service.issues.labels.last().map(label)));
+            return Ok(
+                record!("CreateLabelPayload", "label": service.issues.labels.last().map(label)),
+            );
         }
         "addComment" => {
             let id = service.comment_on_issue(login, issue("subjectId")?, text(input, "body"))?;
             let comment = record!("IssueComment", "id": format!("ICI_{id}"));
-            return Ok(record!("AddCommentPayload", "commentEdge": record!("IssueCommentEdge", "node": comment)));
+            return Ok(
+                record!("AddCommentPayload", "commentEdge": record!("IssueCommentEdge", "node": comment)),
+            );
         }
         "updateIssueComment" => {
             service.edit_issue_comment(login, key(&input["id"], "ICI_")?, text(input, "body"))?;
@@ -168,13 +222,23 @@ pub fn apply(context: &Context<'_>, field: &str, input: &Value) -> Answer<Resolv
             for id in each("labelIds") {
                 service.set_label(login, issue("labelableId")?, &key::<String>(id, "LA_")?, on)?;
             }
-            if on { "AddLabelsToLabelablePayload" } else { "RemoveLabelsFromLabelablePayload" }
+            if on {
+                "AddLabelsToLabelablePayload"
+            } else {
+                "RemoveLabelsFromLabelablePayload"
+            }
         }
         "addAssigneesToAssignable" => {
             for id in each("assigneeIds") {
                 let id: u64 = key(id, "U_")?;
-                let person = service.accounts.collaborators().find(|account| account.id == id);
-                let person = person.map_or_else(|| not_found("a User".into()), |account| Ok(account.login.clone()))?;
+                let person = service
+                    .accounts
+                    .collaborators()
+                    .find(|account| account.id == id);
+                let person = person.map_or_else(
+                    || not_found("a User".into()),
+                    |account| Ok(account.login.clone()),
+                )?;
                 service.assign(login, issue("assignableId")?, &person)?;
             }
             "AddAssigneesToAssignablePayload"

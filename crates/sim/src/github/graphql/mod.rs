@@ -31,8 +31,10 @@ const SDL: &str = include_str!("../../../../hosted/src/github/schema.graphql");
 
 /// The schema of a server with or without native stacks, and with or without links between issues.
 fn schema(switches: Switches) -> &'static Valid<Schema> {
-    static SCHEMAS: [[OnceLock<Valid<Schema>>; 2]; 2] = [const { [const { OnceLock::new() }; 2] }; 2];
-    let (stacks, links) = (switches.native_stacks, switches.issue_links);
+    static SCHEMAS: [[OnceLock<Valid<Schema>>; 2]; 2] =
+        [const { [const { OnceLock::new() }; 2] }; 2];
+    let stacks = switches.native_stacks;
+    let links = switches.issue_links;
     SCHEMAS[usize::from(stacks)][usize::from(links)].get_or_init(|| parse_schema(stacks, links))
 }
 
@@ -44,7 +46,9 @@ fn parse_schema(stacks: bool, links: bool) -> Valid<Schema> {
     };
     let lines: Vec<_> = SDL.lines().filter(|line| !is_absent(line)).collect();
     // GitHub sends ids that don't fit an `Int`, which a conforming executor would refuse to do.
-    let sdl = lines.join("\n").replace("databaseId: Int", "databaseId: BigInt");
+    let sdl = lines
+        .join("\n")
+        .replace("databaseId: Int", "databaseId: BigInt");
     Schema::parse_and_validate(sdl, "schema.graphql").expect("the schema is valid")
 }
 
@@ -59,7 +63,8 @@ struct Body {
 /// Answers a request by the account `viewer`.
 pub(super) fn serve(service: &mut Service, viewer: &str, body: &[u8]) -> Reply {
     let reply = match serde_json::from_slice(body) {
-        Ok(body) => answer(service, viewer, body).unwrap_or_else(|errors| Reply::json(200, &json!({"errors": errors}))),
+        Ok(body) => answer(service, viewer, body)
+            .unwrap_or_else(|errors| Reply::json(200, &json!({"errors": errors}))),
         Err(_) => Reply::error(400, "Problems parsing JSON"),
     };
     reply.with_allowance(*service.accounts.allowance(viewer, "graphql", service.now))
@@ -68,13 +73,23 @@ pub(super) fn serve(service: &mut Service, viewer: &str, body: &[u8]) -> Reply {
 /// An error here is a list of GraphQL errors that come with no data.
 fn answer(service: &mut Service, viewer: &str, body: Body) -> Result<Reply, Vec<Value>> {
     let schema = schema(service.switches);
-    let document = ExecutableDocument::parse_and_validate(schema, body.query, "query")
-        .map_err(|invalid| invalid.errors.iter().map(|error| document_error(&error.to_json())).collect::<Vec<_>>())?;
-    let request_error =
-        |error: apollo_compiler::request::RequestError| vec![json!({"message": error.message().to_string()})];
-    let operation = document.operations.get(body.operation_name.as_deref()).map_err(request_error)?;
-    let variables =
-        coerce_variable_values(schema, operation, &body.variables.unwrap_or_default()).map_err(request_error)?;
+    let document =
+        ExecutableDocument::parse_and_validate(schema, body.query, "query").map_err(|invalid| {
+            invalid
+                .errors
+                .iter()
+                .map(|error| document_error(&error.to_json()))
+                .collect::<Vec<_>>()
+        })?;
+    let request_error = |error: apollo_compiler::request::RequestError| {
+        vec![json!({"message": error.message().to_string()})]
+    };
+    let operation = document
+        .operations
+        .get(body.operation_name.as_deref())
+        .map_err(request_error)?;
+    let variables = coerce_variable_values(schema, operation, &body.variables.unwrap_or_default())
+        .map_err(request_error)?;
     let cost = Cost::of(&document, operation, &variables).map_err(|error| vec![error])?;
 
     if operation.is_mutation() {
@@ -88,13 +103,22 @@ fn answer(service: &mut Service, viewer: &str, body: Body) -> Result<Reply, Vec<
     let fault = injected.as_ref().map(|injected| injected.fault.clone());
     if !matches!(fault, Some(Fault::Limit(_))) {
         service.counters.points += cost.points();
-        service.accounts.allowance(viewer, "graphql", service.now).used += cost.points();
+        service
+            .accounts
+            .allowance(viewer, "graphql", service.now)
+            .used += cost.points();
     }
-    if let Some(reply) = fault.as_ref().and_then(|fault| Reply::instead(fault, Api::GraphQl, allowance, service.now)) {
+    if let Some(reply) = fault
+        .as_ref()
+        .and_then(|fault| Reply::instead(fault, Api::GraphQl, allowance, service.now))
+    {
         return Ok(reply);
     }
 
-    let allowance = Allowance { used: allowance.used + cost.points(), ..allowance };
+    let allowance = Allowance {
+        used: allowance.used + cost.points(),
+        ..allowance
+    };
     let context = Context {
         request: service.next_id(),
         service: RefCell::new(service),
@@ -105,15 +129,32 @@ fn answer(service: &mut Service, viewer: &str, body: Body) -> Result<Reply, Vec<
         field_failed: Cell::new(false),
         errors: RefCell::default(),
     };
-    let root =
-        Resolver { context: &context, object: if operation.is_mutation() { Object::Mutation } else { Object::Query } };
-    let execution = Execution::new(schema, &document).operation(operation).coerced_variable_values(&variables);
+    let root = Resolver {
+        context: &context,
+        object: if operation.is_mutation() {
+            Object::Mutation
+        } else {
+            Object::Query
+        },
+    };
+    let execution = Execution::new(schema, &document)
+        .operation(operation)
+        .coerced_variable_values(&variables);
     let response = execution.execute_sync(&root).map_err(request_error)?;
-    if let Some(Injected { fault: Fault::AppliesThenBadGateway, .. }) = context.injected {
+    if let Some(Injected {
+        fault: Fault::AppliesThenBadGateway,
+        ..
+    }) = context.injected
+    {
         return Ok(Reply::bad_gateway());
     }
     let mut errors = context.errors.take();
-    errors.extend(response.errors.iter().map(|error| values::typed_error(json!(error))));
+    errors.extend(
+        response
+            .errors
+            .iter()
+            .map(|error| values::typed_error(json!(error))),
+    );
     let mut reply = json!({"data": response.data});
     if !errors.is_empty() {
         reply["errors"] = errors.into();

@@ -13,11 +13,25 @@ use crate::github::{Fault, MergeMethod, OWNER, ReviewState};
 
 /// Runs the mutation that the reply will call `key`.
 pub fn apply(context: &Context<'_>, key: &str, field: &str, input: &Value) -> Answer<Resolved> {
-    let names = ["pullRequestId", "subjectId", "pullRequestReviewThreadId", "threadId", "repositoryId", "id"];
-    let id = names.iter().find_map(|name| input[name].as_str()).unwrap_or_default();
+    let names = [
+        "pullRequestId",
+        "subjectId",
+        "pullRequestReviewThreadId",
+        "threadId",
+        "repositoryId",
+        "id",
+    ];
+    let id = names
+        .iter()
+        .find_map(|name| input[name].as_str())
+        .unwrap_or_default();
     let subject = context.view(|view| view.node(id))?;
     if let ("enqueuePullRequest", &Object::Pull(number)) = (field, &subject) {
-        context.service.borrow_mut().enqueue(context.viewer, number, input["expectedHeadOid"].as_str())?;
+        context.service.borrow_mut().enqueue(
+            context.viewer,
+            number,
+            input["expectedHeadOid"].as_str(),
+        )?;
         return Ok(
             record!("EnqueuePullRequestPayload", "mergeQueueEntry": context.view(|view| view.queue_entry(number))),
         );
@@ -31,8 +45,11 @@ pub fn apply(context: &Context<'_>, key: &str, field: &str, input: &Value) -> An
     match (field, subject) {
         ("createPullRequest", Object::Repository) => {
             // Unlike the others, this one fails inside its payload.
-            let created = create(context, service, input).map_err(|refusal| context.report(json!([key]), refusal));
-            Ok(record!("CreatePullRequestPayload", "pullRequest": created.map_or(NULL, |n| Object::Pull(n).into())))
+            let created = create(context, service, input)
+                .map_err(|refusal| context.report(json!([key]), refusal));
+            Ok(
+                record!("CreatePullRequestPayload", "pullRequest": created.map_or(NULL, |n| Object::Pull(n).into())),
+            )
         }
         ("addPullRequestReviewThreadReply", Object::Thread(number, index)) => {
             let thread = &service.pull(number).threads[index];
@@ -47,20 +64,34 @@ pub fn apply(context: &Context<'_>, key: &str, field: &str, input: &Value) -> An
         (_, Object::Pull(number)) if input["pullRequestId"] == id || input["subjectId"] == id => {
             change_pull(context, service, number, field, input)
         }
-        _ => {
-            Err(Refusal::new("NOT_FOUND", format!("Could not resolve to a node of the right type with the id '{id}'.")))
-        }
+        _ => Err(Refusal::new(
+            "NOT_FOUND",
+            format!("Could not resolve to a node of the right type with the id '{id}'."),
+        )),
     }
 }
 
 fn create(context: &Context<'_>, service: &mut Service, input: &Value) -> Answer<u64> {
-    let (head, base) = (text(input, "headRefName"), text(input, "baseRefName"));
+    let head = text(input, "headRefName");
+    let base = text(input, "baseRefName");
     if context.suffers(&Fault::BranchMissing) {
         return missing_branch("Head", base, head);
     }
     let head = head.trim_start_matches(&format!("{OWNER}:"));
-    let (title, body, draft) = (text(input, "title"), text(input, "body"), input["draft"] == true);
-    service.open(context.viewer, NewPull { head, base, title, body, draft, fork_tip: None })
+    let title = text(input, "title");
+    let body = text(input, "body");
+    let draft = input["draft"] == true;
+    service.open(
+        context.viewer,
+        NewPull {
+            head,
+            base,
+            title,
+            body,
+            draft,
+            fork_tip: None,
+        },
+    )
 }
 
 fn change_pull(
@@ -76,7 +107,9 @@ fn change_pull(
         "addComment" => {
             let comment = Object::Comment(number, service.pull(number).comments.len());
             service.comment(login, number, text(input, "body"))?;
-            return Ok(record!("AddCommentPayload", "commentEdge": record!("IssueCommentEdge", "node": comment)));
+            return Ok(
+                record!("AddCommentPayload", "commentEdge": record!("IssueCommentEdge", "node": comment)),
+            );
         }
         "addPullRequestReview" => {
             let review = Object::Review(number, service.pull(number).reviews.len());
@@ -84,35 +117,62 @@ fn change_pull(
             return Ok(record!("AddPullRequestReviewPayload", "pullRequestReview": review));
         }
         "updatePullRequest" => (
-            service.edit(login, number, given("title"), given("body"), given("baseRefName")),
+            service.edit(
+                login,
+                number,
+                given("title"),
+                given("body"),
+                given("baseRefName"),
+            ),
             "UpdatePullRequestPayload",
         ),
         "closePullRequest" => (service.close(login, number), "ClosePullRequestPayload"),
         "reopenPullRequest" => (service.reopen(login, number), "ReopenPullRequestPayload"),
-        "convertPullRequestToDraft" => (service.set_draft(login, number, true), "ConvertPullRequestToDraftPayload"),
-        "markPullRequestReadyForReview" => {
-            (service.set_draft(login, number, false), "MarkPullRequestReadyForReviewPayload")
-        }
+        "convertPullRequestToDraft" => (
+            service.set_draft(login, number, true),
+            "ConvertPullRequestToDraftPayload",
+        ),
+        "markPullRequestReadyForReview" => (
+            service.set_draft(login, number, false),
+            "MarkPullRequestReadyForReviewPayload",
+        ),
         "requestReviewsByLogin" => {
-            let names = |name: &str| input[name].as_array().into_iter().flatten().filter_map(Value::as_str);
+            let names = |name: &str| {
+                input[name]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(Value::as_str)
+            };
             let users = names("userLogins").map(|login| Reviewer::User(login.to_owned()));
             // A team is named with its organisation here, unlike in REST.
             let teams = names("teamSlugs").map(|name| match name.split_once('/') {
                 Some((OWNER, slug)) => Ok(Reviewer::Team(slug.to_owned())),
-                _ => Err(Refusal::new("NOT_FOUND", format!("Could not resolve team with slug '{name}'."))),
+                _ => Err(Refusal::new(
+                    "NOT_FOUND",
+                    format!("Could not resolve team with slug '{name}'."),
+                )),
             });
             let wanted = users.map(Ok).chain(teams).collect::<Answer<_>>()?;
-            (service.request_reviews(login, number, wanted, input["union"] == true), "RequestReviewsByLoginPayload")
+            (
+                service.request_reviews(login, number, wanted, input["union"] == true),
+                "RequestReviewsByLoginPayload",
+            )
         }
         "mergePullRequest" if context.suffers(&Fault::BaseModified) => return service.race("Base"),
         "mergePullRequest" if context.suffers(&Fault::HeadModified) => return service.race("Head"),
         "mergePullRequest" => {
             let merge = Merge {
-                method: given("mergeMethod").and_then(MergeMethod::parse).unwrap_or(MergeMethod::Merge),
+                method: given("mergeMethod")
+                    .and_then(MergeMethod::parse)
+                    .unwrap_or(MergeMethod::Merge),
                 title: given("commitHeadline").map(str::to_owned),
                 body: given("commitBody").map(str::to_owned),
             };
-            (service.merge(login, number, given("expectedHeadOid"), &merge), "MergePullRequestPayload")
+            (
+                service.merge(login, number, given("expectedHeadOid"), &merge),
+                "MergePullRequestPayload",
+            )
         }
         _ => return unknown(field),
     };
@@ -127,20 +187,35 @@ fn new_review<'a>(service: &Service, number: u64, input: &'a Value) -> Answer<Ne
         Some(_) => return refuse("A new review cannot be dismissed"),
         None => ReviewState::Pending,
     };
-    let (git, pull) = (&service.git, service.pull(number));
+    let git = &service.git;
+    let pull = service.pull(number);
     let mut threads = Vec::new();
     for thread in input["threads"].as_array().into_iter().flatten() {
-        let (path, line) = (text(thread, "path").to_owned(), thread["line"].as_u64());
+        let path = text(thread, "path").to_owned();
+        let line = thread["line"].as_u64();
         let base = git.merge_base(&pull.base_oid, &pull.head_oid);
         if !base.is_some_and(|base| git.changed_paths(&base, &pull.head_oid).contains(&path)) {
             return refuse("Path could not be resolved");
         }
-        let side = if thread["side"] == "LEFT" { &pull.base_oid } else { &pull.head_oid };
+        let side = if thread["side"] == "LEFT" {
+            &pull.base_oid
+        } else {
+            &pull.head_oid
+        };
         let lines = git.file(side, &path).unwrap_or_default().lines().count() as u64;
         if line.is_some_and(|line| !(1..=lines).contains(&line)) {
             return refuse("Line could not be resolved");
         }
-        threads.push(NewThread { path, line, body: text(thread, "body").to_owned() });
+        threads.push(NewThread {
+            path,
+            line,
+            body: text(thread, "body").to_owned(),
+        });
     }
-    Ok(NewReview { state, body: text(input, "body"), commit: input["commitOID"].as_str(), threads })
+    Ok(NewReview {
+        state,
+        body: text(input, "body"),
+        commit: input["commitOID"].as_str(),
+        threads,
+    })
 }

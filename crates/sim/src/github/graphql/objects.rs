@@ -10,7 +10,10 @@ use crate::github::{Fault, MergeMethod, OWNER, Permission, Protection, REPO};
 pub const REPOSITORY_ID: &str = "R_1";
 
 pub fn not_found<T>(what: String) -> Answer<T> {
-    Err(Refusal::new("NOT_FOUND", format!("Could not resolve to {what}.")))
+    Err(Refusal::new(
+        "NOT_FOUND",
+        format!("Could not resolve to {what}."),
+    ))
 }
 
 pub fn text<'a>(args: &'a Value, name: &str) -> &'a str {
@@ -32,9 +35,15 @@ impl View<'_, '_> {
             Object::Issue(number) => self.issue(&self.service.issues.all[number], field, args),
             Object::Stack(number) => self.stack(*number, field, args),
             Object::Pull(number) => self.pull(self.service.pull(*number), field, args),
-            Object::Review(number, index) => self.review(self.service.pull(*number), *index, field, args),
-            Object::Comment(number, index) => self.issue_comment(self.service.pull(*number), *index, field),
-            Object::Thread(number, index) => self.thread(self.service.pull(*number), *index, field, args),
+            Object::Review(number, index) => {
+                self.review(self.service.pull(*number), *index, field, args)
+            }
+            Object::Comment(number, index) => {
+                self.issue_comment(self.service.pull(*number), *index, field)
+            }
+            Object::Thread(number, index) => {
+                self.thread(self.service.pull(*number), *index, field, args)
+            }
             Object::ThreadComment(number, thread, index) => {
                 self.thread_comment(self.service.pull(*number), *thread, *index, field)
             }
@@ -54,22 +63,38 @@ impl View<'_, '_> {
         Ok(match field {
             "viewer" => self.account("User", self.context.viewer, self.context.viewer),
             "repository"
-                if is_ours("owner", OWNER) && is_ours("name", REPO) && self.permission() > Permission::None =>
+                if is_ours("owner", OWNER)
+                    && is_ours("name", REPO)
+                    && self.permission() > Permission::None =>
             {
                 Object::Repository.into()
             }
-            "repository" => {
-                not_found(format!("a Repository with the name '{}/{}'", text(args, "owner"), text(args, "name")))?
-            }
+            "repository" => not_found(format!(
+                "a Repository with the name '{}/{}'",
+                text(args, "owner"),
+                text(args, "name")
+            ))?,
             "organization" if is_ours("login", OWNER) => Object::Organization.into(),
-            "organization" => not_found(format!("an Organization with the login of '{}'", text(args, "login")))?,
+            "organization" => not_found(format!(
+                "an Organization with the login of '{}'",
+                text(args, "login")
+            ))?,
             "node" => self.node(text(args, "id"))?.into(),
-            "nodes" => list(args["ids"].as_array().into_iter().flatten().enumerate().map(|(index, id)| {
-                let node = self.node(id.as_str().unwrap_or_default());
-                node.map_err(|refusal| self.context.report(json!([key, index]), refusal)).ok()
-            })),
+            "nodes" => list(
+                args["ids"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .enumerate()
+                    .map(|(index, id)| {
+                        let node = self.node(id.as_str().unwrap_or_default());
+                        node.map_err(|refusal| self.context.report(json!([key, index]), refusal))
+                            .ok()
+                    }),
+            ),
             "rateLimit" => {
-                let (allowance, cost) = (self.context.allowance, &self.context.cost);
+                let allowance = self.context.allowance;
+                let cost = &self.context.cost;
                 record!("RateLimit",
                     "cost": cost.points(),
                     "nodeCount": cost.nodes,
@@ -84,14 +109,23 @@ impl View<'_, '_> {
     }
 
     fn sees_pull(&self, number: u64) -> bool {
-        let is_newest = self.service.pulls.last().is_some_and(|pull| pull.number == number);
+        let is_newest = self
+            .service
+            .pulls
+            .last()
+            .is_some_and(|pull| pull.number == number);
         let lagging = is_newest && self.context.suffers(&Fault::NewPullMissing);
         self.service.has_pull(number) && !lagging
     }
 
     pub fn node(&self, id: &str) -> Answer<Object> {
-        let found = self.find(id).filter(|_| self.permission() > Permission::None);
-        found.map_or_else(|| not_found(format!("a node with the global id of '{id}'")), Ok)
+        let found = self
+            .find(id)
+            .filter(|_| self.permission() > Permission::None);
+        found.map_or_else(
+            || not_found(format!("a node with the global id of '{id}'")),
+            Ok,
+        )
     }
 
     /// An id is a prefix for its type, then a key. The key of a part of a PR is the PR's number and a database id.
@@ -100,39 +134,75 @@ impl View<'_, '_> {
         let (kind, key) = id.split_once('_')?;
         let part = || {
             let (number, id) = key.split_once('_')?;
-            let number = number.parse().ok().filter(|&number| self.sees_pull(number))?;
+            let number = number
+                .parse()
+                .ok()
+                .filter(|&number| self.sees_pull(number))?;
             Some((number, service.pull(number), id.parse::<u64>().ok()?))
         };
         match kind {
             "R" => (id == REPOSITORY_ID).then_some(Object::Repository),
             "O" => Some(Object::Organization),
-            "T" => service.accounts.teams.contains_key(key).then(|| Object::Team(key.to_owned())),
-            "REF" => service.branches.contains_key(key).then(|| Object::Ref(key.to_owned())),
+            "T" => service
+                .accounts
+                .teams
+                .contains_key(key)
+                .then(|| Object::Team(key.to_owned())),
+            "REF" => service
+                .branches
+                .contains_key(key)
+                .then(|| Object::Ref(key.to_owned())),
             "C" => Some(Object::Commit(key.to_owned())),
-            "SCR" => service.ci.rollup(key).map(|_| Object::Rollup(key.to_owned())),
-            "CR" => service.ci.checks.iter().position(|check| key.parse() == Ok(check.id)).map(Object::Check),
-            "PRS" => service.stack(key.parse().ok()?).ok().map(|stack| Object::Stack(stack.number)),
-            "PR" => key.parse().ok().filter(|&number| self.sees_pull(number)).map(Object::Pull),
+            "SCR" => service
+                .ci
+                .rollup(key)
+                .map(|_| Object::Rollup(key.to_owned())),
+            "CR" => service
+                .ci
+                .checks
+                .iter()
+                .position(|check| key.parse() == Ok(check.id))
+                .map(Object::Check),
+            "PRS" => service
+                .stack(key.parse().ok()?)
+                .ok()
+                .map(|stack| Object::Stack(stack.number)),
+            "PR" => key
+                .parse()
+                .ok()
+                .filter(|&number| self.sees_pull(number))
+                .map(Object::Pull),
             "PRR" => part().and_then(|(number, pull, id)| {
                 let (index, _) = self.reviews(pull).find(|(_, review)| review.id == id)?;
                 Some(Object::Review(number, index))
             }),
             "IC" => part().and_then(|(number, pull, id)| {
-                Some(Object::Comment(number, pull.comments.iter().position(|comment| comment.id == id)?))
+                Some(Object::Comment(
+                    number,
+                    pull.comments.iter().position(|comment| comment.id == id)?,
+                ))
             }),
             "PRRT" => part().and_then(|(number, pull, id)| {
-                Some(Object::Thread(number, pull.threads.iter().position(|thread| thread.id == id)?))
+                Some(Object::Thread(
+                    number,
+                    pull.threads.iter().position(|thread| thread.id == id)?,
+                ))
             }),
             "PRRC" => part().and_then(|(_, pull, id)| {
-                let mut comments = (0..pull.threads.len()).flat_map(|thread| self.thread_comments(pull, thread));
-                comments.find(|(_, comment)| comment.id == id).map(|(object, _)| object)
+                let mut comments =
+                    (0..pull.threads.len()).flat_map(|thread| self.thread_comments(pull, thread));
+                comments
+                    .find(|(_, comment)| comment.id == id)
+                    .map(|(object, _)| object)
             }),
             _ => None,
         }
     }
 
     fn account(&self, type_name: &'static str, login: &str, shown: &str) -> Resolved {
-        let Some(account) = self.service.accounts.get(login) else { return NULL };
+        let Some(account) = self.service.accounts.get(login) else {
+            return NULL;
+        };
         record!(type_name, "id": format!("U_{}", account.id), "databaseId": account.id, "login": shown, "name": NULL)
     }
 
@@ -165,14 +235,20 @@ impl View<'_, '_> {
             "members" => page(
                 "TeamMemberConnection",
                 args,
-                self.service.accounts.teams[slug].iter().map(|login| self.user(login)),
+                self.service.accounts.teams[slug]
+                    .iter()
+                    .map(|login| self.user(login)),
             )?,
             _ => unknown(field)?,
         })
     }
 
     pub fn branch_named(&self, name: &str) -> Resolved {
-        self.service.branches.contains_key(name).then(|| Object::Ref(name.to_owned())).into()
+        self.service
+            .branches
+            .contains_key(name)
+            .then(|| Object::Ref(name.to_owned()))
+            .into()
     }
 
     fn repository(&self, field: &str, args: &Value) -> Answer<Resolved> {
@@ -185,25 +261,35 @@ impl View<'_, '_> {
             "url" => service.web_url().into(),
             "isPrivate" => (!service.accounts.public).into(),
             "defaultBranchRef" => self.branch_named(&service.trunk),
-            "ref" => self.branch_named(text(args, "qualifiedName").trim_start_matches("refs/heads/")),
-            "viewerPermission" => {
-                (!is_bot(self.context.viewer)).then(|| self.permission().name().to_uppercase()).into()
+            "ref" => {
+                self.branch_named(text(args, "qualifiedName").trim_start_matches("refs/heads/"))
             }
+            "viewerPermission" => (!is_bot(self.context.viewer))
+                .then(|| self.permission().name().to_uppercase())
+                .into(),
             "mergeCommitAllowed" => allows(MergeMethod::Merge),
             "squashMergeAllowed" => allows(MergeMethod::Squash),
             "rebaseMergeAllowed" => allows(MergeMethod::Rebase),
             "deleteBranchOnMerge" => service.rules.auto_delete.into(),
             "hasIssuesEnabled" | "issue" | "issues" | "label" => self.issues(field, args)?,
-            "pullRequest" => match args["number"].as_u64().filter(|&number| self.sees_pull(number)) {
+            "pullRequest" => match args["number"]
+                .as_u64()
+                .filter(|&number| self.sees_pull(number))
+            {
                 Some(number) => Object::Pull(number).into(),
-                None => not_found(format!("a PullRequest with the number of {}", args["number"]))?,
+                None => not_found(format!(
+                    "a PullRequest with the number of {}",
+                    args["number"]
+                ))?,
             },
             "pullRequests" => {
-                let (head, base, states) =
-                    (args["headRefName"].as_str(), args["baseRefName"].as_str(), &args["states"]);
+                let head = args["headRefName"].as_str();
+                let base = args["baseRefName"].as_str();
+                let states = &args["states"];
                 let mut pulls: Vec<_> = (service.pulls.iter())
                     .filter(|pull| {
-                        head.is_none_or(|head| head == pull.head) && base.is_none_or(|base| base == pull.base)
+                        head.is_none_or(|head| head == pull.head)
+                            && base.is_none_or(|base| base == pull.base)
                     })
                     .filter(|pull| admits(states, pull.state.name()) && self.sees_pull(pull.number))
                     .collect();
@@ -215,27 +301,49 @@ impl View<'_, '_> {
                 if args["orderBy"]["direction"] == "DESC" {
                     pulls.reverse();
                 }
-                page("PullRequestConnection", args, pulls.into_iter().map(|pull| Object::Pull(pull.number)))?
+                page(
+                    "PullRequestConnection",
+                    args,
+                    pulls.into_iter().map(|pull| Object::Pull(pull.number)),
+                )?
             }
             _ => unknown(field)?,
         })
     }
 
     fn branch(&self, name: &str, field: &str, args: &Value) -> Answer<Resolved> {
-        let (rules, is_trunk) = (&self.service.rules, name == self.service.trunk);
+        let rules = &self.service.rules;
+        let is_trunk = name == self.service.trunk;
         let is_classic = is_trunk && rules.protection == Protection::Classic;
         Ok(match field {
             "id" => format!("REF_{name}").into(),
             "name" => name.into(),
             "prefix" => "refs/heads/".into(),
-            "target" => self.service.branches.get(name).cloned().map(Object::Commit).into(),
-            "refUpdateRule" => is_classic.then(|| self.classic_rule("RefUpdateRule")).into(),
+            "target" => self
+                .service
+                .branches
+                .get(name)
+                .cloned()
+                .map(Object::Commit)
+                .into(),
+            "refUpdateRule" => is_classic
+                .then(|| self.classic_rule("RefUpdateRule"))
+                .into(),
             "branchProtectionRule" if is_classic && self.permission() < Permission::Admin => {
-                return Err(Refusal::new("FORBIDDEN", "Resource not accessible by personal access token"));
+                return Err(Refusal::new(
+                    "FORBIDDEN",
+                    "Resource not accessible by personal access token",
+                ));
             }
-            "branchProtectionRule" => is_classic.then(|| self.classic_rule("BranchProtectionRule")).into(),
+            "branchProtectionRule" => is_classic
+                .then(|| self.classic_rule("BranchProtectionRule"))
+                .into(),
             "rules" => {
-                let ruleset = if is_trunk && !is_classic { self.ruleset() } else { Vec::new() };
+                let ruleset = if is_trunk && !is_classic {
+                    self.ruleset()
+                } else {
+                    Vec::new()
+                };
                 page("RepositoryRuleConnection", args, ruleset)?
             }
             _ => unknown(field)?,
@@ -268,12 +376,14 @@ impl View<'_, '_> {
             "requiredApprovingReviewCount": rules.approvals,
             "requiredReviewThreadResolution": rules.resolved_threads,
         );
-        let check = |name| record!("StatusCheckConfiguration", "context": name, "integrationId": NULL);
+        let check =
+            |name| record!("StatusCheckConfiguration", "context": name, "integrationId": NULL);
         let checks = record!("RequiredStatusChecksParameters",
             "requiredStatusChecks": list(rules.required_checks.iter().map(check)),
             "strictRequiredStatusChecksPolicy": rules.up_to_date,
         );
-        let queue = record!("MergeQueueParameters", "mergeMethod": rules.merge_queue.as_ref().map(name));
+        let queue =
+            record!("MergeQueueParameters", "mergeMethod": rules.merge_queue.as_ref().map(name));
         let all = [
             (rules.have_pull_request_rule(), "PULL_REQUEST", pull_request),
             (rules.have_checks_rule(), "REQUIRED_STATUS_CHECKS", checks),
@@ -284,6 +394,9 @@ impl View<'_, '_> {
             let id = format!("RRU_{kind}");
             record!("RepositoryRule", "id": id, "type": kind, "parameters": parameters)
         };
-        all.into_iter().filter(|(active, ..)| *active).map(rule).collect()
+        all.into_iter()
+            .filter(|(active, ..)| *active)
+            .map(rule)
+            .collect()
     }
 }

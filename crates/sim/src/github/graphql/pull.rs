@@ -4,7 +4,9 @@ use serde_json::Value;
 
 use super::values::{NULL, Object, Resolved, View, admits, page, record, time, unknown};
 use crate::github::service::Answer;
-use crate::github::service::records::{Comment, Event, Pull, Review, ReviewState, Reviewer, TimelineItem};
+use crate::github::service::records::{
+    Comment, Event, Pull, Review, ReviewState, Reviewer, TimelineItem,
+};
 use crate::github::service::stacks::Stack;
 use crate::github::{Fault, Permission};
 
@@ -14,7 +16,9 @@ fn commit(oid: &str) -> Resolved {
 
 /// `ClosedEvent` as `CLOSED_EVENT`.
 fn item_type(type_name: &str) -> String {
-    let words = type_name.chars().flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain([c]));
+    let words = type_name
+        .chars()
+        .flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain([c]));
     words.skip(1).collect::<String>().to_uppercase()
 }
 
@@ -34,20 +38,33 @@ impl View<'_, '_> {
 
     /// The reviews that the viewer can see, with their indexes.
     pub fn reviews<'p>(&self, pull: &'p Pull) -> impl Iterator<Item = (usize, &'p Review)> {
-        let visible = |review: &Review| review.state != ReviewState::Pending || review.author == self.context.viewer;
-        pull.reviews.iter().enumerate().filter(move |(_, review)| visible(review))
+        let visible = |review: &Review| {
+            review.state != ReviewState::Pending || review.author == self.context.viewer
+        };
+        pull.reviews
+            .iter()
+            .enumerate()
+            .filter(move |(_, review)| visible(review))
     }
 
     /// The comments of a thread that the viewer can see.
-    pub fn thread_comments<'p>(&self, pull: &'p Pull, thread: usize) -> impl Iterator<Item = (Object, &'p Comment)> {
+    pub fn thread_comments<'p>(
+        &self,
+        pull: &'p Pull,
+        thread: usize,
+    ) -> impl Iterator<Item = (Object, &'p Comment)> {
         let comments = pull.threads[thread].comments.iter().enumerate();
         comments
             .filter(|(_, comment)| pull.shows(comment, self.context.viewer))
-            .map(move |(index, comment)| (Object::ThreadComment(pull.number, thread, index), comment))
+            .map(move |(index, comment)| {
+                (Object::ThreadComment(pull.number, thread, index), comment)
+            })
     }
 
     pub fn queue_entry(&self, number: u64) -> Resolved {
-        let Some(index) = self.service.queue_position(number) else { return NULL };
+        let Some(index) = self.service.queue_position(number) else {
+            return NULL;
+        };
         record!("MergeQueueEntry",
             "id": format!("MQE_{number}"),
             "state": if index == 0 { "AWAITING_CHECKS" } else { "QUEUED" },
@@ -57,8 +74,12 @@ impl View<'_, '_> {
     }
 
     pub fn pull(&self, pull: &Pull, field: &str, args: &Value) -> Answer<Resolved> {
-        let (service, number) = (self.service, pull.number);
-        let stale = pull.previous_head.as_ref().filter(|_| self.context.suffers(&Fault::StaleHead));
+        let service = self.service;
+        let number = pull.number;
+        let stale = pull
+            .previous_head
+            .as_ref()
+            .filter(|_| self.context.suffers(&Fault::StaleHead));
         let head = stale.unwrap_or(&pull.head_oid);
         Ok(match field {
             "id" => format!("PR_{number}").into(),
@@ -81,58 +102,99 @@ impl View<'_, '_> {
             "baseRef" => self.branch_named(&pull.base),
             "headRefName" => (&pull.head).into(),
             "headRefOid" => head.into(),
-            "headRef" => (!pull.from_fork).then(|| self.branch_named(&pull.head)).into(),
+            "headRef" => (!pull.from_fork)
+                .then(|| self.branch_named(&pull.head))
+                .into(),
             "mergeCommit" => pull.merge_commit.as_deref().map(commit).into(),
-            "mergeable" | "mergeStateStatus" if !service.knows_mergeability(pull, self.context.request) => {
+            "mergeable" | "mergeStateStatus"
+                if !service.knows_mergeability(pull, self.context.request) =>
+            {
                 "UNKNOWN".into()
             }
-            "mergeable" => if service.conflicts(pull) { "CONFLICTING" } else { "MERGEABLE" }.into(),
+            "mergeable" => if service.conflicts(pull) {
+                "CONFLICTING"
+            } else {
+                "MERGEABLE"
+            }
+            .into(),
             "mergeStateStatus" => service.merge_state(pull).into(),
             "reviewDecision" => service.review_decision(pull).into(),
-            "isMergeQueueEnabled" => (service.rules.merge_queue.is_some() && pull.base == service.trunk).into(),
+            "isMergeQueueEnabled" => {
+                (service.rules.merge_queue.is_some() && pull.base == service.trunk).into()
+            }
             "isInMergeQueue" => service.queue_position(number).is_some().into(),
             "mergeQueueEntry" => self.queue_entry(number),
-            "stack" => service.stack_of(number).map(|stack| Object::Stack(stack.number)).into(),
+            "stack" => service
+                .stack_of(number)
+                .map(|stack| Object::Stack(stack.number))
+                .into(),
             "stackEntry" => (service.stack_of(number))
-                .and_then(|stack| Some(stack_entry(stack, stack.pulls.iter().position(|&n| n == number)?)))
+                .and_then(|stack| {
+                    Some(stack_entry(
+                        stack,
+                        stack.pulls.iter().position(|&n| n == number)?,
+                    ))
+                })
                 .into(),
             "statusCheckRollup" => self.commit(head, field)?,
             "commits" => {
-                let entry =
-                    |oid: String| record!("PullRequestCommit", "id": format!("PURC_{oid}"), "commit": commit(&oid));
+                let entry = |oid: String| record!("PullRequestCommit", "id": format!("PURC_{oid}"), "commit": commit(&oid));
                 page(
                     "PullRequestCommitConnection",
                     args,
-                    service.git.range(&pull.base_oid, head).into_iter().map(entry),
+                    service
+                        .git
+                        .range(&pull.base_oid, head)
+                        .into_iter()
+                        .map(entry),
                 )?
             }
             "reviews" => {
-                let reviews = self.reviews(pull).filter(|(_, review)| admits(&args["states"], review.state.name()));
-                page("PullRequestReviewConnection", args, reviews.map(|(index, _)| Object::Review(number, index)))?
+                let reviews = self
+                    .reviews(pull)
+                    .filter(|(_, review)| admits(&args["states"], review.state.name()));
+                page(
+                    "PullRequestReviewConnection",
+                    args,
+                    reviews.map(|(index, _)| Object::Review(number, index)),
+                )?
             }
             "reviewThreads" => {
-                let visible =
-                    (0..pull.threads.len()).filter(|&index| self.thread_comments(pull, index).next().is_some());
-                page("PullRequestReviewThreadConnection", args, visible.map(|index| Object::Thread(number, index)))?
+                let visible = (0..pull.threads.len())
+                    .filter(|&index| self.thread_comments(pull, index).next().is_some());
+                page(
+                    "PullRequestReviewThreadConnection",
+                    args,
+                    visible.map(|index| Object::Thread(number, index)),
+                )?
             }
             "comments" => page(
                 "IssueCommentConnection",
                 args,
                 (0..pull.comments.len()).map(|index| Object::Comment(number, index)),
             )?,
-            "reviewRequests" => {
-                page("ReviewRequestConnection", args, pull.requested.iter().map(|who| self.request(pull, who)))?
-            }
+            "reviewRequests" => page(
+                "ReviewRequestConnection",
+                args,
+                pull.requested.iter().map(|who| self.request(pull, who)),
+            )?,
             "timelineItems" => {
-                let items = pull.timeline.iter().map(|item| self.timeline_item(pull, item));
-                let wanted = items.filter(|(type_name, _)| admits(&args["itemTypes"], &item_type(type_name)));
+                let items = pull
+                    .timeline
+                    .iter()
+                    .map(|item| self.timeline_item(pull, item));
+                let wanted = items
+                    .filter(|(type_name, _)| admits(&args["itemTypes"], &item_type(type_name)));
                 let records = wanted.map(|(type_name, fields)| Object::Record(type_name, fields));
                 let mut connection = page("PullRequestTimelineItemsConnection", args, records)?;
                 // This one total ignores the filter.
                 if let Resolved::Object(Object::Record(_, fields)) = &mut connection {
                     fields.insert(
                         0,
-                        ("totalCount", (pull.timeline.len() + pull.reviews.len() + pull.comments.len()).into()),
+                        (
+                            "totalCount",
+                            (pull.timeline.len() + pull.reviews.len() + pull.comments.len()).into(),
+                        ),
                     );
                 }
                 connection
@@ -142,7 +204,12 @@ impl View<'_, '_> {
     }
 
     fn request(&self, pull: &Pull, reviewer: &Reviewer) -> Resolved {
-        let is_owner = self.service.rules.code_owners.iter().any(|owner| owner == reviewer.name());
+        let is_owner = self
+            .service
+            .rules
+            .code_owners
+            .iter()
+            .any(|owner| owner == reviewer.name());
         record!("ReviewRequest",
             "id": format!("RR_{}_{}", pull.number, reviewer.name()),
             "asCodeOwner": is_owner && self.service.is_protected(pull),
@@ -154,15 +221,26 @@ impl View<'_, '_> {
     }
 
     /// The name of an item's type, and its fields.
-    fn timeline_item(&self, pull: &Pull, item: &TimelineItem) -> (&'static str, Vec<(&'static str, Resolved)>) {
+    fn timeline_item(
+        &self,
+        pull: &Pull,
+        item: &TimelineItem,
+    ) -> (&'static str, Vec<(&'static str, Resolved)>) {
         let (type_name, mut fields) = match &item.event {
-            Event::ForcePushed(before, after) => {
-                ("HeadRefForcePushedEvent", vec![("beforeCommit", commit(before)), ("afterCommit", commit(after))])
-            }
+            Event::ForcePushed(before, after) => (
+                "HeadRefForcePushedEvent",
+                vec![
+                    ("beforeCommit", commit(before)),
+                    ("afterCommit", commit(after)),
+                ],
+            ),
             Event::ReviewDismissed(id, state, message) => {
                 let index = pull.reviews.iter().position(|review| review.id == *id);
                 let fields = vec![
-                    ("review", index.map(|index| Object::Review(pull.number, index)).into()),
+                    (
+                        "review",
+                        index.map(|index| Object::Review(pull.number, index)).into(),
+                    ),
                     ("previousReviewState", state.name().into()),
                     ("dismissalMessage", message.as_ref().into()),
                 ];
@@ -170,23 +248,38 @@ impl View<'_, '_> {
             }
             Event::BaseDeleted(name) => ("BaseRefDeletedEvent", vec![("baseRefName", name.into())]),
             Event::HeadDeleted(name) => ("HeadRefDeletedEvent", vec![("headRefName", name.into())]),
-            Event::BaseChanged(old, new) => {
-                ("BaseRefChangedEvent", vec![("previousRefName", old.into()), ("currentRefName", new.into())])
-            }
-            Event::BaseChangedAutomatically(old, new) => {
-                ("AutomaticBaseChangeSucceededEvent", vec![("oldBase", old.into()), ("newBase", new.into())])
-            }
+            Event::BaseChanged(old, new) => (
+                "BaseRefChangedEvent",
+                vec![
+                    ("previousRefName", old.into()),
+                    ("currentRefName", new.into()),
+                ],
+            ),
+            Event::BaseChangedAutomatically(old, new) => (
+                "AutomaticBaseChangeSucceededEvent",
+                vec![("oldBase", old.into()), ("newBase", new.into())],
+            ),
             Event::Closed => ("ClosedEvent", Vec::new()),
             Event::Reopened => ("ReopenedEvent", Vec::new()),
-            Event::Merged(oid) => ("MergedEvent", vec![("commit", commit(oid)), ("mergeRefName", (&pull.base).into())]),
+            Event::Merged(oid) => (
+                "MergedEvent",
+                vec![
+                    ("commit", commit(oid)),
+                    ("mergeRefName", (&pull.base).into()),
+                ],
+            ),
             Event::Enqueued => ("AddedToMergeQueueEvent", Vec::new()),
-            Event::Dequeued(reason, head) => {
-                ("RemovedFromMergeQueueEvent", vec![("reason", reason.into()), ("beforeCommit", commit(head))])
-            }
+            Event::Dequeued(reason, head) => (
+                "RemovedFromMergeQueueEvent",
+                vec![("reason", reason.into()), ("beforeCommit", commit(head))],
+            ),
         };
         fields.extend([
             ("id", format!("E_{}", item.id).into()),
-            ("actor", item.actor.as_ref().map(|login| self.actor(login)).into()),
+            (
+                "actor",
+                item.actor.as_ref().map(|login| self.actor(login)).into(),
+            ),
             ("createdAt", time(item.at)),
         ]);
         (type_name, fields)
@@ -225,23 +318,36 @@ impl View<'_, '_> {
             "lastEditedAt" => time(review.edited_at),
             "commit" => review.commit.as_deref().map(commit).into(),
             "comments" => {
-                let comments = (0..pull.threads.len()).flat_map(|thread| self.thread_comments(pull, thread));
+                let comments =
+                    (0..pull.threads.len()).flat_map(|thread| self.thread_comments(pull, thread));
                 let own = comments.filter(|(_, comment)| comment.review == Some(review.id));
-                page("PullRequestReviewCommentConnection", args, own.map(|(object, _)| object))?
+                page(
+                    "PullRequestReviewCommentConnection",
+                    args,
+                    own.map(|(object, _)| object),
+                )?
             }
             _ => unknown(field)?,
         })
     }
 
     pub fn thread(&self, pull: &Pull, index: usize, field: &str, args: &Value) -> Answer<Resolved> {
-        let (git, thread) = (&self.service.git, &pull.threads[index]);
+        let git = &self.service.git;
+        let thread = &pull.threads[index];
         let is_outdated = || {
-            thread.commit != pull.head_oid && git.changed_paths(&thread.commit, &pull.head_oid).contains(&thread.path)
+            thread.commit != pull.head_oid
+                && git
+                    .changed_paths(&thread.commit, &pull.head_oid)
+                    .contains(&thread.path)
         };
         Ok(match field {
             "id" => format!("PRRT_{}_{}", pull.number, thread.id).into(),
             "isResolved" => thread.resolved_by.is_some().into(),
-            "resolvedBy" => thread.resolved_by.as_ref().map(|login| self.user(login)).into(),
+            "resolvedBy" => thread
+                .resolved_by
+                .as_ref()
+                .map(|login| self.user(login))
+                .into(),
             "isOutdated" => is_outdated().into(),
             "path" => (&thread.path).into(),
             "line" => thread.line.filter(|_| !is_outdated()).into(),
@@ -254,9 +360,18 @@ impl View<'_, '_> {
         })
     }
 
-    pub fn thread_comment(&self, pull: &Pull, thread: usize, index: usize, field: &str) -> Answer<Resolved> {
-        let (on, comment) = (&pull.threads[thread], &pull.threads[thread].comments[index]);
-        let submitted_at = pull.review_of(comment).and_then(|review| review.submitted_at);
+    pub fn thread_comment(
+        &self,
+        pull: &Pull,
+        thread: usize,
+        index: usize,
+        field: &str,
+    ) -> Answer<Resolved> {
+        let on = &pull.threads[thread];
+        let comment = &pull.threads[thread].comments[index];
+        let submitted_at = pull
+            .review_of(comment)
+            .and_then(|review| review.submitted_at);
         Ok(match field {
             "id" => format!("PRRC_{}_{}", pull.number, comment.id).into(),
             "url" => self.url(pull, &format!("#discussion_r{}", comment.id)),
@@ -264,9 +379,16 @@ impl View<'_, '_> {
             "publishedAt" => time(submitted_at),
             "path" | "line" => self.thread(pull, thread, field, &Value::Null)?,
             "diffHunk" => {
-                let text = self.service.git.file(&on.commit, &on.path).unwrap_or_default();
+                let text = self
+                    .service
+                    .git
+                    .file(&on.commit, &on.path)
+                    .unwrap_or_default();
                 let line = on.line.unwrap_or(1);
-                let added = text.lines().nth(line.saturating_sub(1) as usize).unwrap_or_default();
+                let added = text
+                    .lines()
+                    .nth(line.saturating_sub(1) as usize)
+                    .unwrap_or_default();
                 format!("@@ -0,0 +{line} @@\n+{added}").into()
             }
             "commit" | "originalCommit" => commit(&on.commit),

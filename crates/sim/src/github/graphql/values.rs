@@ -108,7 +108,11 @@ pub fn time(seconds: impl Into<Option<i64>>) -> Resolved {
 
 /// Whether a filter argument, a list that may be absent, lets `name` through.
 pub fn admits(filter: &Value, name: &str) -> bool {
-    filter.as_array().map_or(filter.is_null() || filter == name, |names| names.iter().any(|listed| listed == name))
+    filter
+        .as_array()
+        .map_or(filter.is_null() || filter == name, |names| {
+            names.iter().any(|listed| listed == name)
+        })
 }
 
 /// The page of a connection that `args` asks for.
@@ -118,11 +122,18 @@ pub fn page(
     items: impl IntoIterator<Item = impl Into<Resolved>>,
 ) -> Answer<Resolved> {
     let position = |name: &str| {
-        let Some(cursor) = args[name].as_str() else { return Ok(None) };
-        let text = STANDARD.decode(cursor).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+        let Some(cursor) = args[name].as_str() else {
+            return Ok(None);
+        };
+        let text = STANDARD
+            .decode(cursor)
+            .ok()
+            .and_then(|bytes| String::from_utf8(bytes).ok());
         let position = text.and_then(|text| text.strip_prefix(type_name)?.parse::<usize>().ok());
         let invalid = || format!("`{cursor}` does not appear to be a valid cursor.");
-        position.map(Some).ok_or_else(|| Refusal::new("INVALID_CURSOR_ARGUMENTS", invalid()))
+        position
+            .map(Some)
+            .ok_or_else(|| Refusal::new("INVALID_CURSOR_ARGUMENTS", invalid()))
     };
     let items: Vec<_> = items.into_iter().collect();
     let total = items.len();
@@ -134,7 +145,8 @@ pub fn page(
     if let Some(last) = args["last"].as_u64() {
         start = start.max(end.saturating_sub(last as usize));
     }
-    let cursor = |position: usize| (start < end).then(|| STANDARD.encode(format!("{type_name}{position}")));
+    let cursor =
+        |position: usize| (start < end).then(|| STANDARD.encode(format!("{type_name}{position}")));
     Ok(record!(type_name,
         "nodes": list(items.into_iter().take(end).skip(start)),
         "totalCount": total,
@@ -150,30 +162,52 @@ pub fn page(
 
 /// The refusal of a field that the schema has and the simulator lacks.
 pub fn unknown<T>(field: &str) -> Answer<T> {
-    Err(Refusal::new("INTERNAL", format!("The simulator does not implement `{field}`.")))
+    Err(Refusal::new(
+        "INTERNAL",
+        format!("The simulator does not implement `{field}`."),
+    ))
 }
 
 impl Context<'_> {
     pub fn view<T>(&self, read: impl FnOnce(&View<'_, '_>) -> T) -> T {
-        read(&View { service: &self.service.borrow(), context: self })
+        read(&View {
+            service: &self.service.borrow(),
+            context: self,
+        })
     }
 
     pub fn suffers(&self, fault: &Fault) -> bool {
-        self.injected.as_ref().is_some_and(|injected| injected.fault == *fault)
+        self.injected
+            .as_ref()
+            .is_some_and(|injected| injected.fault == *fault)
     }
 
     pub fn report(&self, path: Value, Refusal { kind, message }: Refusal) {
-        self.errors.borrow_mut().push(json!({"type": kind, "path": path, "message": message}));
+        self.errors
+            .borrow_mut()
+            .push(json!({"type": kind, "path": path, "message": message}));
     }
 
     fn fail_injected(&self, field: &str) -> Answer<()> {
-        match self.injected.as_ref().filter(|injected| injected.target == field || injected.target == "*") {
-            Some(Injected { fault: Fault::PartialData, .. }) if !self.field_failed.replace(true) => {
-                Err(Refusal::new("RESOURCE_LIMITS_EXCEEDED", "Resource limits for this query exceeded."))
-            }
-            Some(Injected { fault: Fault::Forbidden, .. }) => {
-                Err(Refusal::new("FORBIDDEN", "Resource not accessible by integration"))
-            }
+        match self
+            .injected
+            .as_ref()
+            .filter(|injected| injected.target == field || injected.target == "*")
+        {
+            Some(Injected {
+                fault: Fault::PartialData,
+                ..
+            }) if !self.field_failed.replace(true) => Err(Refusal::new(
+                "RESOURCE_LIMITS_EXCEEDED",
+                "Resource limits for this query exceeded.",
+            )),
+            Some(Injected {
+                fault: Fault::Forbidden,
+                ..
+            }) => Err(Refusal::new(
+                "FORBIDDEN",
+                "Resource not accessible by integration",
+            )),
             _ => Ok(()),
         }
     }
@@ -201,14 +235,21 @@ pub struct Resolver<'c, 's> {
 
 impl<'c> Resolver<'c, '_> {
     fn resolve(&self, info: &ResolveInfo<'_>) -> Answer<Resolved> {
-        let (context, field) = (self.context, info.field_name());
+        let context = self.context;
+        let field = info.field_name();
         let key = info.field_selections()[0].response_key().as_str();
-        let args = if info.arguments().is_empty() { Value::Null } else { json!(info.arguments()) };
+        let args = if info.arguments().is_empty() {
+            Value::Null
+        } else {
+            json!(info.arguments())
+        };
         if field != "nodes" || !args.is_null() {
             context.fail_injected(field)?;
         }
         match &self.object {
-            Object::Mutation if issues::handles(field, &args["input"]) => issues::apply(context, field, &args["input"]),
+            Object::Mutation if issues::handles(field, &args["input"]) => {
+                issues::apply(context, field, &args["input"])
+            }
             Object::Mutation => mutations::apply(context, key, field, &args["input"]),
             object => context.view(|view| view.field(object, key, field, &args)),
         }
@@ -217,10 +258,16 @@ impl<'c> Resolver<'c, '_> {
     fn lift(&self, value: Resolved) -> ResolvedValue<'c> {
         match value {
             Resolved::Leaf(leaf) => ResolvedValue::leaf(leaf),
-            Resolved::Object(object) => ResolvedValue::object(Resolver { context: self.context, object }),
-            Resolved::List(items) => {
-                ResolvedValue::list(items.into_iter().map(|item| self.lift(item)).collect::<Vec<_>>())
-            }
+            Resolved::Object(object) => ResolvedValue::object(Resolver {
+                context: self.context,
+                object,
+            }),
+            Resolved::List(items) => ResolvedValue::list(
+                items
+                    .into_iter()
+                    .map(|item| self.lift(item))
+                    .collect::<Vec<_>>(),
+            ),
         }
     }
 }
@@ -236,7 +283,13 @@ impl ObjectValue for Resolver<'_, '_> {
             Object::Ref(_) => "Ref",
             Object::Commit(_) => "Commit",
             Object::Rollup(_) => "StatusCheckRollup",
-            Object::Check(index) if self.context.service.borrow().ci.checks[*index].run.is_some() => "CheckRun",
+            Object::Check(index)
+                if self.context.service.borrow().ci.checks[*index]
+                    .run
+                    .is_some() =>
+            {
+                "CheckRun"
+            }
             Object::Check(_) => "StatusContext",
             Object::Issue(_) => "Issue",
             Object::Stack(_) => "PullRequestStack",
@@ -249,12 +302,15 @@ impl ObjectValue for Resolver<'_, '_> {
         }
     }
 
-    fn resolve_field<'a>(&'a self, info: &'a ResolveInfo<'a>) -> Result<ResolvedValue<'a>, FieldError> {
+    fn resolve_field<'a>(
+        &'a self,
+        info: &'a ResolveInfo<'a>,
+    ) -> Result<ResolvedValue<'a>, FieldError> {
         match self.resolve(info) {
             Ok(value) => Ok(self.lift(value)),
-            Err(Refusal { kind, message }) => {
-                Err(FieldError { message: format!("{TYPE_MARK}{kind}{TYPE_MARK}{message}") })
-            }
+            Err(Refusal { kind, message }) => Err(FieldError {
+                message: format!("{TYPE_MARK}{kind}{TYPE_MARK}{message}"),
+            }),
         }
     }
 }

@@ -34,7 +34,8 @@ pub(super) struct Server {
 
 impl Server {
     pub fn start(listener: TcpListener, shared: Shared) -> io::Result<Self> {
-        let server = Arc::new(tiny_http::Server::from_listener(listener, None).map_err(io::Error::other)?);
+        let server =
+            Arc::new(tiny_http::Server::from_listener(listener, None).map_err(io::Error::other)?);
         let incoming = Arc::clone(&server);
         let thread = thread::spawn(move || {
             for request in incoming.incoming_requests() {
@@ -43,7 +44,10 @@ impl Server {
                 thread::spawn(move || drop(handle(&shared, request)));
             }
         });
-        Ok(Self { server, thread: Some(thread) })
+        Ok(Self {
+            server,
+            thread: Some(thread),
+        })
     }
 }
 
@@ -64,11 +68,16 @@ struct Request {
 
 impl Request {
     fn header(&self, name: &'static str) -> Option<&str> {
-        self.headers.iter().find(|header| header.field.equiv(name)).map(|header| header.value.as_str())
+        self.headers
+            .iter()
+            .find(|header| header.field.equiv(name))
+            .map(|header| header.value.as_str())
     }
 
     fn parameter(&self, name: &str) -> Option<&str> {
-        self.query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+        self.query
+            .split('&')
+            .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
     }
 
     /// The bearer token, or the password of basic authentication.
@@ -76,7 +85,13 @@ impl Request {
         let (scheme, value) = self.header("authorization")?.split_once(' ')?;
         match scheme.to_lowercase().as_str() {
             "bearer" | "token" => Some(value.to_owned()),
-            "basic" => Some(String::from_utf8(STANDARD.decode(value).ok()?).ok()?.split_once(':')?.1.to_owned()),
+            "basic" => Some(
+                String::from_utf8(STANDARD.decode(value).ok()?)
+                    .ok()?
+                    .split_once(':')?
+                    .1
+                    .to_owned(),
+            ),
             _ => None,
         }
     }
@@ -89,7 +104,10 @@ impl Request {
 fn handle(shared: &Shared, mut incoming: tiny_http::Request) -> io::Result<()> {
     let mut body = Vec::new();
     incoming.as_reader().read_to_end(&mut body)?;
-    let (path, query) = incoming.url().split_once('?').unwrap_or((incoming.url(), ""));
+    let (path, query) = incoming
+        .url()
+        .split_once('?')
+        .unwrap_or((incoming.url(), ""));
     let request = Request {
         method: incoming.method().to_string(),
         path: path.to_owned(),
@@ -97,7 +115,11 @@ fn handle(shared: &Shared, mut incoming: tiny_http::Request) -> io::Result<()> {
         headers: incoming.headers().to_vec(),
         body,
     };
-    let latency = shared.0.lock().unwrap_or_else(PoisonError::into_inner).latency;
+    let latency = shared
+        .0
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .latency;
     thread::sleep(latency);
     incoming.respond(route(shared, &request).into_response())
 }
@@ -117,7 +139,10 @@ fn route(shared: &Shared, request: &Request) -> Reply {
 fn api(service: &mut Service, request: &Request) -> Reply {
     service.counters.requests += 1;
     if request.header("user-agent").is_none() {
-        return Reply::text(403, "Request forbidden by administrative rules. A User-Agent header is required.");
+        return Reply::text(
+            403,
+            "Request forbidden by administrative rules. A User-Agent header is required.",
+        );
     }
     let path = request.path.strip_prefix("/api/v3/");
     if let Some(reply) = path.and_then(|path| rest::serve_app(service, request, path)) {

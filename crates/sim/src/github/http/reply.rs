@@ -9,7 +9,8 @@ use crate::github::service::accounts::Allowance;
 use crate::github::{Fault, Limit};
 
 const PRIMARY: &str = "API rate limit exceeded for user ID 1.";
-const SECONDARY: &str = "You have exceeded a secondary rate limit. Please wait a few minutes before you try again.";
+const SECONDARY: &str =
+    "You have exceeded a secondary rate limit. Please wait a few minutes before you try again.";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Api {
@@ -25,16 +26,27 @@ pub struct Reply {
 
 impl Reply {
     pub fn empty(status: u16) -> Self {
-        Self { status, headers: Vec::new(), body: Vec::new() }
+        Self {
+            status,
+            headers: Vec::new(),
+            body: Vec::new(),
+        }
     }
 
     pub fn text(status: u16, text: &str) -> Self {
-        Self { body: text.into(), ..Self::empty(status) }.header("content-type", "text/plain")
+        Self {
+            body: text.into(),
+            ..Self::empty(status)
+        }
+        .header("content-type", "text/plain")
     }
 
     pub fn json(status: u16, body: &Value) -> Self {
-        Self { body: body.to_string().into(), ..Self::empty(status) }
-            .header("content-type", "application/json; charset=utf-8")
+        Self {
+            body: body.to_string().into(),
+            ..Self::empty(status)
+        }
+        .header("content-type", "application/json; charset=utf-8")
     }
 
     /// An error of the REST API, or of the HTTP layer under GraphQL.
@@ -48,12 +60,20 @@ impl Reply {
 
     pub fn bad_gateway() -> Self {
         let page = "<html><head><title>502 Bad Gateway</title></head><body><h1>502 Bad Gateway</h1></body></html>";
-        Self { body: page.into(), ..Self::empty(502) }.header("content-type", "text/html")
+        Self {
+            body: page.into(),
+            ..Self::empty(502)
+        }
+        .header("content-type", "text/html")
     }
 
     /// The reply to an account that has spent its hourly allowance.
     pub fn exhausted(api: Api) -> Self {
-        Self::refusal(api, 403, json!({"type": "RATE_LIMITED", "message": PRIMARY}))
+        Self::refusal(
+            api,
+            403,
+            json!({"type": "RATE_LIMITED", "message": PRIMARY}),
+        )
     }
 
     /// A GraphQL error with HTTP 200 and no data, or its message with `status` on REST.
@@ -69,37 +89,56 @@ impl Reply {
         Some(match (fault, api) {
             (Fault::AppliesThenBadGateway, _) => return None,
             (Fault::BadGateway | Fault::TimeoutAbove(_), _) => Self::bad_gateway(),
-            (Fault::Status(status), _) => Self::error(*status, tiny_http::StatusCode(*status).default_reason_phrase()),
+            (Fault::Status(status), _) => Self::error(
+                *status,
+                tiny_http::StatusCode(*status).default_reason_phrase(),
+            ),
             (Fault::Limit(limit), _) => Self::limited(*limit, api, allowance, now),
             (Fault::Errors, Api::GraphQl) => {
                 let error = json!({"message": "Something went wrong while executing your query."});
                 Self::json(200, &json!({"data": null, "errors": [error]}))
             }
             (_, Api::GraphQl) => return None,
-            (Fault::Forbidden, Api::Rest) => Self::error(403, "Resource not accessible by integration"),
+            (Fault::Forbidden, Api::Rest) => {
+                Self::error(403, "Resource not accessible by integration")
+            }
             (_, Api::Rest) => Self::error(500, "Server Error"),
         })
     }
 
     fn limited(limit: Limit, api: Api, allowance: Allowance, now: i64) -> Self {
-        let spent = |reset_in: u32| Allowance { used: allowance.limit, reset: now + i64::from(reset_in), ..allowance };
+        let spent = |reset_in: u32| Allowance {
+            used: allowance.limit,
+            reset: now + i64::from(reset_in),
+            ..allowance
+        };
         match limit {
             Limit::Primary { reset_in } => Self::exhausted(api).with_allowance(spent(reset_in)),
             Limit::PrimaryCoded { reset_in } => {
-                let error = json!({"type": "RATE_LIMIT", "code": "graphql_rate_limit", "message": PRIMARY});
+                let error =
+                    json!({"type": "RATE_LIMIT", "code": "graphql_rate_limit", "message": PRIMARY});
                 Self::refusal(api, 403, error).with_allowance(spent(reset_in))
             }
-            Limit::Secondary { status, retry_after } => {
+            Limit::Secondary {
+                status,
+                retry_after,
+            } => {
                 let reply = match status {
                     200 => Self::refusal(api, 403, json!({"message": SECONDARY})),
                     _ => Self::error(status, SECONDARY),
                 };
-                retry_after.into_iter().fold(reply, |reply, seconds| reply.header("retry-after", seconds))
+                retry_after
+                    .into_iter()
+                    .fold(reply, |reply, seconds| reply.header("retry-after", seconds))
             }
-            Limit::SecondaryUntilReset { reset_in } => Self::error(403, SECONDARY).with_allowance(spent(reset_in)),
-            Limit::TooQuickly => {
-                Self::refusal(api, 422, json!({"type": "UNPROCESSABLE", "message": "was submitted too quickly"}))
+            Limit::SecondaryUntilReset { reset_in } => {
+                Self::error(403, SECONDARY).with_allowance(spent(reset_in))
             }
+            Limit::TooQuickly => Self::refusal(
+                api,
+                422,
+                json!({"type": "UNPROCESSABLE", "message": "was submitted too quickly"}),
+            ),
         }
     }
 
@@ -120,10 +159,15 @@ impl Reply {
     }
 
     pub(super) fn into_response(self) -> tiny_http::Response<Cursor<Vec<u8>>> {
-        let headers =
-            self.headers.into_iter().filter_map(|(name, value)| tiny_http::Header::from_bytes(name, value).ok());
+        let headers = self
+            .headers
+            .into_iter()
+            .filter_map(|(name, value)| tiny_http::Header::from_bytes(name, value).ok());
         let response = tiny_http::Response::from_data(self.body).with_status_code(self.status);
-        headers.fold(response.with_chunked_threshold(usize::MAX), tiny_http::Response::with_header)
+        headers.fold(
+            response.with_chunked_threshold(usize::MAX),
+            tiny_http::Response::with_header,
+        )
     }
 }
 

@@ -30,7 +30,10 @@ fn percent_decode(text: &str) -> String {
     let mut parts = text.split('%');
     let mut bytes = Vec::from(parts.next().unwrap_or_default());
     for part in parts {
-        match part.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok()) {
+        match part
+            .get(..2)
+            .and_then(|hex| u8::from_str_radix(hex, 16).ok())
+        {
             Some(byte) => bytes.extend([byte].into_iter().chain(part.bytes().skip(2))),
             None => bytes.extend([b'%'].into_iter().chain(part.bytes())),
         }
@@ -53,42 +56,57 @@ fn metered(
     let allowance = *allowance;
     let reply = match service.faults.take(&request.path, &HashMap::new()) {
         None => handle(service).unwrap_or_else(Reply::from),
-        Some(injected) => Reply::instead(&injected.fault, Api::Rest, allowance, service.now).unwrap_or_else(|| {
-            drop(handle(service));
-            Reply::bad_gateway()
-        }),
+        Some(injected) => Reply::instead(&injected.fault, Api::Rest, allowance, service.now)
+            .unwrap_or_else(|| {
+                drop(handle(service));
+                Reply::bad_gateway()
+            }),
     };
     reply.with_allowance(allowance)
 }
 
 /// Serves the routes that take an App's JWT; none for any other route.
 pub(super) fn serve_app(service: &mut Service, request: &Request, path: &str) -> Option<Reply> {
-    let route = (request.method.as_str(), &path.split('/').collect::<Vec<_>>()[..]);
+    let route = (
+        request.method.as_str(),
+        &path.split('/').collect::<Vec<_>>()[..],
+    );
     if !matches!(
         route,
-        ("GET", ["repos", _, _, "installation"]) | ("POST", ["app", "installations", _, "access_tokens"])
+        ("GET", ["repos", _, _, "installation"])
+            | ("POST", ["app", "installations", _, "access_tokens"])
     ) {
         return None;
     }
-    let app = match service.accounts.authenticate_app(&request.token().unwrap_or_default(), service.now) {
+    let app = match service
+        .accounts
+        .authenticate_app(&request.token().unwrap_or_default(), service.now)
+    {
         Ok(app) => app,
         Err(message) => return Some(Reply::error(401, message)),
     };
-    Some(metered(service, request, &format!("app/{}", app.slug), |service| match route.1 {
-        ["repos", owner, repo, _] if is_ours(owner, repo) => Ok(Reply::json(200, &shapes::installation(service, &app))),
-        ["app", _, installation, _] if id(installation)? == app.installation => {
-            let (token, expiry) = service.accounts.issue_token(service.now);
-            service.counters.tokens += 1;
-            let body = json!({
-                "token": token,
-                "expires_at": timestamp(expiry),
-                "permissions": shapes::app_permissions(),
-                "repository_selection": "selected",
-            });
-            Ok(Reply::json(201, &body))
-        }
-        _ => not_found(),
-    }))
+    Some(metered(
+        service,
+        request,
+        &format!("app/{}", app.slug),
+        |service| match route.1 {
+            ["repos", owner, repo, _] if is_ours(owner, repo) => {
+                Ok(Reply::json(200, &shapes::installation(service, &app)))
+            }
+            ["app", _, installation, _] if id(installation)? == app.installation => {
+                let (token, expiry) = service.accounts.issue_token(service.now);
+                service.counters.tokens += 1;
+                let body = json!({
+                    "token": token,
+                    "expires_at": timestamp(expiry),
+                    "permissions": shapes::app_permissions(),
+                    "repository_selection": "selected",
+                });
+                Ok(Reply::json(201, &body))
+            }
+            _ => not_found(),
+        },
+    ))
 }
 
 pub(super) fn serve(service: &mut Service, request: &Request, login: &str, path: &str) -> Reply {
@@ -96,14 +114,33 @@ pub(super) fn serve(service: &mut Service, request: &Request, login: &str, path:
         service.count_write();
     }
     metered(service, request, login, |service| {
-        let body = if request.body.is_empty() { Ok(Value::Null) } else { serde_json::from_slice(&request.body) };
-        let Ok(body) = body else { return Ok(Reply::error(400, "Problems parsing JSON")) };
+        let body = if request.body.is_empty() {
+            Ok(Value::Null)
+        } else {
+            serde_json::from_slice(&request.body)
+        };
+        let Ok(body) = body else {
+            return Ok(Reply::error(400, "Problems parsing JSON"));
+        };
         let permission = service.accounts.permission(login);
-        let mut call = Call { service, request, login, permission, body };
-        match (request.method.as_str(), &percent_decode(path).split('/').collect::<Vec<_>>()[..]) {
-            ("GET", ["user"]) if is_bot(login) => Ok(Reply::error(403, "Resource not accessible by integration")),
+        let mut call = Call {
+            service,
+            request,
+            login,
+            permission,
+            body,
+        };
+        match (
+            request.method.as_str(),
+            &percent_decode(path).split('/').collect::<Vec<_>>()[..],
+        ) {
+            ("GET", ["user"]) if is_bot(login) => {
+                Ok(Reply::error(403, "Resource not accessible by integration"))
+            }
             ("GET", ["user"]) => Ok(Reply::json(200, &shapes::user(call.service, login))),
-            (method, ["repos", owner, repo, route @ ..]) if is_ours(owner, repo) && permission > Permission::None => {
+            (method, ["repos", owner, repo, route @ ..])
+                if is_ours(owner, repo) && permission > Permission::None =>
+            {
                 call.repository(method, route)
             }
             _ => not_found(),
@@ -112,15 +149,26 @@ pub(super) fn serve(service: &mut Service, request: &Request, login: &str, path:
 }
 
 pub(super) fn log(service: &Service, job: &str) -> Reply {
-    let Some(check) = service.ci.checks.iter().find(|check| job.parse() == Ok(check.id)) else {
+    let Some(check) = service
+        .ci
+        .checks
+        .iter()
+        .find(|check| job.parse() == Ok(check.id))
+    else {
         return Reply::text(404, "The specified blob does not exist.");
     };
     let text = match &check.outcome {
-        Outcome::Fail(log) => format!("{}\n##[error]Process completed with exit code 1.\n", log.trim_end()),
+        Outcome::Fail(log) => format!(
+            "{}\n##[error]Process completed with exit code 1.\n",
+            log.trim_end()
+        ),
         _ => String::new(),
     };
     let stamp = timestamp(check.updated_at).replace('Z', ".0000000Z");
-    let lines = text.lines().chain(["Cleaning up orphan processes"]).map(|line| format!("{stamp} {line}\n"));
+    let lines = text
+        .lines()
+        .chain(["Cleaning up orphan processes"])
+        .map(|line| format!("{stamp} {line}\n"));
     Reply::text(200, &format!("\u{feff}{}", lines.collect::<String>()))
 }
 
@@ -137,7 +185,9 @@ impl Call<'_> {
     fn repository(&mut self, method: &str, route: &[&str]) -> Answer<Reply> {
         let can_push = self.permission >= Permission::Write;
         let body = match (method, route) {
-            (_, ["stacks", ..] | ["pulls", _, "merge-async", ..]) if !self.service.switches.native_stacks => {
+            (_, ["stacks", ..] | ["pulls", _, "merge-async", ..])
+                if !self.service.switches.native_stacks =>
+            {
                 not_found()?
             }
             (_, ["stacks", route @ ..]) => return self.stacks(method, route),
@@ -145,14 +195,29 @@ impl Call<'_> {
                 return self.pull(method, id(number)?, route);
             }
             ("GET", []) => shapes::repository(self.service, self.permission),
-            ("GET", ["rules", "branches", name @ ..]) => shapes::rules(self.service, &name.join("/")),
+            ("GET", ["rules", "branches", name @ ..]) => {
+                shapes::rules(self.service, &name.join("/"))
+            }
             ("GET", ["collaborators"]) if !can_push => {
-                return Ok(Reply::error(403, "Must have push access to view repository collaborators."));
+                return Ok(Reply::error(
+                    403,
+                    "Must have push access to view repository collaborators.",
+                ));
             }
             ("GET", ["collaborators"]) => {
-                let number = |name| self.request.parameter(name).and_then(|value| value.parse::<usize>().ok());
-                let (size, page) = (number("per_page").unwrap_or(30).clamp(1, 100), number("page").unwrap_or(1).max(1));
-                let people = self.service.accounts.collaborators().skip((page - 1).saturating_mul(size)).take(size);
+                let number = |name| {
+                    self.request
+                        .parameter(name)
+                        .and_then(|value| value.parse::<usize>().ok())
+                };
+                let size = number("per_page").unwrap_or(30).clamp(1, 100);
+                let page = number("page").unwrap_or(1).max(1);
+                let people = self
+                    .service
+                    .accounts
+                    .collaborators()
+                    .skip((page - 1).saturating_mul(size))
+                    .take(size);
                 let people = people.map(|account| {
                     let mut user = shapes::user(self.service, &account.login);
                     user["role_name"] = account.granted.name().into();
@@ -162,14 +227,21 @@ impl Call<'_> {
                 people.collect()
             }
             ("GET", ["collaborators", _, "permission"]) if !can_push => {
-                return Ok(Reply::error(403, "Must have push access to view collaborator permission."));
+                return Ok(Reply::error(
+                    403,
+                    "Must have push access to view collaborator permission.",
+                ));
             }
             ("GET", ["collaborators", login, "permission"]) => {
                 if self.service.accounts.get(login).is_none() {
                     return Ok(Reply::error(404, &format!("{login} is not a user")));
                 }
                 // An App's access comes from its installation: it is no collaborator.
-                let permission = if is_bot(login) { Permission::None } else { self.service.accounts.permission(login) };
+                let permission = if is_bot(login) {
+                    Permission::None
+                } else {
+                    self.service.accounts.permission(login)
+                };
                 let mut user = shapes::user(self.service, login);
                 user["role_name"] = permission.name().into();
                 user["permissions"] = shapes::permissions(permission);
@@ -181,13 +253,19 @@ impl Call<'_> {
             }
             ("GET", ["actions", "jobs", job, "logs"]) => {
                 let job = id(job)?;
-                let mut jobs = self.service.ci.checks.iter().filter(|check| check.run.is_some());
+                let mut jobs = self
+                    .service
+                    .ci
+                    .checks
+                    .iter()
+                    .filter(|check| check.run.is_some());
                 if !jobs.any(|check| check.id == job && check.outcome != Outcome::Pending) {
                     return not_found();
                 }
-                return Ok(
-                    Reply::empty(302).header("location", format!("{}{LOGS}{job}?sig=simulated", self.service.url))
-                );
+                return Ok(Reply::empty(302).header(
+                    "location",
+                    format!("{}{LOGS}{job}?sig=simulated", self.service.url),
+                ));
             }
             ("DELETE", ["git", "refs", "heads", name @ ..]) if can_push => {
                 self.service.delete_branch(self.login, &name.join("/"))?;
@@ -201,25 +279,45 @@ impl Call<'_> {
     fn pull(&mut self, method: &str, number: u64, route: &[&str]) -> Answer<Reply> {
         match (method, route) {
             ("GET", []) => Ok(Reply::json(200, &shapes::pull(self.service, number))),
-            ("GET", ["requested_reviewers"]) => Ok(Reply::json(200, &shapes::requested(self.service, number))),
+            ("GET", ["requested_reviewers"]) => {
+                Ok(Reply::json(200, &shapes::requested(self.service, number)))
+            }
             ("POST", ["requested_reviewers"]) => {
-                let names = |key: &str| self.body[key].as_array().into_iter().flatten().filter_map(Value::as_str);
+                let names = |key: &str| {
+                    self.body[key]
+                        .as_array()
+                        .into_iter()
+                        .flatten()
+                        .filter_map(Value::as_str)
+                };
                 let users = names("reviewers").map(|login| Reviewer::User(login.to_owned()));
-                let wanted = users.chain(names("team_reviewers").map(|slug| Reviewer::Team(slug.to_owned()))).collect();
-                match self.service.request_reviews(self.login, number, wanted, true) {
+                let wanted = users
+                    .chain(names("team_reviewers").map(|slug| Reviewer::Team(slug.to_owned())))
+                    .collect();
+                match self
+                    .service
+                    .request_reviews(self.login, number, wanted, true)
+                {
                     Err(refusal) if refusal.kind == "NOT_FOUND" => refuse(refusal.message),
-                    result => result.map(|()| Reply::json(201, &shapes::pull(self.service, number))),
+                    result => {
+                        result.map(|()| Reply::json(201, &shapes::pull(self.service, number)))
+                    }
                 }
             }
-            (_, ["merge-async", ..]) if self.permission < Permission::Write => {
-                Ok(Reply::error(403, "Resource not accessible by personal access token"))
-            }
+            (_, ["merge-async", ..]) if self.permission < Permission::Write => Ok(Reply::error(
+                403,
+                "Resource not accessible by personal access token",
+            )),
             ("PUT", ["merge-async"]) => self.merge_async(number),
             ("GET", ["merge-async", uuid]) => {
                 let mut merges = self.service.async_merges.iter();
-                let found = merges.find(|merge| merge.uuid == *uuid && merge.order.number == number);
+                let found =
+                    merges.find(|merge| merge.uuid == *uuid && merge.order.number == number);
                 found.map_or_else(not_found, |merge| {
-                    Ok(Reply::json(200, &shapes::async_merge(merge, "Merge request is in progress.")))
+                    Ok(Reply::json(
+                        200,
+                        &shapes::async_merge(merge, "Merge request is in progress."),
+                    ))
                 })
             }
             _ => not_found(),
@@ -227,10 +325,15 @@ impl Call<'_> {
     }
 
     fn merge_async(&mut self, number: u64) -> Answer<Reply> {
-        let (service, pull) = (&*self.service, self.service.pull(number));
+        let service = &*self.service;
+        let pull = self.service.pull(number);
         let given = |key: &str| self.body[key].as_str().map(str::to_owned);
-        let settled =
-            |code, status: &str, details| Ok(Reply::json(code, &json!({"status": status, "details": details})));
+        let settled = |code, status: &str, details| {
+            Ok(Reply::json(
+                code,
+                &json!({"status": status, "details": details}),
+            ))
+        };
         let order = MergeOrder {
             login: self.login.to_owned(),
             number,
@@ -246,18 +349,42 @@ impl Call<'_> {
         {
             return refuse("Validation Failed");
         }
-        let mut pending = service.async_merges.iter().filter(|merge| matches!(merge.progress, Progress::Pending(_)));
+        let mut pending = service
+            .async_merges
+            .iter()
+            .filter(|merge| matches!(merge.progress, Progress::Pending(_)));
         if pull.state == PullState::Merged {
-            settled(200, "merged", json!({"message": "Pull request is already merged.", "sha": pull.merge_commit}))
+            settled(
+                200,
+                "merged",
+                json!({"message": "Pull request is already merged.", "sha": pull.merge_commit}),
+            )
         } else if service.queue_position(number).is_some() {
-            settled(200, "enqueued", json!({"message": "Pull request is already in the merge queue."}))
+            settled(
+                200,
+                "enqueued",
+                json!({"message": "Pull request is already in the merge queue."}),
+            )
         } else if !pull.is_open() || pull.draft {
             let state = if pull.is_open() { "a draft" } else { "closed" };
-            settled(400, "failed", json!({"message": format!("Pull request is {state}.")}))
+            settled(
+                400,
+                "failed",
+                json!({"message": format!("Pull request is {state}.")}),
+            )
         } else if let Some(merge) = pending.find(|merge| merge.order.number == number) {
-            Ok(Reply::json(409, &shapes::async_merge(merge, "A merge request already exists for this pull request.")))
+            Ok(Reply::json(
+                409,
+                &shapes::async_merge(
+                    merge,
+                    "A merge request already exists for this pull request.",
+                ),
+            ))
         } else {
-            Ok(Reply::json(202, &shapes::async_merge(self.service.order_merge(order), "Merge request enqueued.")))
+            Ok(Reply::json(
+                202,
+                &shapes::async_merge(self.service.order_merge(order), "Merge request enqueued."),
+            ))
         }
     }
 
@@ -269,12 +396,33 @@ impl Call<'_> {
         let service = &mut *self.service;
         let (status, stack) = match (method, route) {
             ("GET", []) => {
-                let number = |name| self.request.parameter(name).and_then(|value| value.parse::<usize>().ok());
-                let (wanted, size) = (number("pull_request"), number("per_page").unwrap_or(30).min(100));
+                let number = |name| {
+                    self.request
+                        .parameter(name)
+                        .and_then(|value| value.parse::<usize>().ok())
+                };
+                let wanted = number("pull_request");
+                let size = number("per_page").unwrap_or(30).min(100);
                 let stacks = (service.stacks.iter().rev())
-                    .filter(|stack| stack.pulls.iter().any(|&pull| wanted.is_none_or(|wanted| wanted as u64 == pull)))
-                    .skip(number("page").unwrap_or(1).saturating_sub(1).saturating_mul(size));
-                return Ok(Reply::json(200, &stacks.take(size).map(|stack| shapes::stack(service, stack)).collect()));
+                    .filter(|stack| {
+                        stack
+                            .pulls
+                            .iter()
+                            .any(|&pull| wanted.is_none_or(|wanted| wanted as u64 == pull))
+                    })
+                    .skip(
+                        number("page")
+                            .unwrap_or(1)
+                            .saturating_sub(1)
+                            .saturating_mul(size),
+                    );
+                return Ok(Reply::json(
+                    200,
+                    &stacks
+                        .take(size)
+                        .map(|stack| shapes::stack(service, stack))
+                        .collect(),
+                ));
             }
             ("GET", [stack]) => (200, id(stack)?),
             _ if self.permission < Permission::Write => not_found()?,
@@ -292,6 +440,9 @@ impl Call<'_> {
             }
             _ => not_found()?,
         };
-        Ok(Reply::json(status, &shapes::stack(service, service.stack(stack)?)))
+        Ok(Reply::json(
+            status,
+            &shapes::stack(service, service.stack(stack)?),
+        ))
     }
 }

@@ -12,7 +12,8 @@ const LONG_AGO: &str = "2020-01-01T00:00:00Z";
 
 fn account(service: &Service, login: &str, id: u64, kind: &str) -> Value {
     let name = login.replace('[', "%5B").replace(']', "%5D");
-    let (url, page) = (format!("{}/api/v3/users/{name}", service.url), format!("{}/{name}", service.url));
+    let url = format!("{}/api/v3/users/{name}", service.url);
+    let page = format!("{}/{name}", service.url);
     let mut account = json!({
         "login": login, "id": id, "node_id": format!("U_{id}"), "type": kind, "site_admin": false,
         "gravatar_id": "", "avatar_url": format!("{page}.png"), "html_url": page, "url": url,
@@ -25,14 +26,19 @@ fn account(service: &Service, login: &str, id: u64, kind: &str) -> Value {
 }
 
 pub fn user(service: &Service, login: &str) -> Value {
-    service
-        .accounts
-        .get(login)
-        .map_or(Value::Null, |user| account(service, &user.login, user.id, if is_bot(login) { "Bot" } else { "User" }))
+    service.accounts.get(login).map_or(Value::Null, |user| {
+        account(
+            service,
+            &user.login,
+            user.id,
+            if is_bot(login) { "Bot" } else { "User" },
+        )
+    })
 }
 
 pub fn permissions(permission: Permission) -> Value {
-    let [pull, push, admin] = [Permission::Read, Permission::Write, Permission::Admin].map(|least| permission >= least);
+    let [pull, push, admin] =
+        [Permission::Read, Permission::Write, Permission::Admin].map(|least| permission >= least);
     json!({"admin": admin, "maintain": admin, "push": push, "triage": push, "pull": pull})
 }
 
@@ -41,7 +47,8 @@ pub fn app_permissions() -> Value {
 }
 
 pub fn installation(service: &Service, app: &App) -> Value {
-    let (id, api) = (app.installation, format!("{}/api/v3", service.url));
+    let id = app.installation;
+    let api = format!("{}/api/v3", service.url);
     json!({
         "id": id, "app_id": app.id, "app_slug": app.slug,
         "account": account(service, OWNER, 1, "Organization"), "target_id": 1, "target_type": "Organization",
@@ -93,10 +100,22 @@ pub fn rules(service: &Service, branch: &str) -> Value {
         "max_entries_to_merge": 5, "min_entries_to_merge": 1, "min_entries_to_merge_wait_minutes": 5,
     });
     let all = [
-        (rules.have_pull_request_rule(), json!({"type": "pull_request", "parameters": pull_request})),
-        (rules.have_checks_rule(), json!({"type": "required_status_checks", "parameters": checks})),
-        (rules.linear_history, json!({"type": "required_linear_history"})),
-        (rules.merge_queue.is_some(), json!({"type": "merge_queue", "parameters": queue})),
+        (
+            rules.have_pull_request_rule(),
+            json!({"type": "pull_request", "parameters": pull_request}),
+        ),
+        (
+            rules.have_checks_rule(),
+            json!({"type": "required_status_checks", "parameters": checks}),
+        ),
+        (
+            rules.linear_history,
+            json!({"type": "required_linear_history"}),
+        ),
+        (
+            rules.merge_queue.is_some(),
+            json!({"type": "merge_queue", "parameters": queue}),
+        ),
     ];
     let sourced = |(_, mut rule): (bool, Value)| {
         rule["ruleset_id"] = 1.into();
@@ -104,11 +123,15 @@ pub fn rules(service: &Service, branch: &str) -> Value {
         rule["ruleset_source"] = format!("{OWNER}/{REPO}").into();
         rule
     };
-    all.into_iter().filter(|(active, _)| *active).map(sourced).collect()
+    all.into_iter()
+        .filter(|(active, _)| *active)
+        .map(sourced)
+        .collect()
 }
 
 pub fn requested(service: &Service, number: u64) -> Value {
-    let (mut users, mut teams) = (Vec::new(), Vec::new());
+    let mut users = Vec::new();
+    let mut teams = Vec::new();
     for reviewer in &service.pull(number).requested {
         match reviewer {
             Reviewer::User(login) => users.push(user(service, login)),
@@ -128,7 +151,8 @@ pub fn requested(service: &Service, number: u64) -> Value {
 }
 
 pub fn pull(service: &Service, number: u64) -> Value {
-    let (pull, requested) = (service.pull(number), requested(service, number));
+    let pull = service.pull(number);
+    let requested = requested(service, number);
     let repo = json!({"id": 1, "name": REPO, "url": service.api_url()});
     let stack = service.stack_of(number).map(|stack| {
         json!({
@@ -173,8 +197,14 @@ pub fn async_merge(merge: &AsyncMerge, if_pending: &str) -> Value {
             });
             ("pending", details)
         }
-        Progress::Merged(commit) => ("merged", json!({"message": "Pull request was merged.", "sha": commit})),
-        Progress::Enqueued => ("enqueued", json!({"message": "Pull request is in the merge queue."})),
+        Progress::Merged(commit) => (
+            "merged",
+            json!({"message": "Pull request was merged.", "sha": commit}),
+        ),
+        Progress::Enqueued => (
+            "enqueued",
+            json!({"message": "Pull request is in the merge queue."}),
+        ),
         Progress::Failed(message) => ("failed", json!({"message": message})),
     };
     json!({"status": status, "details": details})

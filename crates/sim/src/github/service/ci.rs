@@ -88,31 +88,49 @@ pub struct Ci {
 
 impl Ci {
     pub fn add_workflow(&mut self, name: &str, trigger: Trigger, decide: Decide) {
-        self.workflows.push(Workflow { name: name.to_owned(), trigger, decide });
+        self.workflows.push(Workflow {
+            name: name.to_owned(),
+            trigger,
+            decide,
+        });
     }
 
     pub fn finish(&mut self, outcome: &Outcome, now: i64) {
-        for check in self.checks.iter_mut().filter(|check| check.run.is_some() && check.outcome == Outcome::Pending) {
-            (check.outcome, check.updated_at) = (outcome.clone(), now);
+        for check in self
+            .checks
+            .iter_mut()
+            .filter(|check| check.run.is_some() && check.outcome == Outcome::Pending)
+        {
+            check.outcome = outcome.clone();
+            check.updated_at = now;
         }
     }
 
     /// The checks on a commit with their indexes, oldest first. A workflow that was triggered twice shows twice.
     pub fn on(&self, commit: &str) -> impl Iterator<Item = (usize, &Check)> {
-        self.shown.get(commit).into_iter().flatten().map(|&index| (index, &self.checks[index]))
+        self.shown
+            .get(commit)
+            .into_iter()
+            .flatten()
+            .map(|&index| (index, &self.checks[index]))
     }
 
     pub fn latest(&self, commit: &str, name: &str) -> Option<&Outcome> {
-        self.on(commit).filter(|(_, check)| check.name == name).last().map(|(_, check)| &check.outcome)
+        self.on(commit)
+            .filter(|(_, check)| check.name == name)
+            .last()
+            .map(|(_, check)| &check.outcome)
     }
 
     /// The combined state of a commit's checks, if it has any.
     pub fn rollup(&self, commit: &str) -> Option<&'static str> {
-        let states = self.on(commit).map(|(_, check)| match self.latest(commit, &check.name) {
-            Some(Outcome::Fail(_)) => (2, "FAILURE"),
-            Some(Outcome::Pending) => (1, "PENDING"),
-            _ => (0, "SUCCESS"),
-        });
+        let states = self
+            .on(commit)
+            .map(|(_, check)| match self.latest(commit, &check.name) {
+                Some(Outcome::Fail(_)) => (2, "FAILURE"),
+                Some(Outcome::Pending) => (1, "PENDING"),
+                _ => (0, "SUCCESS"),
+            });
         states.max().map(|(_, state)| state)
     }
 
@@ -120,7 +138,9 @@ impl Ci {
     fn add(&mut self, commit: &str, check: Check) {
         let run_id = |check: &Check| check.run.as_ref().map(|run| run.id);
         let shown = self.shown.entry(commit.to_owned()).or_default();
-        shown.retain(|&old| self.checks[old].name != check.name || run_id(&self.checks[old]) != run_id(&check));
+        shown.retain(|&old| {
+            self.checks[old].name != check.name || run_id(&self.checks[old]) != run_id(&check)
+        });
         shown.push(self.checks.len());
         self.checks.push(check);
     }
@@ -132,9 +152,17 @@ impl Service {
             return;
         }
         for workflow in 0..self.ci.workflows.len() {
-            if self.ci.workflows[workflow].trigger == Trigger::AllPulls || self.is_protected(self.pull(number)) {
+            if self.ci.workflows[workflow].trigger == Trigger::AllPulls
+                || self.is_protected(self.pull(number))
+            {
                 let commit = self.pull(number).head_oid.clone();
-                let run = Run { id: self.next_id(), attempt: 1, workflow, number, commit };
+                let run = Run {
+                    id: self.next_id(),
+                    attempt: 1,
+                    workflow,
+                    number,
+                    commit,
+                };
                 self.ci.waiting.push(run);
             }
         }
@@ -150,29 +178,74 @@ impl Service {
     }
 
     fn start_run(&mut self, run: Run) {
-        let (id, branch, commit) = (self.next_id(), self.pull(run.number).head.clone(), run.commit.clone());
-        let job = Job { number: run.number, branch: &branch, commit: &commit, attempt: run.attempt, git: &self.git };
+        let id = self.next_id();
+        let branch = self.pull(run.number).head.clone();
+        let commit = run.commit.clone();
+        let job = Job {
+            number: run.number,
+            branch: &branch,
+            commit: &commit,
+            attempt: run.attempt,
+            git: &self.git,
+        };
         let workflow = &mut self.ci.workflows[run.workflow];
-        let (name, outcome) = (workflow.name.clone(), (workflow.decide)(&job));
-        self.ci.add(&commit, Check { id, name, outcome, started_at: self.now, updated_at: self.now, run: Some(run) });
+        let name = workflow.name.clone();
+        let outcome = (workflow.decide)(&job);
+        self.ci.add(
+            &commit,
+            Check {
+                id,
+                name,
+                outcome,
+                started_at: self.now,
+                updated_at: self.now,
+                run: Some(run),
+            },
+        );
     }
 
     pub fn rerun_failed(&mut self, login: &str, run_id: u64) -> Answer<()> {
         self.require_write(login, "RerunFailedJobs")?;
-        let mut attempts = self.ci.checks.iter().rev().filter_map(|check| Some((check.run.as_ref()?, &check.outcome)));
+        let mut attempts = self
+            .ci
+            .checks
+            .iter()
+            .rev()
+            .filter_map(|check| Some((check.run.as_ref()?, &check.outcome)));
         match attempts.find(|(run, _)| run.id == run_id) {
             None => Err(Refusal::new("NOT_FOUND", "Not Found")),
-            Some((_, Outcome::Pending)) => Err(Refusal::new("FORBIDDEN", "This workflow is already running")),
-            Some((_, Outcome::Pass)) => Err(Refusal::new("FORBIDDEN", "This workflow run cannot be retried")),
+            Some((_, Outcome::Pending)) => Err(Refusal::new(
+                "FORBIDDEN",
+                "This workflow is already running",
+            )),
+            Some((_, Outcome::Pass)) => Err(Refusal::new(
+                "FORBIDDEN",
+                "This workflow run cannot be retried",
+            )),
             Some((run, Outcome::Fail(_))) => {
-                self.start_run(Run { attempt: run.attempt + 1, ..run.clone() });
+                self.start_run(Run {
+                    attempt: run.attempt + 1,
+                    ..run.clone()
+                });
                 Ok(())
             }
         }
     }
 
     pub fn set_status(&mut self, number: u64, context: &str, outcome: Outcome) {
-        let (id, commit, now) = (self.next_id(), self.pull(number).head_oid.clone(), self.now);
-        self.ci.add(&commit, Check { id, name: context.into(), outcome, started_at: now, updated_at: now, run: None });
+        let id = self.next_id();
+        let commit = self.pull(number).head_oid.clone();
+        let now = self.now;
+        self.ci.add(
+            &commit,
+            Check {
+                id,
+                name: context.into(),
+                outcome,
+                started_at: now,
+                updated_at: now,
+                run: None,
+            },
+        );
     }
 }

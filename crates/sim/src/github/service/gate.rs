@@ -9,7 +9,9 @@ use crate::github::{MergeMethod, Outcome, Permission, Protection};
 impl Service {
     /// Trunk's rules govern the PRs based on it, and every PR of a native stack that is.
     pub fn is_protected(&self, pull: &Pull) -> bool {
-        self.stack_of(pull.number).map_or(&pull.base, |stack| &stack.base) == &self.trunk
+        self.stack_of(pull.number)
+            .map_or(&pull.base, |stack| &stack.base)
+            == &self.trunk
     }
 
     pub fn queue_method(&self, pull: &Pull) -> Option<MergeMethod> {
@@ -29,27 +31,45 @@ impl Service {
             .filter(|review| self.accounts.permission(&review.author) >= Permission::Write)
             .map(|review| (&review.author, review))
             .collect();
-        latest.into_values().filter(|review| review.state == state).collect()
+        latest
+            .into_values()
+            .filter(|review| review.state == state)
+            .collect()
     }
 
     fn missing_review(&self, pull: &Pull) -> Option<String> {
-        let (rules, approvals) = (&self.rules, self.verdicts(pull, ReviewState::Approved));
+        let rules = &self.rules;
+        let approvals = self.verdicts(pull, ReviewState::Approved);
         let by_owner = |review: &&Review| {
-            rules
-                .code_owners
-                .iter()
-                .any(|owner| *owner == review.author || self.accounts.in_team(owner, &review.author))
+            rules.code_owners.iter().any(|owner| {
+                *owner == review.author || self.accounts.in_team(owner, &review.author)
+            })
         };
         let of_last_push = |review: &&Review| {
-            pull.last_pusher.as_ref() != Some(&review.author) && review.diff.1 == self.git.tree(&pull.head_oid)
+            pull.last_pusher.as_ref() != Some(&review.author)
+                && review.diff.1 == self.git.tree(&pull.head_oid)
         };
-        if rules.need_review() && !self.verdicts(pull, ReviewState::ChangesRequested).is_empty() {
+        if rules.need_review()
+            && !self
+                .verdicts(pull, ReviewState::ChangesRequested)
+                .is_empty()
+        {
             Some("1 review requesting changes by reviewers with write access.".into())
         } else if approvals.len() < rules.approvals {
-            let reviews = if rules.approvals == 1 { "review is" } else { "reviews are" };
-            Some(format!("At least {} approving {reviews} required by reviewers with write access.", rules.approvals))
+            let reviews = if rules.approvals == 1 {
+                "review is"
+            } else {
+                "reviews are"
+            };
+            Some(format!(
+                "At least {} approving {reviews} required by reviewers with write access.",
+                rules.approvals
+            ))
         } else if !rules.code_owners.is_empty() && !approvals.iter().any(by_owner) {
-            Some(format!("Waiting on code owner review from {}.", rules.code_owners.join(" and/or ")))
+            Some(format!(
+                "Waiting on code owner review from {}.",
+                rules.code_owners.join(" and/or ")
+            ))
         } else if rules.last_push_approval && !approvals.iter().any(of_last_push) {
             Some("New changes require approval from someone other than the last pusher.".into())
         } else {
@@ -81,16 +101,27 @@ impl Service {
         if !self.is_protected(pull) {
             return None;
         }
-        let unresolved = self.rules.resolved_threads && pull.threads.iter().any(|thread| thread.resolved_by.is_none());
+        let unresolved = self.rules.resolved_threads
+            && pull
+                .threads
+                .iter()
+                .any(|thread| thread.resolved_by.is_none());
         self.missing_review(pull)
-            .or_else(|| unresolved.then(|| "A conversation must be resolved before merging.".into()))
+            .or_else(|| {
+                unresolved.then(|| "A conversation must be resolved before merging.".into())
+            })
             .or_else(|| self.missing_check(pull))
-            .or_else(|| self.is_behind(pull).then(|| "Head branch is not up to date with the base branch.".into()))
+            .or_else(|| {
+                self.is_behind(pull)
+                    .then(|| "Head branch is not up to date with the base branch.".into())
+            })
     }
 
     pub(super) fn violation<T>(&self, message: &str) -> Answer<T> {
         match self.rules.protection {
-            Protection::Ruleset => refuse(format!("Repository rule violations found\n\n{message}\n\n")),
+            Protection::Ruleset => {
+                refuse(format!("Repository rule violations found\n\n{message}\n\n"))
+            }
             Protection::Classic => refuse(message),
         }
     }
@@ -103,8 +134,15 @@ impl Service {
         if pull.draft {
             return refuse("Pull Request is still a draft");
         }
-        let hidden = || self.rules.refuse.clone().filter(|_| self.is_protected(pull));
-        self.broken_rule(pull).or_else(hidden).map_or(Ok(()), |message| self.violation(&message))
+        let hidden = || {
+            self.rules
+                .refuse
+                .clone()
+                .filter(|_| self.is_protected(pull))
+        };
+        self.broken_rule(pull)
+            .or_else(hidden)
+            .map_or(Ok(()), |message| self.violation(&message))
     }
 
     pub(super) fn check_method(&self, pull: &Pull, method: MergeMethod) -> Answer<()> {
@@ -132,7 +170,10 @@ impl Service {
             || !(required || self.switches.decision_without_rule)
         {
             None
-        } else if !self.verdicts(pull, ReviewState::ChangesRequested).is_empty() {
+        } else if !self
+            .verdicts(pull, ReviewState::ChangesRequested)
+            .is_empty()
+        {
             Some("CHANGES_REQUESTED")
         } else if required && self.missing_review(pull).is_some() {
             Some("REVIEW_REQUIRED")
@@ -156,7 +197,11 @@ impl Service {
             "BEHIND"
         } else if self.broken_rule(pull).is_some() {
             "BLOCKED"
-        } else if self.ci.rollup(&pull.head_oid).is_some_and(|state| state != "SUCCESS") {
+        } else if self
+            .ci
+            .rollup(&pull.head_oid)
+            .is_some_and(|state| state != "SUCCESS")
+        {
             "UNSTABLE"
         } else {
             "CLEAN"

@@ -69,14 +69,20 @@ pub struct Issues {
 
 impl Issues {
     pub fn label(&self, name: &str) -> Option<&String> {
-        self.labels.iter().find(|label| label.eq_ignore_ascii_case(name))
+        self.labels
+            .iter()
+            .find(|label| label.eq_ignore_ascii_case(name))
     }
 }
 
 impl Service {
     pub fn issue_mut(&mut self, number: u64) -> Answer<&mut Issue> {
-        let missing =
-            || Refusal::new("NOT_FOUND", format!("Could not resolve to an Issue with the number of {number}."));
+        let missing = || {
+            Refusal::new(
+                "NOT_FOUND",
+                format!("Could not resolve to an Issue with the number of {number}."),
+            )
+        };
         self.issues.all.get_mut(&number).ok_or_else(missing)
     }
 
@@ -91,7 +97,10 @@ impl Service {
     fn note(&mut self, login: &str, number: u64, change: Change) -> Answer<()> {
         let step = i64::from(!self.issues.frozen_clock);
         let issue = self.issue_mut(number)?;
-        let last = issue.history.last().map_or(issue.created_at, |(.., at)| *at);
+        let last = issue
+            .history
+            .last()
+            .map_or(issue.created_at, |(.., at)| *at);
         issue.history.push((login.into(), change, last + step));
         Ok(())
     }
@@ -101,20 +110,40 @@ impl Service {
             return refuse("Issues has been disabled in this repository.");
         }
         check_text(Some(title), Some(body))?;
-        let (number, author, created_at) = (self.next_number(), login.into(), self.now);
-        let issue = Issue { number, author, title: title.into(), body: body.into(), created_at, ..Issue::default() };
+        let number = self.next_number();
+        let author = login.into();
+        let created_at = self.now;
+        let issue = Issue {
+            number,
+            author,
+            title: title.into(),
+            body: body.into(),
+            created_at,
+            ..Issue::default()
+        };
         self.issues.all.insert(number, issue);
         Ok(number)
     }
 
-    pub fn edit_issue(&mut self, login: &str, number: u64, change: Change, text: &str) -> Answer<()> {
+    pub fn edit_issue(
+        &mut self,
+        login: &str,
+        number: u64,
+        change: Change,
+        text: &str,
+    ) -> Answer<()> {
         let issue = self.own_issue(login, number, "UpdateIssue")?;
-        *(if change == Change::Title { &mut issue.title } else { &mut issue.body }) = text.into();
+        *(if change == Change::Title {
+            &mut issue.title
+        } else {
+            &mut issue.body
+        }) = text.into();
         self.note(login, number, change)
     }
 
     pub fn set_issue_state(&mut self, login: &str, number: u64, state: IssueState) -> Answer<()> {
-        self.own_issue(login, number, "CloseIssue").map(|issue| issue.state = state)
+        self.own_issue(login, number, "CloseIssue")
+            .map(|issue| issue.state = state)
     }
 
     pub fn create_label(&mut self, login: &str, name: &str) -> Answer<()> {
@@ -144,7 +173,9 @@ impl Service {
 
     pub fn assign(&mut self, login: &str, number: u64, assignee: &str) -> Answer<()> {
         self.require_write(login, "AddAssigneesToAssignable")?;
-        if super::accounts::is_bot(assignee) || self.accounts.permission(assignee) == Permission::None {
+        if super::accounts::is_bot(assignee)
+            || self.accounts.permission(assignee) == Permission::None
+        {
             return refuse(format!("{assignee} can't be assigned"));
         }
         let assignees = &mut self.issue_mut(number)?.assignees;
@@ -179,9 +210,16 @@ impl Service {
 
     pub fn comment_on_issue(&mut self, login: &str, number: u64, body: &str) -> Answer<u64> {
         check_text(None, Some(body))?;
-        let (id, created_at) = (self.next_id(), self.now);
-        let comment =
-            Comment { id, author: login.into(), body: body.into(), review: None, created_at, edited_at: None };
+        let id = self.next_id();
+        let created_at = self.now;
+        let comment = Comment {
+            id,
+            author: login.into(),
+            body: body.into(),
+            review: None,
+            created_at,
+            edited_at: None,
+        };
         self.issue_mut(number)?.comments.push(comment);
         Ok(id)
     }
@@ -189,14 +227,22 @@ impl Service {
     pub fn edit_issue_comment(&mut self, login: &str, id: u64, body: &str) -> Answer<()> {
         check_text(None, Some(body))?;
         let may_edit_any = self.require_write(login, "UpdateIssueComment");
-        let mut comments = self.issues.all.values_mut().flat_map(|issue| &mut issue.comments);
+        let mut comments = self
+            .issues
+            .all
+            .values_mut()
+            .flat_map(|issue| &mut issue.comments);
         let Some(comment) = comments.find(|comment| comment.id == id) else {
-            return Err(Refusal::new("NOT_FOUND", "Could not resolve to a node with that global id."));
+            return Err(Refusal::new(
+                "NOT_FOUND",
+                "Could not resolve to a node with that global id.",
+            ));
         };
         if comment.author != login {
             may_edit_any?;
         }
-        (comment.body, comment.edited_at) = (body.into(), Some(self.now));
+        comment.body = body.into();
+        comment.edited_at = Some(self.now);
         Ok(())
     }
 }

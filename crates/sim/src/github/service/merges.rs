@@ -18,15 +18,26 @@ pub struct Merge {
 
 impl From<MergeMethod> for Merge {
     fn from(method: MergeMethod) -> Self {
-        Self { method, title: None, body: None }
+        Self {
+            method,
+            title: None,
+            body: None,
+        }
     }
 }
 
 impl Service {
     /// The refusal of a merge whose `side`, `Head` or `Base`, moved.
     pub fn race<T>(&self, side: &str) -> Answer<T> {
-        let kind = if self.switches.merge_races_are_typed { "UNPROCESSABLE" } else { "" };
-        Err(Refusal::new(kind, format!("{side} branch was modified. Review and try the merge again.")))
+        let kind = if self.switches.merge_races_are_typed {
+            "UNPROCESSABLE"
+        } else {
+            ""
+        };
+        Err(Refusal::new(
+            kind,
+            format!("{side} branch was modified. Review and try the merge again."),
+        ))
     }
 
     fn check_single(&self, number: u64, expected_head: Option<&str>) -> Answer<()> {
@@ -43,7 +54,13 @@ impl Service {
     }
 
     /// Merges a PR into whatever its base is now.
-    pub fn merge(&mut self, login: &str, number: u64, expected_head: Option<&str>, merge: &Merge) -> Answer<()> {
+    pub fn merge(
+        &mut self,
+        login: &str,
+        number: u64,
+        expected_head: Option<&str>,
+        merge: &Merge,
+    ) -> Answer<()> {
         self.require_write(login, "MergePullRequest")?;
         self.check_single(number, expected_head)?;
         if self.queue_method(self.pull(number)).is_some() {
@@ -60,7 +77,10 @@ impl Service {
     pub fn enqueue(&mut self, login: &str, number: u64, expected_head: Option<&str>) -> Answer<()> {
         self.require_write(login, "EnqueuePullRequest")?;
         if self.queue_method(self.pull(number)).is_none() {
-            return refuse(format!("No merge queue found for branch '{}'", self.pull(number).base));
+            return refuse(format!(
+                "No merge queue found for branch '{}'",
+                self.pull(number).base
+            ));
         }
         if self.queue_position(number).is_some() {
             return refuse("Pull request is already in the queue");
@@ -84,14 +104,23 @@ impl Service {
     fn leave_queue(&mut self, number: u64, reason: &str) {
         if let Some(position) = self.queue_position(number) {
             self.queue.remove(position);
-            self.record(number, None, Event::Dequeued(reason.to_owned(), self.pull(number).head_oid.clone()));
+            self.record(
+                number,
+                None,
+                Event::Dequeued(reason.to_owned(), self.pull(number).head_oid.clone()),
+            );
         }
     }
 
     /// A PR and those above it in its native stack.
     fn with_those_above(&self, number: u64) -> Vec<u64> {
-        let stack = self.stack_of(number).map_or_else(|| vec![number], |stack| stack.pulls.clone());
-        stack.into_iter().skip_while(|below| *below != number).collect()
+        let stack = self
+            .stack_of(number)
+            .map_or_else(|| vec![number], |stack| stack.pulls.clone());
+        stack
+            .into_iter()
+            .skip_while(|below| *below != number)
+            .collect()
     }
 
     pub fn eject(&mut self, number: u64, reason: &str) {
@@ -101,12 +130,20 @@ impl Service {
     }
 
     pub fn advance_queue(&mut self) -> Vec<u64> {
-        let (Some(&(front, _)), Some(method)) = (self.queue.first(), self.rules.merge_queue) else { return Vec::new() };
+        let (Some(&(front, _)), Some(method)) = (self.queue.first(), self.rules.merge_queue) else {
+            return Vec::new();
+        };
         let mut group = self.with_those_above(front);
         group.retain(|&number| self.queue_position(number).is_some());
-        let reason = if group.iter().any(|&number| self.conflicts(self.pull(number))) {
+        let reason = if group
+            .iter()
+            .any(|&number| self.conflicts(self.pull(number)))
+        {
             "merge_conflict"
-        } else if group.iter().any(|&number| self.check_mergeable(self.pull(number)).is_err()) {
+        } else if group
+            .iter()
+            .any(|&number| self.check_mergeable(self.pull(number)).is_err())
+        {
             "branch_protection_failure"
         } else if self.land(&group, &method.into(), None).is_err() {
             "merge_conflict"
@@ -118,21 +155,38 @@ impl Service {
     }
 
     /// Merges a chain of PRs, bottom first, into the bottom one's base: all of them or none. Returns the new tip.
-    pub(super) fn land(&mut self, numbers: &[u64], merge: &Merge, actor: Option<&str>) -> Answer<Oid> {
+    pub(super) fn land(
+        &mut self,
+        numbers: &[u64],
+        merge: &Merge,
+        actor: Option<&str>,
+    ) -> Answer<Oid> {
         let bottom = self.pull(numbers[0]);
-        let (base, old) = (bottom.base.clone(), bottom.base_oid.clone());
+        let base = bottom.base.clone();
+        let old = bottom.base_oid.clone();
         let Some(commits) = self.merge_commits(numbers, &old, merge) else {
             let rebase = merge.method == MergeMethod::Rebase;
-            return refuse(if rebase { "This branch can't be rebased" } else { "Pull Request is not mergeable" });
+            return refuse(if rebase {
+                "This branch can't be rebased"
+            } else {
+                "Pull Request is not mergeable"
+            });
         };
-        let tip = commits.last().expect("there is a commit for each PR").clone();
+        let tip = commits
+            .last()
+            .expect("there is a commit for each PR")
+            .clone();
         if !self.git.move_branch(&base, Some(&old), Some(&tip)) {
             return self.race("Base");
         }
         for (&number, commit) in numbers.iter().zip(commits) {
             self.mark_merged(number, commit, actor);
         }
-        self.branches_moved(&Updates::from([(base.clone(), Some(tip.clone()))]), actor, Cause::Api);
+        self.branches_moved(
+            &Updates::from([(base.clone(), Some(tip.clone()))]),
+            actor,
+            Cause::Api,
+        );
         self.rebase_rest_of_stack(numbers[numbers.len() - 1], &base, actor);
         self.after_merging(numbers, actor);
         Ok(tip)
@@ -143,24 +197,44 @@ impl Service {
         let top = self.pull(*numbers.last()?);
         let message = |pull: &Pull, title: String, body: String| {
             let given = |text: &Option<String>| text.clone().filter(|_| pull.number == top.number);
-            format!("{}\n\n{}", given(&merge.title).unwrap_or(title), given(&merge.body).unwrap_or(body))
+            format!(
+                "{}\n\n{}",
+                given(&merge.title).unwrap_or(title),
+                given(&merge.body).unwrap_or(body)
+            )
         };
         if merge.method == MergeMethod::Merge {
-            let title = format!("Merge pull request #{} from {OWNER}/{}", top.number, top.head);
+            let title = format!(
+                "Merge pull request #{} from {OWNER}/{}",
+                top.number, top.head
+            );
             let tree = self.git.merge(tip, &top.head_oid)?;
-            let commit = self.git.commit(&tree, &[tip, &top.head_oid], &message(top, title, top.title.clone()));
+            let commit = self.git.commit(
+                &tree,
+                &[tip, &top.head_oid],
+                &message(top, title, top.title.clone()),
+            );
             return Some(vec![commit; numbers.len()]);
         }
-        let (mut tip, mut below) = (tip.to_owned(), None);
+        let mut tip = tip.to_owned();
+        let mut below = None;
         let mut commits = Vec::new();
         for pull in numbers.iter().map(|&number| self.pull(number)) {
-            let (upstream, head) = (below.unwrap_or(&pull.base_oid), &pull.head_oid);
+            let upstream = below.unwrap_or(&pull.base_oid);
+            let head = &pull.head_oid;
             tip = if merge.method == MergeMethod::Rebase {
                 self.git.rebase(upstream, head, &tip)?
             } else {
-                let tree = below.map_or_else(|| self.git.merge(&tip, head), |from| self.git.apply(from, head, &tip))?;
+                let tree = below.map_or_else(
+                    || self.git.merge(&tip, head),
+                    |from| self.git.apply(from, head, &tip),
+                )?;
                 let title = format!("{} (#{})", pull.title, pull.number);
-                self.git.commit(&tree, &[&tip], &message(pull, title, self.git.messages(upstream, head)))
+                self.git.commit(
+                    &tree,
+                    &[&tip],
+                    &message(pull, title, self.git.messages(upstream, head)),
+                )
             };
             commits.push(tip.clone());
             below = Some(head);
@@ -172,7 +246,9 @@ impl Service {
         self.leave_queue(number, "merged");
         let now = self.now;
         let pull = self.pull_mut(number);
-        (pull.state, pull.closed_at, pull.merge_commit) = (PullState::Merged, Some(now), Some(commit.clone()));
+        pull.state = PullState::Merged;
+        pull.closed_at = Some(now);
+        pull.merge_commit = Some(commit.clone());
         self.record(number, actor, Event::Merged(commit));
         self.record(number, actor, Event::Closed);
     }
@@ -181,7 +257,9 @@ impl Service {
     pub(super) fn after_merging(&mut self, numbers: &[u64], actor: Option<&str>) {
         for &number in numbers {
             let pull = self.pull(number);
-            if pull.base == self.trunk && (pull.opened_on_trunk || self.switches.retarget_activates_keywords) {
+            if pull.base == self.trunk
+                && (pull.opened_on_trunk || self.switches.retarget_activates_keywords)
+            {
                 self.close_by_keywords(&pull.body.clone(), actor);
             }
             let pull = self.pull(number);
@@ -190,7 +268,10 @@ impl Service {
                 && !pull.from_fork
                 && head != self.trunk
                 && self.branches.get(&head) == Some(&pull.head_oid)
-                && !self.pulls.iter().any(|other| other.is_open() && !other.from_fork && other.head == head);
+                && !self
+                    .pulls
+                    .iter()
+                    .any(|other| other.is_open() && !other.from_fork && other.head == head);
             if spent && self.move_branch(&head, None, actor, Cause::AutoDelete) {
                 self.record(number, actor, Event::HeadDeleted(head));
             }

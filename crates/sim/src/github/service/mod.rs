@@ -31,7 +31,10 @@ pub type Answer<T> = Result<T, Refusal>;
 
 impl Refusal {
     pub fn new(kind: &'static str, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self {
+            kind,
+            message: message.into(),
+        }
     }
 }
 
@@ -42,7 +45,9 @@ pub fn refuse<T>(message: impl Into<String>) -> Answer<T> {
 
 /// Formats seconds since the epoch as the APIs do.
 pub fn timestamp(seconds: i64) -> String {
-    jiff::Timestamp::from_second(seconds).expect("the time is near the present").to_string()
+    jiff::Timestamp::from_second(seconds)
+        .expect("the time is near the present")
+        .to_string()
 }
 
 pub struct Service {
@@ -117,7 +122,9 @@ impl Service {
     }
 
     pub fn has_pull(&self, number: u64) -> bool {
-        self.pulls.binary_search_by_key(&number, |pull| pull.number).is_ok()
+        self.pulls
+            .binary_search_by_key(&number, |pull| pull.number)
+            .is_ok()
     }
 
     fn pull_index(&self, number: u64) -> usize {
@@ -145,19 +152,32 @@ impl Service {
     /// Counts a request that asks for a change.
     pub fn count_write(&mut self) {
         self.counters.writes += 1;
-        let gap = self.last_write.replace(Instant::now()).map(|last| last.elapsed());
-        self.counters.shortest_write_gap = gap.into_iter().chain(self.counters.shortest_write_gap).min();
+        let gap = self
+            .last_write
+            .replace(Instant::now())
+            .map(|last| last.elapsed());
+        self.counters.shortest_write_gap = gap
+            .into_iter()
+            .chain(self.counters.shortest_write_gap)
+            .min();
     }
 
     pub fn write_pull_refs(&mut self) {
         if !self.seeding && !self.unwritten.is_empty() {
             let numbers = std::mem::take(&mut self.unwritten).into_iter();
-            self.git.write_refs(numbers.map(|n| (format!("refs/pull/{n}/head"), self.pull(n).head_oid.clone())));
+            self.git.write_refs(
+                numbers.map(|n| (format!("refs/pull/{n}/head"), self.pull(n).head_oid.clone())),
+            );
         }
     }
 
     fn record(&mut self, number: u64, actor: Option<&str>, event: Event) {
-        let item = TimelineItem { id: self.next_id(), actor: actor.map(str::to_owned), at: self.now, event };
+        let item = TimelineItem {
+            id: self.next_id(),
+            actor: actor.map(str::to_owned),
+            at: self.now,
+            event,
+        };
         let pull = self.pull_mut(number);
         pull.updated_at = item.at;
         pull.timeline.push(item);
@@ -167,10 +187,17 @@ impl Service {
         if self.accounts.permission(login) >= Permission::Write {
             return Ok(());
         }
-        Err(Refusal::new("FORBIDDEN", format!("{login} does not have the correct permissions to execute `{action}`")))
+        Err(Refusal::new(
+            "FORBIDDEN",
+            format!("{login} does not have the correct permissions to execute `{action}`"),
+        ))
     }
 
     fn require_author_or_write(&self, number: u64, login: &str, action: &str) -> Answer<()> {
-        if self.pull(number).author == login { Ok(()) } else { self.require_write(login, action) }
+        if self.pull(number).author == login {
+            Ok(())
+        } else {
+            self.require_write(login, action)
+        }
     }
 }

@@ -22,8 +22,12 @@ pub struct NewPull<'a> {
 pub(super) fn check_text(title: Option<&str>, body: Option<&str>) -> Answer<()> {
     match (title, body) {
         (Some(title), _) if title.trim().is_empty() => refuse("Title can't be blank"),
-        (Some(title), _) if title.chars().count() > 256 => refuse("Title is too long (maximum is 256 characters)"),
-        (_, Some(body)) if body.chars().count() > 65_536 => refuse("Body is too long (maximum is 65536 characters)"),
+        (Some(title), _) if title.chars().count() > 256 => {
+            refuse("Title is too long (maximum is 256 characters)")
+        }
+        (_, Some(body)) if body.chars().count() > 65_536 => {
+            refuse("Body is too long (maximum is 65536 characters)")
+        }
         _ => Ok(()),
     }
 }
@@ -38,13 +42,22 @@ pub fn missing_branch<T>(side: &str, base: &str, head: &str) -> Answer<T> {
 
 impl Service {
     pub fn open(&mut self, author: &str, new: NewPull<'_>) -> Answer<u64> {
-        let NewPull { head, base, title, body, draft, fork_tip } = new;
+        let NewPull {
+            head,
+            base,
+            title,
+            body,
+            draft,
+            fork_tip,
+        } = new;
         let from_fork = fork_tip.is_some();
         if !from_fork {
             self.require_write(author, "CreatePullRequest")?;
         }
         check_text(Some(title), Some(body))?;
-        let Some(base_oid) = self.branches.get(base).cloned() else { return missing_branch("Base", base, head) };
+        let Some(base_oid) = self.branches.get(base).cloned() else {
+            return missing_branch("Base", base, head);
+        };
         let Some(head_oid) = fork_tip.or_else(|| self.branches.get(head).cloned()) else {
             return missing_branch("Head", base, head);
         };
@@ -55,7 +68,9 @@ impl Service {
             return refuse(format!("No commits between {base} and {head}"));
         }
         if self.git.merge_base(&base_oid, &head_oid).is_none() {
-            return refuse(format!("The {head} branch has no history in common with {base}"));
+            return refuse(format!(
+                "The {head} branch has no history in common with {base}"
+            ));
         }
         if draft && !self.switches.drafts {
             return refuse(NO_DRAFTS);
@@ -85,7 +100,9 @@ impl Service {
     }
 
     fn is_proposed(&self, head: &str, base: &str) -> bool {
-        self.pulls.iter().any(|pull| pull.head == head && pull.base == base && pull.is_open() && !pull.from_fork)
+        self.pulls
+            .iter()
+            .any(|pull| pull.head == head && pull.base == base && pull.is_open() && !pull.from_fork)
     }
 
     pub fn edit(
@@ -108,7 +125,8 @@ impl Service {
             pull.title = title.to_owned();
         }
         if let Some(body) = body.filter(|body| *body != pull.body) {
-            (pull.body, pull.edited_at) = (body.to_owned(), Some(now));
+            pull.body = body.to_owned();
+            pull.edited_at = Some(now);
         }
         Ok(())
     }
@@ -120,16 +138,22 @@ impl Service {
             return refuse("Cannot change the base branch of a closed pull request.");
         }
         if self.stack_of(number).is_some() {
-            return refuse("Cannot change the base branch because the pull request is part of a stack.");
+            return refuse(
+                "Cannot change the base branch because the pull request is part of a stack.",
+            );
         }
         let Some(tip) = self.branches.get(base) else {
             return refuse(format!("Proposed base branch '{base}' was not found"));
         };
         if self.git.is_ancestor(&pull.head_oid, tip) {
-            return refuse(format!("There are no new commits between base branch '{base}' and head branch '{head}'"));
+            return refuse(format!(
+                "There are no new commits between base branch '{base}' and head branch '{head}'"
+            ));
         }
         if self.is_proposed(head, base) {
-            return refuse(format!("A pull request already exists for base branch '{base}' and head branch '{head}'"));
+            return refuse(format!(
+                "A pull request already exists for base branch '{base}' and head branch '{head}'"
+            ));
         }
         self.change_base(number, base, Some(login), Event::BaseChanged);
         Ok(())
@@ -154,13 +178,19 @@ impl Service {
             || self.rules.last_push_approval
             || (self.rules.need_review() && self.switches.retarget_always_dismisses);
         if dismisses && self.is_protected(self.pull(number)) {
-            self.dismiss_approvals(number, actor, |_| Some(Some("The base branch was changed.")));
+            self.dismiss_approvals(number, actor, |_| {
+                Some(Some("The base branch was changed."))
+            });
         }
         self.request_code_owners(number);
     }
 
     pub fn set_draft(&mut self, login: &str, number: u64, draft: bool) -> Answer<()> {
-        let action = if draft { "ConvertPullRequestToDraft" } else { "MarkPullRequestReadyForReview" };
+        let action = if draft {
+            "ConvertPullRequestToDraft"
+        } else {
+            "MarkPullRequestReadyForReview"
+        };
         self.require_author_or_write(number, login, action)?;
         if !self.pull(number).is_open() {
             return refuse("Pull request is closed");
@@ -181,7 +211,9 @@ impl Service {
         match self.pull(number).state {
             PullState::Open => self.mark_closed(number, Some(login)),
             PullState::Closed => {}
-            PullState::Merged => return refuse("Could not close the pull request: it is already merged."),
+            PullState::Merged => {
+                return refuse("Could not close the pull request: it is already merged.");
+            }
         }
         Ok(())
     }
@@ -190,7 +222,9 @@ impl Service {
         self.eject(number, "manual");
         let now = self.now;
         let pull = self.pull_mut(number);
-        (pull.state, pull.closed_at, pull.rewritten_while_closed) = (PullState::Closed, Some(now), false);
+        pull.state = PullState::Closed;
+        pull.closed_at = Some(now);
+        pull.rewritten_while_closed = false;
         self.record(number, actor, Event::Closed);
     }
 
@@ -206,24 +240,41 @@ impl Service {
         let Some(base) = self.branches.get(&pull.base).cloned() else {
             return cannot(format!("The {} branch has been deleted.", pull.base));
         };
-        let Some(head) = if pull.from_fork { Some(&pull.head_oid) } else { self.branches.get(&pull.head) }.cloned()
-        else {
+        let Some(head) = if pull.from_fork {
+            Some(&pull.head_oid)
+        } else {
+            self.branches.get(&pull.head)
+        }
+        .cloned() else {
             return cannot(format!("The {} branch has been deleted.", pull.head));
         };
-        if pull.rewritten_while_closed && !(self.switches.restored_head_reopens && head == pull.head_oid) {
-            return cannot(format!("The {} branch was force-pushed or recreated.", pull.head));
+        if pull.rewritten_while_closed
+            && !(self.switches.restored_head_reopens && head == pull.head_oid)
+        {
+            return cannot(format!(
+                "The {} branch was force-pushed or recreated.",
+                pull.head
+            ));
         }
         if !pull.from_fork && self.is_proposed(&pull.head, &pull.base) {
-            return cannot(format!("There is already an open pull request from {} to {}.", pull.head, pull.base));
+            return cannot(format!(
+                "There is already an open pull request from {} to {}.",
+                pull.head, pull.base
+            ));
         }
         if self.git.is_ancestor(&head, &base) {
-            return cannot(format!("There are no new commits on the {} branch.", pull.head));
+            return cannot(format!(
+                "There are no new commits on the {} branch.",
+                pull.head
+            ));
         }
         if head != pull.head_oid {
             self.head_moved(number, &head, None);
         }
         let pull = self.pull_mut(number);
-        (pull.state, pull.closed_at, pull.base_oid) = (PullState::Open, None, base);
+        pull.state = PullState::Open;
+        pull.closed_at = None;
+        pull.base_oid = base;
         pull.mergeability_reads.take();
         self.record(number, Some(login), Event::Reopened);
         self.dismiss_stale(number, Some(login));
@@ -233,18 +284,32 @@ impl Service {
 
     /// Closes the PRs and issues that text which has reached trunk names after a word such as `fixes`.
     pub(super) fn close_by_keywords(&mut self, text: &str, actor: Option<&str>) {
-        const KEYWORDS: [&str; 9] =
-            ["close", "closes", "closed", "fix", "fixes", "fixed", "resolve", "resolves", "resolved"];
-        let (text, repository) = (text.to_lowercase(), format!("{OWNER}/{REPO}"));
+        const KEYWORDS: [&str; 9] = [
+            "close", "closes", "closed", "fix", "fixes", "fixed", "resolve", "resolves", "resolved",
+        ];
+        let text = text.to_lowercase();
+        let repository = format!("{OWNER}/{REPO}");
         let words: Vec<_> = text.split_whitespace().collect();
         for pair in words.windows(2) {
-            let keyword = pair[0].trim_start_matches(|c: char| c.is_ascii_punctuation()).trim_end_matches(':');
+            let keyword = pair[0]
+                .trim_start_matches(|c: char| c.is_ascii_punctuation())
+                .trim_end_matches(':');
             let reference = pair[1].trim_start_matches(&repository).strip_prefix('#');
-            let number = reference.and_then(|rest| rest.trim_end_matches(|c: char| !c.is_alphanumeric()).parse().ok());
-            let Some(number) = number.filter(|_| KEYWORDS.contains(&keyword)) else { continue };
+            let number = reference.and_then(|rest| {
+                rest.trim_end_matches(|c: char| !c.is_alphanumeric())
+                    .parse()
+                    .ok()
+            });
+            let Some(number) = number.filter(|_| KEYWORDS.contains(&keyword)) else {
+                continue;
+            };
             if self.has_pull(number) && self.pull(number).is_open() {
                 self.mark_closed(number, actor);
-            } else if let Some(issue) = self.issues.all.get_mut(&number).filter(|issue| issue.state == IssueState::Open)
+            } else if let Some(issue) = self
+                .issues
+                .all
+                .get_mut(&number)
+                .filter(|issue| issue.state == IssueState::Open)
             {
                 issue.state = IssueState::Completed;
             }

@@ -38,9 +38,16 @@ impl Service {
     }
 
     fn replay_pushes(&mut self) {
-        for Push { at, pusher, updates } in self.git.new_pushes() {
+        for Push {
+            at,
+            pusher,
+            updates,
+        } in self.git.new_pushes()
+        {
             // An update that doesn't start from the known tip was already seen by a scan, before its hook had run.
-            let fresh = updates.into_iter().filter(|(name, old, _)| self.branches.get(name) == old.as_ref());
+            let fresh = updates
+                .into_iter()
+                .filter(|(name, old, _)| self.branches.get(name) == old.as_ref());
             let updates = fresh.map(|(name, _, new)| (name, new)).collect();
             self.now = self.now.max(at);
             self.branches_moved(&updates, pusher.as_deref(), Cause::Push);
@@ -51,17 +58,37 @@ impl Service {
     /// Treats whatever differs from the known branches as one push.
     pub fn scan_branches(&mut self, actor: Option<&str>) {
         let found = self.git.branches();
-        let deleted = self.branches.keys().filter(|name| !found.contains_key(*name)).map(|name| (name.clone(), None));
-        let moved = found.iter().filter(|(name, tip)| self.branches.get(*name) != Some(tip));
-        let updates = deleted.chain(moved.map(|(name, tip)| (name.clone(), Some(tip.clone())))).collect();
+        let deleted = self
+            .branches
+            .keys()
+            .filter(|name| !found.contains_key(*name))
+            .map(|name| (name.clone(), None));
+        let moved = found
+            .iter()
+            .filter(|(name, tip)| self.branches.get(*name) != Some(tip));
+        let updates = deleted
+            .chain(moved.map(|(name, tip)| (name.clone(), Some(tip.clone()))))
+            .collect();
         self.branches_moved(&updates, actor, Cause::Push);
     }
 
     /// Moves, makes or deletes a branch on GitHub's side, unless a push got there first.
-    pub fn move_branch(&mut self, name: &str, new: Option<&str>, actor: Option<&str>, cause: Cause) -> bool {
-        let moved = self.git.move_branch(name, self.branches.get(name).map(String::as_str), new);
+    pub fn move_branch(
+        &mut self,
+        name: &str,
+        new: Option<&str>,
+        actor: Option<&str>,
+        cause: Cause,
+    ) -> bool {
+        let moved = self
+            .git
+            .move_branch(name, self.branches.get(name).map(String::as_str), new);
         if moved {
-            self.branches_moved(&Updates::from([(name.to_owned(), new.map(str::to_owned))]), actor, cause);
+            self.branches_moved(
+                &Updates::from([(name.to_owned(), new.map(str::to_owned))]),
+                actor,
+                cause,
+            );
         }
         moved
     }
@@ -72,19 +99,31 @@ impl Service {
         if name == self.trunk {
             return refuse("Cannot delete the default branch");
         }
-        let deleted = self.branches.contains_key(name) && self.move_branch(name, None, Some(login), Cause::Api);
-        if deleted { Ok(()) } else { refuse("Reference does not exist") }
+        let deleted = self.branches.contains_key(name)
+            && self.move_branch(name, None, Some(login), Cause::Api);
+        if deleted {
+            Ok(())
+        } else {
+            refuse("Reference does not exist")
+        }
     }
 
     pub(super) fn branches_moved(&mut self, updates: &Updates, actor: Option<&str>, cause: Cause) {
         if updates.is_empty() {
             return;
         }
-        self.git.load(updates.values().flatten().map(String::as_str));
-        for pull in self.pulls.iter_mut().filter(|pull| pull.state == PullState::Closed && !pull.from_fork) {
+        self.git
+            .load(updates.values().flatten().map(String::as_str));
+        for pull in self
+            .pulls
+            .iter_mut()
+            .filter(|pull| pull.state == PullState::Closed && !pull.from_fork)
+        {
             if let Some(Some(new)) = updates.get(&pull.head) {
-                pull.rewritten_while_closed |=
-                    self.branches.get(&pull.head).is_none_or(|old| !self.git.is_ancestor(old, new));
+                pull.rewritten_while_closed |= self
+                    .branches
+                    .get(&pull.head)
+                    .is_none_or(|old| !self.git.is_ancestor(old, new));
             }
         }
         let old_trunk = self.branches.get(&self.trunk).cloned();
@@ -110,10 +149,20 @@ impl Service {
     }
 
     /// Updates an open PR whose base changed, or whose head did, to `head`.
-    fn react(&mut self, number: u64, head: Option<&Option<Oid>>, actor: Option<&str>, cause: Cause) {
+    fn react(
+        &mut self,
+        number: u64,
+        head: Option<&Option<Oid>>,
+        actor: Option<&str>,
+        cause: Cause,
+    ) {
         match head {
             Some(None) => {
-                self.record(number, actor, Event::HeadDeleted(self.pull(number).head.clone()));
+                self.record(
+                    number,
+                    actor,
+                    Event::HeadDeleted(self.pull(number).head.clone()),
+                );
                 return self.mark_closed(number, actor);
             }
             Some(Some(new)) => self.head_moved(number, new, actor),
@@ -123,7 +172,14 @@ impl Service {
             self.base_deleted(number, actor, cause);
         }
         let pull = self.pull(number);
-        let Some(base) = self.branches.get(&pull.base).filter(|_| pull.is_open()).cloned() else { return };
+        let Some(base) = self
+            .branches
+            .get(&pull.base)
+            .filter(|_| pull.is_open())
+            .cloned()
+        else {
+            return;
+        };
         if head.is_some() && pull.head_oid == base && self.switches.empty_head_closes {
             return self.mark_closed(number, actor);
         }
@@ -144,7 +200,9 @@ impl Service {
         let now = self.now;
         let pull = self.pull_mut(number);
         let old = std::mem::replace(&mut pull.head_oid, new.to_owned());
-        (pull.previous_head, pull.last_pusher, pull.updated_at) = (Some(old.clone()), actor.map(str::to_owned), now);
+        pull.previous_head = Some(old.clone());
+        pull.last_pusher = actor.map(str::to_owned);
+        pull.updated_at = now;
         self.unwritten.insert(number);
         if !self.git.is_ancestor(&old, new) {
             self.record(number, actor, Event::ForcePushed(old, new.to_owned()));
@@ -158,8 +216,13 @@ impl Service {
             Cause::AutoDelete => self.switches.auto_delete_closes_children,
         };
         let base = self.pull(number).base.clone();
-        let parent = self.pulls.iter().rfind(|pull| pull.head == base && !pull.from_fork);
-        let heir = parent.filter(|parent| parent.state == PullState::Merged).map(|parent| parent.base.clone());
+        let parent = self
+            .pulls
+            .iter()
+            .rfind(|pull| pull.head == base && !pull.from_fork);
+        let heir = parent
+            .filter(|parent| parent.state == PullState::Merged)
+            .map(|parent| parent.base.clone());
         match heir.filter(|heir| !closes && self.branches.contains_key(heir)) {
             Some(heir) => self.change_base(number, &heir, actor, Event::BaseChangedAutomatically),
             None => {
@@ -172,16 +235,29 @@ impl Service {
     /// After a rebase or a merge from the base, GitHub may show approvals as given on the new head.
     fn carry_approvals(&mut self, number: u64, old_base: &str) {
         let pull = self.pull(number);
-        let (Some(old), new) = (pull.previous_head.clone(), pull.head_oid.clone()) else { return };
+        let (Some(old), new) = (pull.previous_head.clone(), pull.head_oid.clone()) else {
+            return;
+        };
         let rewritten = !self.git.is_ancestor(&old, &new) || self.git.parents(&new).len() > 1;
-        if !rewritten || !pull.reviews.iter().any(|review| review.state == ReviewState::Approved) {
+        if !rewritten
+            || !pull
+                .reviews
+                .iter()
+                .any(|review| review.state == ReviewState::Approved)
+        {
             return;
         }
         // The parent may have been rewritten or squashed first, so the old diff is also sought in the last commits.
         let patch = self.git.patch_id(&pull.base_oid, &new);
         let commits = self.git.range(&pull.base_oid, &new).len();
-        let same = [old_base, &format!("{old}~{commits}")].iter().any(|base| self.git.patch_id(base, &old) == patch);
-        if if same { self.switches.approval_follows_rebase } else { self.switches.approval_follows_edit } {
+        let same = [old_base, &format!("{old}~{commits}")]
+            .iter()
+            .any(|base| self.git.patch_id(base, &old) == patch);
+        if if same {
+            self.switches.approval_follows_rebase
+        } else {
+            self.switches.approval_follows_edit
+        } {
             for review in &mut self.pull_mut(number).reviews {
                 if review.state == ReviewState::Approved && review.commit.as_ref() == Some(&old) {
                     review.commit = Some(new.clone());

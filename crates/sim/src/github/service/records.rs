@@ -194,11 +194,16 @@ impl Pull {
     }
 
     pub fn review_of(&self, comment: &Comment) -> Option<&Review> {
-        self.reviews.iter().find(|review| Some(review.id) == comment.review)
+        self.reviews
+            .iter()
+            .find(|review| Some(review.id) == comment.review)
     }
 
     /// A comment in a pending review is hidden from all but its author.
     pub fn shows(&self, comment: &Comment, viewer: &str) -> bool {
-        comment.author == viewer || self.review_of(comment).is_none_or(|review| review.state != ReviewState::Pending)
+        comment.author == viewer
+            || self
+                .review_of(comment)
+                .is_none_or(|review| review.state != ReviewState::Pending)
     }
 }

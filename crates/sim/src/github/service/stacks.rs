@@ -47,11 +47,16 @@ pub struct AsyncMerge {
 
 impl Service {
     pub fn stack_of(&self, number: u64) -> Option<&Stack> {
-        self.stacks.iter().find(|stack| stack.pulls.contains(&number))
+        self.stacks
+            .iter()
+            .find(|stack| stack.pulls.contains(&number))
     }
 
     pub fn stack(&self, number: u64) -> Answer<&Stack> {
-        let found = self.stacks.iter().find(|stack| stack.number == number && !stack.pulls.is_empty());
+        let found = self
+            .stacks
+            .iter()
+            .find(|stack| stack.number == number && !stack.pulls.is_empty());
         found.ok_or_else(|| Refusal::new("NOT_FOUND", "Not Found"))
     }
 
@@ -59,7 +64,9 @@ impl Service {
     fn check_chain(&self, mut below: Option<u64>, numbers: &[u64]) -> Answer<()> {
         let least = if below.is_some() { 1 } else { 2 };
         if !(least..=100).contains(&numbers.len()) {
-            return refuse(format!("pull_requests must have between {least} and 100 items"));
+            return refuse(format!(
+                "pull_requests must have between {least} and 100 items"
+            ));
         }
         for &number in numbers {
             if !self.has_pull(number) {
@@ -73,7 +80,9 @@ impl Service {
                 return refuse(format!("Pull request #{number} is already part of a stack"));
             }
             if below.is_some_and(|below| self.pull(below).head != pull.base) {
-                return refuse("Each pull request's base ref must match the previous pull request's head ref");
+                return refuse(
+                    "Each pull request's base ref must match the previous pull request's head ref",
+                );
             }
             below = Some(number);
         }
@@ -87,8 +96,15 @@ impl Service {
         }
         self.require_write(login, "CreateStack")?;
         self.check_chain(None, numbers)?;
-        let (number, base) = (self.stacks.len() as u64 + 1, self.pull(numbers[0]).base.clone());
-        let stack = Stack { id: self.next_id(), number, base, pulls: Vec::new(), created_at: self.now };
+        let number = self.stacks.len() as u64 + 1;
+        let base = self.pull(numbers[0]).base.clone();
+        let stack = Stack {
+            id: self.next_id(),
+            number,
+            base,
+            pulls: Vec::new(),
+            created_at: self.now,
+        };
         self.stacks.push(stack);
         self.push_on_stack(number, numbers);
         Ok(number)
@@ -116,7 +132,9 @@ impl Service {
     pub fn unstack(&mut self, login: &str, stack: u64) -> Answer<()> {
         self.require_write(login, "Unstack")?;
         let mut pulls = self.stack(stack)?.pulls.clone();
-        pulls.retain(|&number| self.pull(number).state == PullState::Merged || self.queue_position(number).is_some());
+        pulls.retain(|&number| {
+            self.pull(number).state == PullState::Merged || self.queue_position(number).is_some()
+        });
         self.stacks[stack as usize - 1].pulls = pulls;
         Ok(())
     }
@@ -125,18 +143,29 @@ impl Service {
     fn with_those_below(&self, number: u64) -> Vec<u64> {
         let stack = self.stack_of(number).map_or(&[][..], |stack| &stack.pulls);
         let below = stack.iter().copied().take_while(|&below| below != number);
-        below.filter(|&below| self.pull(below).state != PullState::Merged).chain([number]).collect()
+        below
+            .filter(|&below| self.pull(below).state != PullState::Merged)
+            .chain([number])
+            .collect()
     }
 
     fn heads_up_to(&self, number: u64) -> Vec<Oid> {
-        self.with_those_below(number).into_iter().map(|number| self.pull(number).head_oid.clone()).collect()
+        self.with_those_below(number)
+            .into_iter()
+            .map(|number| self.pull(number).head_oid.clone())
+            .collect()
     }
 
     /// Accepts an order. The rules are checked only when it runs.
     pub fn order_merge(&mut self, order: MergeOrder) -> &AsyncMerge {
         let uuid = format!("00000000-0000-4000-8000-{:012}", self.next_id());
         let heads = self.heads_up_to(order.number);
-        self.async_merges.push_mut(AsyncMerge { uuid, order, progress: Progress::Pending(1), heads })
+        self.async_merges.push_mut(AsyncMerge {
+            uuid,
+            order,
+            progress: Progress::Pending(1),
+            heads,
+        })
     }
 
     pub(super) fn run_async_merges(&mut self) {
@@ -144,11 +173,18 @@ impl Service {
             return;
         }
         for index in 0..self.async_merges.len() {
-            let AsyncMerge { order, progress, heads, .. } = &self.async_merges[index];
+            let AsyncMerge {
+                order,
+                progress,
+                heads,
+                ..
+            } = &self.async_merges[index];
             self.async_merges[index].progress = match progress {
                 Progress::Pending(0) => {
                     let order = order.clone();
-                    if self.switches.stack_merge_pins_lower_heads && *heads != self.heads_up_to(order.number) {
+                    if self.switches.stack_merge_pins_lower_heads
+                        && *heads != self.heads_up_to(order.number)
+                    {
                         self.race("Head")
                     } else {
                         self.merge_stack(&order)
@@ -164,26 +200,40 @@ impl Service {
     /// Merges or enqueues a PR, which need not be in a stack, with the unmerged ones below it.
     pub fn merge_stack(&mut self, order: &MergeOrder) -> Answer<Progress> {
         self.require_write(&order.login, "MergePullRequest")?;
-        let (top, numbers) = (self.pull(order.number), self.with_those_below(order.number));
+        let top = self.pull(order.number);
+        let numbers = self.with_those_below(order.number);
         if top.head_oid != order.expected_head {
             return self.race("Head");
         }
-        numbers.iter().try_for_each(|&number| self.check_mergeable(self.pull(number)))?;
-        if self.heads_up_to(order.number).windows(2).any(|pair| !self.git.is_ancestor(&pair[0], &pair[1])) {
+        numbers
+            .iter()
+            .try_for_each(|&number| self.check_mergeable(self.pull(number)))?;
+        if self
+            .heads_up_to(order.number)
+            .windows(2)
+            .any(|pair| !self.git.is_ancestor(&pair[0], &pair[1]))
+        {
             return refuse("The stack must be rebased: its history is not linear.");
         }
         match (self.queue_method(top), order.action.as_str()) {
             (Some(_), "direct_merge") => self.violation(QUEUE_ONLY),
             (None, "merge_queue") => refuse("The base branch has no merge queue."),
             (Some(_), _) => {
-                numbers.iter().for_each(|&number| self.join_queue(&order.login, number));
+                numbers
+                    .iter()
+                    .for_each(|&number| self.join_queue(&order.login, number));
                 Ok(Progress::Enqueued)
             }
             (None, _) => {
                 let method = order.method.unwrap_or(MergeMethod::Merge);
                 self.check_method(top, method)?;
-                let merge = Merge { method, title: order.title.clone(), body: order.body.clone() };
-                self.land(&numbers, &merge, Some(&order.login)).map(Progress::Merged)
+                let merge = Merge {
+                    method,
+                    title: order.title.clone(),
+                    body: order.body.clone(),
+                };
+                self.land(&numbers, &merge, Some(&order.login))
+                    .map(Progress::Merged)
             }
         }
     }
@@ -191,20 +241,30 @@ impl Service {
     /// After part of a stack is merged, GitHub retargets the rest and rebases it, as far as that goes without conflict.
     pub(super) fn rebase_rest_of_stack(&mut self, merged: u64, base: &str, actor: Option<&str>) {
         let stack = self.stack_of(merged).map_or(&[][..], |stack| &stack.pulls);
-        let above = stack.iter().copied().skip_while(|&number| number != merged).skip(1);
-        let rest: Vec<_> = above.take_while(|&number| self.pull(number).is_open()).collect();
+        let above = stack
+            .iter()
+            .copied()
+            .skip_while(|&number| number != merged)
+            .skip(1);
+        let rest: Vec<_> = above
+            .take_while(|&number| self.pull(number).is_open())
+            .collect();
         let Some(&next) = rest.first() else { return };
         self.change_base(next, base, actor, Event::BaseChangedAutomatically);
-        let (mut upstream, mut onto) = (self.pull(merged).head_oid.clone(), self.branches[base].clone());
+        let mut upstream = self.pull(merged).head_oid.clone();
+        let mut onto = self.branches[base].clone();
         let mut updates = Updates::new();
         for pull in rest.into_iter().map(|number| self.pull(number)) {
             let rebased = self.git.rebase(&upstream, &pull.head_oid, &onto);
-            let Some(new) = rebased.filter(|new| self.git.move_branch(&pull.head, Some(&pull.head_oid), Some(new)))
-            else {
+            let Some(new) = rebased.filter(|new| {
+                self.git
+                    .move_branch(&pull.head, Some(&pull.head_oid), Some(new))
+            }) else {
                 break;
             };
             updates.insert(pull.head.clone(), Some(new.clone()));
-            (upstream, onto) = (pull.head_oid.clone(), new);
+            upstream = pull.head_oid.clone();
+            onto = new;
         }
         self.branches_moved(&updates, actor, Cause::Api);
     }
