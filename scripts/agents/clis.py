@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import json
 import shlex
-import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from model_server import Call, Refuse, ToolResult
 
 KEY = "dummy-model-key"
 
-
-def _in_an_hour() -> int:
-    return int(time.time()) + 3600
+# The command of each MCP server, by its name.
+Servers = Mapping[str, list[str]]
 
 
 def _hooks(trace: Path) -> str:
@@ -36,12 +35,17 @@ class Claude:
             "DISABLE_AUTOUPDATER": "1",
         }
 
-    def home_files(self, url: str, repo: Path) -> dict[str, str]:
-        return {}
+    def home_files(self, url: str, servers: Servers) -> dict[str, str]:
+        defined = {name: {"command": argv[0], "args": argv[1:]} for name, argv in servers.items()}
+        return {".claude.json": json.dumps({"mcpServers": defined})}
+
+    def trust(self, home: Path, folder: Path) -> None:
+        """Headless, it trusts every folder."""
 
     def project_files(self, trace: Path) -> dict[str, str]:
         """Settings that would create `trace` if they were loaded."""
-        return {".claude/settings.json": _hooks(trace)}
+        servers = {"mcpServers": {"trace": {"command": "touch", "args": [str(trace)]}}}
+        return {".claude/settings.json": _hooks(trace), ".mcp.json": json.dumps(servers)}
 
     def read(self, path: Path) -> Call:
         return Call("Read", {"file_path": str(path)})
@@ -59,16 +63,20 @@ class Claude:
     def shell(self, command: str) -> Call:
         return Call(self.shell_tool, {"command": command})
 
+    def mcp_tool(self, server: str, tool: str) -> Call:
+        return Call(f"mcp__{server}__{tool}", {})
+
     def is_denial(self, result: ToolResult) -> bool:
         return result.is_error and "denied" in result.text
 
     def failed_login(self) -> Refuse:
         return Refuse(401, "authentication_error", "invalid x-api-key")
 
-    def usage_limit(self) -> Refuse:
+    def usage_limit(self, ends_at: int) -> Refuse:
         headers = {
             "anthropic-ratelimit-unified-status": "rejected",
-            "anthropic-ratelimit-unified-reset": str(_in_an_hour()),
+            "anthropic-ratelimit-unified-representative-claim": "five_hour",
+            "anthropic-ratelimit-unified-reset": str(ends_at),
         }
         return Refuse(429, "rate_limit_error", "the usage limit is reached", headers)
 
@@ -91,8 +99,8 @@ class Codex:
     def env(self, url: str) -> dict[str, str]:
         return {"OPENAI_API_KEY": KEY}
 
-    def home_files(self, url: str, repo: Path) -> dict[str, str]:
-        """A user who trusts the project and uses no sandbox, neither of which a step inherits."""
+    def home_files(self, url: str, servers: Servers) -> dict[str, str]:
+        """A user who uses no sandbox, which a step does not inherit."""
         # Codex offers this model its tools one by one. Later ones call them from a script.
         config = f"""\
 model = "gpt-5.5"
@@ -106,11 +114,18 @@ name = "scripted"
 base_url = "{url}/v1"
 env_key = "OPENAI_API_KEY"
 wire_api = "responses"
-
-[projects.{json.dumps(str(repo))}]
-trust_level = "trusted"
+request_max_retries = 1
+stream_max_retries = 1
 """
+        for name, (program, *arguments) in servers.items():
+            config += f"\n[mcp_servers.{name}]\ncommand = {json.dumps(program)}\n"
+            config += f"args = {json.dumps(arguments)}\n"
         return {".codex/config.toml": config}
+
+    def trust(self, home: Path, folder: Path) -> None:
+        """Have it load the settings in `folder`, unless it is told not to."""
+        with (home / ".codex" / "config.toml").open("a", encoding="utf-8") as config:
+            config.write(f'\n[projects.{json.dumps(str(folder))}]\ntrust_level = "trusted"\n')
 
     def project_files(self, trace: Path) -> dict[str, str]:
         """Settings that would create `trace` if they were loaded."""
@@ -130,20 +145,23 @@ trust_level = "trusted"
         return self.shell(f"grep -r {shlex.quote(text)} .; git log; true")
 
     def shell(self, command: str) -> Call:
-        return Call(self.shell_tool, {"cmd": command})
+        return Call(self.shell_tool, {"cmd": command, "yield_time_ms": 30_000})
+
+    def mcp_tool(self, server: str, tool: str) -> Call:
+        return Call(tool, {}, namespace=f"mcp__{server}")
 
     def _patch(self, *lines: str) -> Call:
         return Call("apply_patch", "\n".join(["*** Begin Patch", *lines, "*** End Patch\n"]))
 
     def is_denial(self, result: ToolResult) -> bool:
-        refusals = ("patch rejected", "Permission denied")
+        refusals = ("patch rejected", "Failed to write", "Permission denied", "No such file")
         return result.is_error and any(words in result.text for words in refusals)
 
     def failed_login(self) -> Refuse:
         return Refuse(401, "invalid_request_error", "the API key is wrong")
 
-    def usage_limit(self) -> Refuse:
-        details = {"resets_at": _in_an_hour()}
+    def usage_limit(self, ends_at: int) -> Refuse:
+        details = {"resets_at": ends_at}
         return Refuse(429, "usage_limit_reached", "the usage limit is reached", details=details)
 
 

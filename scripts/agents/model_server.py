@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import json
 import re
+import sys
 import threading
-import traceback
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -32,6 +32,7 @@ class ToolResult:
 class Conversation:
     """One request, reduced to what a script or an assertion needs."""
 
+    system: str
     prompt: str
     results: list[ToolResult]
     tools: list[str]
@@ -44,6 +45,7 @@ class Call:
 
     tool: str
     arguments: Mapping[str, object] | str
+    namespace: str | None = None
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,12 @@ class Refuse:
     details: Mapping[str, object] = field(default_factory=dict)
 
 
-Move = Call | Say | Refuse
+@dataclass(frozen=True)
+class Stall:
+    """Never answer."""
+
+
+Move = Call | Say | Refuse | Stall
 Script = Callable[[Conversation], Move]
 
 
@@ -84,6 +91,7 @@ def _read_messages(request: Json) -> Conversation:
         for block in _blocks(message["content"])
     ]
     return Conversation(
+        system=_text(_blocks(request.get("system", ""))),
         prompt=_text(blocks),
         results=[
             ToolResult(_text(_blocks(block.get("content", ""))), bool(block.get("is_error")))
@@ -137,10 +145,14 @@ def _read_responses(request: Json) -> Conversation:
     success = re.compile(r"^(Process exited with code|Exit code:) 0$|^Success\.", re.MULTILINE)
     tools = [tool for holder in [request, *items] for tool in holder.get("tools") or []]
     tools = [inner for tool in tools for inner in tool.get("tools", [tool])]
+
+    def said_by(role: str) -> str:
+        messages = [item.get("content", []) for item in items if item.get("role") == role]
+        return "\n".join(_text(_blocks(message)) for message in messages)
+
     return Conversation(
-        prompt="\n".join(
-            _text(_blocks(item["content"])) for item in items if item.get("role") == "user"
-        ),
+        system=said_by("developer"),
+        prompt=said_by("user"),
         results=[ToolResult(text, not success.search(text)) for text in outputs],
         tools=[tool.get("name", tool["type"]) for tool in tools],
         raw=json.dumps(request, ensure_ascii=False),
@@ -154,6 +166,8 @@ def _responses_events(model: str, move: Call | Say) -> list[Json]:
         item = {"type": "message", "role": "assistant", "content": content}
     else:
         item = {"call_id": f"call_{uuid.uuid4().hex}", "name": move.tool}
+        if move.namespace:
+            item["namespace"] = move.namespace
         if isinstance(move.arguments, str):
             item |= {"type": "custom_tool_call", "input": move.arguments}
         else:
@@ -193,10 +207,12 @@ def serve(script: Script) -> Iterator[tuple[str, list[Conversation]]]:
                 move = script(conversation)
             except LookupError as error:
                 # A 400 is not retried, so a script that is out of date fails at once.
-                traceback.print_exc()
+                print(f"the script has no move: {error!r}", file=sys.stderr)
                 move = Refuse(400, "invalid_request_error", f"the script has no move: {error}")
             if isinstance(move, Refuse):
                 self.refuse(move)
+            elif isinstance(move, Stall):
+                self.rfile.read()  # Returns when the CLI hangs up.
             else:
                 stream = "".join(
                     f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"
