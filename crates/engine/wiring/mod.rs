@@ -1,6 +1,6 @@
 //! Picks the forge, tracker and agent that a config names.
 
-#[cfg(feature = "hosted")]
+#[cfg_attr(not(feature = "hosted"), path = "no_hosted.rs")]
 mod hosted;
 
 use std::sync::Arc;
@@ -9,14 +9,26 @@ use std::time::Duration;
 use qrspi_agent::{AgentProgram, ClaudeAgent, CodexAgent, CommandAgent, Launcher};
 use qrspi_git::{Login, Repo};
 use qrspi_local::{CommandTracker, LocalTracker};
-use qrspi_model::{Agent, AgentKind, Error, Forge, Result, Tracker};
+use qrspi_model::{Agent, AgentKind, Cancel, Env, Error, Forge, Result, TokenSource, Tracker};
 
-#[cfg(feature = "hosted")]
 pub(crate) use self::hosted::hosted_forge;
+use crate::Config;
 use crate::config::{CONFIG_PATH, ForgeKind, TrackerKind};
-use crate::{Builder, Config};
 
 const TRACKER_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// What the program that runs the engine gives to a forge or a tracker.
+#[cfg_attr(
+    not(feature = "hosted"),
+    expect(dead_code, reason = "only a hosted service takes a token, or warns")
+)]
+pub(crate) struct Host {
+    pub env: Env,
+    /// The hosted forge's token, in place of any in `env`.
+    pub tokens: Option<Arc<dyn TokenSource>>,
+    pub warn: Arc<dyn Fn(String) + Send + Sync>,
+    pub cancel: Cancel,
+}
 
 /// A forge on a server.
 pub(crate) struct Hosted {
@@ -24,63 +36,39 @@ pub(crate) struct Hosted {
     /// The repository's web page.
     pub url: String,
     pub forge: Arc<dyn Forge>,
-    /// Its issues as a tracker, where qrspi can use them so.
-    pub issues: Option<Arc<dyn Tracker>>,
     /// The forge's token for git, if there is one.
     pub login: Option<Login>,
-}
-
-/// With no way to tell a hosted forge's address, a remote is not taken for a plain one unless the config says so.
-#[cfg(not(feature = "hosted"))]
-pub(crate) fn hosted_forge(
-    _: &Builder,
-    config: &Config,
-    urls: &[String],
-) -> Result<Option<Hosted>> {
-    match config.forge.kind {
-        Some(ForgeKind::Local) => Ok(None),
-        None if urls.is_empty() => Ok(None),
-        _ => Err(Error::usage("this build of qrspi has no hosted forges")
-            .hint("enable its `hosted` feature, give it a forge of your own, or set `forge.kind = \"local\"`")),
-    }
+    /// The forge as the registry gave it, for a tracker that is part of it.
+    #[cfg(feature = "hosted")]
+    service: qrspi_hosted::HostedForge,
 }
 
 pub(crate) fn tracker(
-    builder: &Builder,
+    host: &Host,
     config: &Config,
     repo: &Arc<Repo>,
     hosted: Option<&Hosted>,
 ) -> Result<Arc<dyn Tracker>> {
-    let unfit = |why: &str, hint: &str| Error::usage(format!("{CONFIG_PATH}: {why}")).hint(hint);
     match config.tracker.kind {
         TrackerKind::Local => Ok(Arc::new(LocalTracker::new(repo.clone()))),
-        TrackerKind::Command if config.tracker.command.is_empty() => Err(unfit(
-            "the tracker has no `command`",
-            "set it under [tracker], like [\"./my-tracker\"]",
-        )),
-        TrackerKind::Command => Ok(Arc::new(CommandTracker {
-            command: config.tracker.command.clone(),
-            dir: repo.checkout().into(),
-            env: builder.env.clone(),
-            timeout: TRACKER_TIMEOUT,
-            cancel: builder.cancel.clone(),
-        })),
-        TrackerKind::Github => hosted
-            .and_then(|hosted| hosted.issues.clone())
-            .ok_or_else(|| {
-                unfit(
-                    "GitHub's issues can be the tracker only where GitHub is the forge",
-                    "change `tracker.kind` or `forge.kind`",
-                )
-            }),
-        #[cfg(feature = "hosted")]
-        TrackerKind::Linear => hosted::linear(builder, config),
-        #[cfg(not(feature = "hosted"))]
-        TrackerKind::Linear => Err(unfit(
-            "this build of qrspi has no Linear",
-            "enable its `hosted` feature",
-        )),
+        TrackerKind::Command => command_tracker(host, config, repo),
+        TrackerKind::Github => hosted::tracker("github", host, config, hosted),
+        TrackerKind::Linear => hosted::tracker("linear", host, config, hosted),
     }
+}
+
+fn command_tracker(host: &Host, config: &Config, repo: &Repo) -> Result<Arc<dyn Tracker>> {
+    if config.tracker.command.is_empty() {
+        let message = format!("{CONFIG_PATH}: the tracker has no `command`");
+        return Err(Error::usage(message).hint("set it under [tracker], like [\"./my-tracker\"]"));
+    }
+    Ok(Arc::new(CommandTracker {
+        command: config.tracker.command.clone(),
+        dir: repo.checkout().into(),
+        env: host.env.clone(),
+        timeout: TRACKER_TIMEOUT,
+        cancel: host.cancel.clone(),
+    }))
 }
 
 pub(crate) fn agent(
@@ -89,8 +77,8 @@ pub(crate) fn agent(
     repo: &Repo,
     launcher: Arc<Launcher>,
 ) -> Arc<dyn Agent> {
-    // The config's command is that of its own kind of agent. Where a pipeline names another, that has its usual
-    // program.
+    // The config's command is that of its own kind of agent. Where a pipeline names another, that
+    // has its usual program.
     let command = if kind == config.agent.kind() {
         config.agent.command.clone()
     } else {

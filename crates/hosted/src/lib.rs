@@ -1,19 +1,25 @@
-//! What qrspi reaches over HTTP: the forges [`github::GitHub`] and [`gitea::Gitea`], and the trackers
-//! [`linear::Linear`] and [`github::Issues`].
+//! What qrspi reaches over HTTP: the forges [`github::GitHub`] and [`gitea::Gitea`], and the
+//! trackers [`linear::Linear`] and [`github::Issues`].
 //!
-//! Each implements the model's blocking traits, and a forge is built from [`Settings`]. The work runs on a private
-//! runtime, so a client can be built, called and dropped inside a host's own. [`Remote`] finds the repository in a git
-//! URL.
+//! [`registry`] finds a service by its name or by a remote's host, and connects to it. Everything
+//! about one service is in its folder.
+//!
+//! Each client implements the model's blocking traits. Its requests run on a private runtime, so it
+//! can be built, called and dropped inside a host's own.
 
+mod authors;
 pub mod gitea;
 pub mod github;
+mod http;
 pub mod linear;
-mod paging;
+mod placeholder;
+pub mod registry;
 mod remote;
+mod service;
 mod settings;
-mod stand_in;
 mod text;
-mod transport;
 
+pub use self::http::{HttpError, Network, Warn};
 pub use remote::Remote;
-pub use settings::{Network, Settings};
+pub use service::{Connection, ForgeConfig, GitLogin, HostedForge, StatusNames, TrackerConfig};
+pub use settings::Settings;

@@ -1,6 +1,6 @@
 //! Finds a repository's server, owner and name in a git remote's URL.
 
-use url::Url;
+use gix_url::Scheme;
 
 /// A repository on a server. It keeps no user name or password, so it is safe to show.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -11,7 +11,8 @@ pub struct Remote {
     pub host: String,
     /// The port, unless it is the scheme's default.
     pub port: Option<u16>,
-    /// The path before the owner, such as `/gitea`, where the server is not at the root; else empty.
+    /// The path before the owner, such as `/gitea`, where the server is not at the root; else
+    /// empty.
     pub prefix: String,
     /// The person or organisation that owns the repository.
     pub owner: String,
@@ -20,38 +21,36 @@ pub struct Remote {
 }
 
 impl Remote {
-    /// Reads `https://host/owner/repo.git`, `ssh://git@host:22/owner/repo` or `git@host:owner/repo`. Anything else,
-    /// such as a local path, is `None`.
+    /// Reads `https://host/owner/repo.git`, `ssh://git@host:22/owner/repo` or
+    /// `git@host:owner/repo`. Anything else, such as a local path, is `None`.
     pub fn parse(url: &str) -> Option<Self> {
-        let text = url.trim();
-        let url = if text.contains("://") {
-            Url::parse(text).ok()?
-        } else {
-            let host_end = text
-                .find("]:")
-                .map(|at| at + 1)
-                .or_else(|| text.find(':'))?;
-            let host = &text[..host_end];
-            let path = &text[host_end + 1..];
-            // Git takes a slash before the colon, or a drive letter, for a local path.
-            if host.contains('/') || host.len() < 2 {
-                return None;
-            }
-            Url::parse(&format!("ssh://{host}/{}", path.trim_start_matches('/'))).ok()?
-        };
-        let scheme = match url.scheme() {
-            "git+ssh" | "ssh+git" => "ssh",
-            scheme @ ("https" | "http" | "ssh" | "git") => scheme,
-            _ => return None,
-        };
-        let path = url.path().trim_end_matches('/');
-        let (rest, repo) = path.strip_suffix(".git").unwrap_or(path).rsplit_once('/')?;
+        let url = gix_url::parse(without_login(url.trim()).as_str()).ok()?;
+        if !matches!(
+            url.scheme,
+            Scheme::Http | Scheme::Https | Scheme::Ssh | Scheme::Git
+        ) {
+            return None;
+        }
+        let host = url.host()?.to_ascii_lowercase();
+        let is_drive_letter = host.len() < 2 && url.serialize_alternative_form;
+        if is_drive_letter {
+            return None;
+        }
+
+        let path = std::str::from_utf8(url.path_query_fragment().path).ok()?;
+        let path = format!("/{}", path.trim_matches('/'));
+        let path = path.strip_suffix(".git").unwrap_or(&path);
+        let (rest, repo) = path.rsplit_once('/')?;
         let (prefix, owner) = rest.rsplit_once('/')?;
-        let host = url.host_str()?.to_ascii_lowercase();
-        (!owner.is_empty() && !repo.is_empty()).then(|| Self {
-            scheme: scheme.into(),
+        if owner.is_empty() || repo.is_empty() {
+            return None;
+        }
+        Some(Self {
+            scheme: url.scheme.as_str().into(),
             host,
-            port: url.port(),
+            port: url
+                .port
+                .filter(|port| Some(*port) != url.scheme.default_port()),
             prefix: prefix.into(),
             owner: owner.into(),
             repo: repo.into(),
@@ -60,14 +59,31 @@ impl Remote {
 
     /// The server's likely web address. An SSH port says nothing of the web's, so it is left out.
     pub fn web_url(&self) -> String {
-        match (self.scheme.as_str(), self.host.as_str()) {
-            (_, "ssh.github.com") => "https://github.com".into(),
-            (scheme @ ("http" | "https"), host) => {
-                let port = self.port.map(|port| format!(":{port}")).unwrap_or_default();
-                format!("{scheme}://{host}{port}{}", self.prefix)
-            }
-            (_, host) => format!("https://{host}"),
+        let Self {
+            scheme,
+            host,
+            prefix,
+            ..
+        } = self;
+        match (scheme.as_str(), self.port) {
+            ("http" | "https", Some(port)) => format!("{scheme}://{host}:{port}{prefix}"),
+            ("http" | "https", None) => format!("{scheme}://{host}{prefix}"),
+            _ => format!("https://{host}"),
         }
+    }
+}
+
+/// `url` without its user name and password. Git takes some logins that `gix_url` does not, such
+/// as one with a bare `%`, or one before an IPv6 address in the scp form.
+fn without_login(url: &str) -> String {
+    let (scheme, rest, host_ends_at) = match url.split_once("://") {
+        Some((scheme, rest)) => (format!("{scheme}://"), rest, '/'),
+        None => (String::new(), url, ':'),
+    };
+    let authority = rest.split(['/', host_ends_at]).next().unwrap_or_default();
+    match authority.rfind('@') {
+        Some(at) => format!("{scheme}{}", &rest[at + 1..]),
+        None => url.into(),
     }
 }
 
@@ -86,8 +102,8 @@ mod tests {
             ("git@github.com:acme/widgets.git", "https://github.com"),
             ("example.com:/acme/widgets", "https://example.com"),
             (
-                "ssh://git@ssh.github.com:443/acme/widgets.git",
-                "https://github.com",
+                "https://example.com:443/acme/widgets?a=b#c",
+                "https://example.com",
             ),
             (
                 "ssh://git@example.com:2222/acme/widgets",
@@ -107,6 +123,28 @@ mod tests {
             );
             assert!(!format!("{remote:?}").contains("hunter2"));
         }
+    }
+
+    /// A remote that is not understood is taken for a plain one, with no forge.
+    #[test]
+    fn an_unescaped_login_does_not_hide_the_server() {
+        let mut missed = Vec::new();
+        for login in [
+            "me@example.com:pw",
+            "me:50%off",
+            "me:a b",
+            "me:a[b]^|",
+            "me:%ff",
+            "me:é",
+            ":pw",
+            "me:",
+        ] {
+            let remote = Remote::parse(&format!("https://{login}@github.com/acme/widgets.git"));
+            if remote.is_none_or(|remote| remote.web_url() != "https://github.com") {
+                missed.push(login);
+            }
+        }
+        assert_eq!(missed, [""; 0]);
     }
 
     #[test]

@@ -3,13 +3,14 @@
 use qrspi_model::{Error, Result, Timestamp};
 use serde::{Deserialize, Deserializer};
 
-/// GitHub refuses a body of more than 65,536 characters.
+/// The strictest forge refuses a body of more than 65,536 characters.
 const LONGEST_BODY: usize = 60_000;
 const LONGEST_LAST_LINE: usize = 1_000;
 const CUT: &str = "\n\n*(cut short: the forge takes no more)*\n\n";
 
-/// `body`, cut to a length that a forge takes. Its last line stays, since that may close a marked section.
-pub(crate) fn capped(body: &str) -> String {
+/// `body`, cut to a length that a forge takes. Its last line stays, since that may close a marked
+/// section.
+pub(crate) fn truncate_body(body: &str) -> String {
     if body.len() <= LONGEST_BODY {
         return body.into();
     }
@@ -30,7 +31,7 @@ pub(crate) fn subject_and_body(message: &str) -> (&str, &str) {
 }
 
 /// `text` as one segment of a URL's path, or one value in its query.
-pub(crate) fn escaped(text: &str) -> String {
+pub(crate) fn url_encode(text: &str) -> String {
     url::form_urlencoded::byte_serialize(text.as_bytes())
         .collect::<String>()
         .replace('+', "%20")
@@ -80,11 +81,11 @@ mod tests {
     #[test]
     fn a_long_body_is_cut_between_characters_and_keeps_its_last_line() {
         for lead in ["", "a", "ab"] {
-            let body = capped(&format!("{lead}{}\n<!-- end -->\n", "€".repeat(30_000)));
+            let body = truncate_body(&format!("{lead}{}\n<!-- end -->\n", "€".repeat(30_000)));
             assert!((LONGEST_BODY - 3..=LONGEST_BODY).contains(&body.len()));
             assert!(body.ends_with("\n<!-- end -->"));
         }
-        assert!(capped(&"x".repeat(100_000)).len() <= LONGEST_BODY);
-        assert_eq!(capped("short\n"), "short\n");
+        assert!(truncate_body(&"x".repeat(100_000)).len() <= LONGEST_BODY);
+        assert_eq!(truncate_body("short\n"), "short\n");
     }
 }

@@ -1,14 +1,15 @@
 //! Who can write to the repository.
 //!
-//! Gitea tells only an administrator another account's permission. Anyone may list the possible assignees, who are the
-//! writers and also, in an organisation, the members of teams that merely read pull requests.
+//! Gitea tells only an administrator another account's permission. Anyone may list the possible
+//! assignees, who are the writers and also, in an organisation, the members of teams that merely
+//! read pull requests.
 
 use qrspi_model::{Error, ErrorKind, Result, Survey};
 use serde_json::Value;
 
-use super::Gitea;
 use super::records::{Branch, Team, User};
-use crate::text::{escaped, team_parts};
+use super::{API, Gitea};
+use crate::text::{team_parts, url_encode};
 
 /// The accounts that may be writers.
 pub(super) struct Roster {
@@ -21,7 +22,7 @@ fn is_write(permission: &str) -> bool {
     matches!(permission, "write" | "admin" | "owner")
 }
 
-fn has(users: &[User], login: &str) -> bool {
+fn includes(users: &[User], login: &str) -> bool {
     users
         .iter()
         .any(|user| user.login.eq_ignore_ascii_case(login))
@@ -33,22 +34,21 @@ impl Gitea {
         if let Some(login) = self.viewer.get() {
             return Ok(login);
         }
-        let user: User = self.get("/user").map_err(|error| match error.kind {
-            ErrorKind::Failed if error.message.contains("scope") => {
-                error.hint(super::SERVICE.login_hint)
-            }
-            _ => error,
-        })?;
+        let reply = self.fetch("/user")?;
+        if reply.status == 403 && reply.mentions("scope") {
+            return Err(reply.error().hint(API.login_hint));
+        }
+        let user: User = self.check_status(reply)?.parse()?;
         Ok(self.viewer.get_or_init(|| user.login))
     }
 
     pub(super) fn roster(&self) -> Result<Roster> {
         let assignees = self
-            .list::<User>(&self.at("/assignees"))?
+            .list::<User>(&self.repo_path("/assignees"))?
             .into_iter()
             .map(|user| user.login)
             .collect();
-        let teams: Vec<Team> = match self.fetch(&self.at("/teams"))? {
+        let teams: Vec<Team> = match self.fetch(&self.repo_path("/teams"))? {
             // A person's repository has no teams.
             reply if reply.status == 405 => Vec::new(),
             reply => reply.parse()?,
@@ -78,42 +78,53 @@ impl Gitea {
         let Some(teams) = &roster.writing_teams else {
             return Ok(true);
         };
-        let reply =
-            self.fetch(&self.at(format_args!("/collaborators/{}/permission", escaped(login))))?;
-        let is_told = reply.status != 403;
-        if is_told
+        let reply = self
+            .fetch(&self.repo_path(format!("/collaborators/{}/permission", url_encode(login))))?;
+        let is_permission_shown = reply.status != 403;
+        if is_permission_shown
             && reply.ok()?.json["permission"]
                 .as_str()
                 .is_some_and(is_write)
         {
             return Ok(true);
         }
-        let mut is_sure = true;
-        // That answer leaves out what a team was granted section by section, so such teams are looked at either way.
-        for team in teams
-            .iter()
-            .filter(|team| !(is_told && is_write(&team.permission)))
-        {
-            let membership = if team.permission == "owner" {
-                let reply = self.fetch(&format!(
-                    "/users/{}/orgs/{}/permissions",
-                    escaped(login),
-                    escaped(&self.owner)
-                ))?;
-                reply.json["is_owner"].as_bool()
-            } else {
-                self.team(team.id)?.map(|members| has(&members, login))
-            };
-            if membership == Some(true) {
-                return Ok(true);
+        // That answer leaves out what a team was granted section by section, so such teams are
+        // looked at either way.
+        let mut saw_every_team = true;
+        for team in teams {
+            if is_permission_shown && is_write(&team.permission) {
+                continue;
             }
-            is_sure &= membership.is_some();
+            match self.is_member(team, login)? {
+                Some(true) => return Ok(true),
+                Some(false) => {}
+                None => saw_every_team = false,
+            }
         }
-        if is_sure && (is_told || !has(&self.pages(&self.at("/collaborators"))?, login)) {
+        if saw_every_team && (is_permission_shown || !self.is_collaborator(login)?) {
             return Ok(false);
         }
-        Err(Error::refused("Gitea does not show that to this account; add it to every team that can write here")
-            .hint("for people who are collaborators in their own right, it must also administer the repository"))
+        let message =
+            "Gitea does not show that to this account; add it to every team that can write here";
+        let hint = "for people who are collaborators in their own right, it must also \
+            administer the repository";
+        Err(Error::refused(message).hint(hint))
+    }
+
+    /// Whether `login` is in `team`. `None` if Gitea does not show that to this account.
+    fn is_member(&self, team: &Team, login: &str) -> Result<Option<bool>> {
+        if team.permission == "owner" {
+            let login = url_encode(login);
+            let org = url_encode(&self.owner);
+            let reply = self.fetch(&format!("/users/{login}/orgs/{org}/permissions"))?;
+            return Ok(reply.json["is_owner"].as_bool());
+        }
+        Ok(self.team(team.id)?.map(|members| includes(&members, login)))
+    }
+
+    fn is_collaborator(&self, login: &str) -> Result<bool> {
+        let collaborators = self.pages(&self.repo_path("/collaborators"))?;
+        Ok(includes(&collaborators, login))
     }
 
     /// A team's members, which only they and the organisation's owners may see.
@@ -131,7 +142,7 @@ impl Gitea {
             Error::usage("it does not exist, or this account may not see its members")
                 .hint("check its name, and add the account to it; or name people in `approvers`")
         };
-        let teams = match self.pages::<Team>(&format!("/orgs/{}/teams", escaped(org))) {
+        let teams = match self.pages::<Team>(&format!("/orgs/{}/teams", url_encode(org))) {
             Err(error) if error.kind == ErrorKind::Refused => return Err(unseen()),
             teams => teams?,
         };
@@ -149,14 +160,14 @@ impl Gitea {
 
     /// A branch's protection. A branch that does not exist has none.
     pub(super) fn branch(&self, name: &str) -> Result<Branch> {
-        let path: Vec<_> = name.split('/').map(escaped).collect();
-        match self.fetch(&self.at(format_args!("/branches/{}", path.join("/"))))? {
+        let path: Vec<_> = name.split('/').map(url_encode).collect();
+        match self.fetch(&self.repo_path(format!("/branches/{}", path.join("/"))))? {
             reply if reply.status == 404 => Ok(Branch::default()),
             reply => reply.parse(),
         }
     }
 
-    pub(super) fn look_around(&self, trunk: &str) -> Result<Survey> {
+    pub(super) fn read_survey(&self, trunk: &str) -> Result<Survey> {
         let repository = self.repository()?;
         let viewer = self.viewer()?;
         let branch = match self.branch(trunk) {
@@ -170,7 +181,7 @@ impl Gitea {
         let roster = self.roster()?;
         let rule = &branch.effective_branch_protection_name;
         let rule = if repository.permissions.admin && !rule.is_empty() {
-            self.get(&self.at(format_args!("/branch_protections/{}", escaped(rule))))?
+            self.get(&self.repo_path(format!("/branch_protections/{}", url_encode(rule))))?
         } else {
             Value::Null
         };

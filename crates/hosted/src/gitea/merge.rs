@@ -1,18 +1,41 @@
 //! Merging.
 
-use http::Method;
+use crate::http::{Method, Reply};
 use qrspi_model::{Error, MergeOutcome, MergeRequest, Result};
 use serde_json::json;
 
 use super::Gitea;
+use super::records::Pull;
 use crate::text::subject_and_body;
-use crate::transport::lock;
 
-/// Gitea tests a PR again whenever its head or base moves, and merges nothing meanwhile. This waits about ten seconds.
+/// Gitea tests a PR again whenever its head or base moves, and merges nothing meanwhile. This waits
+/// about ten seconds.
 const RETRIES: u32 = 7;
 
+/// Why Gitea did not merge. Only its wording tells these apart.
+enum Refusal {
+    /// The base's rules want the head to be up to date.
+    Behind,
+    /// The PR has just changed, or is being tested. Looking again may settle it.
+    NotReady,
+    Other,
+}
+
+impl Refusal {
+    fn of(reply: &Reply) -> Self {
+        let not_ready = ["try again later", "out of date", "already merged"];
+        if reply.mentions("behind the base") {
+            Self::Behind
+        } else if not_ready.iter().any(|phrase| reply.mentions(phrase)) {
+            Self::NotReady
+        } else {
+            Self::Other
+        }
+    }
+}
+
 impl Gitea {
-    pub(super) fn land(&self, request: &MergeRequest) -> Result<MergeOutcome> {
+    pub(super) fn merge_pr(&self, request: &MergeRequest) -> Result<MergeOutcome> {
         let method = match request.method {
             Some(method) => method,
             None => *self.repository()?.methods().first().ok_or_else(|| {
@@ -22,51 +45,68 @@ impl Gitea {
         };
         let (subject, body) = subject_and_body(&request.message);
         let order = json!({
-            "Do": method, "head_commit_id": request.head, "MergeTitleField": subject, "MergeMessageField": body,
+            "Do": method,
+            "head_commit_id": request.head,
+            "MergeTitleField": subject,
+            "MergeMessageField": body,
             "delete_branch_after_merge": false,
         });
-        let path = self.at(format_args!("/pulls/{}/merge", request.pr.number));
+        let path = self.repo_path(format!("/pulls/{}/merge", request.pr.number));
         let mut tries = 0;
         loop {
-            // Gitea takes an expected head but no expected base, so the base is read at the last moment.
+            // Gitea takes an expected head but no expected base, so the base is read at the last
+            // moment.
             let now = self.pull(&request.pr)?;
-            if now.head.sha != request.head.as_str() {
-                return Err(Error::stale(format!(
-                    "its head is no longer {}",
-                    request.head.short()
-                )));
-            } else if now.base.label != request.base {
-                return Err(Error::stale(format!(
-                    "its base is {}, not {}",
-                    now.base.label, request.base
-                )));
-            } else if now.merged {
-                return Ok(MergeOutcome::Merged);
-            } else if !now.is_open() {
-                return Err(Error::stale("it was closed"));
-            } else if request.expected.iter().any(|number| *number != now.number) {
-                return Err(Error::stale(
-                    "the PRs that would merge with it are not the expected ones",
-                ));
+            if let Some(outcome) = check_unchanged(request, &now)? {
+                return Ok(outcome);
             }
             let reply = self.send(Method::POST, &path, Some(order.clone()))?;
             if reply.is_success() {
                 return Ok(MergeOutcome::Merged);
             }
-            let words = reply.words();
-            let says = |sign: &str| words.to_ascii_lowercase().contains(sign);
-            if says("behind the base") {
-                lock(&self.behind).insert(now.number, request.head.clone());
-                return Err(Error::stale(words));
-            } else if !(says("try again later") || says("out of date") || says("already merged")) {
-                return Err(reply.error());
-            } else if tries == RETRIES {
-                return Err(
-                    Error::stale("Gitea is still testing it, or it has a conflict").because(words),
-                );
+            match Refusal::of(&reply) {
+                Refusal::Behind => {
+                    self.behind.lock().insert(now.number, request.head.clone());
+                    return Err(Error::stale(reply.message()));
+                }
+                Refusal::NotReady if tries == RETRIES => {
+                    let error = Error::stale("Gitea is still testing it, or it has a conflict");
+                    return Err(error.because(reply.message()));
+                }
+                Refusal::NotReady => {}
+                Refusal::Other => return Err(reply.error()),
             }
             self.transport.back_off(tries)?;
             tries += 1;
         }
     }
+}
+
+/// Fails unless merging `now` would do just what was asked. Gives the outcome if there is nothing
+/// left to do.
+fn check_unchanged(request: &MergeRequest, now: &Pull) -> Result<Option<MergeOutcome>> {
+    if now.head.sha != request.head.as_str() {
+        return Err(Error::stale(format!(
+            "its head is no longer {}",
+            request.head.short()
+        )));
+    }
+    if now.base.label != request.base {
+        return Err(Error::stale(format!(
+            "its base is {}, not {}",
+            now.base.label, request.base
+        )));
+    }
+    if now.merged {
+        return Ok(Some(MergeOutcome::Merged));
+    }
+    if !now.is_open() {
+        return Err(Error::stale("it was closed"));
+    }
+    if request.expected.iter().any(|number| *number != now.number) {
+        return Err(Error::stale(
+            "the PRs that would merge with it are not the expected ones",
+        ));
+    }
+    Ok(None)
 }

@@ -134,8 +134,8 @@ impl Pull {
     }
 }
 
-/// `title` as that of a draft, or not.
-pub(super) fn titled(title: &str, draft: bool) -> String {
+/// `title`, with the prefix that marks a draft if `draft` is set.
+pub(super) fn with_draft_prefix(title: &str, draft: bool) -> String {
     if draft {
         format!("{} {title}", DRAFT_PREFIXES[0])
     } else {

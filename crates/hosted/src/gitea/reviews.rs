@@ -10,7 +10,7 @@ const ACTIONS_USER: i64 = -2;
 const LAPSE_MESSAGE: &str = "New commits pushed, approval review dismissed automatically";
 const THREAD: &str = "thread-";
 
-/// Who `user` is. Nobody can write yet, or is the viewer.
+/// Who `user` is. `can_write` and `is_viewer` are false, for the caller to fill in.
 pub(super) fn author(user: Option<&User>) -> Author {
     let login = user.map_or("Ghost", |user| &user.login).into();
     Author {
@@ -31,7 +31,8 @@ pub(super) fn comment(event: &Event) -> Comment {
     }
 }
 
-/// The submitted reviews, oldest first. The timeline has the time of submission, and the text as it was last edited.
+/// The submitted reviews, oldest first. The timeline has the time of submission, and the text as it
+/// was last edited.
 pub(super) fn reviews(records: &[records::Review], events: &[Event]) -> Vec<Review> {
     let event_of = |kind: &str, id| {
         events
@@ -41,44 +42,51 @@ pub(super) fn reviews(records: &[records::Review], events: &[Event]) -> Vec<Revi
     let mut submitted: Vec<_> = records
         .iter()
         .filter(|review| review.is_submitted())
-        .map(|it| (it, event_of("review", it.id)))
+        .map(|review| (review, event_of("review", review.id)))
         .collect();
     submitted.sort_by_key(|(review, event)| {
         event.map_or((review.submitted_at, u64::MAX), |event| {
             (event.created_at, event.id)
         })
     });
-    let convert = |(index, &(review, event)): (usize, &(&records::Review, Option<&Event>))| {
-        let dismissal = event_of("dismiss_review", review.id);
-        // Gitea also marks a verdict as dismissed, with no event, when its author gives another.
+    let mut reviews = Vec::new();
+    for (index, &(review, event)) in submitted.iter().enumerate() {
         let is_replaced = submitted[index + 1..]
             .iter()
             .any(|(later, _)| later.is_verdict() && later.user_id() == review.user_id());
-        let is_dismissed = review.dismissed && (dismissal.is_some() || !is_replaced);
-        let is_lapsed = dismissal.is_some_and(|event| event.body.starts_with(LAPSE_MESSAGE));
-        let state = match (review.state.as_str(), is_dismissed) {
-            ("APPROVED", false) => ReviewState::Approved,
-            ("APPROVED", true) if is_lapsed => ReviewState::Lapsed,
-            ("REQUEST_CHANGES", false) => ReviewState::ChangesRequested,
-            ("APPROVED" | "REQUEST_CHANGES", true) => ReviewState::Dismissed,
-            _ => ReviewState::Commented,
-        };
+        let dismissal = event_of("dismiss_review", review.id);
         let comment = Comment {
             id: FeedbackId(format!("review-{}", review.id)),
             author: author(review.user.as_ref()),
-            at: event
-                .map_or(review.submitted_at, |event| event.created_at)
-                .0,
+            at: event.map_or(review.submitted_at.0, |event| event.created_at.0),
             body: event.map_or(&review.body, |event| &event.body).clone(),
             edited: event.is_some_and(|event| event.updated_at > event.created_at),
         };
-        Review {
+        reviews.push(Review {
             comment,
-            state,
+            state: review_state(review, dismissal, is_replaced),
             commit: review.commit_id.parse().ok(),
-        }
-    };
-    submitted.iter().enumerate().map(convert).collect()
+        });
+    }
+    reviews
+}
+
+/// `is_replaced` is whether the review's author has given another verdict since.
+fn review_state(
+    review: &records::Review,
+    dismissal: Option<&Event>,
+    is_replaced: bool,
+) -> ReviewState {
+    // Gitea also marks a verdict as dismissed, with no event, when its author gives another.
+    let is_dismissed = review.dismissed && (dismissal.is_some() || !is_replaced);
+    let is_lapsed = dismissal.is_some_and(|event| event.body.starts_with(LAPSE_MESSAGE));
+    match (review.state.as_str(), is_dismissed) {
+        ("APPROVED", false) => ReviewState::Approved,
+        ("APPROVED", true) if is_lapsed => ReviewState::Lapsed,
+        ("REQUEST_CHANGES", false) => ReviewState::ChangesRequested,
+        ("APPROVED" | "REQUEST_CHANGES", true) => ReviewState::Dismissed,
+        _ => ReviewState::Commented,
+    }
 }
 
 /// The people and teams who were asked for a review, and have given no verdict since.
@@ -87,14 +95,14 @@ pub(super) fn requested(records: &[records::Review], owner: &str) -> Vec<String>
         let Some(user) = &request.user else {
             return Some(format!("{owner}/{}", request.team.as_ref()?.name));
         };
-        let answers = |it: &records::Review| {
-            it.id > request.id && it.is_verdict() && it.user_id() == Some(user.id)
+        let answers = |other: &records::Review| {
+            other.id > request.id && other.is_verdict() && other.user_id() == Some(user.id)
         };
         (!records.iter().any(answers)).then(|| user.login.clone())
     };
     let mut names: Vec<_> = records
         .iter()
-        .filter(|it| it.state == "REQUEST_REVIEW")
+        .filter(|review| review.state == "REQUEST_REVIEW")
         .filter_map(name)
         .collect();
     names.sort();
@@ -102,9 +110,9 @@ pub(super) fn requested(records: &[records::Review], owner: &str) -> Vec<String>
     names
 }
 
-/// Groups line comments as the PR's page does: a conversation is one review's comments on one line, and a reply that is
-/// typed there joins that review. The API can only answer with a new review, so an answer by qrspi, which `is_ours`
-/// recognises, joins the conversation before it on that line.
+/// Groups line comments as the PR's page does: a conversation is one review's comments on one line,
+/// and a reply that is typed there joins that review. The API can only answer with a new review, so
+/// an answer by qrspi, which `is_ours` recognises, joins the conversation before it on that line.
 pub(super) fn threads(mut notes: Vec<Note>, is_ours: impl Fn(&Comment) -> bool) -> Vec<Thread> {
     struct Group {
         reviews: Vec<u64>,
@@ -128,7 +136,8 @@ pub(super) fn threads(mut notes: Vec<Note>, is_ours: impl Fn(&Comment) -> bool) 
         let own = groups
             .iter()
             .position(|group| is_here(group) && group.reviews.contains(&review));
-        // With several conversations on the line, an answer is most likely to one that is waiting for it.
+        // With several conversations on the line, an answer is most likely to one that is waiting
+        // for it.
         let is_waiting = |group: &Group| {
             !group.thread.resolved && !group.thread.comments.last().is_some_and(&is_ours)
         };

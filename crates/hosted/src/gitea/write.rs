@@ -1,24 +1,29 @@
 //! Opening and changing PRs, comments and reviews.
 
-use http::Method;
+use crate::http::Method;
 use qrspi_model::{Error, NewPr, NewReview, PrChange, PrRef, Result, ThreadId, Verdict};
 use serde_json::{Value, json};
 
 use super::Gitea;
-use super::records::{Pull, titled};
+use super::records::{Pull, with_draft_prefix};
 use super::reviews::thread_start;
-use crate::text::{capped, people_and_teams};
+use crate::text::{people_and_teams, truncate_body};
 
 /// How often a PR is asked for again while Gitea does not yet know a branch that was just pushed.
 const LAG_RETRIES: u32 = 3;
 
 impl Gitea {
-    pub(super) fn create(&self, new: &NewPr) -> Result<PrRef> {
-        let title = titled(&new.title, new.draft);
-        let body = json!({ "head": new.head, "base": new.base, "title": title, "body": capped(&new.body) });
+    pub(super) fn open_pr(&self, new: &NewPr) -> Result<PrRef> {
+        let title = with_draft_prefix(&new.title, new.draft);
+        let body = json!({
+            "head": new.head,
+            "base": new.base,
+            "title": title,
+            "body": truncate_body(&new.body),
+        });
         self.await_first_push()?;
         for tries in 0..=LAG_RETRIES {
-            let reply = self.send(Method::POST, &self.at("/pulls"), Some(body.clone()))?;
+            let reply = self.send(Method::POST, &self.repo_path("/pulls"), Some(body.clone()))?;
             if reply.status != 404 {
                 return Ok(reply.parse::<Pull>()?.reference());
             }
@@ -34,14 +39,14 @@ impl Gitea {
         )
     }
 
-    pub(super) fn change(&self, pr: &PrRef, change: &PrChange) -> Result<()> {
+    pub(super) fn update_pr(&self, pr: &PrRef, change: &PrChange) -> Result<()> {
         let now = self.pull(pr)?;
         let edit = match change {
             PrChange::Base(_) if !now.is_open() => return Err(Error::refused("it is not open")),
             PrChange::Base(base) if *base != now.base.label => json!({ "base": base }),
-            PrChange::Body(body) => json!({ "body": capped(body) }),
+            PrChange::Body(body) => json!({ "body": truncate_body(body) }),
             PrChange::Draft(draft) if *draft != now.is_draft() => {
-                json!({ "title": titled(now.plain_title(), *draft) })
+                json!({ "title": with_draft_prefix(now.plain_title(), *draft) })
             }
             PrChange::Close | PrChange::Reopen if now.merged => {
                 return Err(Error::refused("it is merged"));
@@ -50,13 +55,8 @@ impl Gitea {
             PrChange::Reopen if !now.is_open() => json!({ "state": "open" }),
             _ => return Ok(()),
         };
-        let after: Pull = self
-            .write(
-                Method::PATCH,
-                &self.at(format_args!("/pulls/{}", pr.number)),
-                edit,
-            )?
-            .parse()?;
+        let path = self.repo_path(format!("/pulls/{}", pr.number));
+        let after: Pull = self.write(Method::PATCH, &path, edit)?.parse()?;
         if *change == PrChange::Draft(false) && after.is_draft() {
             return Err(Error::refused("its title still marks it as a draft")
                 .hint("edit the title on the PR's page"));
@@ -64,11 +64,17 @@ impl Gitea {
         Ok(())
     }
 
-    /// The API can't reply in a conversation, so a reply is a comment on the same line, which is shown beneath it.
-    pub(super) fn post(&self, pr: &PrRef, thread: Option<&ThreadId>, body: &str) -> Result<()> {
-        let body = capped(body);
+    /// The API can't reply in a conversation, so a reply is a comment on the same line, which is
+    /// shown beneath it.
+    pub(super) fn post_comment(
+        &self,
+        pr: &PrRef,
+        thread: Option<&ThreadId>,
+        body: &str,
+    ) -> Result<()> {
+        let body = truncate_body(body);
         let Some(thread) = thread else {
-            let path = self.at(format_args!("/issues/{}/comments", pr.number));
+            let path = self.repo_path(format!("/issues/{}/comments", pr.number));
             return self
                 .write(Method::POST, &path, json!({ "body": body }))
                 .map(drop);
@@ -80,12 +86,15 @@ impl Gitea {
             .find(|note| note.id == first)
             .ok_or_else(|| no_thread(thread))?;
         let reply = json!({
-            "path": note.path, "new_position": note.position, "old_position": note.original_position, "body": body,
+            "path": note.path,
+            "new_position": note.position,
+            "old_position": note.original_position,
+            "body": body,
         });
         self.add_review(pr, json!({ "event": "COMMENT", "comments": [reply] }))
     }
 
-    pub(super) fn ask(&self, pr: &PrRef, reviewers: &[String]) -> Result<()> {
+    pub(super) fn request_reviews(&self, pr: &PrRef, reviewers: &[String]) -> Result<()> {
         let author = self
             .pull(pr)?
             .user
@@ -99,7 +108,7 @@ impl Gitea {
             .iter()
             .filter_map(|team| team.rsplit('/').next())
             .collect();
-        let path = self.at(format_args!("/pulls/{}/requested_reviewers", pr.number));
+        let path = self.repo_path(format!("/pulls/{}/requested_reviewers", pr.number));
         self.write(
             Method::POST,
             &path,
@@ -108,14 +117,17 @@ impl Gitea {
         .map(drop)
     }
 
-    pub(super) fn submit(&self, pr: &PrRef, review: &NewReview) -> Result<()> {
+    pub(super) fn submit_review(&self, pr: &PrRef, review: &NewReview) -> Result<()> {
         let event = match review.verdict {
             Verdict::Approve => "APPROVED",
             Verdict::RequestChanges => "REQUEST_CHANGES",
             Verdict::Comment => "COMMENT",
         };
-        let mut body =
-            json!({ "event": event, "commit_id": review.head, "body": capped(&review.body) });
+        let mut body = json!({
+            "event": event,
+            "commit_id": review.head,
+            "body": truncate_body(&review.body),
+        });
         if let Some((path, line)) = &review.at {
             body["comments"] =
                 json!([{ "path": path, "new_position": line, "body": body["body"].take() }]);
@@ -147,7 +159,7 @@ impl Gitea {
         }
         self.write(
             Method::POST,
-            &self.at(format_args!("/pulls/{}/reviews", pr.number)),
+            &self.repo_path(format!("/pulls/{}/reviews", pr.number)),
             review,
         )
         .map(drop)
@@ -157,7 +169,7 @@ impl Gitea {
         let (_, first) = thread_start(thread).ok_or_else(|| no_thread(thread))?;
         let reply = self.send(
             Method::POST,
-            &self.at(format_args!("/pulls/comments/{first}/resolve")),
+            &self.repo_path(format!("/pulls/comments/{first}/resolve")),
             None,
         )?;
         if matches!(reply.status, 404 | 405) {

@@ -1,6 +1,10 @@
 //! Logging in as a GitHub App.
+//!
+//! The token is fetched through the [`Transport`], so that it has the same retries, cancellation
+//! and redaction as any other request. Its lifetime is measured by the server's clock.
 
-use std::sync::{Arc, Mutex};
+use parking_lot::Mutex;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use base64::Engine;
@@ -13,11 +17,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::routes::{Rest, Route};
+use crate::http::{Credentials, Effect, Transport};
 use crate::text::Time;
-use crate::transport::{Credentials, Effect, Request, Transport, lock};
 
 /// A token is renewed this many seconds before it expires, so that it outlasts a slow push.
-const MARGIN: u64 = 600;
+const RENEWAL_MARGIN: u64 = 600;
 pub(super) const LOGIN_HINT: &str = "check the App's id and private key, and this machine's clock";
 
 /// The tokens of an App's installation on one repository.
@@ -25,7 +29,8 @@ pub(super) struct Installation {
     transport: Arc<Transport>,
     rest: Rest,
     app: App,
-    /// The token, and when to renew it. That is by the wall clock, which runs on while the machine sleeps.
+    /// The token, and when to renew it. That is by the wall clock, which runs on while the machine
+    /// sleeps.
     token: Mutex<Option<(Secret, SystemTime)>>,
 }
 
@@ -36,14 +41,7 @@ struct App {
 
 impl Installation {
     pub fn new(transport: Arc<Transport>, rest: Rest, id: String, pem: &Secret) -> Result<Self> {
-        // CI settings often hold a key on one line.
-        let key = match PrivateKeyDer::from_pem_slice(pem.expose().replace("\\n", "\n").as_bytes())
-        {
-            Ok(PrivateKeyDer::Pkcs1(key)) => RsaKeyPair::from_der(key.secret_pkcs1_der()).ok(),
-            Ok(PrivateKeyDer::Pkcs8(key)) => RsaKeyPair::from_pkcs8(key.secret_pkcs8_der()).ok(),
-            _ => None,
-        };
-        let key = key.ok_or_else(|| {
+        let key = parse_key(pem).ok_or_else(|| {
             Error::usage("the GitHub App's private key is not an RSA key in PEM form")
                 .hint("use the whole .pem file that the App's settings page generates")
         })?;
@@ -55,7 +53,8 @@ impl Installation {
         })
     }
 
-    fn issue(&self) -> Result<(Secret, SystemTime)> {
+    /// A new token, and when to renew it.
+    fn issue_token(&self) -> Result<(Secret, SystemTime)> {
         #[derive(Deserialize)]
         struct Found {
             id: u64,
@@ -78,38 +77,31 @@ impl Installation {
                 Error::failed(message).hint("install it there, from the App's settings page")
             );
         }
-        let request = self.rest.request(Route::AccessToken {
-            installation: reply.parse::<Found>()?.id,
-        });
+        let installation = reply.parse::<Found>()?.id;
+        let mut request = self.rest.request(Route::AccessToken { installation });
         // A spare token does no harm, so this is retried like a read.
-        let reply = self.transport.send(
-            &Request {
-                effect: Effect::Read,
-                ..request
-            },
-            &self.app,
-        )?;
+        request.effect = Effect::Read;
+        let reply = self.transport.send(&request, &self.app)?;
         let issued: Issued = reply.parse()?;
-        let life = reply.now().until(issued.expires_at.0).min(86_400);
-        Ok((
-            Secret::new(issued.token),
-            SystemTime::now() + Duration::from_secs(life.saturating_sub(MARGIN)),
-        ))
+        let lifetime = reply.now().until(issued.expires_at.0).min(86_400);
+        let usable_for = Duration::from_secs(lifetime.saturating_sub(RENEWAL_MARGIN));
+        Ok((Secret::new(issued.token), SystemTime::now() + usable_for))
     }
 }
 
 impl TokenSource for Installation {
     fn token(&self) -> Result<Secret> {
-        let mut held = lock(&self.token);
-        match &*held {
-            Some((token, renew_at)) if SystemTime::now() < *renew_at => Ok(token.clone()),
-            _ => {
-                let issued = self
-                    .issue()
-                    .map_err(|error| error.while_doing("can't log in as the GitHub App"))?;
-                Ok(held.insert(issued).0.clone())
-            }
+        let mut cached = self.token.lock();
+        if let Some((token, renew_at)) = &*cached
+            && SystemTime::now() < *renew_at
+        {
+            return Ok(token.clone());
         }
+        let (token, renew_at) = self
+            .issue_token()
+            .map_err(|error| error.while_doing("can't log in as the GitHub App"))?;
+        *cached = Some((token.clone(), renew_at));
+        Ok(token)
     }
 }
 
@@ -119,25 +111,27 @@ impl Credentials for Installation {
     }
 
     fn rejected(&self, token: &Secret) {
-        lock(&self.token).take_if(|(held, _)| held == token);
+        self.token.lock().take_if(|(held, _)| held == token);
     }
 }
 
 impl Credentials for App {
-    /// A JSON web token, dated back a minute and short of the ten allowed, in case the clocks differ.
+    /// A JSON web token, dated back a minute and short of the ten allowed, in case the clocks
+    /// differ.
     fn current(&self) -> Result<Secret> {
         let now = Time::now().0.0;
-        let issuer = self
-            .id
-            .parse::<u64>()
-            .map_or_else(|_| json!(self.id), |number| json!(number));
-        let parts = [
-            json!({ "alg": "RS256", "typ": "JWT" }),
-            json!({ "iss": issuer, "iat": now - 60, "exp": now + 480 }),
-        ];
-        let signed = parts
-            .map(|part| URL_SAFE_NO_PAD.encode(part.to_string()))
-            .join(".");
+        // An App's id is a number, and its client id is a string.
+        let issuer = match self.id.parse::<u64>() {
+            Ok(number) => json!(number),
+            Err(_) => json!(self.id),
+        };
+        let header = json!({ "alg": "RS256", "typ": "JWT" });
+        let claims = json!({ "iss": issuer, "iat": now - 60, "exp": now + 480 });
+        let signed = format!(
+            "{}.{}",
+            URL_SAFE_NO_PAD.encode(header.to_string()),
+            URL_SAFE_NO_PAD.encode(claims.to_string())
+        );
         let mut signature = vec![0; self.key.public().modulus_len()];
         self.key
             .sign(
@@ -153,5 +147,15 @@ impl Credentials for App {
             "{signed}.{}",
             URL_SAFE_NO_PAD.encode(signature)
         )))
+    }
+}
+
+fn parse_key(pem: &Secret) -> Option<RsaKeyPair> {
+    // CI settings often hold a key on one line.
+    let pem = pem.expose().replace("\\n", "\n");
+    match PrivateKeyDer::from_pem_slice(pem.as_bytes()).ok()? {
+        PrivateKeyDer::Pkcs1(key) => RsaKeyPair::from_der(key.secret_pkcs1_der()).ok(),
+        PrivateKeyDer::Pkcs8(key) => RsaKeyPair::from_pkcs8(key.secret_pkcs8_der()).ok(),
+        _ => None,
     }
 }

@@ -1,23 +1,20 @@
 //! Reads many nodes by id, in batches that shrink when GitHub finds them too heavy.
 
-use std::panic::resume_unwind;
-
 use graphql_client::GraphQLQuery;
 use qrspi_model::{Error, ErrorKind, Result};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::GitHub;
-use super::graphql::{incomplete, is_missing_repository};
-use crate::transport::{ACCESS_HINT, Effect, Reply};
-
-/// How many batches are asked for at once. GitHub allows 100 requests at once, but also limits its own time on them.
-const LANES: usize = 4;
+use super::error::{forbidden, incomplete};
+use super::graphql::is_missing_repository;
+use crate::http::{Effect, Reply, parallel, try_later};
 
 /// After this many batches in a row have worked, a size that was halved is doubled.
-const STREAK: u32 = 8;
-/// After this many single nodes in a row have failed, the fault is the server's, and the rest are not tried.
-const GIVE_UP: u32 = 2;
+const SUCCESSES_TO_GROW: u32 = 8;
+/// After this many single nodes in a row have failed, the fault is the server's, and the rest are
+/// not tried.
+const FAILURES_TO_GIVE_UP: u32 = 2;
 
 /// One node, and the errors that came beside it.
 pub(super) struct Fetched<T> {
@@ -31,48 +28,50 @@ impl<T> Fetched<T> {
     /// The node, if no error came with it.
     pub fn whole(self) -> Result<T> {
         match self.gaps.into_iter().next() {
-            Some(gap) => Err(Error::new(ErrorKind::Transient, gap).hint("try again later")),
+            Some(gap) => Err(try_later(gap)),
             None => Ok(self.node),
         }
     }
 }
 
 impl GitHub {
-    /// Runs a query of `nodes(ids:)` over `ids`, at most `most` at a time, and gives one result for each id, in order.
+    /// Runs a query of `nodes(ids:)` over `ids`, at most `max_batch` at a time, and gives one
+    /// result for each id, in order.
     pub(super) fn nodes<Q: GraphQLQuery, T: DeserializeOwned + Send>(
         &self,
         ids: &[String],
-        most: usize,
+        max_batch: usize,
         variables: impl Fn(Vec<String>) -> Q::Variables + Sync,
     ) -> Vec<Result<Fetched<T>>> {
-        if ids.len() <= most {
-            return self.lane::<Q, T>(ids, most, &variables);
+        if ids.is_empty() {
+            return Vec::new();
         }
-        std::thread::scope(|scope| {
-            let shares = ids.chunks(ids.len().div_ceil(most).div_ceil(LANES) * most);
-            let lanes: Vec<_> = shares
-                .map(|ids| scope.spawn(|| self.lane::<Q, T>(ids, most, &variables)))
-                .collect();
-            lanes
-                .into_iter()
-                .flat_map(|lane| lane.join().unwrap_or_else(|panic| resume_unwind(panic)))
-                .collect()
-        })
+        // Each thread takes a run of whole batches, so that it can adapt their size as it goes.
+        let batches_per_thread = ids
+            .len()
+            .div_ceil(max_batch)
+            .div_ceil(parallel::MAX_REQUESTS);
+        let shares: Vec<_> = ids.chunks(batches_per_thread * max_batch).collect();
+        let results = parallel::map(&shares, |ids| {
+            self.read_in_batches::<Q, T>(ids, max_batch, &variables)
+        });
+        results.into_iter().flatten().collect()
     }
 
     /// Reads `ids`, one batch after another.
-    fn lane<Q: GraphQLQuery, T: DeserializeOwned>(
+    fn read_in_batches<Q: GraphQLQuery, T: DeserializeOwned>(
         &self,
         ids: &[String],
-        most: usize,
+        max_batch: usize,
         variables: &impl Fn(Vec<String>) -> Q::Variables,
     ) -> Vec<Result<Fetched<T>>> {
         let mut results = Vec::with_capacity(ids.len());
-        let mut size = most;
-        let mut streak = 0;
+        let mut size = max_batch;
+        let mut successes = 0;
         let mut failures = 0;
         while results.len() < ids.len() {
-            let batch = &ids[results.len()..ids.len().min(results.len() + size)];
+            let unread = &ids[results.len()..];
+            let batch = &unread[..size.min(unread.len())];
             let effect = if batch.len() > 1 {
                 Effect::Batch
             } else {
@@ -81,7 +80,7 @@ impl GitHub {
             let error = match self.execute::<Q>(variables(batch.to_vec()), effect) {
                 Ok(reply) if batch.len() > 1 && is_too_heavy(&reply) => {
                     size = batch.len().div_ceil(2);
-                    streak = 0;
+                    successes = 0;
                     continue;
                 }
                 Ok(reply) if reply.errors().iter().any(is_missing_repository) => {
@@ -89,10 +88,10 @@ impl GitHub {
                 }
                 Ok(reply) if reply.json["data"]["nodes"].is_array() => {
                     results.extend((0..batch.len()).map(|index| node(&reply, index)));
-                    streak = streak + 1;
+                    successes += 1;
                     failures = 0;
-                    if streak % STREAK == 0 {
-                        size = most.min(size * 2);
+                    if successes % SUCCESSES_TO_GROW == 0 {
+                        size = max_batch.min(size * 2);
                     }
                     continue;
                 }
@@ -100,8 +99,9 @@ impl GitHub {
                 Err(error) => error,
             };
             failures += 1;
-            let may_be_this_node =
-                batch.len() == 1 && error.kind == ErrorKind::Transient && failures < GIVE_UP;
+            let may_be_this_node = batch.len() == 1
+                && error.kind == ErrorKind::Transient
+                && failures < FAILURES_TO_GIVE_UP;
             let end = if may_be_this_node {
                 results.len() + 1
             } else {
@@ -118,13 +118,14 @@ impl GitHub {
         id: &str,
         variables: impl Fn(Vec<String>) -> Q::Variables,
     ) -> Result<Fetched<T>> {
-        self.lane::<Q, T>(&[id.into()], 1, &variables)
+        self.read_in_batches::<Q, T>(&[id.into()], 1, &variables)
             .pop()
             .unwrap_or_else(|| Err(incomplete()))
     }
 }
 
-/// The node at `index` in a reply. One that is null, as a PR is just after it was opened, is a stale read.
+/// The node at `index` in a reply. One that is null, as a PR is just after it was opened, is a
+/// stale read.
 fn node<T: DeserializeOwned>(reply: &Reply, index: usize) -> Result<Fetched<T>> {
     // An error that names no node may touch any of them.
     let touches = |error: &&Value| {
@@ -139,9 +140,10 @@ fn node<T: DeserializeOwned>(reply: &Reply, index: usize) -> Result<Fetched<T>> 
                 .as_str()
                 .unwrap_or("GitHub reported an error"),
         );
-        error["path"][2]
-            .as_str()
-            .map_or(message.clone(), |field| format!("{field}: {message}"))
+        match error["path"][2].as_str() {
+            Some(field) => format!("{field}: {message}"),
+            None => message,
+        }
     };
     let mut gaps: Vec<_> = errors.iter().map(describe).collect();
     gaps.dedup();
@@ -151,11 +153,13 @@ fn node<T: DeserializeOwned>(reply: &Reply, index: usize) -> Result<Fetched<T>> 
             .iter()
             .any(|error| error["type"] == "FORBIDDEN" || error["type"] == "INSUFFICIENT_SCOPES")
         {
-            return Err(Error::failed(gaps.join("; ")).hint(ACCESS_HINT));
+            return Err(forbidden(gaps.join("; ")));
         }
-        return Err(gaps
-            .iter()
-            .fold(Error::stale("GitHub did not show it"), Error::because));
+        let mut error = Error::stale("GitHub did not show it");
+        for gap in gaps {
+            error = error.because(gap);
+        }
+        return Err(error);
     }
     let node = T::deserialize(&data["nodes"][index]).map_err(|error| reply.unexpected(error))?;
     Ok(Fetched {
@@ -165,7 +169,8 @@ fn node<T: DeserializeOwned>(reply: &Reply, index: usize) -> Result<Fetched<T>> 
     })
 }
 
-/// A timeout is a 502 or 504, or a 200 with an error of no type and no data.
+/// Whether a smaller batch might work. A timeout is a 502 or 504, or a 200 with an error of no type
+/// and no data.
 pub(super) fn is_too_heavy(reply: &Reply) -> bool {
     let is_over_limit = |error: &Value| {
         matches!(

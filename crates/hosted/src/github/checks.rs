@@ -10,61 +10,86 @@ use super::queries::pull_requests::{
     CheckStatusState, StatusState,
 };
 use super::routes::Route;
-use crate::transport::Request;
+use crate::http::Request;
 
 /// Begins the id of a check that is a job of GitHub Actions, the only kind with a log.
 const JOB: &str = "job-";
 const LOG_TAIL: usize = 16 * 1024;
 
-/// The newest run of each check. Jobs of one name in different workflows, or for different events, are different
-/// checks, so that a pass in one hides no failure in another.
+/// The newest run of each check. Jobs of one name in different workflows, or for different events,
+/// are different checks, so that a pass in one hides no failure in another.
 pub(super) fn newest(nodes: Vec<CheckNode>) -> Vec<Check> {
-    let mut runs: Vec<_> = nodes
-        .into_iter()
-        .filter_map(|node| match node {
-            CheckNode::CheckRun(run) => {
-                let workflow = run.check_suite.workflow_run.as_ref();
-                let source = workflow
-                    .map(|run| (run.workflow.name.clone(), run.event.clone()))
-                    .unwrap_or_default();
-                // A review starts qrspi's own workflow, which then shows on the PR, and must not wait for itself.
-                let is_own = source.0 == "qrspi" && source.1.starts_with("pull_request_review");
-                (!is_own).then(|| {
-                    (
-                        run.database_id.unwrap_or(i64::MAX),
-                        Some(source),
-                        from_run(run),
-                    )
-                })
-            }
-            CheckNode::StatusContext(status) => {
-                Some((status.created_at.0.0, None, from_status(status)))
-            }
-            CheckNode::Unknown => None,
-        })
-        .collect();
-    runs.sort_by_key(|(order, ..)| *order);
+    let mut runs: Vec<_> = nodes.into_iter().filter_map(Run::from_node).collect();
+    runs.sort_by_key(|run| run.order);
     let mut newest = BTreeMap::new();
-    for (_, source, check) in runs {
-        newest.insert((check.name.clone(), source), check);
+    for run in runs {
+        newest.insert((run.check.name.clone(), run.source), run.check);
     }
     newest.into_values().collect()
 }
 
+/// One run of a check.
+struct Run {
+    check: Check,
+    /// `None` for a commit status.
+    source: Option<Source>,
+    /// Greater for a later run of the same check.
+    order: i64,
+}
+
+/// What started a check run. Both are empty for one that is not from GitHub Actions.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Source {
+    workflow: String,
+    event: String,
+}
+
+impl Run {
+    fn from_node(node: CheckNode) -> Option<Self> {
+        match node {
+            CheckNode::CheckRun(run) => {
+                let source = match &run.check_suite.workflow_run {
+                    Some(run) => Source {
+                        workflow: run.workflow.name.clone(),
+                        event: run.event.clone(),
+                    },
+                    None => Source::default(),
+                };
+                // A review starts qrspi's own workflow, which then shows on the PR, and must not
+                // wait for itself.
+                if source.workflow == "qrspi" && source.event.starts_with("pull_request_review") {
+                    return None;
+                }
+                Some(Self {
+                    order: run.database_id.unwrap_or(i64::MAX),
+                    source: Some(source),
+                    check: from_run(run),
+                })
+            }
+            CheckNode::StatusContext(status) => Some(Self {
+                order: status.created_at.0.0,
+                source: None,
+                check: from_status(status),
+            }),
+            CheckNode::Unknown => None,
+        }
+    }
+}
+
 fn from_run(run: CheckNodeOnCheckRun) -> Check {
-    let state = match run
-        .conclusion
-        .filter(|_| run.status == CheckStatusState::COMPLETED)
-    {
+    let state = match run.conclusion {
+        _ if run.status != CheckStatusState::COMPLETED => CheckState::Pending,
         Some(Conclusion::SUCCESS | Conclusion::NEUTRAL | Conclusion::SKIPPED) => CheckState::Passed,
         None | Some(Conclusion::ACTION_REQUIRED | Conclusion::Other(_)) => CheckState::Pending,
         Some(_) => CheckState::Failed,
     };
     let workflow_run = run.check_suite.workflow_run.and_then(|run| run.database_id);
+    let id = match (workflow_run, run.database_id) {
+        (Some(_), Some(job)) => format!("{JOB}{job}"),
+        _ => run.id,
+    };
     Check {
-        id: workflow_run
-            .and(run.database_id)
-            .map_or(run.id, |job| format!("{JOB}{job}")),
+        id,
         name: run.name,
         state,
         summary: summary(run.title, run.details_url),
@@ -111,10 +136,11 @@ impl GitHub {
             return Ok(check.summary.clone());
         }
         let log = reply.ok()?.text();
-        let cut_line = log
-            .find('\n')
-            .filter(|end| log.len() >= LOG_TAIL && end + 1 < log.len());
-        Ok(log[cut_line.map_or(0, |end| end + 1)..].into())
+        // The first line of a log that was cut is only part of a line.
+        match log.split_once('\n') {
+            Some((_, rest)) if log.len() >= LOG_TAIL && !rest.is_empty() => Ok(rest.into()),
+            _ => Ok(log),
+        }
     }
 
     pub(super) fn rerun_failed(&self, run: &str) -> Result<()> {
@@ -123,7 +149,7 @@ impl GitHub {
             .map_err(|_| Error::refused(format!("{run:?} is not a workflow run")))?;
         match self.call(Route::Rerun { run })? {
             // Also the answer for a run that is too old, or is still going.
-            reply if reply.status == 403 => Err(Error::refused(reply.words())),
+            reply if reply.status == 403 => Err(Error::refused(reply.message())),
             reply => reply.ok().map(drop),
         }
     }
@@ -136,8 +162,16 @@ mod tests {
     #[test]
     fn only_qrspis_own_runs_are_not_checks() {
         let run = |(name, workflow, event)| {
-            let suite = json!({"workflowRun": {"databaseId": 1, "event": event, "workflow": {"name": workflow}}});
-            let run = json!({"__typename": "CheckRun", "id": "x", "name": name, "status": "QUEUED", "checkSuite": suite});
+            let suite = json!({
+                "workflowRun": {"databaseId": 1, "event": event, "workflow": {"name": workflow}},
+            });
+            let run = json!({
+                "__typename": "CheckRun",
+                "id": "x",
+                "name": name,
+                "status": "QUEUED",
+                "checkSuite": suite,
+            });
             serde_json::from_value(run).unwrap()
         };
         let runs = [

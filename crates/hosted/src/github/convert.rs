@@ -7,26 +7,32 @@ use qrspi_model::{
 use serde_json::Value;
 
 use super::checks;
+use super::pages::RawPr;
 use super::queries::pull_requests::{
     EventNode, MergeStateStatus, MergeableState, Pr, PullRequestReviewDecision,
     PullRequestReviewState, PullRequestState, RequestNode, RequestNodeRequestedReviewer,
     ReviewNode, ThreadNode, Who, WhoOn,
 };
 use super::queries::threads::{Note, NoteAuthorOn, PullRequestReviewCommentState};
-use super::read::Raw;
 use super::rules::Rules;
 
 /// What GitHub calls an account that was deleted.
 pub(super) const GHOST: &str = "ghost";
-/// What GitHub writes when its rules dismiss an approval. After a push it writes nothing, which a person may not do.
+/// What GitHub writes when its rules dismiss an approval. After a push it writes no message at all,
+/// whereas a person must give one.
 const LAPSE_MESSAGES: [&str; 2] = [
     "The base branch was changed.",
     "The merge-base changed after approval.",
 ];
 
-/// `raw` with `notes`, the comments of each of its threads. Nobody can write yet.
-pub(super) fn pull_request(raw: Raw, notes: Vec<Result<Vec<Note>>>, rules: &Rules) -> PullRequest {
-    let Raw {
+/// Converts `raw`, given the comments of each of its threads in `notes`. Every author's `can_write`
+/// is false, for the caller to fill in.
+pub(super) fn pull_request(
+    raw: RawPr,
+    notes: Vec<Result<Vec<Note>>>,
+    rules: &Rules,
+) -> PullRequest {
+    let RawPr {
         pr,
         lists,
         mut gaps,
@@ -104,21 +110,18 @@ fn account(login_and_bot: Option<(&str, bool)>, is_viewer: bool) -> Author {
 }
 
 /// Each kind of feedback is numbered on its own, so the kind is part of the id.
-fn feedback_id(kind: &str, number: Option<Value>, node_id: &str) -> FeedbackId {
-    let number = number.map(|number| {
-        number
-            .as_str()
-            .map_or_else(|| number.to_string(), str::to_owned)
-    });
-    let name = number
-        .as_deref()
-        .unwrap_or(node_id)
-        .replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-    FeedbackId(format!("{kind}-{name}"))
+fn feedback_id(kind: &str, database_id: Option<Value>, node_id: &str) -> FeedbackId {
+    let id = match database_id {
+        Some(Value::String(digits)) => digits,
+        Some(number) => number.to_string(),
+        None => node_id.to_owned(),
+    };
+    let id = id.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    FeedbackId(format!("{kind}-{id}"))
 }
 
 fn review(node: ReviewNode, events: &[EventNode]) -> Option<Review> {
-    let lapsed_it = |event: &EventNode| {
+    let is_dismissal_by_rule = |event: &EventNode| {
         let EventNode::ReviewDismissedEvent(event) = event else {
             return false;
         };
@@ -136,7 +139,9 @@ fn review(node: ReviewNode, events: &[EventNode]) -> Option<Review> {
         PullRequestReviewState::PENDING => return None,
         PullRequestReviewState::APPROVED => ReviewState::Approved,
         PullRequestReviewState::CHANGES_REQUESTED => ReviewState::ChangesRequested,
-        PullRequestReviewState::DISMISSED if events.iter().any(lapsed_it) => ReviewState::Lapsed,
+        PullRequestReviewState::DISMISSED if events.iter().any(is_dismissal_by_rule) => {
+            ReviewState::Lapsed
+        }
         PullRequestReviewState::DISMISSED => ReviewState::Dismissed,
         PullRequestReviewState::COMMENTED | PullRequestReviewState::Other(_) => {
             ReviewState::Commented
@@ -174,7 +179,10 @@ fn thread(node: ThreadNode, notes: Vec<Note>) -> Option<Thread> {
         edited: note.last_edited_at.is_some(),
     };
     let comments: Vec<_> = published.map(comment).collect();
-    (!comments.is_empty()).then(|| Thread {
+    if comments.is_empty() {
+        return None;
+    }
+    Some(Thread {
         id: ThreadId(node.id),
         path: node.path,
         line: node
@@ -244,13 +252,11 @@ fn native_stack(pr: &Pr) -> Option<Vec<u64>> {
     let Some(stack) = &pr.stack else {
         return Some(Vec::new());
     };
+    if stack.entries.page_info.has_next_page {
+        return None;
+    }
     let mut open = Vec::new();
-    for entry in stack
-        .entries
-        .nodes
-        .as_ref()
-        .filter(|_| !stack.entries.page_info.has_next_page)?
-    {
+    for entry in stack.entries.nodes.as_ref()? {
         let entry = entry.as_ref()?;
         let member = entry.pull_request.as_ref()?;
         if member.state == PullRequestState::OPEN {
@@ -279,7 +285,8 @@ fn mergeability(pr: &Pr, rules: &Rules, threads: &[Thread]) -> Mergeability {
         (MergeableState::UNKNOWN | MergeableState::Other(_), _) | (_, Status::UNKNOWN) => {
             Mergeability::Unknown
         }
-        // The queue itself may be what blocks a direct merge. If it is not, joining it gives the reason.
+        // The queue itself may be what blocks a direct merge. If it is not, joining it gives the
+        // reason.
         (_, Status::BLOCKED) if pr.is_merge_queue_enabled && !lacks_review && !lacks_resolution => {
             Mergeability::Clear
         }

@@ -1,19 +1,21 @@
 //! Sends GraphQL operations, and says what their errors mean.
 
 use graphql_client::GraphQLQuery;
-use http::Method;
-use qrspi_model::{Context, Error, ErrorKind, Result};
+
+use qrspi_model::{Context, Error, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::GitHub;
-use crate::transport::{ACCESS_HINT, Effect, Reply, Request, UNKNOWN_OUTCOME_HINT};
+use super::error::{GitHubError, forbidden, incomplete, refusal, status_error};
+use crate::http::{Effect, Reply, Request, UNKNOWN_OUTCOME_HINT, try_later};
 
 /// How each line that selects a native stack begins. Queries keep such a selection on one line.
 const STACK_LINE: &str = "stack {";
 
 impl GitHub {
-    /// Sends an operation, without its stack fields if the server has none. The reply may hold errors.
+    /// Sends an operation, without its stack fields if the server has none. The reply may hold
+    /// errors.
     pub(super) fn execute<Q: GraphQLQuery>(
         &self,
         variables: Q::Variables,
@@ -22,8 +24,7 @@ impl GitHub {
         let operation = Q::build_query(variables);
         let variables = serde_json::to_value(operation.variables).context("can't form a query")?;
         let send = |query: &str| self.send(query, operation.operation_name, &variables, effect);
-        let is_stack = |line: &&str| line.trim_start().starts_with(STACK_LINE);
-        if !operation.query.lines().any(|line| is_stack(&line)) {
+        if !operation.query.lines().any(selects_stack) {
             return send(operation.query);
         }
         if self.has_stacks.get() != Some(&false) {
@@ -36,14 +37,12 @@ impl GitHub {
             }
             let _ = self.has_stacks.set(false);
         }
-        send(
-            &operation
-                .query
-                .lines()
-                .filter(|line| !is_stack(line))
-                .collect::<Vec<_>>()
-                .join("\n"),
-        )
+        let lines: Vec<_> = operation
+            .query
+            .lines()
+            .filter(|line| !selects_stack(line))
+            .collect();
+        send(&lines.join("\n"))
     }
 
     /// Sends the operation called `name` in the document `query`, as it is.
@@ -55,10 +54,7 @@ impl GitHub {
         effect: Effect,
     ) -> Result<Reply> {
         let body = json!({ "query": query, "operationName": name, "variables": variables });
-        let request = Request {
-            effect,
-            ..Request::new(Method::POST, self.graphql_url.clone(), Some(body))
-        };
+        let request = Request::graphql(&self.graphql_url, body, effect);
         self.transport.send(&request, &*self.credentials)
     }
 
@@ -67,7 +63,8 @@ impl GitHub {
         &self,
         variables: Q::Variables,
     ) -> Result<Q::ResponseData> {
-        self.data::<Q>(&self.execute::<Q>(variables, Effect::Read)?, Effect::Read)
+        let reply = self.execute::<Q>(variables, Effect::Read)?;
+        self.data::<Q>(&reply, Effect::Read)
     }
 
     /// Runs a mutation, once.
@@ -75,7 +72,8 @@ impl GitHub {
         &self,
         variables: Q::Variables,
     ) -> Result<Q::ResponseData> {
-        self.data::<Q>(&self.execute::<Q>(variables, Effect::Write)?, Effect::Write)
+        let reply = self.execute::<Q>(variables, Effect::Write)?;
+        self.data::<Q>(&reply, Effect::Write)
     }
 
     /// The data of a reply that has no errors.
@@ -92,32 +90,33 @@ impl GitHub {
 
     /// What a failed operation amounts to.
     pub(super) fn error(&self, reply: &Reply, effect: Effect) -> Error {
-        let words = reply.words();
-        let Some(first) = reply.errors().first().filter(|_| reply.is_success()) else {
-            return if matches!(reply.status, 404 | 405) {
-                reply.unexpected(words)
-            } else {
-                reply.error()
-            };
+        let message = reply.message();
+        let first = match reply.errors().first() {
+            Some(first) if reply.is_success() => first,
+            // There is no GraphQL endpoint at this address.
+            _ if matches!(reply.status, 404 | 405) => return reply.unexpected(message),
+            _ => return status_error(reply),
         };
         if reply.errors().iter().any(is_missing_repository) {
             return self.no_repository();
         }
-        // An error with no type is a refusal only if it is about the mutation itself, and is not the server's own.
+        // An error with no type is a refusal only if it is about the mutation itself, and is not
+        // the server's own.
         let is_about_mutation = first["path"].as_array().is_some_and(|path| path.len() == 1);
-        let is_refusal =
-            effect == Effect::Write && is_about_mutation && !words.contains("Something went wrong");
+        let is_refusal = effect == Effect::Write
+            && is_about_mutation
+            && !message.contains("Something went wrong");
         match first["type"].as_str().unwrap_or_default() {
-            "FORBIDDEN" | "INSUFFICIENT_SCOPES" => Error::failed(words).hint(ACCESS_HINT),
-            "NOT_FOUND" | "UNPROCESSABLE" => Error::refused(words),
-            "" if is_refusal => Error::refused(words),
-            _ if first["extensions"]["code"] == "undefinedField" => {
-                Error::failed(words).hint("this GitHub server is older than qrspi supports")
-            }
-            _ if effect == Effect::Write => {
-                Error::new(ErrorKind::Transient, words).hint(UNKNOWN_OUTCOME_HINT)
-            }
-            _ => Error::new(ErrorKind::Transient, words).hint("try again later"),
+            "FORBIDDEN" | "INSUFFICIENT_SCOPES" => forbidden(message),
+            "NOT_FOUND" | "UNPROCESSABLE" => refusal(message),
+            "" if is_refusal => refusal(message),
+            _ if first["extensions"]["code"] == "undefinedField" => Error::failed(message)
+                .with_source(GitHubError::UnknownField)
+                .hint("this GitHub server is older than qrspi supports"),
+            _ if effect == Effect::Write => try_later(message)
+                .with_source(GitHubError::Internal)
+                .hint(UNKNOWN_OUTCOME_HINT),
+            _ => try_later(message).with_source(GitHubError::Internal),
         }
     }
 
@@ -126,6 +125,7 @@ impl GitHub {
             "GitHub has no repository {}/{} that this token can see",
             self.rest.owner, self.rest.repo
         ))
+        .with_source(GitHubError::NoRepository)
         .hint("check the remote's URL, and that the token is allowed to use that repository")
     }
 }
@@ -145,12 +145,12 @@ pub(super) fn lacks_field(reply: &Reply, field: &str) -> bool {
 }
 
 /// Every node of a page, none of which may be missing.
-pub(super) fn whole<T>(nodes: Option<Vec<Option<T>>>) -> Result<Vec<T>> {
+pub(super) fn all_nodes<T>(nodes: Option<Vec<Option<T>>>) -> Result<Vec<T>> {
     nodes
         .and_then(|nodes| nodes.into_iter().collect())
         .ok_or_else(incomplete)
 }
 
-pub(super) fn incomplete() -> Error {
-    Error::new(ErrorKind::Transient, "GitHub's answer was incomplete").hint("try again later")
+fn selects_stack(line: &str) -> bool {
+    line.trim_start().starts_with(STACK_LINE)
 }

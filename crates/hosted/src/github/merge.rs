@@ -3,6 +3,7 @@
 use qrspi_model::{Error, ErrorKind, MergeMethod, MergeOutcome, MergeRequest, Result};
 
 use super::GitHub;
+use super::error::{GitHubError, refusal, status_error};
 use super::queries::locate::{Located, PullRequestState};
 use super::queries::{self, enqueue, merge};
 use super::routes::Route;
@@ -14,59 +15,57 @@ const RACE_RETRIES: u32 = 3;
 const POLLS: u32 = 12;
 
 impl GitHub {
-    pub(super) fn land(&self, request: &MergeRequest) -> Result<MergeOutcome> {
+    pub(super) fn merge_pr(&self, request: &MergeRequest) -> Result<MergeOutcome> {
         let (details, rules) = self.branch(&request.base)?;
         let method = request
             .method
             .or(repository::methods(&details, &rules).first().copied());
         let mut tries = 0;
         loop {
-            // GitHub takes an expected head but no expected base, so the base is read at the last moment.
+            // GitHub takes an expected head but no expected base, so the base is read at the last
+            // moment.
             let now = self.locate(&request.pr)?;
-            if let Some(outcome) = check(request, &now)? {
+            if let Some(outcome) = check_unchanged(request, &now)? {
                 return Ok(outcome);
             }
-            if now
-                .stack
-                .as_ref()
-                .is_some_and(|stack| stacks::has_closed_below(stack, request.pr.number))
+            if let Some(stack) = &now.stack
+                && stacks::has_closed_below(stack, request.pr.number)
             {
                 self.unstack(&now)?;
                 return Err(Error::stale(
                     "its stack held a closed PR, and has been taken apart",
                 ));
             }
-            let method = match method {
-                _ if rules.merge_queue || now.is_merge_queue_enabled => None,
-                Some(method) => Some(method),
-                None => {
-                    return Err(Error::refused(format!(
-                        "no merge method is allowed on {}",
-                        request.base
-                    )));
-                }
-            };
+            let uses_queue = rules.merge_queue || now.is_merge_queue_enabled;
+            if !uses_queue && method.is_none() {
+                let message = format!("no merge method is allowed on {}", request.base);
+                return Err(Error::refused(message));
+            }
+            // A merge queue has a method of its own.
+            let method = if uses_queue { None } else { method };
             let result = match method {
                 _ if now.stack.is_some() => self.merge_stack(request, method),
                 Some(method) => self.merge_now(request, now.id, method),
-                None => {
-                    let variables = enqueue::Variables {
-                        id: now.id,
-                        head: request.head.clone(),
-                    };
-                    self.mutate::<queries::Enqueue>(variables)
-                        .map(|_| MergeOutcome::Queued)
-                }
+                None => self.enqueue(request, now.id),
             };
             match result {
-                Err(error) if lost_a_race(&error) && tries < RACE_RETRIES => {
-                    self.transport.back_off(tries)?
+                // Something moved, or seemed to. Reading again tells which.
+                Err(error) if GitHubError::MergeRace.caused(&error) => {
+                    if tries == RACE_RETRIES {
+                        return Err(error.with_kind(ErrorKind::Stale));
+                    }
+                    self.transport.back_off(tries)?;
+                    tries += 1;
                 }
-                Err(error) if lost_a_race(&error) => return Err(error.with_kind(ErrorKind::Stale)),
                 result => return result,
             }
-            tries += 1;
         }
+    }
+
+    fn enqueue(&self, request: &MergeRequest, id: String) -> Result<MergeOutcome> {
+        let head = request.head.clone();
+        self.mutate::<queries::Enqueue>(enqueue::Variables { id, head })?;
+        Ok(MergeOutcome::Queued)
     }
 
     fn merge_now(
@@ -117,21 +116,22 @@ impl GitHub {
             match (reply.json["status"].as_str(), &uuid) {
                 (Some("merged"), _) => return Ok(MergeOutcome::Merged),
                 (Some("enqueued"), _) => break,
-                (Some("failed"), _) => return Err(Error::refused(reply.words())),
+                (Some("failed"), _) => return Err(refusal(reply.message())),
                 (Some("pending"), Some(_)) if polls == POLLS => break,
                 (Some("pending"), Some(uuid)) => {
                     self.transport.back_off(polls)?;
                     reply = self.call(Route::MergeResult { pr, uuid })?;
                 }
-                _ => return Err(reply.error()),
+                _ => return Err(status_error(&reply)),
             }
         }
         Ok(MergeOutcome::Queued)
     }
 }
 
-/// Fails unless merging `now` would do just what was asked. Gives the outcome if there is nothing left to do.
-fn check(request: &MergeRequest, now: &Located) -> Result<Option<MergeOutcome>> {
+/// Fails unless merging `now` would do just what was asked. Gives the outcome if there is nothing
+/// left to do.
+fn check_unchanged(request: &MergeRequest, now: &Located) -> Result<Option<MergeOutcome>> {
     let base = now
         .stack
         .as_ref()
@@ -142,22 +142,23 @@ fn check(request: &MergeRequest, now: &Located) -> Result<Option<MergeOutcome>> 
             now.head_ref_oid.short(),
             request.head.short()
         )));
-    } else if *base != request.base {
+    }
+    if *base != request.base {
         return Err(Error::stale(format!(
             "its base is {base}, not {}",
             request.base
         )));
-    } else if now.state == PullRequestState::MERGED {
+    }
+    if now.state == PullRequestState::MERGED {
         return Ok(Some(MergeOutcome::Merged));
-    } else if now.state != PullRequestState::OPEN {
+    }
+    if now.state != PullRequestState::OPEN {
         return Err(Error::stale("it was closed"));
     }
-    let stacked = now
-        .stack
-        .as_ref()
-        .map(stacks::open_prs)
-        .transpose()?
-        .unwrap_or_default();
+    let stacked = match &now.stack {
+        Some(stack) => stacks::open_prs(stack)?,
+        None => Vec::new(),
+    };
     let number = request.pr.number;
     let below = |prs: &[u64]| {
         prs.iter()
@@ -173,14 +174,4 @@ fn check(request: &MergeRequest, now: &Located) -> Result<Option<MergeOutcome>> 
         ));
     }
     Ok(now.is_in_merge_queue.then_some(MergeOutcome::Queued))
-}
-
-/// Whether GitHub made no merge because something moved, or seemed to. Reading again tells which.
-fn lost_a_race(error: &Error) -> bool {
-    let signs = [
-        "Base branch was modified",
-        "Head branch was modified",
-        "must be merged using the asynchronous",
-    ];
-    error.kind == ErrorKind::Refused && signs.iter().any(|sign| error.message.contains(sign))
 }

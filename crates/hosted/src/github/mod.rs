@@ -3,7 +3,9 @@
 mod app;
 mod batch;
 mod checks;
+mod connect;
 mod convert;
+mod error;
 mod graphql;
 mod issues;
 mod merge;
@@ -16,8 +18,9 @@ mod rules;
 mod stacks;
 mod write;
 
+use parking_lot::Mutex;
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use qrspi_model::{
@@ -26,11 +29,19 @@ use qrspi_model::{
 };
 use url::Url;
 
-use crate::transport::{Credentials, Reply, Service, Transport};
+use crate::http::{Api, Credentials, Reply, Transport};
+pub(crate) use connect::SERVICE;
 pub use issues::Issues;
 use routes::{Rest, Route};
 
-const LOGIN_HINT: &str = "set GH_TOKEN to a token that has not expired, or run `gh auth login`";
+const API: Api = Api {
+    headers: &[("x-github-api-version", "2022-11-28")],
+    reports_rate_limit: error::reports_rate_limit,
+    ..Api::new(
+        "GitHub",
+        "set GH_TOKEN to a token that has not expired, or run `gh auth login`",
+    )
+};
 
 /// What [`GitHub::new`] takes.
 pub type Settings = crate::Settings<Auth>;
@@ -59,7 +70,7 @@ pub struct GitHub {
     repository_id: OnceLock<String>,
     /// Whether the server's schema has native stacks, once a reply has shown it.
     has_stacks: OnceLock<bool>,
-    /// When the server was last asked that in vain.
+    /// When the server was last probed for stacks without an answer.
     probed_at: Mutex<Option<Instant>>,
 }
 
@@ -68,37 +79,34 @@ impl GitHub {
     pub fn new(settings: Settings) -> Result<Self> {
         let web = settings.web_url()?;
         let (root, graphql_url) = api_urls(&web);
-        let login_hint = if matches!(settings.auth, Auth::App { .. }) {
-            app::LOGIN_HINT
-        } else {
-            LOGIN_HINT
-        };
-        let transport = Arc::new(Transport::new(
-            Service {
-                name: "GitHub",
-                login_hint,
+        let api = match settings.auth {
+            Auth::Token(_) => API,
+            Auth::App { .. } => Api {
+                login_hint: app::LOGIN_HINT,
+                ..API
             },
-            &web,
-            settings.network,
-        )?);
+        };
+        let transport = Arc::new(Transport::new(api, &web, settings.network)?);
         let rest = Rest {
             root,
             owner: settings.owner,
             repo: settings.repo,
         };
-        let (credentials, tokens): (Arc<dyn Credentials>, Arc<dyn TokenSource>) =
-            match settings.auth {
-                Auth::Token(tokens) => (Arc::new(tokens.clone()), tokens),
-                Auth::App { id, key } => {
-                    let installation = Arc::new(app::Installation::new(
-                        transport.clone(),
-                        rest.clone(),
-                        id,
-                        &key,
-                    )?);
-                    (installation.clone(), installation)
-                }
-            };
+        let credentials: Arc<dyn Credentials>;
+        let tokens: Arc<dyn TokenSource>;
+        match settings.auth {
+            Auth::Token(source) => {
+                credentials = Arc::new(source.clone());
+                tokens = source;
+            }
+            Auth::App { id, key } => {
+                let installation =
+                    app::Installation::new(transport.clone(), rest.clone(), id, &key)?;
+                let installation = Arc::new(installation);
+                credentials = installation.clone();
+                tokens = installation;
+            }
+        }
         Ok(Self {
             transport,
             credentials,
@@ -111,12 +119,14 @@ impl GitHub {
         })
     }
 
-    /// The tokens that this client uses, for git to use too, as the password of the user `x-access-token`.
+    /// The tokens that this client uses, for git to use too, as the password of the user
+    /// `x-access-token`.
     pub fn tokens(&self) -> Arc<dyn TokenSource> {
         self.tokens.clone()
     }
 
-    /// The last known share, from 0 to 1, that is left of the scarcest rate limit. `None` if none has been seen.
+    /// The last known share, from 0 to 1, that is left of the scarcest rate limit. `None` if none
+    /// has been seen.
     pub fn remaining_share(&self) -> Option<f64> {
         self.transport.remaining_share()
     }
@@ -183,7 +193,7 @@ impl ForgeReader for GitHub {
     }
 
     fn survey(&self, trunk: &str) -> Result<Option<Survey>> {
-        self.look_around(trunk)
+        self.read_survey(trunk)
             .map(Some)
             .map_err(|error| error.while_doing("can't read the repository's settings"))
     }
@@ -200,27 +210,27 @@ impl ForgeReader for GitHub {
 
 impl Forge for GitHub {
     fn open(&self, new: &NewPr) -> Result<PrRef> {
-        self.create(new)
+        self.open_pr(new)
             .map_err(|error| error.while_doing(format!("can't open a PR for {}", new.head)))
     }
 
     fn update(&self, pr: &PrRef, change: &PrChange) -> Result<()> {
-        self.change(pr, change)
+        self.update_pr(pr, change)
             .map_err(|error| error.while_doing(format!("can't update #{}", pr.number)))
     }
 
     fn comment(&self, pr: &PrRef, thread: Option<&ThreadId>, body: &str) -> Result<()> {
-        self.post(pr, thread, body)
+        self.post_comment(pr, thread, body)
             .map_err(|error| error.while_doing(format!("can't comment on #{}", pr.number)))
     }
 
     fn request_review(&self, pr: &PrRef, reviewers: &[String]) -> Result<()> {
-        self.ask(pr, reviewers)
+        self.request_reviews(pr, reviewers)
             .map_err(|error| error.while_doing(format!("can't ask for a review of #{}", pr.number)))
     }
 
     fn merge(&self, request: &MergeRequest) -> Result<MergeOutcome> {
-        self.land(request)
+        self.merge_pr(request)
             .map_err(|error| error.while_doing(format!("can't merge #{}", request.pr.number)))
     }
 
@@ -235,7 +245,7 @@ impl Forge for GitHub {
     }
 
     fn review(&self, pr: &PrRef, review: &NewReview) -> Result<()> {
-        self.submit(pr, review)
+        self.submit_review(pr, review)
             .map_err(|error| error.while_doing(format!("can't review #{}", pr.number)))
     }
 

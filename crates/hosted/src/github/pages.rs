@@ -4,20 +4,21 @@ use qrspi_model::{Error, Result};
 
 use super::GitHub;
 use super::batch::Fetched;
-use super::graphql::{incomplete, whole};
+use super::error::incomplete;
+use super::graphql::all_nodes;
 use super::queries::pull_requests::{
     CheckNode, CommentNode, EventNode, Page, Pr, RequestNode, ReviewNode, ThreadNode,
 };
 use super::queries::{PullRequests, Threads, pull_requests, threads};
-use crate::paging::next_page;
+use crate::http::paging::next_page;
 
 /// What has been read of one connection.
-pub(super) struct Connection<T> {
+pub(super) struct Collected<T> {
     pub nodes: Vec<T>,
     cursor: Option<String>,
 }
 
-impl<T> Default for Connection<T> {
+impl<T> Default for Collected<T> {
     fn default() -> Self {
         Self {
             nodes: Vec::new(),
@@ -26,31 +27,40 @@ impl<T> Default for Connection<T> {
     }
 }
 
-impl<T> Connection<T> {
+impl<T> Collected<T> {
     /// Adds a page, and says whether another follows.
     fn add(&mut self, page: &Page, nodes: &mut Option<Vec<Option<T>>>) -> Result<bool> {
-        self.nodes.extend(whole(nodes.take())?);
-        let more = next_page(
+        self.nodes.extend(all_nodes(nodes.take())?);
+        let next = next_page(
             page.has_next_page,
             page.end_cursor.clone(),
             self.cursor.as_ref(),
-        )?
-        .is_some();
-        // A connection that has ended keeps its cursor, and so comes back empty while the others go on.
-        self.cursor = page.end_cursor.clone().or(self.cursor.take());
-        Ok(more)
+        )?;
+        // A connection that has ended keeps its cursor, and so comes back empty while the others go
+        // on.
+        if page.end_cursor.is_some() {
+            self.cursor = page.end_cursor.clone();
+        }
+        Ok(next.is_some())
     }
+}
+
+/// One PR as GitHub gave it.
+pub(super) struct RawPr {
+    pub pr: Pr,
+    pub lists: Lists,
+    pub gaps: Vec<String>,
 }
 
 /// Every connection of one PR.
 #[derive(Default)]
 pub(super) struct Lists {
-    pub reviews: Connection<ReviewNode>,
-    pub threads: Connection<ThreadNode>,
-    pub comments: Connection<CommentNode>,
-    pub requests: Connection<RequestNode>,
-    pub events: Connection<EventNode>,
-    pub checks: Connection<CheckNode>,
+    pub reviews: Collected<ReviewNode>,
+    pub threads: Collected<ThreadNode>,
+    pub comments: Collected<CommentNode>,
+    pub requests: Collected<RequestNode>,
+    pub events: Collected<EventNode>,
+    pub checks: Collected<CheckNode>,
 }
 
 impl Lists {
@@ -114,32 +124,36 @@ impl GitHub {
 
     /// Every comment of each thread in `ids`.
     pub(super) fn notes(&self, ids: &[String]) -> Vec<Result<Vec<threads::Note>>> {
-        let to_the_end = |(id, first): (&String, Result<Fetched<threads::Conversation>>)| {
-            let mut page = first?.whole()?.comments;
-            let mut notes = Vec::new();
-            let mut after = None;
-            loop {
-                notes.extend(whole(page.nodes)?);
-                after = next_page(
-                    page.page_info.has_next_page,
-                    page.page_info.end_cursor,
-                    after.as_ref(),
-                )?;
-                if after.is_none() {
-                    return Ok(notes);
-                }
-                let variables = |ids| threads::Variables {
-                    ids,
-                    after: after.clone(),
-                };
-                page = self
-                    .one_node::<Threads, threads::Conversation>(id, variables)?
-                    .whole()?
-                    .comments;
-            }
-        };
-        let firsts =
+        let first_pages =
             self.nodes::<Threads, _>(ids, 100, |ids| threads::Variables { ids, after: None });
-        ids.iter().zip(firsts).map(to_the_end).collect()
+        ids.iter()
+            .zip(first_pages)
+            .map(|(id, first)| self.notes_from(id, first?))
+            .collect()
+    }
+
+    /// The comments in a thread's `first` page, and in all that follow.
+    fn notes_from(
+        &self,
+        id: &str,
+        first: Fetched<threads::Conversation>,
+    ) -> Result<Vec<threads::Note>> {
+        let mut page = first.whole()?.comments;
+        let mut notes = Vec::new();
+        let mut after = None;
+        loop {
+            notes.extend(all_nodes(page.nodes)?);
+            let info = page.page_info;
+            after = next_page(info.has_next_page, info.end_cursor, after.as_ref())?;
+            if after.is_none() {
+                return Ok(notes);
+            }
+            let variables = |ids| threads::Variables {
+                ids,
+                after: after.clone(),
+            };
+            let next = self.one_node::<Threads, threads::Conversation>(id, variables)?;
+            page = next.whole()?.comments;
+        }
     }
 }

@@ -32,14 +32,16 @@ operations! {
     "src/github/queries/threads.graphql": Threads;
     "src/github/queries/rules.graphql": RulesOf;
     "src/github/queries/locate.graphql": Locate;
-    "src/github/queries/repository.graphql": Repository Viewer Protection OpenFrom OpenInto TeamMembers;
+    "src/github/queries/repository.graphql":
+        Repository Viewer Protection OpenFrom OpenInto TeamMembers;
     "src/github/queries/mutations.graphql":
-        Open SetBase SetBody MarkDraft MarkReady Close Reopen AddComment AddReply AddReview Resolve Merge Enqueue
-        Dequeue;
+        Open SetBase SetBody MarkDraft MarkReady Close Reopen AddComment AddReply AddReview
+        Resolve Merge Enqueue Dequeue;
     "src/github/queries/request_reviews.graphql": RequestReviews;
     "src/github/queries/issues.graphql": OpenIssues IssuesByNumber IssueHistory;
     "src/github/queries/issue_lookups.graphql": IssueSettings Me IssueComments MadeIssues;
-    "src/github/queries/issue_writes.graphql": CreateIssue CloseIssue EditComment CreateLabel Label Unlabel Assign;
+    "src/github/queries/issue_writes.graphql":
+        CreateIssue CloseIssue EditComment CreateLabel Label Unlabel Assign;
     "src/github/queries/sub_issues.graphql": ParentOf AddSubIssue;
     "src/github/queries/add_blocker.graphql": AddBlocker;
 }

@@ -1,35 +1,29 @@
-//! Reads PRs whole: the PRs themselves, then their threads' comments, their bases' rules, and who can write.
+//! Reads PRs whole: the PRs themselves, then their threads' comments, their bases' rules, and who
+//! can write.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use qrspi_model::{Author, Error, ErrorKind, PrRef, PullRequest, Result};
 
 use super::GitHub;
 use super::convert;
-use super::pages::Lists;
+use super::pages::{Lists, RawPr};
 use super::queries::PullRequests;
 use super::queries::pull_requests::{Pr, PullRequestState};
 use super::rules::Rules;
+use crate::authors::authors_mut;
 
 /// A PR has seven connections, so this many cost four points.
 const BATCH: usize = 64;
 
-/// One PR as GitHub gave it.
-pub(super) struct Raw {
-    pub pr: Pr,
-    pub lists: Lists,
-    pub gaps: Vec<String>,
-}
-
-impl Raw {
-    /// The branch whose rules apply, while any do.
-    fn ruled_by(&self) -> Option<&String> {
-        let base = self
-            .pr
-            .stack
-            .as_ref()
-            .map_or(&self.pr.base_ref_name, |stack| &stack.base_ref_name);
-        (self.pr.state == PullRequestState::OPEN).then_some(base)
+/// The branch whose rules apply to a PR. None do once it is closed.
+fn ruling_branch(pr: &Pr) -> Option<&String> {
+    if pr.state != PullRequestState::OPEN {
+        return None;
+    }
+    match &pr.stack {
+        Some(stack) => Some(&stack.base_ref_name),
+        None => Some(&pr.base_ref_name),
     }
 }
 
@@ -40,28 +34,38 @@ struct Writers {
     by_login: HashMap<String, Result<bool>>,
 }
 
+/// The PRs whose node ids were found, in order of number.
+#[derive(Default)]
+struct NodeIds {
+    numbers: Vec<u64>,
+    ids: Vec<String>,
+    /// Why some could not be looked up.
+    failure: Option<Error>,
+}
+
 impl GitHub {
     pub(super) fn read_all(&self, prs: &[PrRef]) -> Result<BTreeMap<u64, PullRequest>> {
         let mut writers = Writers::default();
         let raws = self.fetch(prs, &mut writers)?;
         let rules = self.rules_of_bases(&raws);
         let threads = raws.iter().flat_map(|raw| &raw.lists.threads.nodes);
-        let mut notes = self
-            .notes(&threads.map(|thread| thread.id.clone()).collect::<Vec<_>>())
-            .into_iter();
+        let thread_ids: Vec<_> = threads.map(|thread| thread.id.clone()).collect();
+        let mut notes = self.notes(&thread_ids).into_iter();
+        // A review says whether its author can write, which saves asking.
         for review in raws.iter().flat_map(|raw| &raw.lists.reviews.nodes) {
             let author = convert::author(review.author.as_ref(), false);
             if review.author.is_some() {
-                writers
-                    .by_login
-                    .insert(key(&author), Ok(review.author_can_push_to_repository));
+                writers.by_login.insert(
+                    writer_key(&author),
+                    Ok(review.author_can_push_to_repository),
+                );
             }
         }
 
         let mut read = BTreeMap::new();
         let no_rules = Rules::default();
         for mut raw in raws {
-            let rules = match raw.ruled_by().and_then(|base| rules.get_key_value(base)) {
+            let rules = match ruling_branch(&raw.pr).and_then(|base| rules.get_key_value(base)) {
                 Some((_, Ok(rules))) => rules,
                 Some((base, Err(error))) => {
                     raw.gaps.push(format!("the rules of {base}: {error}"));
@@ -75,34 +79,39 @@ impl GitHub {
             read.insert(pr.number, pr);
         }
         // What a cancellation cut short is not a gap to report.
-        self.transport.sleep(std::time::Duration::ZERO)?;
+        self.transport.check_cancelled()?;
         Ok(read)
     }
 
-    /// The PRs that can be read. It is an error if none can, unless GitHub simply does not show them.
-    fn fetch(&self, prs: &[PrRef], writers: &mut Writers) -> Result<Vec<Raw>> {
-        let mut numbers = Vec::new();
-        let mut ids = Vec::new();
-        let mut failure = None::<Error>;
-        for pr in prs
-            .iter()
-            .map(|pr| (pr.number, pr))
-            .collect::<BTreeMap<_, _>>()
-            .into_values()
-        {
-            match pr
-                .id
-                .clone()
-                .map_or_else(|| failure.clone().map_or_else(|| self.node_id(pr), Err), Ok)
-            {
+    fn node_ids(&self, prs: &[PrRef]) -> NodeIds {
+        let mut found = NodeIds::default();
+        let by_number: BTreeMap<_, _> = prs.iter().map(|pr| (pr.number, pr)).collect();
+        for pr in by_number.into_values() {
+            // After one lookup has failed, the next would most likely fail too.
+            if pr.id.is_none() && found.failure.is_some() {
+                continue;
+            }
+            match self.node_id(pr) {
                 Ok(id) => {
-                    numbers.push(pr.number);
-                    ids.push(id);
+                    found.numbers.push(pr.number);
+                    found.ids.push(id);
                 }
+                // There is no such PR.
                 Err(error) if error.kind == ErrorKind::Refused => {}
-                Err(error) => failure = Some(error),
+                Err(error) => found.failure = Some(error),
             }
         }
+        found
+    }
+
+    /// The PRs that can be read. It is an error if none can, unless GitHub simply does not show
+    /// them.
+    fn fetch(&self, prs: &[PrRef], writers: &mut Writers) -> Result<Vec<RawPr>> {
+        let NodeIds {
+            numbers,
+            ids,
+            mut failure,
+        } = self.node_ids(prs);
         let fetched = self
             .nodes::<PullRequests, Pr>(&ids, BATCH, |ids| self.pages_after(ids, &Lists::default()));
         let mut raws = Vec::new();
@@ -112,7 +121,7 @@ impl GitHub {
                     let permission = fetched.repository["viewerPermission"].as_str();
                     writers.viewer =
                         permission.map(|name| matches!(name, "ADMIN" | "MAINTAIN" | "WRITE"));
-                    let mut raw = Raw {
+                    let mut raw = RawPr {
                         pr: fetched.node,
                         lists: Lists::default(),
                         gaps: fetched.gaps,
@@ -123,6 +132,7 @@ impl GitHub {
                     raws.push(raw);
                 }
                 Err(error) if error.kind != ErrorKind::Stale => failure = Some(error),
+                // GitHub does not show it yet, or the id is another PR's.
                 _ => {}
             }
         }
@@ -138,66 +148,64 @@ impl GitHub {
         Ok(raws)
     }
 
-    fn rules_of_bases(&self, raws: &[Raw]) -> HashMap<String, Result<Rules>> {
-        let known: HashMap<_, _> = raws
+    /// The rules of each branch that governs one of `raws`, by the branch's name.
+    fn rules_of_bases(&self, raws: &[RawPr]) -> HashMap<String, Result<Rules>> {
+        let mut known_ids = HashMap::new();
+        for raw in raws {
+            if let Some(base) = &raw.pr.base_ref {
+                known_ids.insert(&raw.pr.base_ref_name, &base.id);
+            }
+        }
+        let bases: BTreeSet<_> = raws
             .iter()
-            .filter_map(|raw| Some((&raw.pr.base_ref_name, &raw.pr.base_ref.as_ref()?.id)))
+            .filter_map(|raw| ruling_branch(&raw.pr))
             .collect();
-        let bases: BTreeMap<_, _> = raws
-            .iter()
-            .filter_map(Raw::ruled_by)
-            .map(|base| (base, known.get(base)))
-            .collect();
-        let (names, ids): (Vec<_>, Vec<_>) = bases
-            .iter()
-            .filter_map(|(&base, &id)| Some((base.clone(), (*id?).clone())))
-            .unzip();
-        let unknown = bases.iter().filter(|(_, id)| id.is_none());
-        let by_name =
-            unknown.map(|(&base, _)| (base.clone(), self.branch(base).map(|(_, rules)| rules)));
-        names
+        let (known, unknown): (Vec<_>, Vec<_>) = bases
             .into_iter()
-            .zip(self.rules(&ids))
-            .chain(by_name)
-            .collect()
+            .partition(|base| known_ids.contains_key(base));
+
+        // Branches whose ids are known are read in one batch, and the others one at a time.
+        let ids: Vec<_> = known.iter().map(|base| known_ids[base].clone()).collect();
+        let mut rules: HashMap<_, _> = known.into_iter().cloned().zip(self.rules(&ids)).collect();
+        for base in unknown {
+            rules.insert(base.clone(), self.branch(base).map(|(_, rules)| rules));
+        }
+        rules
     }
 
     fn fill_permissions(&self, pr: &mut PullRequest, writers: &mut Writers) {
-        let reviews = pr.reviews.iter_mut().map(|review| &mut review.comment);
-        let comments = reviews.chain(
-            pr.threads
-                .iter_mut()
-                .flat_map(|thread| &mut thread.comments),
-        );
-        for author in comments
-            .chain(&mut pr.comments)
-            .map(|comment| &mut comment.author)
-            .chain([&mut pr.author])
-        {
+        let mut gaps = std::mem::take(&mut pr.gaps);
+        for author in authors_mut(pr) {
             let look_up = || match writers.viewer.filter(|_| author.is_viewer) {
                 Some(can_write) => Ok(can_write),
                 // An App is not a collaborator, and GitHub does not show its permissions to others.
                 None if author.bot || author.login == convert::GHOST => Ok(author.is_viewer),
                 None => self.permission(&author.login),
             };
-            match writers.by_login.entry(key(author)).or_insert_with(look_up) {
+            match writers
+                .by_login
+                .entry(writer_key(author))
+                .or_insert_with(look_up)
+            {
                 Ok(can_write) => author.can_write = *can_write,
                 Err(error) => {
                     let gap = format!("whether {} can write: {error}", author.login);
-                    if !pr.gaps.contains(&gap) {
-                        pr.gaps.push(gap);
+                    if !gaps.contains(&gap) {
+                        gaps.push(gap);
                     }
                 }
             }
         }
+        pr.gaps = gaps;
     }
 }
 
 /// A person and an App can have the same name.
-fn key(author: &Author) -> String {
-    format!(
-        "{}{}",
-        author.login.to_ascii_lowercase(),
-        if author.bot { "[bot]" } else { "" }
-    )
+fn writer_key(author: &Author) -> String {
+    let login = author.login.to_ascii_lowercase();
+    if author.bot {
+        format!("{login}[bot]")
+    } else {
+        login
+    }
 }

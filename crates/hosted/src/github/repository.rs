@@ -4,7 +4,8 @@ use qrspi_model::{Error, ErrorKind, MergeMethod, PrRef, Result, Survey};
 use serde::Deserialize;
 
 use super::GitHub;
-use super::graphql::{incomplete, whole};
+use super::error::incomplete;
+use super::graphql::all_nodes;
 use super::queries::repository::{
     RepositoryPermission as Permission, RepositoryRepository as Details,
 };
@@ -13,7 +14,7 @@ use super::queries::{
 };
 use super::routes::Route;
 use super::rules::Rules;
-use crate::paging::next_page;
+use crate::http::paging::next_page;
 use crate::text::team_parts;
 
 /// The methods that the repository and a branch's rules both allow, in order of preference.
@@ -48,11 +49,12 @@ impl GitHub {
     /// The repository's settings, and the rules of `branch`. A branch that does not exist has none.
     pub(super) fn branch(&self, branch: &str) -> Result<(Details, Rules)> {
         let details = self.details(branch)?;
-        let ids = Vec::from_iter(details.ref_.as_ref().map(|branch| branch.id.clone()));
-        Ok((
-            details,
-            self.rules(&ids).pop().transpose()?.unwrap_or_default(),
-        ))
+        let Some(branch) = &details.ref_ else {
+            return Ok((details, Rules::default()));
+        };
+        let mut results = self.rules(std::slice::from_ref(&branch.id));
+        let rules = results.pop().ok_or_else(incomplete)??;
+        Ok((details, rules))
     }
 
     /// How a PR stands at this moment.
@@ -74,18 +76,18 @@ impl GitHub {
                     tries += 1;
                 }
                 data => {
-                    return data?
-                        .repository
-                        .ok_or_else(|| self.no_repository())?
-                        .pull_request
-                        .ok_or_else(missing);
+                    let repository = data?.repository.ok_or_else(|| self.no_repository())?;
+                    return repository.pull_request.ok_or_else(missing);
                 }
             }
         }
     }
 
     pub(super) fn node_id(&self, pr: &PrRef) -> Result<String> {
-        pr.id.clone().map_or_else(|| Ok(self.locate(pr)?.id), Ok)
+        match &pr.id {
+            Some(id) => Ok(id.clone()),
+            None => Ok(self.locate(pr)?.id),
+        }
     }
 
     pub(super) fn open_from(&self, head: &str) -> Result<Option<PrRef>> {
@@ -104,7 +106,7 @@ impl GitHub {
                 .ok_or_else(|| self.no_repository())?;
             let page = found.pull_requests;
             // A fork's branch may have the same name.
-            if let Some(pr) = whole(page.nodes)?
+            if let Some(pr) = all_nodes(page.nodes)?
                 .into_iter()
                 .find(|pr| !pr.is_cross_repository)
             {
@@ -144,8 +146,10 @@ impl GitHub {
     pub(super) fn members(&self, team: &str) -> Result<Vec<String>> {
         let (org, slug) = team_parts(team)?;
         let unseen = || {
-            Error::usage("it does not exist, or this token may not see it")
-                .hint("check its name, and let the token read the organisation's members (the scope read:org)")
+            Error::usage("it does not exist, or this token may not see it").hint(
+                "check its name, and let the token read the organisation's members \
+                    (the scope read:org)",
+            )
         };
         let mut members = Vec::new();
         let mut after = None;
@@ -155,20 +159,20 @@ impl GitHub {
                 slug: slug.into(),
                 after: after.clone(),
             };
-            let data = self.query::<queries::TeamMembers>(variables);
-            let data = data.map_err(|error| {
-                if error.kind == ErrorKind::Refused {
-                    unseen()
-                } else {
-                    error
-                }
-            })?;
+            let data = match self.query::<queries::TeamMembers>(variables) {
+                Err(error) if error.kind == ErrorKind::Refused => return Err(unseen()),
+                data => data?,
+            };
             let page = data
                 .organization
                 .and_then(|org| org.team)
                 .ok_or_else(unseen)?
                 .members;
-            members.extend(whole(page.nodes)?.into_iter().map(|member| member.login));
+            members.extend(
+                all_nodes(page.nodes)?
+                    .into_iter()
+                    .map(|member| member.login),
+            );
             after = next_page(
                 page.page_info.has_next_page,
                 page.page_info.end_cursor,
@@ -191,11 +195,10 @@ impl GitHub {
         })?;
         if reply.status == 404 {
             // Unless it says that there is no such user, it may be the repository that is missing.
-            return if reply.words().contains("is not a user") {
-                Ok(false)
-            } else {
-                self.details("HEAD").map(|_| false)
-            };
+            if !reply.mentions("is not a user") {
+                self.details("HEAD")?;
+            }
+            return Ok(false);
         }
         Ok(matches!(
             reply.parse::<Access>()?.permission.as_str(),
@@ -203,7 +206,7 @@ impl GitHub {
         ))
     }
 
-    pub(super) fn look_around(&self, trunk: &str) -> Result<Survey> {
+    pub(super) fn read_survey(&self, trunk: &str) -> Result<Survey> {
         let (details, rules) = self.branch(trunk)?;
         let login = self
             .query::<queries::Viewer>(viewer::Variables)?
@@ -213,33 +216,31 @@ impl GitHub {
         let is_admin = details.viewer_permission == Some(Permission::ADMIN);
         // A queue that classic protection sets up shows only on PRs.
         let sample = self.open_into(trunk)?.nodes.ok_or_else(incomplete)?;
+        let pr_shows_queue = sample
+            .into_iter()
+            .flatten()
+            .any(|pr| pr.is_merge_queue_enabled);
+        let mut other_writers = self.writers()?;
+        other_writers.retain(|writer| !writer.eq_ignore_ascii_case(&login));
+        let can_write = match &details.viewer_permission {
+            Some(Permission::ADMIN | Permission::MAINTAIN | Permission::WRITE) => true,
+            Some(_) => false,
+            // GitHub does not show an App its permission here.
+            None => viewer_is_bot,
+        };
+        let dismisses_stale = rules.dismisses_stale
+            || rules.last_push
+            || (is_admin && self.dismisses_stale(trunk)?);
         Ok(Survey {
-            other_writers: self
-                .writers()?
-                .into_iter()
-                .filter(|writer| !writer.eq_ignore_ascii_case(&login))
-                .collect(),
+            other_writers,
             viewer: login.trim_end_matches("[bot]").into(),
             viewer_is_bot,
-            can_write: match &details.viewer_permission {
-                Some(permission) => matches!(
-                    permission,
-                    Permission::ADMIN | Permission::MAINTAIN | Permission::WRITE
-                ),
-                // GitHub does not show an App its permission here.
-                None => viewer_is_bot,
-            },
+            can_write,
             methods: methods(&details, &rules),
             required_approvals: rules.approvals,
             code_owners: rules.code_owners,
-            dismisses_stale: rules.dismisses_stale
-                || rules.last_push
-                || (is_admin && self.dismisses_stale(trunk)?),
-            merge_queue: rules.merge_queue
-                || sample
-                    .into_iter()
-                    .flatten()
-                    .any(|pr| pr.is_merge_queue_enabled),
+            dismisses_stale,
+            merge_queue: rules.merge_queue || pr_shows_queue,
             required_checks: rules.checks,
         })
     }
@@ -248,11 +249,12 @@ impl GitHub {
     fn dismisses_stale(&self, branch: &str) -> Result<bool> {
         let (owner, repo) = self.names();
         let branch = format!("refs/heads/{branch}");
-        let rule = match self.query::<queries::Protection>(protection::Variables {
+        let variables = protection::Variables {
             owner,
             repo,
             branch,
-        }) {
+        };
+        let rule = match self.query::<queries::Protection>(variables) {
             Err(error) if error.kind == ErrorKind::Failed => None,
             data => data?
                 .repository

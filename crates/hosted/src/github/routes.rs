@@ -1,12 +1,12 @@
-//! Every REST call that the client makes. `routes.json` holds a sample of each, which a test keeps current and
-//! `scripts/check-schemas` holds against GitHub's OpenAPI description.
+//! Every REST call that the client makes. `routes.json` holds a sample of each, which a test keeps
+//! current and `scripts/check-schemas` holds against GitHub's OpenAPI description.
 
-use http::Method;
+use crate::http::Method;
 use qrspi_model::{MergeMethod, Oid};
 use serde_json::{Value, json};
 
-use crate::text::{escaped, subject_and_body};
-use crate::transport::Request;
+use crate::http::Request;
+use crate::text::{subject_and_body, url_encode};
 
 /// A REST call.
 pub(super) enum Route<'a> {
@@ -64,7 +64,11 @@ pub(super) struct Rest {
 
 impl Rest {
     pub fn request(&self, route: Route<'_>) -> Request {
-        let repo = format!("/repos/{}/{}", escaped(&self.owner), escaped(&self.repo));
+        let repo = format!(
+            "/repos/{}/{}",
+            url_encode(&self.owner),
+            url_encode(&self.repo)
+        );
         let get = |path| (Method::GET, path, None);
         let post = |path, body: Option<Value>| (Method::POST, path, body);
         let (method, path, body) = match route {
@@ -75,7 +79,7 @@ impl Rest {
             ),
             Route::Permission { login } => get(format!(
                 "{repo}/collaborators/{}/permission",
-                escaped(login)
+                url_encode(login)
             )),
             Route::Writers { page } => {
                 get(format!("{repo}/collaborators?per_page=100&page={page}"))
@@ -118,9 +122,10 @@ impl Rest {
                     Some(body),
                 )
             }
-            Route::MergeResult { pr, uuid } => {
-                get(format!("{repo}/pulls/{pr}/merge-async/{}", escaped(uuid)))
-            }
+            Route::MergeResult { pr, uuid } => get(format!(
+                "{repo}/pulls/{pr}/merge-async/{}",
+                url_encode(uuid)
+            )),
         };
         Request::new(method, format!("{}{path}", self.root), body)
     }
@@ -130,7 +135,8 @@ impl Rest {
 mod tests {
     use super::*;
 
-    /// The sample after `route`. The match is exhaustive, so that a new route can't be added without one.
+    /// The sample after `route`. The match is exhaustive, so that a new route can't be added
+    /// without one.
     fn next<'a>(route: &Route<'_>, head: &'a Oid, people: &'a [String]) -> Option<Route<'a>> {
         let merge = |method| Route::MergeAsync {
             pr: 1,
@@ -185,7 +191,13 @@ mod tests {
         let routes = std::iter::successors(Some(Route::Installation), |route| {
             next(route, &head, &people)
         });
-        let sample = |sent: Request| json!({ "method": sent.method.as_str(), "url": sent.url, "body": sent.body });
+        let sample = |sent: Request| {
+            json!({
+                "method": sent.method.as_str(),
+                "url": sent.url,
+                "body": sent.body,
+            })
+        };
         let sent: Value = routes.map(|route| sample(rest.request(route))).collect();
         let listed: Value = serde_json::from_str(include_str!("routes.json")).unwrap();
         assert!(sent == listed, "routes.json should be:\n{sent:#}");

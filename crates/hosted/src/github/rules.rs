@@ -4,13 +4,13 @@ use qrspi_model::{MergeMethod, Result};
 
 use super::GitHub;
 use super::batch::Fetched;
-use super::graphql::whole;
+use super::graphql::all_nodes;
 use super::queries::RulesOf;
 use super::queries::rules_of::{
     Branch, BranchRefUpdateRule, PullRequestAllowedMergeMethods as Allowed, RepositoryRuleType,
     Rule, RuleParameters, Variables,
 };
-use crate::paging::next_page;
+use crate::http::paging::next_page;
 
 /// What a merge into one branch must satisfy. Where rules overlap, the strictest holds.
 #[derive(Default)]
@@ -40,8 +40,9 @@ impl Rules {
         );
         self.code_owners |= rule.requires_code_owner_reviews;
         self.conversations |= rule.requires_conversation_resolution;
-        self.forbidden
-            .extend(rule.requires_linear_history.then_some(MergeMethod::Merge));
+        if rule.requires_linear_history {
+            self.forbidden.push(MergeMethod::Merge);
+        }
     }
 
     fn add(&mut self, rule: Rule) {
@@ -75,16 +76,18 @@ impl Rules {
                     (Allowed::SQUASH, MergeMethod::Squash),
                     (Allowed::REBASE, MergeMethod::Rebase),
                 ];
-                let left_out = methods
-                    .into_iter()
-                    .filter(|(name, _)| !allowed.contains(name));
-                self.forbidden.extend(left_out.map(|(_, method)| method));
+                for (name, method) in methods {
+                    if !allowed.contains(&name) {
+                        self.forbidden.push(method);
+                    }
+                }
             }
             _ => {}
         }
     }
 
-    /// Why a merge into `base` is blocked. GitHub does not say, so this names the rules that may be unmet.
+    /// Why a merge into `base` is blocked. GitHub does not say, so this names the rules that may be
+    /// unmet.
     pub fn explain(
         &self,
         base: &str,
@@ -102,13 +105,16 @@ impl Rules {
                 1 => needs.push("1 approval".into()),
                 count => needs.push(format!("{count} approvals")),
             }
-            needs.extend(self.code_owners.then(|| "a code owner's approval".into()));
-            needs.extend(
-                self.last_push
-                    .then(|| "approval of the last push by someone other than its pusher".into()),
-            );
+            if self.code_owners {
+                needs.push("a code owner's approval".into());
+            }
+            if self.last_push {
+                needs.push("approval of the last push by someone other than its pusher".into());
+            }
         }
-        needs.extend(open_threads.then(|| "that every conversation is resolved".into()));
+        if open_threads {
+            needs.push("that every conversation is resolved".into());
+        }
         if needs.is_empty() && !self.checks.is_empty() {
             format!(
                 "{base} requires a pass from {}, or has another rule that is unmet",
@@ -133,7 +139,7 @@ impl GitHub {
     }
 
     fn rules_from(&self, id: &str, mut first: Fetched<Branch>) -> Result<Rules> {
-        // A plan that does not include rules enforces none.
+        // On a billing plan that has no rules, GitHub answers with this error and enforces none.
         first.gaps.retain(|gap| !gap.contains("Upgrade to GitHub"));
         let branch = first.whole()?;
         let mut rules = Rules::default();
@@ -143,9 +149,9 @@ impl GitHub {
         }
         let mut next = branch.rules;
         while let Some(page) = next.take() {
-            whole(page.nodes)?
-                .into_iter()
-                .for_each(|rule| rules.add(rule));
+            for rule in all_nodes(page.nodes)? {
+                rules.add(rule);
+            }
             after = next_page(
                 page.page_info.has_next_page,
                 page.page_info.end_cursor,

@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 use qrspi_model::{Error, PrRef, Result};
 
 use super::GitHub;
-use super::graphql::incomplete;
+use super::error::incomplete;
 use super::pages::Lists;
 use super::queries::PullRequests;
 use super::queries::locate::{Located, LocatedStack, PullRequestState};
 use super::routes::Route;
-use crate::transport::{Effect, Reply, lock};
+use crate::http::{Effect, Reply};
 
 const PROBE_AGAIN_AFTER: Duration = Duration::from_secs(60);
 
@@ -28,7 +28,8 @@ pub(super) fn open_prs(stack: &LocatedStack) -> Result<Vec<u64>> {
     Ok(open.into_iter().map(|(_, number)| number).collect())
 }
 
-/// Whether a PR that was closed unmerged is still in `stack` below the PR `number`, which GitHub then won't merge.
+/// Whether a PR that was closed unmerged is still in `stack` below the PR `number`, which GitHub
+/// then won't merge.
 pub(super) fn has_closed_below(stack: &LocatedStack, number: u64) -> bool {
     let entries = stack.entries.nodes.iter().flatten().flatten();
     let prs = || {
@@ -43,9 +44,10 @@ pub(super) fn has_closed_below(stack: &LocatedStack, number: u64) -> bool {
 }
 
 impl GitHub {
-    /// Whether the server has stacks. Any read shows that; before the first, this reads no PRs to find out.
+    /// Whether the server has stacks. Any read of PRs shows that, so before the first one this
+    /// sends a read of no PRs.
     pub(super) fn probe(&self) -> bool {
-        let mut probed_at = lock(&self.probed_at);
+        let mut probed_at = self.probed_at.lock();
         if self.has_stacks.get().is_none()
             && probed_at.is_none_or(|at| at.elapsed() > PROBE_AGAIN_AFTER)
         {
@@ -63,12 +65,12 @@ impl GitHub {
         let [bottom, _, ..] = prs else { return Ok(()) };
         let numbers: Vec<_> = prs.iter().map(|pr| pr.number).collect();
         let Some(stack) = self.locate(bottom)?.stack else {
-            return changed(self.call(Route::CreateStack { prs: &numbers })?);
+            return check_stack_reply(self.call(Route::CreateStack { prs: &numbers })?);
         };
         let linked = open_prs(&stack)?;
         match numbers.strip_prefix(linked.as_slice()) {
             _ if linked.starts_with(&numbers) => Ok(()),
-            Some(rest) => changed(self.call(Route::AddToStack {
+            Some(rest) => check_stack_reply(self.call(Route::AddToStack {
                 stack: stack.number,
                 prs: rest,
             })?),
@@ -88,16 +90,16 @@ impl GitHub {
             stack: stack.number,
         })? {
             reply if reply.status == 404 => Ok(()),
-            reply => changed(reply),
+            reply => check_stack_reply(reply),
         }
     }
 }
 
-fn changed(reply: Reply) -> Result<()> {
+fn check_stack_reply(reply: Reply) -> Result<()> {
     match reply.status {
         404 => Err(Error::refused("this repository has no native stacks")
             .hint("unset `forge.native_stack`")),
-        409 => Err(Error::stale(reply.words())),
+        409 => Err(Error::stale(reply.message())),
         _ => reply.ok().map(drop),
     }
 }

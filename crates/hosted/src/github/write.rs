@@ -1,41 +1,36 @@
 //! Opening and changing PRs, comments and reviews.
 
-use qrspi_model::{Error, ErrorKind, NewPr, NewReview, PrChange, PrRef, Result, ThreadId, Verdict};
+use qrspi_model::{Error, NewPr, NewReview, PrChange, PrRef, Result, ThreadId, Verdict};
 
 use super::GitHub;
-use super::graphql::{incomplete, lacks_field};
+use super::error::{GitHubError, incomplete};
+use super::graphql::lacks_field;
 use super::queries::locate::{Located, PullRequestState};
-use super::queries::{self as q, add_review};
+use super::queries::{self, add_review};
 use super::routes::Route;
-use crate::text::{capped, people_and_teams};
-use crate::transport::Effect;
+use crate::http::Effect;
+use crate::text::{people_and_teams, truncate_body};
 
 const LONGEST_TITLE: usize = 256;
 /// How often a write is sent again when GitHub refuses it for not yet seeing what was just made.
 const LAG_RETRIES: u32 = 3;
 
 impl GitHub {
-    /// Runs `write`, and again while it is refused with words that show a lag, and so plainly had no effect.
-    fn despite_lag<T>(&self, write: impl Fn() -> Result<T>) -> Result<T> {
-        let shows_lag = |error: &Error| {
-            let signs = [
-                "Could not resolve to a node",
-                "Head ref must be a branch",
-                "Head sha can't be blank",
-            ];
-            error.kind == ErrorKind::Refused
-                && signs.iter().any(|sign| error.message.contains(sign))
-        };
+    /// Runs `write`, and again while GitHub can't yet see what it refers to. Such a refusal plainly
+    /// had no effect.
+    fn retry_until_visible<T>(&self, write: impl Fn() -> Result<T>) -> Result<T> {
         for tries in 0..LAG_RETRIES {
             match write() {
-                Err(error) if shows_lag(&error) => self.transport.back_off(tries)?,
+                Err(error) if GitHubError::NotVisibleYet.caused(&error) => {
+                    self.transport.back_off(tries)?
+                }
                 result => return result,
             }
         }
         write()
     }
 
-    pub(super) fn create(&self, new: &NewPr) -> Result<PrRef> {
+    pub(super) fn open_pr(&self, new: &NewPr) -> Result<PrRef> {
         let repository = match self.repository_id.get() {
             Some(id) => id,
             None => {
@@ -44,19 +39,19 @@ impl GitHub {
             }
         };
         let open = |draft| {
-            self.despite_lag(|| {
-                self.mutate::<q::Open>(q::open::Variables {
+            self.retry_until_visible(|| {
+                self.mutate::<queries::Open>(queries::open::Variables {
                     repository: repository.clone(),
                     head: new.head.clone(),
                     base: new.base.clone(),
                     title: new.title.chars().take(LONGEST_TITLE).collect(),
-                    body: capped(&new.body),
+                    body: truncate_body(&new.body),
                     draft,
                 })
             })
         };
         let data = match open(new.draft) {
-            Err(error) if new.draft && lacks_drafts(&error) => {
+            Err(error) if new.draft && GitHubError::NoDrafts.caused(&error) => {
                 self.transport.warn(format!(
                     "this repository has no draft PRs, so {} opens as a plain one",
                     new.head
@@ -76,14 +71,14 @@ impl GitHub {
         })
     }
 
-    pub(super) fn change(&self, pr: &PrRef, change: &PrChange) -> Result<()> {
+    pub(super) fn update_pr(&self, pr: &PrRef, change: &PrChange) -> Result<()> {
         if let PrChange::Body(body) = change {
-            let variables = q::set_body::Variables {
+            let variables = queries::set_body::Variables {
                 id: self.node_id(pr)?,
-                body: capped(body),
+                body: truncate_body(body),
             };
             return self
-                .despite_lag(|| self.mutate::<q::SetBody>(variables.clone()))
+                .retry_until_visible(|| self.mutate::<queries::SetBody>(variables.clone()))
                 .map(drop);
         }
         let now = self.locate(pr)?;
@@ -91,48 +86,51 @@ impl GitHub {
         match change {
             PrChange::Base(base) if *base != now.base_ref_name => {
                 self.unstack(&now)?;
-                self.mutate::<q::SetBase>(q::set_base::Variables {
-                    id,
-                    base: base.clone(),
-                })
-                .map(drop)
+                let base = base.clone();
+                self.mutate::<queries::SetBase>(queries::set_base::Variables { id, base })?;
             }
             PrChange::Close if now.state != PullRequestState::CLOSED => {
                 if now.state == PullRequestState::OPEN {
                     self.unstack(&now)?;
                 }
-                self.mutate::<q::Close>(q::close::Variables { id })
-                    .map(drop)
+                self.mutate::<queries::Close>(queries::close::Variables { id })?;
             }
-            PrChange::Reopen if now.state != PullRequestState::OPEN => self
-                .mutate::<q::Reopen>(q::reopen::Variables { id })
-                .map(drop),
-            PrChange::Dequeue => self
-                .mutate::<q::Dequeue>(q::dequeue::Variables { id })
-                .map(drop),
-            PrChange::Draft(true) if !now.is_draft => self
-                .mutate::<q::MarkDraft>(q::mark_draft::Variables { id })
-                .map(drop),
-            PrChange::Draft(false) if now.is_draft => self
-                .mutate::<q::MarkReady>(q::mark_ready::Variables { id })
-                .map(drop),
-            _ => Ok(()),
+            PrChange::Reopen if now.state != PullRequestState::OPEN => {
+                self.mutate::<queries::Reopen>(queries::reopen::Variables { id })?;
+            }
+            PrChange::Dequeue => {
+                self.mutate::<queries::Dequeue>(queries::dequeue::Variables { id })?;
+            }
+            PrChange::Draft(true) if !now.is_draft => {
+                self.mutate::<queries::MarkDraft>(queries::mark_draft::Variables { id })?;
+            }
+            PrChange::Draft(false) if now.is_draft => {
+                self.mutate::<queries::MarkReady>(queries::mark_ready::Variables { id })?;
+            }
+            // It is already as it should be.
+            _ => {}
         }
+        Ok(())
     }
 
-    pub(super) fn post(&self, pr: &PrRef, thread: Option<&ThreadId>, body: &str) -> Result<()> {
-        let body = capped(body);
+    pub(super) fn post_comment(
+        &self,
+        pr: &PrRef,
+        thread: Option<&ThreadId>,
+        body: &str,
+    ) -> Result<()> {
+        let body = truncate_body(body);
         let Some(thread) = thread else {
-            let variables = q::add_comment::Variables {
+            let variables = queries::add_comment::Variables {
                 id: self.node_id(pr)?,
                 body,
             };
             return self
-                .despite_lag(|| self.mutate::<q::AddComment>(variables.clone()))
+                .retry_until_visible(|| self.mutate::<queries::AddComment>(variables.clone()))
                 .map(drop);
         };
-        refuse_draft(&self.locate(pr)?)?;
-        let data = self.mutate::<q::AddReply>(q::add_reply::Variables {
+        check_no_pending_review(&self.locate(pr)?)?;
+        let data = self.mutate::<queries::AddReply>(queries::add_reply::Variables {
             thread: thread.0.clone(),
             body,
         })?;
@@ -140,15 +138,15 @@ impl GitHub {
             .add_pull_request_review_thread_reply
             .and_then(|added| added.comment)
             .ok_or_else(incomplete)?;
-        if reply.state == q::add_reply::PullRequestReviewCommentState::PENDING {
-            return Err(draft_error(
+        if reply.state == queries::add_reply::PullRequestReviewCommentState::PENDING {
+            return Err(pending_review_error(
                 "the reply went into this account's pending review, where nobody else sees it",
             ));
         }
         Ok(())
     }
 
-    pub(super) fn ask(&self, pr: &PrRef, reviewers: &[String]) -> Result<()> {
+    pub(super) fn request_reviews(&self, pr: &PrRef, reviewers: &[String]) -> Result<()> {
         if reviewers.is_empty() {
             return Ok(());
         }
@@ -160,35 +158,35 @@ impl GitHub {
         if people.is_empty() && teams.is_empty() {
             return Ok(());
         }
-        let variables = q::request_reviews::Variables {
+        let variables = queries::request_reviews::Variables {
             id: now.id,
             people: Some(people.clone()),
             teams: Some(teams.clone()),
         };
-        let reply = self.execute::<q::RequestReviews>(variables, Effect::Write)?;
+        let reply = self.execute::<queries::RequestReviews>(variables, Effect::Write)?;
         if !lacks_field(&reply, "requestReviewsByLogin") {
             return self
-                .data::<q::RequestReviews>(&reply, Effect::Write)
+                .data::<queries::RequestReviews>(&reply, Effect::Write)
                 .map(drop);
         }
+        // An older server takes logins only over REST.
         let slugs: Vec<_> = teams
             .iter()
             .filter_map(|team| team.rsplit('/').next())
             .collect();
-        self.call(Route::RequestReviews {
+        let route = Route::RequestReviews {
             pr: pr.number,
             people: &people,
             slugs: &slugs,
-        })?
-        .ok()
-        .map(drop)
+        };
+        self.call(route)?.ok().map(drop)
     }
 
-    pub(super) fn submit(&self, pr: &PrRef, review: &NewReview) -> Result<()> {
+    pub(super) fn submit_review(&self, pr: &PrRef, review: &NewReview) -> Result<()> {
         use add_review::PullRequestReviewEvent as Event;
         let now = self.locate(pr)?;
-        refuse_draft(&now)?;
-        let text = capped(&review.body);
+        check_no_pending_review(&now)?;
+        let text = truncate_body(&review.body);
         let thread =
             review
                 .at
@@ -210,32 +208,26 @@ impl GitHub {
             body: thread.is_none().then_some(text),
             threads: thread.map(|thread| vec![Some(thread)]),
         };
-        self.mutate::<q::AddReview>(variables).map(drop)
+        self.mutate::<queries::AddReview>(variables).map(drop)
     }
 }
 
-fn lacks_drafts(error: &Error) -> bool {
-    error.kind == ErrorKind::Refused
-        && error
-            .message
-            .contains("Draft pull requests are not supported")
-}
-
-/// A draft review is a person's work in progress: it would swallow a reply, and is not qrspi's to submit or delete.
-fn refuse_draft(pr: &Located) -> Result<()> {
+/// A draft review is a person's work in progress: it would swallow a reply, and is not qrspi's to
+/// submit or delete.
+fn check_no_pending_review(pr: &Located) -> Result<()> {
     let mut drafts = pr
         .reviews
         .iter()
         .flat_map(|reviews| reviews.nodes.iter().flatten().flatten());
     if drafts.any(|draft| draft.viewer_did_author) {
-        return Err(draft_error(
+        return Err(pending_review_error(
             "this account has a pending review there, which would hide what is posted",
         ));
     }
     Ok(())
 }
 
-fn draft_error(message: &str) -> Error {
+fn pending_review_error(message: &str) -> Error {
     Error::failed(message)
         .hint("submit or discard the pending review on the PR's page, then run the same command")
 }

@@ -61,32 +61,26 @@ pub(super) fn within(scope: &Scope, state: WorkflowStateFilter) -> IssueFilter {
 
 /// There is no filter by identifier, so this goes by team and number. `ids` must be sorted.
 pub(super) fn identified(ids: &[&TicketId]) -> IssueFilter {
-    let teams = ids
-        .chunk_by(|one, other| one.prefix() == other.prefix())
-        .map(|ids| {
-            let team = ids.first().map(|id| TeamFilter {
-                key: called(id.prefix()),
-            });
-            let number = Some(NumberComparator {
-                in_: Some(ids.iter().map(|id| id.number().into()).collect()),
-            });
-            let both = vec![
-                IssueFilter {
-                    team,
-                    ..Default::default()
-                },
-                IssueFilter {
-                    number,
-                    ..Default::default()
-                },
-            ];
-            IssueFilter {
-                and: Some(both),
-                ..Default::default()
-            }
+    let mut teams = Vec::new();
+    for ids in ids.chunk_by(|one, other| one.prefix() == other.prefix()) {
+        let numbers = ids.iter().map(|id| id.number().into()).collect();
+        let in_team = IssueFilter {
+            team: Some(TeamFilter {
+                key: called(ids[0].prefix()),
+            }),
+            ..Default::default()
+        };
+        let has_number = IssueFilter {
+            number: Some(NumberComparator { in_: Some(numbers) }),
+            ..Default::default()
+        };
+        teams.push(IssueFilter {
+            and: Some(vec![in_team, has_number]),
+            ..Default::default()
         });
+    }
     IssueFilter {
-        or: Some(teams.collect()),
+        or: Some(teams),
         ..Default::default()
     }
 }

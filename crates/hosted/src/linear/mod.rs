@@ -1,7 +1,10 @@
 //! Linear, as a tracker.
 
+mod connect;
+mod error;
 mod filters;
 mod graphql;
+mod limits;
 mod queries;
 mod read;
 mod records;
@@ -13,18 +16,20 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use qrspi_model::{Error, Link, NewTicket, Progress, Result, Secret, Ticket, TicketId, Tracker};
-use url::Url;
 
-use crate::Network;
-use crate::transport::{Credentials, Service, Transport};
+use crate::http::{Api, Credentials, Transport};
+use crate::settings::parse_web_url;
+pub(crate) use connect::SERVICE;
+use error::{LOGIN_HINT, URL_HINT};
 pub use settings::{API_URL, Auth, Scope, Settings, Statuses};
 
 /// Work does not depend on the tracker, so it must not wait long for it.
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
-const LOGIN_HINT: &str = "set LINEAR_API_KEY to a personal API key, from Linear's settings under Security & access; \
-                          an OAuth token must be given as one, and must not have expired";
-const URL_HINT: &str =
-    "check the tracker's URL, which is Linear's GraphQL endpoint unless it is set";
+const API: Api = Api {
+    reports_rate_limit: limits::reports_rate_limit,
+    allowances: limits::allowances,
+    ..Api::new("Linear", LOGIN_HINT)
+};
 
 type Tickets = BTreeMap<TicketId, Result<Ticket>>;
 
@@ -40,43 +45,22 @@ pub struct Linear {
 impl Linear {
     /// Makes a client. Nothing is sent yet.
     pub fn new(settings: Settings) -> Result<Self> {
-        let Settings {
-            url,
-            auth,
-            scope,
-            statuses,
-            network,
-        } = settings;
-        let url = Url::parse(url.trim())
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url =
-            url.ok_or_else(|| Error::usage("Linear's address is not a web URL").hint(URL_HINT))?;
-        let longest_wait = network.longest_wait.min(LONGEST_WAIT);
-        let pause = network.pause.or(Some(Duration::ZERO));
-        let service = Service {
-            name: "Linear",
-            login_hint: LOGIN_HINT,
-        };
-        let transport = Transport::new(
-            service,
-            &url,
-            Network {
-                longest_wait,
-                pause,
-                ..network
-            },
-        )?;
+        let url = parse_web_url(settings.url.trim())
+            .ok_or_else(|| Error::usage("Linear's address is not a web URL").hint(URL_HINT))?;
+        let mut network = settings.network;
+        network.longest_wait = network.longest_wait.min(LONGEST_WAIT);
+        network.pause = network.pause.or(Some(Duration::ZERO));
         Ok(Self {
-            transport,
+            transport: Transport::new(API, &url, network)?,
             url: url.into(),
-            auth,
-            scope,
-            statuses,
+            auth: settings.auth,
+            scope: settings.scope,
+            statuses: settings.statuses,
         })
     }
 
-    /// The last known share, from 0 to 1, that is left of the scarcest rate limit. `None` if none has been seen.
+    /// The last known share, from 0 to 1, that is left of the scarcest rate limit. `None` if none
+    /// has been seen.
     pub fn remaining_share(&self) -> Option<f64> {
         self.transport.remaining_share()
     }
@@ -114,35 +98,36 @@ impl Tracker for Linear {
     }
 
     fn create(&self, new: &NewTicket) -> Result<TicketId> {
-        self.make(new)
+        self.create_issue(new)
             .map_err(|error| error.while_doing("can't make the ticket in Linear"))
     }
 
     fn block(&self, id: &TicketId, blocker: &TicketId) -> Result<()> {
-        self.relate(id, blocker)
+        self.add_blocker(id, blocker)
             .map_err(|error| error.while_doing(format!("can't have {id} wait for {blocker}")))
     }
 
     fn select(&self, id: &TicketId, _assignee: &str) -> Result<()> {
-        self.choose(id)
+        self.select_issue(id)
             .map_err(|error| error.while_doing(format!("can't select {id}")))
     }
 
     fn report(&self, id: &TicketId, progress: Progress, links: &[Link]) -> Result<()> {
-        self.tell(id, progress, links)
+        self.report_progress(id, progress, links)
             .map_err(|error| error.while_doing(format!("can't update {id} in Linear")))
     }
 
-    /// Linear's GitHub integration would link a PR by its branch's name, and finish the ticket when that PR merges.
     fn allowance(&self) -> Option<f64> {
         self.remaining_share()
     }
 
+    /// Linear's GitHub integration would link a PR by its branch's name, and finish the ticket when
+    /// that PR merges.
     fn reference(&self, id: &TicketId) -> String {
         format!("Ignore {id}")
     }
 
     fn check(&self) -> Result<String> {
-        self.verify()
+        self.check_setup()
     }
 }

@@ -1,6 +1,7 @@
 //! The GraphQL operations, typed against the schema.
 
-// Several operations select the same shape, which is read into one type in `records`, not one for each.
+// Several operations select the same shape, which is read into one type in `records`, not one for
+// each.
 #![allow(dead_code)]
 
 use graphql_client::GraphQLQuery;

@@ -3,9 +3,9 @@
 use qrspi_model::{Blocker, Progress, Result, Ticket, TicketId, TicketStatus, TicketText};
 use serde::Deserialize;
 
-use super::settings::{Statuses, same};
-use crate::paging::Page;
-use crate::stand_in;
+use super::settings::{Statuses, same_name};
+use crate::http::paging::Page;
+use crate::placeholder;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -67,8 +67,8 @@ impl Statuses {
             _ if trashed == Some(true) => TicketStatus::Cancelled,
             "canceled" | "duplicate" => TicketStatus::Cancelled,
             "completed" => TicketStatus::Done,
-            _ if same(name, &self.done) => TicketStatus::Done,
-            _ if same(name, &self.selected) => TicketStatus::Selected,
+            _ if same_name(name, &self.done) => TicketStatus::Done,
+            _ if same_name(name, &self.selected) => TicketStatus::Selected,
             _ => TicketStatus::Other(name.into()),
         }
     }
@@ -96,19 +96,17 @@ impl Issue {
     }
 
     pub fn ticket(self, statuses: &Statuses) -> Result<Ticket> {
-        let blocker = |other: &Related| {
+        let mut blockers = Vec::new();
+        for other in self.blockers() {
             let status = statuses.status(&other.state.name, &other.state.kind, other.trashed);
-            Ok(Blocker {
+            blockers.push(Blocker {
                 id: blocker_id(&other.identifier)?,
                 status: Some(status),
-            })
-        };
-        let unread = self.inverse_relations.is_none().then(stand_in::unreadable);
-        let blockers = self
-            .blockers()
-            .map(blocker)
-            .chain(unread)
-            .collect::<Result<_>>()?;
+            });
+        }
+        if self.inverse_relations.is_none() {
+            blockers.push(placeholder::unreadable_blocker()?);
+        }
         let status = match statuses.status(&self.state.name, &self.state.kind, self.trashed) {
             TicketStatus::Selected if self.archived_at.is_some() => {
                 TicketStatus::Other("archived".into())
@@ -124,7 +122,7 @@ impl Issue {
                 Progress::CodeReview,
             ]
             .into_iter()
-            .find(|progress| same(statuses.name(*progress), &self.state.name)),
+            .find(|progress| same_name(statuses.name(*progress), &self.state.name)),
         };
         Ok(Ticket {
             assignee: self
@@ -158,6 +156,6 @@ impl Issue {
 fn blocker_id(identifier: &str) -> Result<TicketId> {
     identifier.parse().or_else(|_| {
         let (team, number) = identifier.rsplit_once('-').unwrap_or((identifier, ""));
-        stand_in::foreign(team, number.parse().unwrap_or(0))
+        placeholder::foreign_id(team, number.parse().unwrap_or(0))
     })
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use qrspi_model::{Progress, TokenSource};
 
-use crate::Network;
+use crate::http::Network;
 
 /// Linear's own GraphQL endpoint.
 pub const API_URL: &str = "https://api.linear.app/graphql";
@@ -20,21 +20,20 @@ pub struct Settings {
     pub scope: Scope,
     /// What the workspace calls each status.
     pub statuses: Statuses,
-    /// How to use the network. No call waits more than five seconds for a rate limit, whatever this allows, and
-    /// writes are not paced unless it says so.
+    /// How to use the network. No call waits more than five seconds for a rate limit, whatever this
+    /// allows, and writes are not paced unless it says so.
     pub network: Network,
 }
 
 impl Settings {
     /// Settings for all of a workspace on Linear itself, with the default statuses.
     pub fn new(auth: Auth) -> Self {
-        let (scope, statuses, network) = Default::default();
         Self {
             url: API_URL.into(),
             auth,
-            scope,
-            statuses,
-            network,
+            scope: Scope::default(),
+            statuses: Statuses::default(),
+            network: Network::default(),
         }
     }
 }
@@ -48,7 +47,8 @@ pub enum Auth {
     OAuth(Arc<dyn TokenSource>),
 }
 
-/// The issues that match all that is given, in any letter case. An issue asked for by id need not be among them.
+/// The issues that match all that is given, in any letter case. An issue asked for by id need not
+/// be among them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Scope {
     /// A team's key, such as `ENG`.
@@ -108,6 +108,6 @@ impl Statuses {
 }
 
 /// Whether two names differ only in letter case.
-pub(super) fn same(one: &str, other: &str) -> bool {
+pub(super) fn same_name(one: &str, other: &str) -> bool {
     one.to_lowercase() == other.to_lowercase()
 }

@@ -1,3 +1,5 @@
+//! Logging in, with a token or as an App.
+
 use std::process::Command;
 use std::time::Duration;
 

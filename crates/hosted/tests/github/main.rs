@@ -4,19 +4,22 @@ mod logins;
 mod merges;
 mod network;
 mod reads;
+mod traces;
 mod writes;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use qrspi_hosted::github::{Auth, GitHub, Settings};
-use qrspi_model::{Event, Forge, ForgeReader, NewPr, PrRef, PullRequest, Secret};
+use qrspi_model::{Forge, ForgeReader, NewPr, PrRef, PullRequest, Secret};
 use qrspi_sim::github::{self as sim, OWNER, REPO, User};
 
 /// A simulated GitHub, and a client of it that acts as `bot`.
 struct World {
     hub: sim::GitHub,
     client: GitHub,
-    events: Arc<Mutex<Vec<Event>>>,
+    warnings: Arc<Mutex<Vec<String>>>,
     _folder: tempfile::TempDir,
 }
 
@@ -28,14 +31,14 @@ impl World {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let hub = sim::GitHub::create(folder.path().join("widgets.git")).unwrap();
-        let events = Arc::new(Mutex::new(Vec::new()));
+        let warnings = Arc::new(Mutex::new(Vec::new()));
         let mut settings = Settings::new(hub.url(), OWNER, REPO, token(&hub.user("bot").token()));
-        let heard = events.clone();
-        settings.network.events = Arc::new(move |event| heard.lock().unwrap().push(event));
+        let heard = warnings.clone();
+        settings.network.warn = Arc::new(move |warning| heard.lock().push(warning));
         Self {
             client: GitHub::new(settings).unwrap(),
             hub,
-            events,
+            warnings,
             _folder: folder,
         }
     }

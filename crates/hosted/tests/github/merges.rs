@@ -1,3 +1,5 @@
+//! Merging: directly, through a queue, and a native stack at once.
+
 use qrspi_model::{ErrorKind, Forge, MergeOutcome, MergeRequest, Mergeability, PrRef, PrState};
 use qrspi_sim::github::{Fault, MergeMethod, Rules, Switches};
 
@@ -41,7 +43,8 @@ fn an_allowed_method_is_picked() {
 #[test]
 fn a_moved_head_base_or_stack_is_stale_and_merges_nothing() {
     let world = World::new();
-    let (a, b) = (world.open("a", "main"), world.open("b", "a"));
+    let a = world.open("a", "main");
+    let b = world.open("b", "a");
     let of_a = request(&world, &[&a]);
     let of_b = request(&world, &[&b]);
     assert_eq!(
@@ -83,7 +86,8 @@ fn a_broken_rule_is_refused_in_githubs_words() {
         refuse: Some("Commits must be signed.".into()),
         ..Rules::default()
     });
-    let (a, b) = (world.open("a", "main"), world.open("b", "a"));
+    let a = world.open("a", "main");
+    let b = world.open("b", "a");
     let alone = world.client.merge(&request(&world, &[&a])).unwrap_err();
     world.client.link_stack(&[a.clone(), b.clone()]).unwrap();
     for error in [
@@ -104,11 +108,9 @@ fn a_merge_queue_is_joined() {
         merge_queue: Some(MergeMethod::Squash),
         ..Rules::default()
     });
-    let (alone, a, b) = (
-        world.open("alone", "main"),
-        world.open("a", "main"),
-        world.open("b", "a"),
-    );
+    let alone = world.open("alone", "main");
+    let a = world.open("a", "main");
+    let b = world.open("b", "a");
     world.client.link_stack(&[a.clone(), b.clone()]).unwrap();
     for request in [request(&world, &[&alone]), request(&world, &[&a, &b])] {
         assert_eq!(world.client.merge(&request).unwrap(), MergeOutcome::Queued);

@@ -1,14 +1,18 @@
+//! Rate limits, cancellation, proxies, redirects and servers that fail.
+
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
-use qrspi_model::{Cancel, Check, CheckState, ErrorKind, Event, Forge, ForgeReader};
+use qrspi_hosted::HttpError;
+use qrspi_model::{Cancel, Check, CheckState, ErrorKind, Forge, ForgeReader};
 use qrspi_sim::github::{Fault, Limit};
 
 use crate::{World, token};
 
-/// A server on loopback that answers one request, then stops. Gives its URL, and the request's head in lower case.
+/// A server on loopback that answers one request, then stops. Gives its URL, and the request's head
+/// in lower case.
 fn serve_once(status_and_headers: &str, body: &str) -> (String, Receiver<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
@@ -60,10 +64,7 @@ fn a_short_rate_limit_is_waited_out_aloud_and_the_write_made_once() {
                 assert!(world.client.can_write("bot").unwrap());
                 assert!(began.elapsed() >= Duration::from_secs(2));
                 assert_eq!(world.hub.pull(pr.number).comments.len(), 1);
-                assert!(matches!(
-                    world.events.lock().unwrap()[..],
-                    [Event::Warning { .. }, Event::Warning { .. }]
-                ));
+                assert_eq!(world.warnings.lock().len(), 2);
             });
         }
     });
@@ -92,6 +93,10 @@ fn a_long_rate_limit_says_when_to_try_again() {
             error.kind == ErrorKind::Transient && error.to_string().contains(when),
             "{error:?}"
         );
+        assert!(matches!(
+            error.find_source(),
+            Some(HttpError::RateLimited { .. })
+        ));
     }
 }
 
@@ -101,7 +106,7 @@ fn cancelling_ends_a_wait() {
     let cancel = Cancel::default();
     let client = world.client_with(|settings| {
         settings.network.cancel = cancel.clone();
-        settings.network.events = std::sync::Arc::new(move |_| cancel.cancel());
+        settings.network.warn = std::sync::Arc::new(move |_| cancel.cancel());
     });
     world
         .hub
@@ -110,6 +115,32 @@ fn cancelling_ends_a_wait() {
         client.find_open("a").unwrap_err().kind,
         ErrorKind::Cancelled
     );
+}
+
+#[test]
+fn cancelling_ends_a_read_that_is_under_way() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let cancel = Cancel::default();
+    let client = World::new().client_with(|settings| {
+        settings.url = format!("http://{}", listener.local_addr().unwrap());
+        settings.network.cancel = cancel.clone();
+    });
+    let read = std::thread::spawn(move || client.find_open("a"));
+    let _unanswered = listener.accept().unwrap();
+    let began = Instant::now();
+    cancel.cancel();
+    assert_eq!(read.join().unwrap().unwrap_err().kind, ErrorKind::Cancelled);
+    assert!(began.elapsed() < Duration::from_secs(30));
+}
+
+#[test]
+fn a_request_names_qrspi_and_the_version_of_the_api() {
+    let (url, heads) = serve_once("200 OK", r#"{"permission": "read"}"#);
+    let client = World::new().client_with(|settings| settings.url = url);
+    client.can_write("bot").unwrap();
+    let head = heads.recv().unwrap();
+    assert!(head.contains("user-agent: qrspi/"), "{head}");
+    assert!(head.contains("x-github-api-version: 2022-11-28"), "{head}");
 }
 
 #[test]
@@ -160,8 +191,10 @@ fn a_token_that_the_server_quotes_is_not_shown() {
         "401 Unauthorized",
         r#"{"message": "ghp_secret is not a token"}"#,
     );
-    let client = World::new()
-        .client_with(|settings| (settings.url, settings.auth) = (url, token("ghp_secret")));
+    let client = World::new().client_with(|settings| {
+        settings.url = url;
+        settings.auth = token("ghp_secret");
+    });
     assert!(
         client
             .find_open("a")
@@ -185,6 +218,10 @@ fn a_server_that_is_gone_is_a_transient_error_with_a_hint() {
         .find_open("a")
         .unwrap_err();
     assert!(error.kind == ErrorKind::Transient && error.hint.is_some());
+    assert!(matches!(
+        error.find_source(),
+        Some(HttpError::Unreachable(_))
+    ));
     assert!(
         error
             .to_string()

@@ -1,3 +1,5 @@
+//! Reading PRs and the repository's settings.
+
 use qrspi_model::{
     CheckState, ErrorKind, Forge, ForgeReader, MergeMethod, Mergeability, PrRef, PrState,
     ReviewState,
@@ -119,7 +121,8 @@ fn an_error_beside_data_is_never_taken_for_a_whole_pr() {
         approvals: 1,
         ..Rules::default()
     });
-    let (a, b) = (world.open("a", "main"), world.open("b", "a"));
+    let a = world.open("a", "main");
+    let b = world.open("b", "a");
     world.alice().start_thread(a.number, "a.txt", 1, "why?");
     for field in [
         "reviews",

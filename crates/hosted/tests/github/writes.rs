@@ -1,3 +1,5 @@
+//! Opening and changing PRs, comments and reviews.
+
 use std::time::Duration;
 
 use qrspi_model::{ErrorKind, Forge, NewPr, NewReview, PrChange, PrState, ReviewState, Verdict};
@@ -33,7 +35,9 @@ fn writes_are_paced() {
     let client = world.client_with(|settings| settings.network.pause = Some(pause));
     let began = std::time::Instant::now();
     std::thread::scope(|scope| {
-        (0..3).for_each(|_| drop(scope.spawn(|| client.comment(&pr, None, "hi").unwrap())))
+        for _ in 0..3 {
+            scope.spawn(|| client.comment(&pr, None, "hi").unwrap());
+        }
     });
     assert!(began.elapsed() >= pause * 2);
 }
@@ -108,7 +112,8 @@ fn review_requests_add_up_and_pass_over_the_author() {
 #[test]
 fn each_change_is_made_even_in_a_native_stack() {
     let world = World::new();
-    let (a, b) = (world.open("a", "main"), world.open("b", "a"));
+    let a = world.open("a", "main");
+    let b = world.open("b", "a");
     let body = format!("{}\n<!-- end -->", "é".repeat(70_000));
     for change in [
         PrChange::Body(body),

@@ -65,7 +65,13 @@ fn a_request_names_its_version_and_call() {
         .unwrap();
     assert_eq!(
         sent,
-        json!({"version": 1, "call": "report", "id": "T-1", "progress": "plan_review", "links": links(1)})
+        json!({
+            "version": 1,
+            "call": "report",
+            "id": "T-1",
+            "progress": "plan_review",
+            "links": links(1),
+        })
     );
 }
 

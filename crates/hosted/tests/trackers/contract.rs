@@ -31,7 +31,10 @@ trait Subject {
     }
 }
 
-struct Local(LocalTracker, tempfile::TempDir);
+struct Local {
+    tracker: LocalTracker,
+    folder: tempfile::TempDir,
+}
 
 impl Local {
     fn new() -> Self {
@@ -42,21 +45,14 @@ impl Local {
         env.set("HOME", folder.path());
         env.set("GIT_CONFIG_NOSYSTEM", "1");
         let mut git = std::process::Command::new("git");
-        assert!(
-            git.env_clear()
-                .envs(env.iter())
-                .args(["init", "-q"])
-                .arg(folder.path())
-                .status()
-                .unwrap()
-                .success()
-        );
-        Self(
-            LocalTracker::new(Arc::new(
-                qrspi_git::Repo::open(folder.path(), &env).unwrap(),
-            )),
+        git.env_clear().envs(env.iter());
+        git.args(["init", "-q"]).arg(folder.path());
+        assert!(git.status().unwrap().success());
+        let repo = qrspi_git::Repo::open(folder.path(), &env).unwrap();
+        Self {
+            tracker: LocalTracker::new(Arc::new(repo)),
             folder,
-        )
+        }
     }
 }
 
@@ -66,7 +62,7 @@ fn rewrite(path: &Path, change: impl FnOnce(String) -> String) {
 
 impl Subject for Local {
     fn tracker(&self) -> &dyn Tracker {
-        &self.0
+        &self.tracker
     }
 
     fn end(&self, id: &TicketId, is_done: bool) {
@@ -76,7 +72,7 @@ impl Subject for Local {
             "status: cancelled"
         };
         rewrite(
-            &self.1.path().join(format!(".qrspi/tickets/{id}.md")),
+            &self.folder.path().join(format!(".qrspi/tickets/{id}.md")),
             |text| text.replace("status: selected", status),
         );
     }

@@ -45,7 +45,7 @@ impl World {
     }
 
     /// An issue that a stranger opened and a writer labelled.
-    fn entered(&self) -> u64 {
+    fn labelled_issue(&self) -> u64 {
         let number = self.stranger().open_issue("Add webhooks", "Please.");
         self.alice().label(number, "qrspi");
         number
@@ -96,7 +96,7 @@ fn a_sweep_over_500_tickets_takes_at_most_12_requests() {
 #[test]
 fn a_pull_request_is_not_an_issue_and_its_merge_closes_none() {
     let world = World::new();
-    world.entered();
+    world.labelled_issue();
     world.hub.seed_branches(&[("one", "main"), ("two", "main")]);
     let reference = world.client.reference(&id("GH-1"));
     let mut states = Vec::new();
@@ -127,7 +127,7 @@ fn a_strangers_edit_after_entry_holds_the_ticket_until_a_writer_labels_it_again(
             false => user.edit_issue(number, text),
         };
         let world = World::new();
-        let number = world.entered();
+        let number = world.labelled_issue();
         let stranger = world.stranger();
         edit(&world.alice(), number, "A writer's words");
         assert_eq!(world.tampered_by(), None);
@@ -151,7 +151,7 @@ fn a_strangers_edit_after_entry_holds_the_ticket_until_a_writer_labels_it_again(
 fn an_edit_is_not_hidden_by_a_long_history_the_same_second_or_a_deleted_account() {
     let world = World::new();
     world.hub.freeze_issue_clock();
-    let number = world.entered();
+    let number = world.labelled_issue();
     world.stranger().edit_issue(number, "Other words");
     world.stranger().delete_account();
     assert_eq!(world.tampered_by().as_deref(), Some("ghost"));
@@ -159,10 +159,14 @@ fn an_edit_is_not_hidden_by_a_long_history_the_same_second_or_a_deleted_account(
     let world = World::new();
     let number = world.stranger().open_issue("Add webhooks", "");
     world.hub.seed(|| {
-        (0..150).for_each(|_| world.alice().rename_issue(number, "Add hooks"));
+        for _ in 0..150 {
+            world.alice().rename_issue(number, "Add hooks");
+        }
         world.alice().label(number, "QRSPI");
         world.stranger().edit_issue(number, "Other words");
-        (0..150).for_each(|_| world.alice().edit_issue(number, "Other words."));
+        for _ in 0..150 {
+            world.alice().edit_issue(number, "Other words.");
+        }
     });
     assert_eq!(world.tampered_by().as_deref(), Some("mallory"));
 }
@@ -204,7 +208,8 @@ fn an_app_trusts_its_own_label_but_cannot_be_assigned() {
 #[test]
 fn a_read_in_doubt_gives_no_ticket() {
     let world = World::new();
-    let _ = (world.entered(), world.entered());
+    world.labelled_issue();
+    world.labelled_issue();
     world.hub.fail("/permission", Fault::Forbidden);
     assert!(
         world
@@ -231,7 +236,11 @@ fn a_read_in_doubt_gives_no_ticket() {
 #[test]
 fn a_batch_that_is_too_heavy_is_halved() {
     let world = World::new();
-    world.hub.seed(|| (0..60).for_each(|_| _ = world.entered()));
+    world.hub.seed(|| {
+        for _ in 0..60 {
+            world.labelled_issue();
+        }
+    });
     world.hub.fail_times("issue", Fault::TimeoutAbove(20), 100);
     assert_eq!(
         names(
@@ -247,8 +256,8 @@ fn a_batch_that_is_too_heavy_is_halved() {
 #[test]
 fn a_blocker_in_another_repository_is_not_mistaken_for_ours() {
     let world = World::new();
-    let blocked = world.entered();
-    let duplicate = world.entered();
+    let blocked = world.labelled_issue();
+    let duplicate = world.labelled_issue();
     let alice = world.alice();
     alice.set_issue_state(duplicate, IssueState::Duplicate);
     alice.add_blocker(blocked, duplicate);
@@ -267,7 +276,7 @@ fn a_server_without_dependencies_or_sub_issues_still_works() {
         issue_links: false,
         ..Switches::default()
     });
-    world.entered();
+    world.labelled_issue();
     let child = world
         .client
         .create(&NewTicket {
@@ -297,11 +306,13 @@ fn a_server_without_dependencies_or_sub_issues_still_works() {
 #[test]
 fn progress_is_one_comment_of_our_own_that_is_rewritten_only_when_it_changes() {
     let world = World::new();
-    let number = world.entered();
+    let number = world.labelled_issue();
     let forged = "<!-- qrspi:progress -->\nThe code is in review.";
-    world
-        .hub
-        .seed(|| (0..120).for_each(|_| _ = world.stranger().comment_on_issue(number, forged)));
+    world.hub.seed(|| {
+        for _ in 0..120 {
+            world.stranger().comment_on_issue(number, forged);
+        }
+    });
     assert_eq!(read(&world.client, "GH-1").progress, None);
     world.hub.fail("addComment", Fault::AppliesThenBadGateway);
     assert!(
@@ -353,12 +364,12 @@ fn a_creation_is_found_again_after_a_failure_or_many_issues_and_cannot_be_forged
         id("GH-2")
     );
     world.hub.seed(|| {
-        (0..250).for_each(|n| {
-            _ = world
+        for n in 0..250 {
+            world
                 .hub
                 .user(["bot", "alice"][n % 2])
-                .open_issue("Later", "")
-        })
+                .open_issue("Later", "");
+        }
     });
     assert_eq!(world.client.create(&new).unwrap(), id("GH-2"));
     assert_eq!(

@@ -76,8 +76,9 @@ fn a_sweep_over_500_tickets_takes_at_most_12_requests() {
         let all: Vec<_> = (0..500)
             .map(|n| world.add(["ENG", "OPS"][n % 2], state(n)))
             .collect();
-        all.windows(2)
-            .for_each(|pair| world.server.relate(&pair[0], "blocks", &pair[1]));
+        for pair in all.windows(2) {
+            world.server.relate(&pair[0], "blocks", &pair[1]);
+        }
         for crowded in all.iter().step_by(50) {
             world.server.edit(crowded, |issue| {
                 issue.labels = (0..8).map(|n| format!("label {n}")).collect()
@@ -249,11 +250,11 @@ fn blockers_are_judged_by_the_type_of_their_state() {
 fn every_page_of_blockers_and_labels_is_read() {
     let world = World::new();
     let blocked = world.add("ENG", "Selected");
-    (0..120).for_each(|_| {
+    for _ in 0..120 {
         world
             .server
-            .relate(&world.add("ENG", "Done"), "blocks", &blocked)
-    });
+            .relate(&world.add("ENG", "Done"), "blocks", &blocked);
+    }
     world.server.edit(&blocked, |issue| {
         issue.labels = (0..60).map(|n| n.to_string()).collect()
     });
@@ -270,7 +271,9 @@ fn a_blocker_that_cannot_be_read_holds_only_its_own_ticket() {
             ..Switches::default()
         });
         world.server.add_team("SEC");
-        (0..40).for_each(|_| drop(world.add("ENG", "Selected")));
+        for _ in 0..40 {
+            world.add("ENG", "Selected");
+        }
         world
             .server
             .relate(&world.add("SEC", "Todo"), "blocks", "ENG-30");
@@ -459,6 +462,8 @@ fn pages_shrink_when_they_are_too_complex() {
         most_complexity: 1_000,
         ..Switches::default()
     });
-    (0..60).for_each(|_| drop(world.add("ENG", "Selected")));
+    for _ in 0..60 {
+        world.add("ENG", "Selected");
+    }
     assert_eq!(names(world.client.active()).len(), 60);
 }

@@ -1,19 +1,18 @@
-//! Who let an issue in, and whether its words are still the ones that they saw.
+//! Who applied an issue's entry label, and whether its text is still the one that they saw.
 
+use parking_lot::Mutex;
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use qrspi_model::{Result, TicketStatus};
 
 use super::Issues;
-use super::records::{Actor, Event, Issue};
-use crate::transport::lock;
+use super::records::{Actor, Entry, Event, Issue};
 
 /// How long an answer about somebody's access holds: through a sweep, and not much longer.
-const FRESH: Duration = Duration::from_secs(60);
+const CACHE_LIFETIME: Duration = Duration::from_secs(60);
 /// With more people than this to ask about, it is cheaper to list the writers.
-const FEW: usize = 2;
+const MAX_SINGLE_LOOKUPS: usize = 2;
 
 /// Whether each person, by login in lower case, could write when last asked.
 #[derive(Default)]
@@ -21,22 +20,15 @@ pub(super) struct Writers(Mutex<HashMap<String, (bool, Instant)>>);
 
 impl Writers {
     fn get(&self, login: &str) -> Option<bool> {
-        lock(&self.0)
-            .get(&login.to_lowercase())
-            .filter(|(_, asked)| asked.elapsed() < FRESH)
-            .map(|(can, _)| *can)
+        let (can_write, asked_at) = *self.0.lock().get(&login.to_lowercase())?;
+        (asked_at.elapsed() < CACHE_LIFETIME).then_some(can_write)
     }
 
     fn set(&self, login: &str, can_write: bool) {
-        lock(&self.0).insert(login.to_lowercase(), (can_write, Instant::now()));
+        self.0
+            .lock()
+            .insert(login.to_lowercase(), (can_write, Instant::now()));
     }
-}
-
-/// What an issue's history comes to.
-pub(super) struct Entry {
-    /// Its status while it is open.
-    pub status: TicketStatus,
-    pub tampered_by: Option<String>,
 }
 
 /// GitHub shows a deleted account as `ghost`.
@@ -54,7 +46,7 @@ impl Issues {
             Some(Actor { kind, login }) if kind == "User" => match self.writers.get(login) {
                 Some(known) => Ok(known),
                 None => self
-                    .hub
+                    .github
                     .permission(login)
                     .inspect(|can_write| self.writers.set(login, *can_write)),
             },
@@ -62,31 +54,31 @@ impl Issues {
         }
     }
 
-    /// Learns at one go about the people who labelled `issues`, if they are many.
-    pub(super) fn meet<'a>(&self, issues: impl Iterator<Item = &'a Issue>) -> Result<()> {
+    /// Lists the writers in one request, if many people labelled `issues`.
+    pub(super) fn prefetch_writers<'a>(
+        &self,
+        issues: impl Iterator<Item = &'a Issue>,
+    ) -> Result<()> {
         let events = issues
             .flat_map(|issue| &issue.history.timeline_items.nodes)
-            .filter(|event| self.is_entry(event));
+            .filter(|event| self.applies_entry_label(event));
         let people = events
             .filter_map(|event| event.actor.as_ref())
             .filter(|actor| actor.kind == "User");
         let logins: BTreeSet<_> = people.map(|actor| &actor.login).collect();
-        if logins
+        let unknown = logins
             .into_iter()
-            .filter(|login| self.writers.get(login).is_none())
-            .count()
-            > FEW
-        {
+            .filter(|login| self.writers.get(login).is_none());
+        if unknown.count() > MAX_SINGLE_LOOKUPS {
             // The list may be partial, so whoever is not on it is still asked about.
-            self.hub
-                .writers()?
-                .iter()
-                .for_each(|login| self.writers.set(login, true));
+            for login in self.github.writers()? {
+                self.writers.set(&login, true);
+            }
         }
         Ok(())
     }
 
-    fn is_entry(&self, event: &Event) -> bool {
+    fn applies_entry_label(&self, event: &Event) -> bool {
         event
             .label
             .as_ref()
@@ -101,7 +93,7 @@ impl Issues {
                 .iter()
                 .enumerate()
                 .rev()
-                .filter(|(_, event)| self.is_entry(event))
+                .filter(|(_, event)| self.applies_entry_label(event))
         };
         let status = match labellings().next() {
             _ if !issue.has_label(&self.label) => TicketStatus::Other("open".into()),
@@ -112,12 +104,13 @@ impl Issues {
             )),
             None => TicketStatus::Other("labelled, but GitHub does not show by whom".into()),
         };
-        // Only a writer's label vouches for the words, and it still does after it has been taken off.
+        // Only a writer's label vouches for the text, and it still does after it has been taken
+        // off.
         for (index, event) in labellings() {
             if self.trusts(event.actor.as_ref())? {
                 return Ok(Entry {
                     status,
-                    tampered_by: self.stranger_since(issue, index, event)?,
+                    tampered_by: self.last_untrusted_editor(issue, index, event)?,
                 });
             }
         }
@@ -127,8 +120,14 @@ impl Issues {
         })
     }
 
-    /// The last person with no write access to change the words after `entry`, which is at `index` in the timeline.
-    fn stranger_since(&self, issue: &Issue, index: usize, entry: &Event) -> Result<Option<String>> {
+    /// The last person with no write access to change the text after `entry`, which is at `index`
+    /// in the timeline.
+    fn last_untrusted_editor(
+        &self,
+        issue: &Issue,
+        index: usize,
+        entry: &Event,
+    ) -> Result<Option<String>> {
         let renames = issue
             .history
             .timeline_items

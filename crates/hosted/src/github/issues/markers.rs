@@ -2,9 +2,10 @@
 
 use qrspi_model::{Link, Progress, marked};
 
-use crate::text::capped;
+use crate::text::truncate_body;
 
-const KEY: (&str, &str) = ("<!-- qrspi:created-as ", " -->");
+const KEY_START: &str = "<!-- qrspi:created-as ";
+const KEY_END: &str = " -->";
 const STAGES: [Progress; 4] = [
     Progress::DesignReview,
     Progress::PlanReview,
@@ -14,21 +15,20 @@ const STAGES: [Progress; 4] = [
 
 /// An issue's body, with the key of its creation hidden at the end.
 pub(super) fn keyed(body: &str, key: &str) -> String {
-    capped(&format!("{}\n\n{}{key}{}", body.trim_end(), KEY.0, KEY.1))
+    truncate_body(&format!("{}\n\n{KEY_START}{key}{KEY_END}", body.trim_end()))
 }
 
 /// The key in a body, and the body without it. A person may have written more below it.
 pub(super) fn split_key(body: &str) -> (Option<&str>, String) {
-    let parts = body
-        .rsplit_once(KEY.0)
-        .and_then(|(before, rest)| Some((before, rest.split_once(KEY.1)?)));
-    match parts {
-        Some((before, (key, after))) => (
+    if let Some((before, rest)) = body.rsplit_once(KEY_START)
+        && let Some((key, after)) = rest.split_once(KEY_END)
+    {
+        return (
             Some(key),
             format!("{}{}", before.trim_end(), after.trim_end()),
-        ),
-        None => (None, body.into()),
+        );
     }
+    (None, body.into())
 }
 
 /// The first lines of the comment that tells of `progress`.
@@ -55,14 +55,9 @@ pub(super) fn progress_comment(progress: Progress, links: &[Link]) -> String {
             format!("\n- {title}")
         }
     };
-    capped(
-        format!(
-            "{}\n{}",
-            heading(progress),
-            links.iter().map(line).collect::<String>()
-        )
-        .trim_end(),
-    )
+    let list: String = links.iter().map(line).collect();
+    let comment = format!("{}\n{list}", heading(progress));
+    truncate_body(comment.trim_end())
 }
 
 pub(super) fn is_progress_comment(body: &str) -> bool {

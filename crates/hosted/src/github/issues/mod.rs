@@ -12,12 +12,12 @@ use std::sync::{Arc, OnceLock};
 use qrspi_model::{Error, Link, NewTicket, Progress, Result, Ticket, TicketId, Tracker};
 
 use super::GitHub;
+use super::error::is_forbidden;
 use super::queries::issue_settings::{
     self, IssueSettingsRepository as Repository, RepositoryPermission as Permission,
 };
 use super::queries::me::{self, MeViewer as Viewer};
 use super::queries::{IssueSettings, Me};
-use crate::transport::ACCESS_HINT as FORGE_ACCESS_HINT;
 
 const PREFIX: &str = "GH";
 const ACCESS_HINT: &str =
@@ -25,10 +25,10 @@ const ACCESS_HINT: &str =
 
 type Tickets = BTreeMap<TicketId, Result<Ticket>>;
 
-/// The issues of one repository. Issue 42 is the ticket `GH-42`, and is selected while it is open and has the entry
-/// label from somebody with write access.
+/// The issues of one repository. Issue 42 is the ticket `GH-42`, and is selected while it is open
+/// and has the entry label from somebody with write access.
 pub struct Issues {
-    hub: Arc<GitHub>,
+    github: Arc<GitHub>,
     label: String,
     viewer: OnceLock<Viewer>,
     /// Set once the server has shown that it has no issue dependencies.
@@ -40,15 +40,14 @@ impl Issues {
     /// The entry label, unless another is chosen.
     pub const DEFAULT_LABEL: &str = "qrspi";
 
-    /// The issues of `hub`'s repository, with this entry label. Nothing is sent yet.
-    pub fn new(hub: Arc<GitHub>, label: impl Into<String>) -> Self {
-        let (viewer, lacks_dependencies, writers) = Default::default();
+    /// The issues of `github`'s repository, with this entry label. Nothing is sent yet.
+    pub fn new(github: Arc<GitHub>, label: impl Into<String>) -> Self {
         Self {
-            hub,
+            github,
             label: label.into(),
-            viewer,
-            lacks_dependencies,
-            writers,
+            viewer: OnceLock::new(),
+            lacks_dependencies: OnceLock::new(),
+            writers: entry::Writers::default(),
         }
     }
 
@@ -56,18 +55,18 @@ impl Issues {
         if let Some(viewer) = self.viewer.get() {
             return Ok(viewer);
         }
-        let viewer = self.hub.query::<Me>(me::Variables)?.viewer;
+        let viewer = self.github.query::<Me>(me::Variables)?.viewer;
         Ok(self.viewer.get_or_init(|| viewer))
     }
 
     fn repository(&self) -> Result<Repository> {
-        let (owner, repo) = self.hub.names();
+        let (owner, repo) = self.github.names();
         let label = self.label.clone();
         let found = self
-            .hub
+            .github
             .query::<IssueSettings>(issue_settings::Variables { owner, repo, label })?
             .repository;
-        let found = found.ok_or_else(|| self.hub.no_repository())?;
+        let found = found.ok_or_else(|| self.github.no_repository())?;
         if found.has_issues_enabled {
             Ok(found)
         } else {
@@ -75,7 +74,7 @@ impl Issues {
         }
     }
 
-    fn verify(&self) -> Result<String> {
+    fn check_setup(&self) -> Result<String> {
         let repository = self.repository()?;
         let login = &self.viewer()?.login;
         // GitHub does not show an App its permission.
@@ -85,7 +84,7 @@ impl Issues {
         ) {
             return Err(Error::failed(format!("{login} has no write access")).hint(ACCESS_HINT));
         }
-        let count = self.open(true)?.len();
+        let count = self.open_issues(Some(&self.label))?.len();
         let label = &self.label;
         let mut found = match repository.label {
             Some(_) => {
@@ -93,7 +92,8 @@ impl Issues {
             }
             None => {
                 format!(
-                    "logged in to GitHub as {login}; the label {label} is made when a ticket is first selected"
+                    "logged in to GitHub as {login}; the label {label} is made when a \
+                     ticket is first selected"
                 )
             }
         };
@@ -114,16 +114,13 @@ fn ticket_id(number: u32) -> Result<TicketId> {
     format!("{PREFIX}-{number}").parse()
 }
 
-/// Says what was being done, and that a refusal of access is about issues.
+/// Adds what was being done to an error. If access was denied, its hint becomes one about issues.
 fn doing(what: impl Into<String>) -> impl FnOnce(Error) -> Error {
-    |error| {
-        let is_access = error.hint.as_deref() == Some(FORGE_ACCESS_HINT);
-        if is_access {
-            error.hint(ACCESS_HINT)
-        } else {
-            error
+    |mut error| {
+        if is_forbidden(&error) {
+            error = error.hint(ACCESS_HINT);
         }
-        .while_doing(what)
+        error.while_doing(what)
     }
 }
 
@@ -135,32 +132,34 @@ impl Tracker for Issues {
     }
 
     fn list(&self) -> Result<Tickets> {
-        self.open(false)
+        self.open_issues(None)
             .and_then(|issues| self.tickets(issues))
             .map_err(doing("can't list issues"))
     }
 
     fn active(&self) -> Result<Tickets> {
-        self.open(true)
+        self.open_issues(Some(&self.label))
             .and_then(|issues| self.tickets(issues))
             .map_err(doing("can't list issues"))
     }
 
     fn create(&self, new: &NewTicket) -> Result<TicketId> {
-        self.make(new).map_err(doing("can't make the issue"))
+        self.create_issue(new)
+            .map_err(doing("can't make the issue"))
     }
 
     fn block(&self, id: &TicketId, blocker: &TicketId) -> Result<()> {
-        self.depend(id, blocker)
+        self.add_blocker(id, blocker)
             .map_err(doing(format!("can't have {id} wait for {blocker}")))
     }
 
     fn select(&self, id: &TicketId, _assignee: &str) -> Result<()> {
-        self.choose(id).map_err(doing(format!("can't select {id}")))
+        self.select_issue(id)
+            .map_err(doing(format!("can't select {id}")))
     }
 
     fn report(&self, id: &TicketId, progress: Progress, links: &[Link]) -> Result<()> {
-        self.tell(id, progress, links)
+        self.report_progress(id, progress, links)
             .map_err(doing(format!("can't update {id}")))
     }
 
@@ -173,7 +172,7 @@ impl Tracker for Issues {
     }
 
     fn check(&self) -> Result<String> {
-        self.verify()
+        self.check_setup()
             .map_err(doing("can't use the repository's issues"))
     }
 }

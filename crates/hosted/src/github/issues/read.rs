@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use graphql_client::GraphQLQuery;
-use qrspi_model::{Context, Error, ErrorKind, Result, TicketId};
+use qrspi_model::{Context, ErrorKind, Result, TicketId};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -11,10 +11,11 @@ use serde_json::{Value, json};
 use super::records::{History, Issue};
 use super::{Issues, PREFIX, Tickets, ticket_id, turned_off};
 use crate::github::batch::is_too_heavy;
-use crate::github::graphql::{incomplete, lacks_field};
-use crate::github::queries::{self as q, issue_history, issues_by_number, open_issues};
-use crate::paging::PageInfo;
-use crate::transport::{Effect, Reply};
+use crate::github::error::{forbidden, incomplete};
+use crate::github::graphql::lacks_field;
+use crate::github::queries::{self, issue_history, issues_by_number, open_issues};
+use crate::http::paging::PageInfo;
+use crate::http::{Effect, Reply};
 
 const PAGE: usize = 100;
 /// A batch of this size that fails is not too heavy: the fault is the server's.
@@ -25,14 +26,14 @@ const NUMBER_LINE: &str = "n1: issue(number: 1)";
 type Found = BTreeMap<TicketId, Result<Issue>>;
 
 impl Issues {
-    /// Every open issue, or only those that have the entry label.
-    pub(super) fn open(&self, labelled: bool) -> Result<Found> {
+    /// Every open issue, or only those that have `label`.
+    pub(super) fn open_issues(&self, label: Option<&str>) -> Result<Found> {
         let mut found = Found::new();
         let mut after = None;
         let mut size = PAGE;
         loop {
-            let (owner, repo) = self.hub.names();
-            let labels = labelled.then(|| vec![self.label.clone()]);
+            let (owner, repo) = self.github.names();
+            let labels = label.map(|label| vec![label.to_owned()]);
             let variables = open_issues::Variables {
                 owner,
                 repo,
@@ -40,7 +41,7 @@ impl Issues {
                 first: size as i64,
                 after: after.clone(),
             };
-            let Some(reply) = self.batch::<q::OpenIssues>(variables, &[], size)? else {
+            let Some(reply) = self.batch::<queries::OpenIssues>(variables, &[], size)? else {
                 size /= 2;
                 continue;
             };
@@ -48,28 +49,20 @@ impl Issues {
             if repository["hasIssuesEnabled"] == false {
                 return Err(turned_off());
             }
-            let failed = || self.hub.error(&reply, Effect::Read);
-            for (index, node) in repository["issues"]["nodes"]
+            let failed = || self.github.error(&reply, Effect::Read);
+            let nodes = repository["issues"]["nodes"]
                 .as_array()
-                .ok_or_else(failed)?
-                .iter()
-                .enumerate()
-            {
-                // A list with a hole in it is no list: nothing says which issue is missing.
-                let id = ticket_id(u32::deserialize(&node["number"]).map_err(|_| failed())?)?;
-                found.insert(
-                    id,
-                    issue(
-                        &reply,
-                        node,
-                        &[
-                            json!("repository"),
-                            json!("issues"),
-                            json!("nodes"),
-                            json!(index),
-                        ],
-                    ),
-                );
+                .ok_or_else(failed)?;
+            for (index, node) in nodes.iter().enumerate() {
+                // A null entry fails the whole list, since nothing says which issue is missing.
+                let number = u32::deserialize(&node["number"]).map_err(|_| failed())?;
+                let path = [
+                    json!("repository"),
+                    json!("issues"),
+                    json!("nodes"),
+                    json!(index),
+                ];
+                found.insert(ticket_id(number)?, issue(&reply, node, &path));
             }
             let page = PageInfo::deserialize(&repository["issues"]["pageInfo"])
                 .map_err(|_| incomplete())?;
@@ -90,10 +83,11 @@ impl Issues {
         let mut rest = numbers.as_slice();
         let mut size = PAGE;
         while !rest.is_empty() {
-            let (owner, repo) = self.hub.names();
+            let (owner, repo) = self.github.names();
             let (batch, later) = rest.split_at(size.min(rest.len()));
             let variables = issues_by_number::Variables { owner, repo };
-            let Some(reply) = self.batch::<q::IssuesByNumber>(variables, batch, batch.len())?
+            let Some(reply) =
+                self.batch::<queries::IssuesByNumber>(variables, batch, batch.len())?
             else {
                 size = batch.len() / 2;
                 continue;
@@ -103,7 +97,7 @@ impl Issues {
                 let node = &reply.json["data"]["repository"][&alias];
                 let path = [json!("repository"), json!(alias)];
                 let is_absent =
-                    |error: &Value| error["type"] == "NOT_FOUND" && steps(error) == path;
+                    |error: &Value| error["type"] == "NOT_FOUND" && error_path(error) == path;
                 if !reply.errors().iter().any(is_absent) {
                     found.insert(ticket_id(number)?, issue(&reply, node, &path));
                 }
@@ -113,7 +107,8 @@ impl Issues {
         Ok(found)
     }
 
-    /// Asks for `size` issues, and for each of `numbers` where the query has a line for that. `None` means too many.
+    /// Asks for `size` issues, and for each of `numbers` where the query has a line for that.
+    /// `None` means that GitHub found the batch too heavy.
     fn batch<Q: GraphQLQuery>(
         &self,
         variables: Q::Variables,
@@ -131,7 +126,7 @@ impl Issues {
             let with_dependencies = self.lacks_dependencies.get().is_none();
             let query = document(operation.query, numbers, with_dependencies);
             let reply = self
-                .hub
+                .github
                 .send(&query, operation.operation_name, &variables, effect)?;
             if with_dependencies && lacks_field(&reply, "blockedBy") {
                 let _ = self.lacks_dependencies.set(());
@@ -140,13 +135,14 @@ impl Issues {
             } else if reply.json["data"]["repository"].is_object() {
                 return Ok(Some(reply));
             } else {
-                return Err(self.hub.error(&reply, Effect::Read));
+                return Err(self.github.error(&reply, Effect::Read));
             }
         }
     }
 
-    /// What is at `pointer` under the repository, in the reply to a query that must succeed in full.
-    pub(super) fn part<Q: GraphQLQuery, T: DeserializeOwned>(
+    /// What is at `pointer` under the repository, in the reply to a query that must succeed in
+    /// full.
+    pub(super) fn query_part<Q: GraphQLQuery, T: DeserializeOwned>(
         &self,
         variables: Q::Variables,
         pointer: &str,
@@ -160,10 +156,10 @@ impl Issues {
             self.lacks_dependencies.get().is_none(),
         );
         let reply = self
-            .hub
+            .github
             .send(&query, operation.operation_name, &variables, effect)?;
         if !reply.is_success() || !reply.errors().is_empty() {
-            return Err(self.hub.error(&reply, effect));
+            return Err(self.github.error(&reply, effect));
         }
         let value = reply.json["data"]["repository"]
             .pointer(pointer)
@@ -172,13 +168,13 @@ impl Issues {
     }
 
     /// Reads the rest of a long history.
-    pub(super) fn finish(&self, mut issue: Issue) -> Result<Issue> {
+    pub(super) fn read_remaining_pages(&self, mut issue: Issue) -> Result<Issue> {
         let History {
             user_content_edits: edits,
             timeline_items: events,
         } = &mut issue.history;
         while edits.page_info.has_next_page || events.page_info.has_next_page {
-            let (owner, repo) = self.hub.names();
+            let (owner, repo) = self.github.names();
             let edits_after = edits.page_info.end_cursor.clone();
             let events_after = events.page_info.end_cursor.clone();
             let number = issue.number.into();
@@ -189,7 +185,7 @@ impl Issues {
                 edits_after,
                 events_after,
             };
-            let more: History = self.part::<q::IssueHistory, _>(variables, "/issue")?;
+            let more: History = self.query_part::<queries::IssueHistory, _>(variables, "/issue")?;
             edits.append(more.user_content_edits)?;
             events.append(more.timeline_items)?;
         }
@@ -197,11 +193,12 @@ impl Issues {
     }
 
     pub(super) fn tickets(&self, issues: Found) -> Result<Tickets> {
-        self.meet(issues.values().flatten())?;
+        self.prefetch_writers(issues.values().flatten())?;
         let mut tickets = Tickets::new();
         for (id, issue) in issues {
-            // An outage, or a token that may not ask who can write, would fail every other issue in turn.
-            let ticket = match issue.map(|issue| self.finish(issue)) {
+            // An outage, or a token that may not ask who can write, would fail every other issue in
+            // turn.
+            let ticket = match issue.map(|issue| self.read_remaining_pages(issue)) {
                 Ok(Ok(issue)) => {
                     let entry = self.entry(&issue)?;
                     issue.ticket(entry)
@@ -221,42 +218,41 @@ impl Issues {
 
 /// `query`, with its line for one issue repeated for each of `numbers`, if there are any.
 fn document(query: &str, numbers: &[u32], with_dependencies: bool) -> String {
-    let lines = query
-        .lines()
-        .map(str::trim)
-        .filter(|line| with_dependencies || !line.starts_with(DEPENDENCY_LINE));
-    let written = lines.map(|line| {
-        match line
-            .strip_prefix(NUMBER_LINE)
-            .filter(|_| !numbers.is_empty())
-        {
-            Some(selection) => numbers
-                .iter()
-                .map(|n| format!("n{n}: issue(number: {n}){selection}\n"))
-                .collect(),
-            None => format!("{line}\n"),
+    let mut document = String::new();
+    for line in query.lines().map(str::trim) {
+        if !with_dependencies && line.starts_with(DEPENDENCY_LINE) {
+            continue;
         }
-    });
-    written.collect()
+        match line.strip_prefix(NUMBER_LINE) {
+            Some(selection) if !numbers.is_empty() => {
+                for number in numbers {
+                    document += &format!("n{number}: issue(number: {number}){selection}\n");
+                }
+            }
+            _ => document += &format!("{line}\n"),
+        }
+    }
+    document
 }
 
-fn steps(error: &Value) -> &[Value] {
+fn error_path(error: &Value) -> &[Value] {
     error["path"].as_array().map_or(&[], Vec::as_slice)
 }
 
-/// The issue at `path` in a reply. An error may have hidden an edit, so the only one borne is that of a single blocker.
+/// The issue at `path` in a reply. An error may have hidden an edit, so any error in it fails the
+/// issue, unless it is about a single blocker.
 fn issue(reply: &Reply, node: &Value, path: &[Value]) -> Result<Issue> {
-    let spoils = |error: &&Value| match steps(error).strip_prefix(path) {
+    let affects_issue = |error: &&Value| match error_path(error).strip_prefix(path) {
         Some([field, _, _, ..]) => field != "blockedBy" || node.is_null(),
         Some(_) => true,
-        None => path.starts_with(steps(error)),
+        None => path.starts_with(error_path(error)),
     };
-    if let Some(error) = reply.errors().iter().find(spoils) {
-        let words = reply.one_line(error["message"].as_str().unwrap_or_default());
+    if let Some(error) = reply.errors().iter().find(affects_issue) {
+        let message = reply.one_line(error["message"].as_str().unwrap_or_default());
         return Err(if error["type"] == "FORBIDDEN" {
-            Error::failed(words).hint(super::ACCESS_HINT)
+            forbidden(message)
         } else {
-            incomplete().because(words)
+            incomplete().because(message)
         });
     }
     Issue::deserialize(node).map_err(|why| reply.unexpected(why))

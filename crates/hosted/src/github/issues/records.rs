@@ -3,10 +3,9 @@
 use qrspi_model::{Blocker, Progress, Result, Ticket, TicketStatus, TicketText};
 use serde::Deserialize;
 
-use super::entry::Entry;
 use super::{markers, ticket_id};
-use crate::paging::Page;
-use crate::stand_in;
+use crate::http::paging::Page;
+use crate::placeholder;
 use crate::text::Time;
 
 #[derive(Deserialize)]
@@ -19,7 +18,7 @@ pub(super) struct Issue {
     body: String,
     #[serde(flatten)]
     pub state: State,
-    repository: Place,
+    repository: RepositoryName,
     pub editor: Option<Actor>,
     pub last_edited_at: Option<Time>,
     pub assignees: List<Person>,
@@ -54,8 +53,11 @@ pub(super) struct State {
 
 impl State {
     /// How the issue ended, if it is closed. One closed before GitHub had reasons has none.
-    pub fn end(&self) -> Option<TicketStatus> {
-        (self.state != "OPEN").then_some(match self.state_reason.as_deref() {
+    pub fn closed_status(&self) -> Option<TicketStatus> {
+        if self.state == "OPEN" {
+            return None;
+        }
+        Some(match self.state_reason.as_deref() {
             Some("NOT_PLANNED" | "DUPLICATE") => TicketStatus::Cancelled,
             _ => TicketStatus::Done,
         })
@@ -64,7 +66,7 @@ impl State {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Place {
+struct RepositoryName {
     id: String,
     #[serde(default)]
     name_with_owner: String,
@@ -121,7 +123,7 @@ struct Dependency {
     number: u32,
     #[serde(flatten)]
     state: State,
-    repository: Place,
+    repository: RepositoryName,
 }
 
 #[derive(Deserialize)]
@@ -140,6 +142,14 @@ pub(super) struct Event {
     pub label: Option<Label>,
 }
 
+/// What an issue's history says of its entry label.
+pub(super) struct Entry {
+    /// The issue's status while it is open.
+    pub status: TicketStatus,
+    /// Who, without write access, changed its text after a writer labelled it.
+    pub tampered_by: Option<String>,
+}
+
 impl Issue {
     pub fn has_label(&self, name: &str) -> bool {
         self.labels.nodes.iter().any(|label| label.is(name))
@@ -156,32 +166,33 @@ impl Issue {
             .any(|dependency| dependency.id == other.id)
     }
 
-    pub fn ticket(self, entry: Entry) -> Result<Ticket> {
-        let blocker = |other: &Dependency| {
-            let id = match &other.repository {
-                place if place.id == self.repository.id => ticket_id(other.number)?,
-                place => stand_in::foreign(&place.name_with_owner, other.number)?,
+    fn blockers(&self) -> Result<Vec<Blocker>> {
+        let mut blockers = Vec::new();
+        for other in self.dependencies() {
+            let id = if other.repository.id == self.repository.id {
+                ticket_id(other.number)?
+            } else {
+                placeholder::foreign_id(&other.repository.name_with_owner, other.number)?
             };
-            Ok(Blocker {
+            let status = other
+                .state
+                .closed_status()
+                .unwrap_or(TicketStatus::Other("open".into()));
+            blockers.push(Blocker {
                 id,
-                status: Some(
-                    other
-                        .state
-                        .end()
-                        .unwrap_or(TicketStatus::Other("open".into())),
-                ),
-            })
-        };
-        let is_partial = self
-            .blocked_by
-            .iter()
-            .any(|list| list.total_count > self.dependencies().count());
-        let blockers = self
-            .dependencies()
-            .map(blocker)
-            .chain(is_partial.then(stand_in::unreadable));
-        let blockers = blockers.collect::<Result<_>>()?;
-        let status = self.state.end().unwrap_or(entry.status);
+                status: Some(status),
+            });
+        }
+        let total = self.blocked_by.as_ref().map_or(0, |list| list.total_count);
+        if total > blockers.len() {
+            blockers.push(placeholder::unreadable_blocker()?);
+        }
+        Ok(blockers)
+    }
+
+    pub fn ticket(self, entry: Entry) -> Result<Ticket> {
+        let blockers = self.blockers()?;
+        let status = self.state.closed_status().unwrap_or(entry.status);
         let report = self
             .comments
             .nodes

@@ -5,10 +5,11 @@ use serde::Deserialize;
 
 use super::records::{Actor, Comment, Issue};
 use super::{Issues, markers, ticket_id};
-use crate::github::graphql::{incomplete, lacks_field};
-use crate::github::queries::{self as q, made_issues};
-use crate::paging::Page;
-use crate::transport::Effect;
+use crate::github::error::incomplete;
+use crate::github::graphql::lacks_field;
+use crate::github::queries::{self, made_issues};
+use crate::http::Effect;
+use crate::http::paging::Page;
 
 const LONGEST_TITLE: usize = 256;
 
@@ -22,39 +23,39 @@ struct Made {
 }
 
 impl Issues {
-    fn existing(&self, id: &TicketId) -> Result<Issue> {
+    fn existing_issue(&self, id: &TicketId) -> Result<Issue> {
         self.numbered(std::slice::from_ref(id))?
             .remove(id)
             .ok_or_else(|| id.unknown())?
     }
 
-    pub(super) fn make(&self, new: &NewTicket) -> Result<TicketId> {
-        let parent = new
-            .parent
-            .as_ref()
-            .map(|parent| self.existing(parent))
-            .transpose()?;
-        let (id, number) = match self.made_as(&new.key)? {
+    pub(super) fn create_issue(&self, new: &NewTicket) -> Result<TicketId> {
+        let parent = match &new.parent {
+            Some(parent) => Some(self.existing_issue(parent)?),
+            None => None,
+        };
+        let (id, number) = match self.find_by_key(&new.key)? {
             Some(made) => made,
-            // If the reply was lost, the issue may be there all the same.
-            None => self
-                .add(new)
-                .or_else(|error| self.made_as(&new.key).ok().flatten().ok_or(error))?,
+            None => match self.post_issue(new) {
+                Ok(made) => made,
+                // If the reply was lost, the issue may be there all the same.
+                Err(error) => self.find_by_key(&new.key).ok().flatten().ok_or(error)?,
+            },
         };
         if let Some(parent) = parent {
-            self.adopt(parent.id, id, number)?;
+            self.link_to_parent(parent.id, id, number)?;
         }
         ticket_id(number)
     }
 
-    fn add(&self, new: &NewTicket) -> Result<(String, u32)> {
-        let data = self
-            .hub
-            .mutate::<q::CreateIssue>(q::create_issue::Variables {
-                repository: self.repository()?.id,
-                title: new.text.title.chars().take(LONGEST_TITLE).collect(),
-                body: markers::keyed(&new.text.body, &new.key),
-            })?;
+    fn post_issue(&self, new: &NewTicket) -> Result<(String, u32)> {
+        let data =
+            self.github
+                .mutate::<queries::CreateIssue>(queries::create_issue::Variables {
+                    repository: self.repository()?.id,
+                    title: new.text.title.chars().take(LONGEST_TITLE).collect(),
+                    body: markers::keyed(&new.text.body, &new.key),
+                })?;
         let issue = data
             .create_issue
             .and_then(|created| created.issue)
@@ -62,19 +63,21 @@ impl Issues {
         Ok((issue.id, issue.number.try_into().map_err(|_| incomplete())?))
     }
 
-    /// The node id and number of a writer's issue with this key, among the newest hundred and all of this account's.
-    fn made_as(&self, key: &str) -> Result<Option<(String, u32)>> {
-        let mut by = None;
+    /// The node id and number of a writer's issue with this key, among the newest hundred and all
+    /// of this account's.
+    fn find_by_key(&self, key: &str) -> Result<Option<(String, u32)>> {
+        let mut author_filter = None;
         let mut after = None;
         loop {
-            let (owner, repo) = self.hub.names();
+            let (owner, repo) = self.github.names();
             let variables = made_issues::Variables {
                 owner,
                 repo,
-                by: by.clone(),
+                by: author_filter.clone(),
                 after: after.clone(),
             };
-            let page: Page<Made> = self.part::<q::MadeIssues, _>(variables, "/issues")?;
+            let page: Page<Made> =
+                self.query_part::<queries::MadeIssues, _>(variables, "/issues")?;
             for made in page.nodes {
                 if markers::split_key(&made.body).0 == Some(key)
                     && self.trusts(made.author.as_ref())?
@@ -82,48 +85,54 @@ impl Issues {
                     return Ok(Some((made.id, made.number)));
                 }
             }
-            match page.page_info.next(after.as_ref())? {
-                None => return Ok(None),
-                next if by.is_some() => after = next,
-                _ => {
-                    by = Some(made_issues::IssueFilters {
-                        created_by: Some(self.viewer()?.login.clone()),
-                    })
-                }
+            let Some(cursor) = page.page_info.next(after.as_ref())? else {
+                return Ok(None);
+            };
+            if author_filter.is_some() {
+                after = Some(cursor);
+            } else {
+                // The newest hundred did not have it, so start again among this account's own.
+                let created_by = Some(self.viewer()?.login.clone());
+                author_filter = Some(made_issues::IssueFilters { created_by });
             }
         }
     }
 
     /// Makes an issue a sub-issue of `parent`, unless it has a parent.
-    fn adopt(&self, parent: String, child: String, number: u32) -> Result<()> {
-        let (owner, repo) = self.hub.names();
-        let variables = q::parent_of::Variables {
+    fn link_to_parent(&self, parent: String, child: String, number: u32) -> Result<()> {
+        let (owner, repo) = self.github.names();
+        let variables = queries::parent_of::Variables {
             owner,
             repo,
             number: number.into(),
         };
-        let reply = self.hub.execute::<q::ParentOf>(variables, Effect::Read)?;
+        let reply = self
+            .github
+            .execute::<queries::ParentOf>(variables, Effect::Read)?;
         if lacks_field(&reply, "parent") {
-            self.hub.transport.warn(format!(
+            self.github.transport.warn(format!(
                 "this server has no sub-issues, so #{number} is not linked to its parent"
             ));
             return Ok(());
         }
         let issue = self
-            .hub
-            .data::<q::ParentOf>(&reply, Effect::Read)?
+            .github
+            .data::<queries::ParentOf>(&reply, Effect::Read)?
             .repository
             .and_then(|found| found.issue);
         if issue.ok_or_else(incomplete)?.parent.is_none() {
-            self.hub
-                .mutate::<q::AddSubIssue>(q::add_sub_issue::Variables { parent, child })?;
+            self.github
+                .mutate::<queries::AddSubIssue>(queries::add_sub_issue::Variables {
+                    parent,
+                    child,
+                })?;
         }
         Ok(())
     }
 
-    pub(super) fn depend(&self, id: &TicketId, blocker: &TicketId) -> Result<()> {
-        let issue = self.existing(id)?;
-        let blocker = self.existing(blocker)?;
+    pub(super) fn add_blocker(&self, id: &TicketId, blocker: &TicketId) -> Result<()> {
+        let issue = self.existing_issue(id)?;
+        let blocker = self.existing_issue(blocker)?;
         if self.lacks_dependencies.get().is_some() {
             return Err(
                 Error::refused("this server has no issue dependencies").hint(
@@ -132,8 +141,8 @@ impl Issues {
             );
         }
         if !issue.waits_for(&blocker) {
-            self.hub
-                .mutate::<q::AddBlocker>(q::add_blocker::Variables {
+            self.github
+                .mutate::<queries::AddBlocker>(queries::add_blocker::Variables {
                     id: issue.id,
                     blocker: blocker.id,
                 })?;
@@ -141,35 +150,37 @@ impl Issues {
         Ok(())
     }
 
-    pub(super) fn choose(&self, id: &TicketId) -> Result<()> {
-        let issue = self.finish(self.existing(id)?)?;
-        if issue.state.end().is_some() {
+    pub(super) fn select_issue(&self, id: &TicketId) -> Result<()> {
+        let issue = self.read_remaining_pages(self.existing_issue(id)?)?;
+        if issue.state.closed_status().is_some() {
             return Err(Error::refused("the issue is closed").hint("reopen it first"));
         }
         if self.entry(&issue)?.status != TicketStatus::Selected {
             let id = issue.id.clone();
             let label = self.label_id()?;
-            // A label that a stranger applied must come off before it can be applied in earnest.
+            // A label that a stranger applied must come off before a writer can apply it.
             if issue.has_label(&self.label) {
-                self.hub.mutate::<q::Unlabel>(q::unlabel::Variables {
-                    id: id.clone(),
-                    label: label.clone(),
-                })?;
+                self.github
+                    .mutate::<queries::Unlabel>(queries::unlabel::Variables {
+                        id: id.clone(),
+                        label: label.clone(),
+                    })?;
             }
-            self.hub
-                .mutate::<q::Label>(q::label::Variables { id, label })?;
+            self.github
+                .mutate::<queries::Label>(queries::label::Variables { id, label })?;
         }
         if issue.assignees.nodes.is_empty() {
             let viewer = self.viewer()?;
             if viewer.login.ends_with("[bot]") {
-                self.hub.transport.warn(format!(
+                self.github.transport.warn(format!(
                     "an App can't be assigned, so {id} waits until a person is"
                 ));
             } else {
-                self.hub.mutate::<q::Assign>(q::assign::Variables {
-                    id: issue.id,
-                    person: viewer.id.clone(),
-                })?;
+                self.github
+                    .mutate::<queries::Assign>(queries::assign::Variables {
+                        id: issue.id,
+                        person: viewer.id.clone(),
+                    })?;
             }
         }
         Ok(())
@@ -181,11 +192,11 @@ impl Issues {
         if let Some(label) = repository.label {
             return Ok(label.id);
         }
-        let variables = q::create_label::Variables {
+        let variables = queries::create_label::Variables {
             repository: repository.id,
             name: self.label.clone(),
         };
-        match self.hub.mutate::<q::CreateLabel>(variables) {
+        match self.github.mutate::<queries::CreateLabel>(variables) {
             Ok(data) => Ok(data
                 .create_label
                 .and_then(|created| created.label)
@@ -196,26 +207,31 @@ impl Issues {
         }
     }
 
-    pub(super) fn tell(&self, id: &TicketId, progress: Progress, links: &[Link]) -> Result<()> {
-        let issue = self.existing(id)?;
+    pub(super) fn report_progress(
+        &self,
+        id: &TicketId,
+        progress: Progress,
+        links: &[Link],
+    ) -> Result<()> {
+        let issue = self.existing_issue(id)?;
         let body = markers::progress_comment(progress, links);
         match self.our_report(issue.number)? {
             Some(comment) if comment.body == body => {}
-            Some(Comment { id, .. }) => drop(
-                self.hub
-                    .mutate::<q::EditComment>(q::edit_comment::Variables { id, body })?,
-            ),
-            None => drop(
-                self.hub
-                    .mutate::<q::AddComment>(q::add_comment::Variables {
-                        id: issue.id.clone(),
-                        body,
-                    })?,
-            ),
+            Some(Comment { id, .. }) => {
+                let variables = queries::edit_comment::Variables { id, body };
+                self.github.mutate::<queries::EditComment>(variables)?;
+            }
+            None => {
+                let variables = queries::add_comment::Variables {
+                    id: issue.id.clone(),
+                    body,
+                };
+                self.github.mutate::<queries::AddComment>(variables)?;
+            }
         }
-        if progress == Progress::Done && issue.state.end().is_none() {
-            self.hub
-                .mutate::<q::CloseIssue>(q::close_issue::Variables { id: issue.id })?;
+        if progress == Progress::Done && issue.state.closed_status().is_none() {
+            self.github
+                .mutate::<queries::CloseIssue>(queries::close_issue::Variables { id: issue.id })?;
         }
         Ok(())
     }
@@ -223,15 +239,15 @@ impl Issues {
     fn our_report(&self, number: u32) -> Result<Option<Comment>> {
         let mut after = None;
         loop {
-            let (owner, repo) = self.hub.names();
-            let variables = q::issue_comments::Variables {
+            let (owner, repo) = self.github.names();
+            let variables = queries::issue_comments::Variables {
                 owner,
                 repo,
                 number: number.into(),
                 after: after.clone(),
             };
             let page: Page<Comment> =
-                self.part::<q::IssueComments, _>(variables, "/issue/comments")?;
+                self.query_part::<queries::IssueComments, _>(variables, "/issue/comments")?;
             after = page.page_info.next(after.as_ref())?;
             let ours = page.nodes.into_iter().find(Comment::is_our_report);
             if ours.is_some() || after.is_none() {

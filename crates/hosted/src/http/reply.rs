@@ -1,10 +1,12 @@
 //! What a server answered, and the error that it amounts to.
 
-use http::HeaderMap;
-use qrspi_model::{Error, ErrorKind, Result, Secret, Timestamp};
+use qrspi_model::{Error, Result, Secret, Timestamp};
+use reqwest::header::HeaderMap;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::client::Response;
+use super::error::{ACCESS_HINT, HttpError, try_later};
 use crate::text::Time;
 
 /// A server's answer.
@@ -20,18 +22,12 @@ pub(crate) struct Reply {
 }
 
 impl Reply {
-    pub(super) fn new(
-        response: http::Response<Vec<u8>>,
-        service: &'static str,
-        token: Secret,
-    ) -> Self {
-        let (parts, body) = response.into_parts();
-        let json = serde_json::from_slice(&body).unwrap_or_default();
+    pub(super) fn new(response: Response, service: &'static str, token: Secret) -> Self {
         Self {
-            status: parts.status.as_u16(),
-            json,
-            body,
-            headers: parts.headers,
+            status: response.status,
+            json: serde_json::from_slice(&response.body).unwrap_or_default(),
+            body: response.body,
+            headers: response.headers,
             service,
             token,
         }
@@ -47,12 +43,10 @@ impl Reply {
 
     /// The time by the server's clock, against which its deadlines hold even if ours is wrong.
     pub fn now(&self) -> Timestamp {
-        let date = self
-            .header("date")
-            .and_then(|date| jiff::fmt::rfc2822::parse(date).ok());
-        date.map_or(Time::now().0, |date| {
-            Timestamp(date.timestamp().as_second())
-        })
+        match self.header("date").map(jiff::fmt::rfc2822::parse) {
+            Some(Ok(date)) => Timestamp(date.timestamp().as_second()),
+            _ => Time::now().0,
+        }
     }
 
     pub fn is_success(&self) -> bool {
@@ -61,33 +55,42 @@ impl Reply {
 
     /// The body as text that is safe to show.
     pub fn text(&self) -> String {
-        self.scrub(&String::from_utf8_lossy(&self.body))
+        self.redact(&String::from_utf8_lossy(&self.body))
     }
 
     /// `text` without the token.
-    pub fn scrub(&self, text: &str) -> String {
+    fn redact(&self, text: &str) -> String {
         text.replace(self.token.expose(), "***")
     }
 
-    /// The entries of the body's `errors`, which both GraphQL and GitHub's REST API have.
+    /// The entries of the body's `errors`, which GraphQL and some REST APIs have.
     pub fn errors(&self) -> &[Value] {
         self.json["errors"].as_array().map_or(&[], Vec::as_slice)
     }
 
-    /// What the server said was wrong, on one line.
-    pub fn words(&self) -> String {
-        let details = self
+    /// Each message in the body.
+    fn messages(&self) -> impl Iterator<Item = &str> {
+        let general = [&self.json["message"], &self.json["details"]["message"]];
+        let detailed = self
             .errors()
             .iter()
             .map(|error| error.get("message").unwrap_or(error));
-        let messages = [&self.json["message"], &self.json["details"]["message"]]
+        general
             .into_iter()
-            .chain(details);
-        let messages: Vec<_> = messages
+            .chain(detailed)
             .filter_map(Value::as_str)
             .filter(|text| !text.is_empty())
-            .take(4)
-            .collect();
+    }
+
+    /// Whether any message in the body has `phrase`, which is in lower case, in any letter case.
+    pub fn mentions(&self, phrase: &str) -> bool {
+        self.messages()
+            .any(|message| message.to_ascii_lowercase().contains(phrase))
+    }
+
+    /// What the server said was wrong, on one line.
+    pub fn message(&self) -> String {
+        let messages: Vec<_> = self.messages().take(4).collect();
         if messages.is_empty() {
             return format!("{} answered with HTTP {}", self.service, self.status);
         }
@@ -101,20 +104,21 @@ impl Reply {
             .map(str::trim)
             .filter(|line| !line.is_empty())
             .collect();
-        self.scrub(&lines.join(": ")).chars().take(1_000).collect()
+        self.redact(&lines.join(": ")).chars().take(1_000).collect()
     }
 
     /// The error that this reply's status stands for.
     pub fn error(&self) -> Error {
-        let words = self.words();
-        match self.status {
-            403 => Error::failed(words).hint(super::ACCESS_HINT),
+        let message = self.message();
+        let error = match self.status {
+            403 => Error::failed(message).hint(ACCESS_HINT),
             407 => Error::failed("the proxy wants a login")
                 .hint("put the user and password in the proxy's URL"),
-            400..500 => Error::refused(words),
-            500.. => Error::new(ErrorKind::Transient, words).hint("try again later"),
-            _ => self.unexpected(words),
-        }
+            400..500 => Error::refused(message),
+            500.. => try_later(message),
+            _ => return self.unexpected(message),
+        };
+        error.with_source(HttpError::Status(self.status))
     }
 
     /// This reply, if it is a success.
@@ -138,6 +142,7 @@ impl Reply {
     pub fn unexpected(&self, why: impl ToString) -> Error {
         Error::failed(format!("can't understand {}'s answer", self.service))
             .because(self.one_line(&why.to_string()))
+            .with_source(HttpError::Malformed)
             .hint(format!(
                 "check that the remote's URL, or `forge.url`, is the current one of a {}",
                 self.service

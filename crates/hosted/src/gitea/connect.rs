@@ -1,0 +1,50 @@
+//! Gitea's entry in the registry: its hosts, and where its token is found.
+
+use std::sync::Arc;
+
+use qrspi_model::{Error, Result};
+
+use super::{Gitea, Settings};
+use crate::remote::Remote;
+use crate::service::{
+    Connection, ForgeClient, ForgeService, GitLogin, Location, Service, missing_token,
+};
+
+pub(crate) const SERVICE: Service = Service {
+    name: "gitea",
+    forge: Some(ForgeService { recognize, connect }),
+    tracker: None,
+};
+
+fn recognize(remote: &Remote) -> Option<String> {
+    match remote.host.as_str() {
+        "codeberg.org" | "gitea.com" => Some(remote.web_url()),
+        _ => None,
+    }
+}
+
+fn connect(connection: &Connection, location: &Location) -> Result<ForgeClient> {
+    let Location { url, owner, repo } = location;
+    let tokens = match &connection.tokens {
+        Some(tokens) => Some(tokens.clone()),
+        None => connection.token_in(&["GITEA_TOKEN", "FORGEJO_TOKEN"]),
+    };
+    let auth = tokens.clone().unwrap_or_else(|| {
+        let hint =
+            format!("make one at {url}/user/settings/applications, and set GITEA_TOKEN to it");
+        missing_token(Error::usage("there is no token for Gitea").hint(hint))
+    });
+    let mut settings = Settings::new(url, owner, repo, auth);
+    settings.network = connection.network(url);
+    let gitea = Arc::new(Gitea::new(settings)?);
+    let login = tokens.map(|tokens| GitLogin {
+        url: url.clone(),
+        tokens,
+        setting: "GITEA_TOKEN",
+    });
+    Ok(ForgeClient {
+        forge: gitea.clone(),
+        concrete: gitea,
+        login,
+    })
+}

@@ -1,0 +1,41 @@
+//! How a client uses the network.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use qrspi_model::Cancel;
+
+/// Receives a warning, from whichever thread it arises on.
+pub type Warn = Arc<dyn Fn(String) + Send + Sync>;
+
+/// How a client uses the network.
+#[derive(Clone)]
+pub struct Network {
+    /// The URL of a proxy for every request, as in `HTTPS_PROXY`.
+    pub proxy: Option<String>,
+    /// The hosts that are reached without the proxy, as in `NO_PROXY`.
+    pub no_proxy: Option<String>,
+    /// The least time between two writes. `None` means a second, or no time for a server on
+    /// loopback.
+    pub pause: Option<Duration>,
+    /// The longest that one call waits for rate limits before it fails instead. The default is five
+    /// minutes.
+    pub longest_wait: Duration,
+    /// Receives warnings, such as that a rate limit is being waited out.
+    pub warn: Warn,
+    /// Ends a wait or a read. A write that was sent is seen to its end.
+    pub cancel: Cancel,
+}
+
+impl Default for Network {
+    fn default() -> Self {
+        Self {
+            proxy: None,
+            no_proxy: None,
+            pause: None,
+            longest_wait: Duration::from_secs(300),
+            warn: Arc::new(drop),
+            cancel: Cancel::default(),
+        }
+    }
+}
