@@ -25,10 +25,6 @@ pub struct Builder {
     pipeline: Option<String>,
     project: Option<Option<String>>,
     settle: bool,
-    #[cfg_attr(
-        not(feature = "hosted"),
-        expect(dead_code, reason = "only a hosted forge takes a token")
-    )]
     pub(crate) tokens: Option<Arc<dyn TokenSource>>,
     pub(crate) events: Events,
     pub(crate) cancel: Cancel,
@@ -158,8 +154,20 @@ impl Builder {
         let mut secrets = Secrets::new(&self.env, &config.not_secret);
         secrets.add_git_settings(repo.settings());
         let secrets_in_settings = secrets.clone();
+        let events = self.events.clone();
+        let host = wiring::Host {
+            env: self.env.clone(),
+            tokens: self.tokens.clone(),
+            warn: Arc::new(move |detail| {
+                events(Event::Warning {
+                    ticket: None,
+                    detail,
+                })
+            }),
+            cancel: self.cancel.clone(),
+        };
         let hosted = if self.forge.is_none() {
-            wiring::hosted_forge(&self, &config, &remote_urls)?
+            wiring::hosted_forge(&host, &config, &remote_urls)?
         } else {
             None
         };
@@ -169,7 +177,7 @@ impl Builder {
         }
         let repo = Arc::new(repo);
         let tracker = self.tracker.clone().map_or_else(
-            || wiring::tracker(&self, &config, &repo, hosted.as_ref()),
+            || wiring::tracker(&host, &config, &repo, hosted.as_ref()),
             Ok,
         )?;
         let launcher = Arc::new(confinement::launcher(
