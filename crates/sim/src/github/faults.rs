@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-/// What goes wrong with a request. Those that name GraphQL behaviour are an HTTP 500 on other routes.
+/// What goes wrong with a request. Those that name GraphQL behaviour are an HTTP 500 on other
+/// routes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fault {
     /// The request takes effect, and the reply is a 502.
@@ -13,12 +14,13 @@ pub enum Fault {
     Status(u16),
     /// HTTP 200 with `errors` and null `data`, with no effect.
     Errors,
-    /// The target field fails the first time it is resolved, and the rest of the data comes beside the error.
+    /// The target field fails the first time it is resolved, and the rest of the data comes beside
+    /// the error.
     PartialData,
     /// The target field, such as `viewer`, is not accessible to the token. A 403 on other routes.
     Forbidden,
-    /// A 502 for a batch larger than this, counting the target field's `ids` or else its aliases. Smaller batches
-    /// pass, and don't use the fault up.
+    /// A 502 for a batch larger than this, counting the target field's `ids` or else its aliases.
+    /// Smaller batches pass, and don't use the fault up.
     TimeoutAbove(usize),
     /// A rate limit refuses the request.
     Limit(Limit),
@@ -37,7 +39,8 @@ pub enum Fault {
 /// The forms that a rate limit takes. Times are in seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Limit {
-    /// The hourly allowance is spent: HTTP 200 with the error type `RATE_LIMITED`, or a 403 on REST.
+    /// The hourly allowance is spent: HTTP 200 with the error type `RATE_LIMITED`, or a 403 on
+    /// REST.
     Primary {
         /// How far ahead `x-ratelimit-reset` is.
         reset_in: u32,
@@ -71,6 +74,21 @@ pub(super) struct Injected {
     left: usize,
 }
 
+impl Injected {
+    fn hits(&self, path: &str, fields: &HashMap<String, usize>) -> bool {
+        let batch_size = match self.target.as_str() {
+            "*" if path.starts_with("/api/") => fields.get("nodes").copied().unwrap_or(1),
+            part if part.starts_with('/') && path.contains(part) => 1,
+            field if fields.contains_key(field) => fields[field],
+            _ => return false,
+        };
+        match self.fault {
+            Fault::TimeoutAbove(largest) => batch_size > largest,
+            _ => true,
+        }
+    }
+}
+
 /// The faults yet to fire, oldest first.
 #[derive(Default)]
 pub(super) struct Faults(Vec<Injected>);
@@ -84,24 +102,13 @@ impl Faults {
         });
     }
 
-    /// Uses up the first fault that matches a request. `fields` maps each GraphQL field in it to its batch size.
+    /// Uses up the first fault that matches a request. `fields` maps each GraphQL field in it to
+    /// its batch size.
     pub fn take(&mut self, path: &str, fields: &HashMap<String, usize>) -> Option<Injected> {
         let injected = self
             .0
             .iter_mut()
-            .filter(|injected| injected.left > 0)
-            .find(|injected| {
-                let batch = match injected.target.as_str() {
-                    "*" => path
-                        .starts_with("/api/")
-                        .then(|| fields.get("nodes").copied().unwrap_or(1)),
-                    part if part.starts_with('/') => path.contains(part).then_some(1),
-                    field => fields.get(field).copied(),
-                };
-                batch.is_some_and(
-                    |batch| !matches!(injected.fault, Fault::TimeoutAbove(most) if batch <= most),
-                )
-            })?;
+            .find(|injected| injected.left > 0 && injected.hits(path, fields))?;
         injected.left -= 1;
         Some(injected.clone())
     }

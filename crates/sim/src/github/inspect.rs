@@ -1,29 +1,8 @@
 //! What a test can look at.
 
-use std::time::Duration;
-
 use super::service::Service;
 use super::service::records::Pull;
-use super::{Comment, Event, GitHub, PullState, Review, Thread};
-
-/// What the server has been asked for since it started, or since the counters were reset. A test's calls are free.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Counters {
-    /// GraphQL and REST requests, whatever their result.
-    pub requests: u64,
-    /// GraphQL rate-limit points.
-    pub points: u64,
-    /// GraphQL mutations, and REST requests other than `GET`s and token exchanges.
-    pub writes: u64,
-    /// The shortest time between two writes.
-    pub shortest_write_gap: Option<Duration>,
-    /// Runs of `git fetch`, `clone` or `ls-remote` over HTTP.
-    pub fetches: u64,
-    /// Runs of `git push` over HTTP.
-    pub pushes: u64,
-    /// Installation tokens issued.
-    pub tokens: u64,
-}
+use super::{Comment, Counters, Event, GitHub, PullState, Review, Thread};
 
 /// A pull request as it stands, pending reviews included.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -148,7 +127,9 @@ impl GitHub {
 
     /// Sets the counters to zero. The accounts' allowances stay spent.
     pub fn reset_counters(&self) {
-        self.shared
-            .with(|service| (service.counters, service.last_write) = (Counters::default(), None));
+        self.shared.with(|service| {
+            service.counters = Counters::default();
+            service.last_write = None;
+        });
     }
 }

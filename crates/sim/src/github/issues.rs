@@ -23,7 +23,8 @@ impl GitHub {
         self.shared.with(|service| service.issues.turned_off = true);
     }
 
-    /// From now on, each change to an issue falls in the same second as the last. By default it is a second later.
+    /// From now on, each change to an issue falls in the same second as the last. By default it is
+    /// a second later.
     pub fn freeze_issue_clock(&self) {
         self.shared
             .with(|service| service.issues.frozen_clock = true);
@@ -51,7 +52,8 @@ impl User<'_> {
         self.act(|service, login| service.set_issue_state(login, number, state));
     }
 
-    /// Labels an issue, making the label if it is new. This takes no write access, as for a triager or a template.
+    /// Labels an issue, making the label if it is new. This takes no write access, as for a triager
+    /// or a template.
     pub fn label(&self, number: u64, label: &str) {
         self.act(|service, login| service.set_label(login, number, label, true));
     }
@@ -71,7 +73,8 @@ impl User<'_> {
         self.act(|service, login| service.add_blocker(login, number, blocker));
     }
 
-    /// Has an issue wait for one in `repository`, written `owner/name`. With no state, no token may see that one.
+    /// Has an issue wait for one in `repository`, written `owner/name`. With no state, no token may
+    /// see that one.
     pub fn add_foreign_blocker(
         &self,
         number: u64,
@@ -81,9 +84,8 @@ impl User<'_> {
     ) {
         let blocker = (repository.to_owned(), blocker, state);
         self.act(|service, _| {
-            service
-                .issue_mut(number)
-                .map(|issue| issue.foreign_blockers.push(blocker))
+            service.issue_mut(number)?.foreign_blockers.push(blocker);
+            Ok(())
         });
     }
 

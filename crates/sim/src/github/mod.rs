@@ -1,9 +1,11 @@
 //! A stateful GitHub on loopback, over a real bare repository.
 //!
-//! [`GitHub`] serves GraphQL, REST and git in the layout of Enterprise Server. A test plays the people through
-//! [`User`], sets the repository's [`Rules`], injects a [`Fault`], and looks at the result as a [`PullRequest`]. The
-//! behaviour follows GitHub's documentation and its users' reports; where those leave doubt there are [`Switches`].
+//! [`GitHub`] serves GraphQL, REST and git in the layout of Enterprise Server. A test plays the
+//! people through [`User`], sets the repository's [`Rules`], injects a [`Fault`], and looks at the
+//! result as a [`PullRequest`]. The behaviour follows GitHub's documentation and its users'
+//! reports; where those leave doubt there are [`Switches`].
 
+mod counters;
 mod faults;
 mod git;
 mod graphql;
@@ -11,16 +13,20 @@ mod http;
 mod inspect;
 mod issues;
 mod people;
+mod reply;
 mod service;
 mod settings;
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
+
+pub use counters::Counters;
 pub use faults::{Fault, Limit};
-pub use inspect::{Counters, PullRequest};
+pub use inspect::PullRequest;
 pub use people::{Draft, User};
 pub use service::ci::{Job, Outcome, Trigger};
 pub use service::issues::{Issue, IssueState};
@@ -37,8 +43,8 @@ pub const REPO: &str = "widgets";
 
 /// One simulated GitHub with one private repository, `acme/widgets`. It stops when dropped.
 ///
-/// Every call, like every request, first takes notice of what was pushed since the last one. A call that GitHub would
-/// refuse panics with GitHub's message.
+/// Every call, like every request, first takes notice of what was pushed since the last one. A call
+/// that GitHub would refuse panics with GitHub's message.
 pub struct GitHub {
     shared: Shared,
     url: String,
@@ -52,7 +58,7 @@ struct Shared(Arc<Mutex<Service>>);
 
 impl Shared {
     fn with<T>(&self, call: impl FnOnce(&mut Service) -> T) -> T {
-        let mut service = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut service = self.0.lock();
         service.catch_up();
         let result = call(&mut service);
         service.write_pull_refs();
@@ -63,8 +69,8 @@ impl Shared {
 impl GitHub {
     /// Serves the bare repository at `path`, whose `HEAD` names trunk.
     ///
-    /// This changes the repository's config to act as GitHub's does, and adds a `post-receive` hook, unless there is
-    /// one, so that pushes straight to the path can be told apart.
+    /// This changes the repository's config to act as GitHub's does, and adds a `post-receive`
+    /// hook, unless there is one, so that pushes straight to the path can be told apart.
     pub fn start(path: impl AsRef<Path>) -> io::Result<Self> {
         let path = path.as_ref().canonicalize()?;
         let git = Git::adopt(&path)?;
@@ -101,9 +107,10 @@ impl GitHub {
         &self.path
     }
 
-    /// The account with this login, made with write access if it is new. A login that ends in `[bot]` is a bot's.
+    /// The account with this login, made with write access if it is new. A login that ends in
+    /// `[bot]` is a bot's.
     pub fn user(&self, login: &str) -> User<'_> {
-        let mut service = self.shared.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut service = self.shared.0.lock();
         if service.accounts.get(login).is_none() {
             service.accounts.set(login, Permission::Write);
         }
@@ -127,7 +134,8 @@ impl GitHub {
             .with(|service| service.accounts.teams.insert(slug.to_owned(), members));
     }
 
-    /// Installs a GitHub App that acts as `slug[bot]` with write access, and returns the installation's id.
+    /// Installs a GitHub App that acts as `slug[bot]` with write access, and returns the
+    /// installation's id.
     pub fn install_app(&self, app_id: u64, slug: &str) -> u64 {
         self.shared
             .with(|service| service.accounts.install(app_id, slug))
@@ -159,24 +167,28 @@ impl GitHub {
         self.shared.with(|service| service.switches = switches);
     }
 
-    /// Sets each account's hourly allowance, of GraphQL points and of REST requests. The default is 5,000.
+    /// Sets each account's hourly allowance, of GraphQL points and of REST requests. The default is
+    /// 5,000.
     pub fn set_rate_limit(&self, limit: u64) {
         self.shared
             .with(|service| service.accounts.hourly_limit = limit);
     }
 
-    /// Adds this much to every request, git's too, as a network would: it holds up no other request.
+    /// Adds this much to every request, git's too, as a network would: it holds up no other
+    /// request.
     pub fn set_latency(&self, latency: Duration) {
         self.shared.with(|service| service.latency = latency);
     }
 
-    /// Makes mergeability `UNKNOWN` for this many requests after a PR is opened, or its head or base moves.
+    /// Makes mergeability `UNKNOWN` for this many requests after a PR is opened, or its head or
+    /// base moves.
     pub fn set_unknown_reads(&self, requests: u32) {
         self.shared.with(|service| service.unknown_reads = requests);
     }
 
-    /// Adds a workflow of one job, whose check is called `name`. It runs when a PR is opened, pushed to or reopened,
-    /// unless the PR has a conflict. `decide` runs inside the simulator, so it must not call back into it.
+    /// Adds a workflow of one job, whose check is called `name`. It runs when a PR is opened,
+    /// pushed to or reopened, unless the PR has a conflict. `decide` runs inside the simulator, so
+    /// it must not call back into it.
     pub fn workflow(
         &self,
         name: &str,
@@ -193,7 +205,8 @@ impl GitHub {
             .with(|service| service.ci.finish(&outcome, service.now));
     }
 
-    /// While held, triggered workflows do not show, so a commit looks as it does in a repository without CI.
+    /// While held, triggered workflows do not show, so a commit looks as it does in a repository
+    /// without CI.
     pub fn hold_checks(&self, hold: bool) {
         self.shared.with(|service| {
             service.ci.held = hold;
@@ -207,7 +220,8 @@ impl GitHub {
             .with(|service| service.set_status(number, context, outcome));
     }
 
-    /// Merges the front of the merge queue, and returns the PRs merged: none if it is empty or the entry was ejected.
+    /// Merges the front of the merge queue, and returns the PRs merged: none if it is empty or the
+    /// entry was ejected.
     pub fn advance_queue(&self) -> Vec<u64> {
         self.shared.with(Service::advance_queue)
     }
@@ -217,18 +231,21 @@ impl GitHub {
         self.shared.with(|service| service.eject(number, reason));
     }
 
-    /// While held, asynchronous merges stay pending. Otherwise one is pending for one more request or call.
+    /// While held, asynchronous merges stay pending. Otherwise one is pending for one more request
+    /// or call.
     pub fn hold_async_merges(&self, hold: bool) {
         self.shared.with(|service| service.async_merges_held = hold);
     }
 
-    /// Makes reviews forget commits that were force-pushed away, as they do once GitHub has collected those.
+    /// Makes reviews forget commits that were force-pushed away, as they do once GitHub has
+    /// collected those.
     pub fn collect_commits(&self) {
         self.shared.with(Service::collect_commits);
     }
 
-    /// Injects a fault into the next request that matches `target`: the name of a GraphQL field anywhere in the
-    /// operation, part of a REST or git path if it starts with `/`, or `*` for any API request.
+    /// Injects a fault into the next request that matches `target`: the name of a GraphQL field
+    /// anywhere in the operation, part of a REST or git path if it starts with `/`, or `*` for any
+    /// API request.
     pub fn fail(&self, target: &str, fault: Fault) {
         self.fail_times(target, fault, 1);
     }
@@ -245,8 +262,8 @@ impl GitHub {
             .with(|service| service.faults = Default::default());
     }
 
-    /// Makes many branches with one git process. Each is `(name, parent branch)`, and gets one commit that adds the
-    /// file `NAME.txt`. A parent may be an earlier entry.
+    /// Makes many branches with one git process. Each is `(name, parent branch)`, and gets one
+    /// commit that adds the file `NAME.txt`. A parent may be an earlier entry.
     pub fn seed_branches(&self, branches: &[(impl AsRef<str>, impl AsRef<str>)]) {
         self.shared.with(|service| {
             let edits = branches.iter().map(|(name, parent)| git::Edit {
@@ -260,8 +277,8 @@ impl GitHub {
         });
     }
 
-    /// Runs `calls` without asking git for changes before each one, so that opening and reviewing a thousand PRs
-    /// takes two git processes. `refs/pull/*` are written at the end.
+    /// Runs `calls` without asking git for changes before each one, so that opening and reviewing a
+    /// thousand PRs takes two git processes. `refs/pull/*` are written at the end.
     pub fn seed<T>(&self, calls: impl FnOnce() -> T) -> T {
         self.shared.with(|service| service.seeding = true);
         let result = calls();

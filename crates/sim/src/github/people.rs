@@ -9,15 +9,18 @@ use super::service::stacks::MergeOrder;
 use super::service::{Answer, Service, refuse};
 use super::{GitHub, MergeMethod, OWNER, ReviewState};
 
-/// An account, to act as. PRs are named by number; reviews, threads and comments by the ids that these calls return.
+/// An account, to act as. PRs are named by number; reviews, threads and comments by the ids that
+/// these calls return.
 ///
-/// A call that GitHub would refuse panics with its message. Anyone may comment and review, even without read access.
+/// A call that GitHub would refuse panics with its message. Anyone may comment and review, even
+/// without read access.
 pub struct User<'a> {
     github: &'a GitHub,
     login: String,
 }
 
-/// A review with comments on lines, from [`User::review`]. Nothing is sent until one of its closing calls.
+/// A review with comments on lines, from [`User::review`]. Nothing is sent until one of its closing
+/// calls.
 #[must_use]
 pub struct Draft<'a> {
     user: User<'a>,
@@ -53,11 +56,9 @@ impl<'a> User<'a> {
 
     /// A token for the APIs and for git, which does not expire.
     pub fn token(&self) -> String {
-        self.act(|service, login| {
-            service
-                .accounts
-                .get(login)
-                .map_or_else(|| refuse("Not Found"), |account| Ok(account.token.clone()))
+        self.act(|service, login| match service.accounts.get(login) {
+            Some(account) => Ok(account.token.clone()),
+            None => refuse("Not Found"),
         })
     }
 
@@ -68,7 +69,8 @@ impl<'a> User<'a> {
             .with(|service| service.accounts.delete(&self.login));
     }
 
-    /// Points a branch, new or not, at `from`: another branch or a commit. Trunk's rules don't stop this.
+    /// Points a branch, new or not, at `from`: another branch or a commit. Trunk's rules don't stop
+    /// this.
     pub fn set_branch(&self, name: &str, from: &str) {
         self.act(|service, login| {
             let tip = service
@@ -85,8 +87,8 @@ impl<'a> User<'a> {
         });
     }
 
-    /// Commits one file to a branch, which starts from trunk if it is new, and returns the commit. Trunk's rules don't
-    /// stop this.
+    /// Commits one file to a branch, which starts from trunk if it is new, and returns the commit.
+    /// Trunk's rules don't stop this.
     pub fn commit(&self, branch: &str, path: &str, text: &str) -> String {
         self.act(|service, login| {
             let parent = service
@@ -128,7 +130,8 @@ impl<'a> User<'a> {
         })
     }
 
-    /// Opens a PR from a branch called `head` in a fork, which has one empty commit on top of `base`.
+    /// Opens a PR from a branch called `head` in a fork, which has one empty commit on top of
+    /// `base`.
     pub fn open_from_fork(&self, head: &str, base: &str) -> u64 {
         self.act(|service, login| {
             let Some(tip) = service.branches.get(base) else {
@@ -185,10 +188,10 @@ impl<'a> User<'a> {
     /// Asks for a review from a login, or from a team as `acme/SLUG`.
     pub fn request_review(&self, number: u64, from: &str) {
         let team = from.strip_prefix(&format!("{OWNER}/"));
-        let reviewer = team.map_or_else(
-            || Reviewer::User(from.to_owned()),
-            |slug| Reviewer::Team(slug.to_owned()),
-        );
+        let reviewer = match team {
+            Some(slug) => Reviewer::Team(slug.to_owned()),
+            None => Reviewer::User(from.to_owned()),
+        };
         self.act(|service, login| service.request_reviews(login, number, vec![reviewer], true));
     }
 
@@ -267,7 +270,8 @@ impl<'a> User<'a> {
             .with(|service| service.delete_comment(id));
     }
 
-    /// Presses the merge button: merges or enqueues a PR, with those below it if it is in a native stack.
+    /// Presses the merge button: merges or enqueues a PR, with those below it if it is in a native
+    /// stack.
     pub fn merge(&self, number: u64, method: MergeMethod) {
         self.act(|service, login| press_merge(service, login, number, method));
     }

@@ -54,23 +54,27 @@ impl MergeMethod {
     }
 }
 
-/// Which of GitHub's two mechanisms holds trunk's rules. They are enforced alike, but read differently.
+/// Which of GitHub's two mechanisms holds trunk's rules. They are enforced alike, but read
+/// differently.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protection {
     /// A ruleset, which anyone can read in full through `Ref.rules`.
     Ruleset,
-    /// Classic branch protection: in part in `Ref.refUpdateRule`, and for admins in `Ref.branchProtectionRule`.
+    /// Classic branch protection: in part in `Ref.refUpdateRule`, and for admins in
+    /// `Ref.branchProtectionRule`.
     Classic,
 }
 
-/// The repository's merge settings and trunk's protection. The default protects nothing. Nobody can bypass a rule.
+/// The repository's merge settings and trunk's protection. The default protects nothing. Nobody can
+/// bypass a rule.
 #[derive(Clone, Debug)]
 pub struct Rules {
     /// Where the API shows the rules.
     pub protection: Protection,
     /// Approvals by writers that a merge needs.
     pub approvals: usize,
-    /// Logins and team slugs that own every file. They are asked for review, and one of them must approve.
+    /// Logins and team slugs that own every file. They are asked for review, and one of them must
+    /// approve.
     pub code_owners: Vec<String>,
     /// Approvals are dismissed when the diff, the merge base or the base branch changes.
     pub dismiss_stale: bool,
@@ -134,7 +138,8 @@ impl Rules {
     }
 }
 
-/// Behaviours that GitHub does not document, or on which reports disagree. A client must work under either setting.
+/// Behaviours that GitHub does not document, or on which reports disagree. A client must work under
+/// either setting.
 ///
 /// The default is the likeliest reading of github.com.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -143,31 +148,40 @@ pub struct Switches {
     pub decision_without_rule: bool,
     /// `reviewDecision` becomes null once a PR is merged.
     pub merge_clears_decision: bool,
-    /// A retarget to a trunk that requires reviews dismisses approvals even without the stale-approval rule.
+    /// A retarget to a trunk that requires reviews dismisses approvals even without the
+    /// stale-approval rule.
     pub retarget_always_dismisses: bool,
-    /// An approval's commit moves to the new head after a force-push or a merge that leaves the diff as it was.
+    /// An approval's commit moves to the new head after a force-push or a merge that leaves the
+    /// diff as it was.
     pub approval_follows_rebase: bool,
-    /// An approval's commit moves to the new head after a force-push or a merge that changes the diff.
+    /// An approval's commit moves to the new head after a force-push or a merge that changes the
+    /// diff.
     pub approval_follows_edit: bool,
-    /// Deleting a merged PR's branch with `git push` closes the PRs based on it. Off: they are retargeted.
+    /// Deleting a merged PR's branch with `git push` closes the PRs based on it. Off: they are
+    /// retargeted.
     pub push_deletion_closes_children: bool,
     /// The auto-delete setting closes the PRs based on the branch. Off: they are retargeted.
     pub auto_delete_closes_children: bool,
-    /// A PR whose branch was rewritten while it was closed can be reopened once the old head is pushed back.
+    /// A PR whose branch was rewritten while it was closed can be reopened once the old head is
+    /// pushed back.
     pub restored_head_reopens: bool,
     /// Pushing a head equal to its base closes the PR. Off: it counts as merged.
     pub empty_head_closes: bool,
-    /// The errors for a head or base that moved during a merge have the type `UNPROCESSABLE`. Off: they have none.
+    /// The errors for a head or base that moved during a merge have the type `UNPROCESSABLE`. Off:
+    /// they have none.
     pub merge_races_are_typed: bool,
-    /// `mergePullRequest` on a branch with a merge queue succeeds, but only enqueues. Off: it is refused.
+    /// `mergePullRequest` on a branch with a merge queue succeeds, but only enqueues. Off: it is
+    /// refused.
     pub direct_merge_enqueues: bool,
     /// Draft PRs are available in this repository.
     pub drafts: bool,
     /// Closing keywords in a PR's body work even if the PR reached trunk only by a retarget.
     pub retarget_activates_keywords: bool,
-    /// An asynchronous merge fails if a lower PR's head moved after the request. Off: the new head is merged.
+    /// An asynchronous merge fails if a lower PR's head moved after the request. Off: the new head
+    /// is merged.
     pub stack_merge_pins_lower_heads: bool,
-    /// The server has native stacks. Off: their GraphQL fields don't exist, and their routes and `merge-async` are 404.
+    /// The server has native stacks. Off: their GraphQL fields don't exist, and their routes and
+    /// `merge-async` are 404.
     pub native_stacks: bool,
     /// The server has issue dependencies and sub-issues. Off: their GraphQL fields don't exist.
     pub issue_links: bool,

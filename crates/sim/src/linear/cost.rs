@@ -1,5 +1,5 @@
-//! What an operation costs: a tenth of a point for a property, a point for an object, and for a connection, that
-//! much again for each node that it could hold.
+//! What an operation costs: a tenth of a point for a property, a point for an object, and for a
+//! connection, that much again for each node that it could hold.
 
 use apollo_compiler::executable::{Operation, Selection, SelectionSet};
 use apollo_compiler::response::JsonMap;

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::sync::LazyLock;
 
+use apollo_compiler::executable::Operation;
 use apollo_compiler::request::{RequestError, coerce_variable_values};
 use apollo_compiler::resolvers::{Execution, FieldError, ObjectValue, ResolveInfo, ResolvedValue};
 use apollo_compiler::response::JsonMap;
@@ -12,7 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::fields::{Node, View};
-use super::http::Reply;
+use super::reply::Reply;
 use super::{Fault, Service, cost, mutations};
 
 static SCHEMA: LazyLock<Valid<Schema>> = LazyLock::new(|| {
@@ -28,7 +29,8 @@ struct Body {
     operation_name: Option<String>,
 }
 
-/// Answers a request by the account `viewer`. An error is a reply too, to a request that did not run.
+/// Answers a request by the account `viewer`. An error is a reply too, to a request that did not
+/// run.
 pub(super) fn serve(service: &mut Service, viewer: &str, body: &[u8]) -> Result<Reply, Reply> {
     let malformed =
         |message: &str| Reply::error(400, "GRAPHQL_VALIDATION_FAILED", "graphql error", message);
@@ -54,21 +56,7 @@ pub(super) fn serve(service: &mut Service, viewer: &str, body: &[u8]) -> Result<
     }
     service.counters.writes += u64::from(operation.is_mutation());
 
-    let is_hit = |target: &str| {
-        target == "*"
-            || operation
-                .selection_set
-                .fields()
-                .any(|field| field.name == target)
-    };
-    let fault = service
-        .faults
-        .iter_mut()
-        .find(|(target, _, left)| *left > 0 && is_hit(target));
-    let fault = fault.map(|(_, fault, left)| {
-        *left -= 1;
-        *fault
-    });
+    let fault = take_fault(service, operation);
     match fault {
         Some(Fault::Status(status)) => return Err(Reply::page(status)),
         Some(Fault::Errors) => {
@@ -111,20 +99,41 @@ pub(super) fn serve(service: &mut Service, viewer: &str, body: &[u8]) -> Result<
         _ if fault.is_some() => Reply::page(502),
         [] => Reply::json(200, &json!({"data": response.data})),
         errors => {
-            let errors: Value = errors.iter().map(|error| coded(json!(error))).collect();
+            let errors: Value = errors
+                .iter()
+                .map(|error| in_linears_form(json!(error)))
+                .collect();
             Reply::json(status, &json!({"data": response.data, "errors": errors}))
         }
     })
 }
 
+/// Uses up the first fault that is waiting for one of the operation's root fields.
+fn take_fault(service: &mut Service, operation: &Operation) -> Option<Fault> {
+    for (target, fault, left) in &mut service.faults {
+        let mut fields = operation.selection_set.fields();
+        let is_hit = target == "*" || fields.any(|field| field.name == target.as_str());
+        if is_hit && *left > 0 {
+            *left -= 1;
+            return Some(*fault);
+        }
+    }
+    None
+}
+
 /// One of the executor's errors, as Linear words it.
-fn coded(mut error: Value) -> Value {
+fn in_linears_form(mut error: Value) -> Value {
     error["message"] = error["message"]
         .as_str()
         .unwrap_or_default()
         .trim_start_matches("resolver error: ")
         .into();
-    error["extensions"] = json!({"code": "INPUT_ERROR", "type": "invalid input", "statusCode": 400, "userError": true});
+    error["extensions"] = json!({
+        "code": "INPUT_ERROR",
+        "type": "invalid input",
+        "statusCode": 400,
+        "userError": true,
+    });
     error
 }
 
@@ -139,13 +148,13 @@ struct Resolver<'c, 's> {
 }
 
 impl<'c> Resolver<'c, '_> {
-    fn lift(&self, node: Node) -> ResolvedValue<'c> {
+    fn to_executor_value(&self, node: Node) -> ResolvedValue<'c> {
         match node {
             Node::Leaf(leaf) => ResolvedValue::leaf(leaf),
             Node::List(nodes) => ResolvedValue::list(
                 nodes
                     .into_iter()
-                    .map(|node| self.lift(node))
+                    .map(|node| self.to_executor_value(node))
                     .collect::<Vec<_>>(),
             ),
             node => ResolvedValue::object(Resolver {
@@ -190,7 +199,7 @@ impl ObjectValue for Resolver<'_, '_> {
             }
             .field(node, field, &args),
         };
-        node.map(|node| self.lift(node))
+        node.map(|node| self.to_executor_value(node))
             .map_err(|message| FieldError { message })
     }
 }

@@ -58,9 +58,10 @@ impl View<'_> {
     /// The visible issue with this UUID or identifier.
     pub fn find(&self, id: &Value) -> Answer<usize> {
         let index = self.workspace.find(id.as_str().unwrap_or_default());
-        index
-            .filter(|index| self.shows(*index))
-            .map_or_else(|| not_found("Issue"), Ok)
+        match index {
+            Some(index) if self.shows(index) => Ok(index),
+            _ => not_found("Issue"),
+        }
     }
 
     fn shows(&self, issue: usize) -> bool {
@@ -229,19 +230,16 @@ impl View<'_> {
         args: &Value,
         nodes: impl Iterator<Item = Node>,
     ) -> Answer<Node> {
-        let first = if args["first"].is_null() {
-            Some(DEFAULT_PAGE)
-        } else {
-            args["first"].as_u64()
+        let first = match args["first"].as_u64() {
+            Some(first @ 1..=LARGEST_PAGE) => first as usize,
+            None if args["first"].is_null() => DEFAULT_PAGE as usize,
+            _ => return invalid(),
         };
-        let first = first
-            .filter(|first| (1..=LARGEST_PAGE).contains(first))
-            .map_or_else(invalid, Ok)? as usize;
         let start = match args["after"].as_str() {
-            Some(cursor) => cursor
-                .strip_prefix(type_name)
-                .and_then(|at| at.parse().ok())
-                .map_or_else(invalid, Ok)?,
+            Some(cursor) => match cursor.strip_prefix(type_name).map(str::parse) {
+                Some(Ok(start)) => start,
+                _ => return invalid(),
+            },
             None => 0,
         };
         let mut nodes = nodes
@@ -262,37 +260,35 @@ impl View<'_> {
         ))
     }
 
+    /// Whether `node` meets every condition in `filter`.
     fn passes(&self, node: &Node, filter: &Value) -> bool {
-        filter
-            .as_object()
-            .into_iter()
-            .flatten()
-            .all(|(key, wanted)| {
-                let mut each = wanted.as_array().into_iter().flatten();
-                match (node, key.as_str()) {
-                    (_, "and") => each.all(|filter| self.passes(node, filter)),
-                    (_, "or") => each.any(|filter| self.passes(node, filter)),
-                    (Node::Leaf(value), "eq") => value == wanted,
-                    (Node::Leaf(value), "eqIgnoreCase") => {
-                        value.as_str().map(str::to_lowercase)
-                            == wanted.as_str().map(str::to_lowercase)
-                    }
-                    (Node::Leaf(value), "in" | "nin") => {
-                        let is_same = |one: &Value| {
-                            one == value || (one.is_number() && one.as_f64() == value.as_f64())
-                        };
-                        each.any(is_same) == (key == "in")
-                    }
-                    (Node::List(nodes), "some") => {
-                        nodes.iter().any(|node| self.passes(node, wanted))
-                    }
-                    (_, "some") => self
-                        .field(node, "nodes", &Value::Null)
-                        .is_ok_and(|nodes| self.passes(&nodes, filter)),
-                    _ => self
-                        .field(node, key, &json!({"first": LARGEST_PAGE}))
-                        .is_ok_and(|node| self.passes(&node, wanted)),
-                }
-            })
+        let mut conditions = filter.as_object().into_iter().flatten();
+        conditions.all(|(key, wanted)| self.meets(node, key, wanted))
+    }
+
+    /// Whether `node` meets one condition. Its `key` is an operator, or else the name of a field.
+    fn meets(&self, node: &Node, key: &str, wanted: &Value) -> bool {
+        let mut each = wanted.as_array().into_iter().flatten();
+        match (node, key) {
+            (_, "and") => each.all(|filter| self.passes(node, filter)),
+            (_, "or") => each.any(|filter| self.passes(node, filter)),
+            (Node::Leaf(value), "eq") => value == wanted,
+            (Node::Leaf(value), "eqIgnoreCase") => {
+                value.as_str().map(str::to_lowercase) == wanted.as_str().map(str::to_lowercase)
+            }
+            (Node::Leaf(value), "in" | "nin") => {
+                let is_same = |one: &Value| {
+                    one == value || (one.is_number() && one.as_f64() == value.as_f64())
+                };
+                each.any(is_same) == (key == "in")
+            }
+            (Node::List(nodes), "some") => nodes.iter().any(|node| self.passes(node, wanted)),
+            (_, "some") => self
+                .field(node, "nodes", &Value::Null)
+                .is_ok_and(|nodes| self.meets(&nodes, key, wanted)),
+            _ => self
+                .field(node, key, &json!({"first": LARGEST_PAGE}))
+                .is_ok_and(|node| self.passes(&node, wanted)),
+        }
     }
 }

@@ -1,19 +1,22 @@
 //! A stateful Linear on loopback.
 //!
-//! [`Linear`] executes GraphQL against the schema. A test seeds teams and issues, injects a [`Fault`], and looks at the
-//! result as an [`Issue`]. The behaviour follows Linear's documentation and its users' reports; where those leave doubt
-//! there are [`Switches`].
+//! [`Linear`] executes GraphQL against the schema. A test seeds teams and issues, injects a
+//! [`Fault`], and looks at the result as an [`Issue`]. The behaviour follows Linear's documentation
+//! and its users' reports; where those leave doubt there are [`Switches`].
 
 mod cost;
 mod execute;
 mod fields;
 mod http;
 mod mutations;
+mod reply;
 mod settings;
 mod workspace;
 
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
 
 pub use settings::{Counters, Fault, Limit, Switches};
 pub use workspace::Issue;
@@ -53,7 +56,7 @@ struct Shared(Arc<Mutex<Service>>);
 
 impl Shared {
     fn lock(&self) -> MutexGuard<'_, Service> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 
@@ -78,29 +81,20 @@ impl Linear {
         call(&mut self.shared.lock().workspace)
     }
 
-    /// Makes a team with the statuses of a new one: Backlog, Todo, In Progress, Done, Canceled and Duplicate.
+    /// Makes a team with the statuses of a new one: Backlog, Todo, In Progress, Done, Canceled and
+    /// Duplicate.
     pub fn add_plain_team(&self, key: &str) {
         self.with(|workspace| workspace.teams.push(key.into()));
-        let names = [
-            "Backlog",
-            "Todo",
-            "In Progress",
-            "Done",
-            "Canceled",
-            "Duplicate",
-        ];
-        let kinds = [
-            "backlog",
-            "unstarted",
-            "started",
-            "completed",
-            "canceled",
-            "duplicate",
-        ];
-        names
-            .iter()
-            .zip(kinds)
-            .for_each(|(name, kind)| self.add_state(key, name, kind));
+        for (name, kind) in [
+            ("Backlog", "backlog"),
+            ("Todo", "unstarted"),
+            ("In Progress", "started"),
+            ("Done", "completed"),
+            ("Canceled", "canceled"),
+            ("Duplicate", "duplicate"),
+        ] {
+            self.add_state(key, name, kind);
+        }
     }
 
     /// Makes a team that also has Selected, Design Review, Plan Review and Code Review.
@@ -188,17 +182,13 @@ impl Linear {
     /// Says that `id` `blocks`, is a `duplicate` of, or is `related` or `similar` to `other`.
     pub fn relate(&self, id: &str, kind: &str, other: &str) {
         self.with(|workspace| {
-            let (id, issue, related) = (
-                workspace.new_uuid(),
-                workspace.index(id),
-                workspace.index(other),
-            );
-            workspace.relations.push(Relation {
-                id,
+            let relation = Relation {
+                id: workspace.new_uuid(),
                 kind: kind.into(),
-                issue,
-                related,
-            });
+                issue: workspace.index(id),
+                related: workspace.index(other),
+            };
+            workspace.relations.push(relation);
         });
     }
 
@@ -241,12 +231,14 @@ impl Linear {
         self.shared.lock().is_down = is_down;
     }
 
-    /// Allows only so many more requests, of 1,500 an hour. With `None`, the default, they never run out.
+    /// Allows only so many more requests, of 1,500 an hour. With `None`, the default, they never
+    /// run out.
     pub fn set_requests_left(&self, requests: Option<u64>) {
         self.shared.lock().requests_left = requests;
     }
 
-    /// Injects a fault into the next request that has the root field `target`, or into any if that is `*`.
+    /// Injects a fault into the next request that has the root field `target`, or into any if that
+    /// is `*`.
     pub fn fail(&self, target: &str, fault: Fault) {
         self.fail_times(target, fault, 1);
     }

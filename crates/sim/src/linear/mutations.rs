@@ -18,20 +18,18 @@ pub(super) fn apply(
         viewer,
         switches: service.switches,
     };
-    let [subject, issue, related, parent] = [
-        &args["id"],
-        &input["issueId"],
-        &input["relatedIssueId"],
-        &input["parentId"],
-    ]
-    .map(|id| view.find(id));
+    // Each is an error unless it is given, and only the mutation that needs it looks at it.
+    let subject = view.find(&args["id"]);
+    let issue = view.find(&input["issueId"]);
+    let related = view.find(&input["relatedIssueId"]);
+    let parent = view.find(&input["parentId"]);
     let workspace = &mut service.workspace;
     let (payload, index) = match field {
         "issueCreate" => {
-            let parent = input["parentId"]
-                .is_string()
-                .then_some(parent)
-                .transpose()?;
+            let parent = match input["parentId"] {
+                Value::String(_) => Some(parent?),
+                _ => None,
+            };
             ("IssuePayload", create(workspace, parent, input)?)
         }
         "issueUpdate" => ("IssuePayload", update(workspace, subject?, input)?),
@@ -91,12 +89,12 @@ fn own_id(input: &Value) -> Answer<Option<String>> {
         'y' => "89ab".contains(digit),
         _ => digit == shape,
     };
-    let is_sound = id.len() == 36
+    let is_valid = id.len() == 36
         && "xxxxxxxx-xxxx-4xxx-yxxx-xxxxxxxxxxxx"
             .chars()
             .zip(id.chars())
             .all(fits);
-    if is_sound {
+    if is_valid {
         Ok(Some(id.into()))
     } else {
         invalid()
@@ -128,11 +126,13 @@ fn create(workspace: &mut Workspace, parent: Option<usize>, input: &Value) -> An
         .teams
         .iter()
         .find(|key| input["teamId"] == format!("team-{key}") && workspace.shows(key));
-    let team = team.cloned().map_or_else(|| not_found("Team"), Ok)?;
-    let project = input["projectId"]
-        .is_string()
-        .then(|| record(&workspace.projects, "project", &input["projectId"]));
-    let project = project.transpose()?;
+    let Some(team) = team.cloned() else {
+        return not_found("Team");
+    };
+    let project = match &input["projectId"] {
+        id @ Value::String(_) => Some(record(&workspace.projects, "project", id)?),
+        _ => None,
+    };
     let labels = input["labelIds"]
         .as_array()
         .into_iter()

@@ -1,9 +1,11 @@
 //! What a test can configure, inject and count.
 
-/// Behaviours that Linear does not document, or on which reports disagree. A client must work under any setting.
+/// Behaviours that Linear does not document, or on which reports disagree. A client must work under
+/// any setting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Switches {
-    /// The HTTP status of an error in execution, such as a missing issue or a repeated id: 200, the default, or 400.
+    /// The HTTP status of an error in execution, such as a missing issue or a repeated id: 200, the
+    /// default, or 400.
     pub error_status: u16,
     /// A relation to an issue in a private team is an error, the default. Off: it is left out.
     pub hidden_relations_fail: bool,
@@ -56,7 +58,8 @@ pub enum Limit {
     },
 }
 
-/// What the server has been asked for since it started, or since the counters were reset. A test's calls are free.
+/// What the server has been asked for since it started, or since the counters were reset. A test's
+/// calls are free.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counters {
     /// Requests, whatever their result.

@@ -91,7 +91,8 @@ impl Git {
         self.compare(base, head).1
     }
 
-    /// Walks down from both commits, youngest first, to find those that only `head` has and the first that both have.
+    /// Walks down from both commits, youngest first, to find those that only `head` has and the
+    /// first that both have.
     fn compare(&self, base: &str, head: &str) -> (Vec<Oid>, Option<Oid>) {
         const BASE: u8 = 1;
         const HEAD: u8 = 2;

@@ -1,4 +1,5 @@
-//! A record of pushes, written by a hook, which tells apart those made between two looks at the refs.
+//! A record of pushes, written by a hook, which tells apart those made between two looks at the
+//! refs.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};

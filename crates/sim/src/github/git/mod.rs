@@ -1,4 +1,5 @@
-//! The bare repository, through the git program in a sealed environment. Nothing here needs more than git 2.39.
+//! The bare repository, through the git program in a sealed environment. Nothing here needs more
+//! than git 2.39.
 
 mod graph;
 mod journal;
@@ -55,7 +56,7 @@ pub(super) fn command(path: &Path) -> Command {
 }
 
 /// Runs a command to its end, with `input` as its standard input.
-pub(super) fn feed(command: &mut Command, input: &[u8]) -> io::Result<Output> {
+pub(super) fn run_with_input(command: &mut Command, input: &[u8]) -> io::Result<Output> {
     if input.is_empty() {
         return command.stdin(Stdio::null()).output();
     }
@@ -73,7 +74,7 @@ pub(super) fn feed(command: &mut Command, input: &[u8]) -> io::Result<Output> {
 }
 
 fn run(command: &mut Command, input: &str) -> io::Result<String> {
-    let output = feed(command, input.as_bytes())?;
+    let output = run_with_input(command, input.as_bytes())?;
     if output.status.success() {
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     } else {
@@ -150,7 +151,7 @@ impl Git {
             .unwrap_or_else(|error| panic!("{args:?} in the simulator's repository: {error}"))
     }
 
-    fn remembered(&self, args: &[&str]) -> Option<String> {
+    fn run_cached(&self, args: &[&str]) -> Option<String> {
         self.answers
             .borrow_mut()
             .entry(args.join(" "))
@@ -165,7 +166,8 @@ impl Git {
             .to_owned()
     }
 
-    /// Read from the files, since it is asked before every reply. Loose refs come first, as git moves them to the rest.
+    /// Read from the files, since it is asked before every reply. Loose refs are read first, so
+    /// that one which git is moving into `packed-refs` is not missed.
     pub fn branches(&self) -> BTreeMap<String, Oid> {
         let heads = self.path.join("refs/heads");
         let mut branches = BTreeMap::new();
@@ -194,9 +196,10 @@ impl Git {
     pub fn move_branch(&self, name: &str, old: Option<&str>, new: Option<&str>) -> bool {
         let name = format!("refs/heads/{name}");
         let old = old.unwrap_or_default();
-        let args = new.map_or(["update-ref", "-d", &name, old], |new| {
-            ["update-ref", &name, new, old]
-        });
+        let args = match new {
+            Some(new) => ["update-ref", &name, new, old],
+            None => ["update-ref", "-d", &name, old],
+        };
         self.try_run(&args, "").is_ok()
     }
 
@@ -221,19 +224,21 @@ impl Git {
                 "commit refs/heads/{branch}\ncommitter {author} <{author}@example.invalid> now\n"
             );
             stream += &format!("data {}\n{message}", message.len());
-            stream.extend(parent.map(|parent| format!("from {parent}\n")));
+            if let Some(parent) = parent {
+                stream += &format!("from {parent}\n");
+            }
             stream += &format!("M 100644 inline {path}\ndata {}\n{text}\n", text.len());
         }
         self.run(&["fast-import", "--quiet", "--date-format=now"], &stream);
     }
 
     pub fn file(&self, commit: &str, path: &str) -> Option<String> {
-        self.remembered(&["cat-file", "blob", &format!("{commit}:{path}")])
+        self.run_cached(&["cat-file", "blob", &format!("{commit}:{path}")])
     }
 
     pub fn changed_paths(&self, from: &str, to: &str) -> Vec<String> {
         let listing = self
-            .remembered(&["diff-tree", "-r", "-z", "--name-only", from, to])
+            .run_cached(&["diff-tree", "-r", "-z", "--name-only", from, to])
             .unwrap_or_default();
         listing.split_terminator('\0').map(str::to_owned).collect()
     }
@@ -241,7 +246,7 @@ impl Git {
     /// Names what `head` changes against `base`, whatever the line numbers.
     pub fn patch_id(&self, base: &str, head: &str) -> String {
         let diff = self
-            .remembered(&["diff", &format!("{base}...{head}")])
+            .run_cached(&["diff", &format!("{base}...{head}")])
             .unwrap_or_default();
         self.run(&["patch-id", "--stable"], &diff)
             .split(' ')
@@ -271,17 +276,20 @@ impl Git {
         if self.is_ancestor(ours, theirs) {
             return Some(self.tree(theirs));
         }
-        self.remembered(&["merge-tree", "--write-tree", ours, theirs])
+        self.run_cached(&["merge-tree", "--write-tree", ours, theirs])
             .map(|tree| tree.trim().to_owned())
     }
 
-    /// The tree of `onto` with the change from `from` to its descendant `to`, or none if that conflicts.
+    /// The tree of `onto` with the change from `from` to its descendant `to`, or none if that
+    /// conflicts.
     pub fn apply(&self, from: &str, to: &str, onto: &str) -> Option<Oid> {
-        // Git 2.39 can't be told a merge base, so a stand-in for `onto` is given the right one as its parent.
+        // Git 2.39 can't be told a merge base, so a stand-in for `onto` is given the right one as
+        // its parent.
         self.merge(&self.commit(&self.tree(onto), &[from], "stand-in"), to)
     }
 
-    /// Copies the commits of `head` that are not in `upstream` onto `onto`, keeping their authors and dropping merges.
+    /// Copies the commits of `head` that are not in `upstream` onto `onto`, keeping their authors
+    /// and dropping merges.
     pub fn rebase(&self, upstream: &str, head: &str, onto: &str) -> Option<Oid> {
         let mut tip = onto.to_owned();
         for commit in self.range(upstream, head) {
@@ -289,29 +297,16 @@ impl Git {
                 continue;
             };
             let tree = self.apply(parent, &commit, &tip)?;
-            let details = self.run(
-                &[
-                    "log",
-                    "-1",
-                    "--format=format:%an%x00%ae%x00%aI%x00%B",
-                    &commit,
-                ],
-                "",
-            );
+            let format = "--format=format:%an%x00%ae%x00%aI%x00%B";
+            let details = self.run(&["log", "-1", format, &commit], "");
             let mut details = details.split('\0');
             let mut copy = command(&self.path);
-            copy.envs(
-                ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"]
-                    .into_iter()
-                    .zip(&mut details),
-            );
-            tip = run(
-                copy.args(["commit-tree", &tree, "-p", &tip]),
-                details.next()?,
-            )
-            .ok()?
-            .trim()
-            .to_owned();
+            for variable in ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"] {
+                copy.env(variable, details.next()?);
+            }
+            copy.args(["commit-tree", &tree, "-p", &tip]);
+            let message = details.next()?;
+            tip = run(&mut copy, message).ok()?.trim().to_owned();
         }
         Some(tip)
     }

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::values::{NULL, Object, Resolved, View, page, record, time, unknown};
+use super::context::View;
+use super::values::{NULL, Object, Resolved, page, record, time, unknown};
 use crate::github::Outcome;
 use crate::github::service::ci::Check;
 use crate::github::service::{Answer, refuse};
@@ -36,6 +37,24 @@ impl View<'_, '_> {
         })
     }
 
+    /// Whether the PR that `args` names must pass `check`.
+    fn is_required(&self, check: &Check, args: &Value) -> Answer<bool> {
+        let service = self.service;
+        let mut number = args["pullRequestNumber"]
+            .as_u64()
+            .filter(|&number| service.has_pull(number));
+        if let Some(id) = args["pullRequestId"].as_str()
+            && let Object::Pull(by_id) = self.node(id)?
+        {
+            number = Some(by_id);
+        }
+        let Some(number) = number else {
+            return refuse("A pull request ID or pull request number is required.");
+        };
+        let is_protected = service.is_protected(service.pull(number));
+        Ok(is_protected && service.rules.required_checks.contains(&check.name))
+    }
+
     /// A field of a `CheckRun` or a `StatusContext`.
     pub fn check(&self, check: &Check, field: &str, args: &Value) -> Answer<Resolved> {
         let (conclusion, failure) = match &check.outcome {
@@ -54,23 +73,7 @@ impl View<'_, '_> {
             ("completedAt", _) => time(conclusion.map(|_| check.updated_at)),
             ("title" | "summary" | "targetUrl", _) => NULL,
             ("description", _) => failure.into(),
-            ("isRequired", _) => {
-                let number = match args["pullRequestId"]
-                    .as_str()
-                    .map(|id| self.node(id))
-                    .transpose()?
-                {
-                    Some(Object::Pull(number)) => Some(number),
-                    _ => args["pullRequestNumber"]
-                        .as_u64()
-                        .filter(|&number| self.service.has_pull(number)),
-                };
-                let Some(number) = number else {
-                    return refuse("A pull request ID or pull request number is required.");
-                };
-                let is_protected = self.service.is_protected(self.service.pull(number));
-                (is_protected && self.service.rules.required_checks.contains(&check.name)).into()
-            }
+            ("isRequired", _) => self.is_required(check, args)?.into(),
             ("detailsUrl", Some(run)) => format!(
                 "{}/actions/runs/{}/job/{}",
                 self.service.web_url(),
@@ -86,7 +89,10 @@ impl View<'_, '_> {
                     "databaseId": run.id,
                     "runAttempt": run.attempt,
                     "event": "pull_request",
-                    "workflow": record!("Workflow", "id": format!("W_{}", check.name), "name": &check.name),
+                    "workflow": record!("Workflow",
+                        "id": format!("W_{}", check.name),
+                        "name": &check.name,
+                    ),
                 ),
             ),
             _ => unknown(field)?,

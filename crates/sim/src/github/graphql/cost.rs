@@ -45,7 +45,8 @@ impl Cost {
         let nodes = walk.cost.nodes;
         if nodes > MAX_NODES {
             let message = format!(
-                "This query requests up to {nodes} possible nodes which exceeds the maximum limit of 500,000."
+                "This query requests up to {nodes} possible nodes which exceeds the maximum \
+                 limit of 500,000."
             );
             return Err(error("MAX_NODE_LIMIT_EXCEEDED", message));
         }
@@ -125,19 +126,22 @@ impl Walk<'_> {
             (None, None) => Err(error(
                 "MISSING_PAGINATION_BOUNDARIES",
                 format!(
-                    "You must provide a `first` or `last` value to properly paginate the `{name}` connection."
+                    "You must provide a `first` or `last` value to properly paginate the \
+                     `{name}` connection."
                 ),
             )),
             (Some(_), Some(_)) => Err(error(
                 "INVALID_PAGINATION",
                 format!(
-                    "Passing both `first` and `last` to paginate the `{name}` connection is not supported."
+                    "Passing both `first` and `last` to paginate the `{name}` connection is \
+                     not supported."
                 ),
             )),
             (Some(size), None) | (None, Some(size)) => Err(error(
                 "EXCESSIVE_PAGINATION",
                 format!(
-                    "Requesting {size} records on the `{name}` connection is outside the limit of 1 to 100."
+                    "Requesting {size} records on the `{name}` connection is outside the \
+                     limit of 1 to 100."
                 ),
             )),
         }

@@ -1,9 +1,11 @@
-//! The fields and mutations of issues. Their ids are `I_number`, `LA_name`, and for a comment `ICI_id`.
+//! The fields and mutations of issues. Their ids are `I_number`, `LA_name`, and for a comment
+//! `ICI_id`.
 
 use serde_json::Value;
 
+use super::context::{Context, View};
 use super::objects::{REPOSITORY_ID, not_found, text};
-use super::values::{Context, NULL, Object, Resolved, View, admits, page, record, time, unknown};
+use super::values::{NULL, Object, Resolved, filter_allows, page, record, time, unknown};
 use crate::github::service::Answer;
 use crate::github::service::issues::Change;
 use crate::github::{Comment, Issue, IssueState};
@@ -18,27 +20,32 @@ fn state(state: IssueState) -> &'static str {
 
 /// A duplicate shows as not planned to a client that does not ask for the difference.
 fn reason(state: IssueState) -> Option<&'static str> {
-    (state != IssueState::Open).then_some(if state == IssueState::Completed {
-        "COMPLETED"
-    } else {
-        "NOT_PLANNED"
-    })
+    match state {
+        IssueState::Open => None,
+        IssueState::Completed => Some("COMPLETED"),
+        IssueState::NotPlanned | IssueState::Duplicate => Some("NOT_PLANNED"),
+    }
 }
 
 fn label(name: &String) -> Resolved {
     record!("Label", "id": format!("LA_{name}"), "name": name)
 }
 
-fn foreign((repository, number, standing): &(String, u64, Option<IssueState>)) -> Resolved {
-    let Some(standing) = *standing else {
+fn foreign_issue(
+    (repository, number, issue_state): &(String, u64, Option<IssueState>),
+) -> Resolved {
+    let Some(issue_state) = *issue_state else {
         return NULL;
     };
     record!("Issue",
         "id": format!("I_{repository}_{number}"),
         "number": *number,
-        "state": state(standing),
-        "stateReason": reason(standing),
-        "repository": record!("Repository", "id": format!("R_{repository}"), "nameWithOwner": repository),
+        "state": state(issue_state),
+        "stateReason": reason(issue_state),
+        "repository": record!("Repository",
+            "id": format!("R_{repository}"),
+            "nameWithOwner": repository,
+        ),
     )
 }
 
@@ -57,21 +64,19 @@ impl View<'_, '_> {
                 None => not_found(format!("an Issue with the number of {}", args["number"]))?,
             },
             _ => {
-                let wanted = args["labels"].as_array().map(|names| {
-                    Vec::from_iter(
-                        names
-                            .iter()
-                            .filter_map(|name| issues.label(name.as_str().unwrap_or_default())),
-                    )
-                });
-                let mut found: Vec<_> = (issues.all.values())
-                    .filter(|issue| admits(&args["states"], state(issue.state)))
-                    .filter(|issue| admits(&args["filterBy"]["createdBy"], &issue.author))
-                    .filter(|issue| {
-                        wanted
-                            .as_ref()
-                            .is_none_or(|any| issue.labels.iter().any(|one| any.contains(&one)))
-                    })
+                let has_wanted_label = |issue: &Issue| match args["labels"].as_array() {
+                    Some(names) => names
+                        .iter()
+                        .filter_map(|name| issues.label(name.as_str()?))
+                        .any(|label| issue.labels.contains(label)),
+                    None => true,
+                };
+                let mut found: Vec<_> = issues
+                    .all
+                    .values()
+                    .filter(|issue| filter_allows(&args["states"], state(issue.state)))
+                    .filter(|issue| filter_allows(&args["filterBy"]["createdBy"], &issue.author))
+                    .filter(|issue| has_wanted_label(issue))
                     .map(|issue| Object::Issue(issue.number))
                     .collect();
                 if args["orderBy"]["direction"] == "DESC" {
@@ -112,7 +117,7 @@ impl View<'_, '_> {
             "comments" => page(
                 "IssueCommentConnection",
                 args,
-                issue.comments.iter().map(|one| self.remark(one)),
+                issue.comments.iter().map(|one| self.comment_record(one)),
             )?,
             "blockedBy" => {
                 let ours = issue
@@ -122,15 +127,16 @@ impl View<'_, '_> {
                 page(
                     "IssueConnection",
                     args,
-                    ours.chain(issue.foreign_blockers.iter().map(foreign)),
+                    ours.chain(issue.foreign_blockers.iter().map(foreign_issue)),
                 )?
             }
             "userContentEdits" => {
                 // Newest first. Once there is an edit, the text as first written counts as one too.
                 let original = edits().next().map(|_| (&issue.author, issue.created_at));
                 let all = edits().map(|(login, _, at)| (login, *at)).chain(original);
-                let all = all
-                    .map(|(login, at)| record!("UserContentEdit", "editedAt": time(at), "editor": self.actor(login)));
+                let all = all.map(|(login, at)| {
+                    record!("UserContentEdit", "editedAt": time(at), "editor": self.actor(login))
+                });
                 page("UserContentEditConnection", args, all)?
             }
             "timelineItems" => {
@@ -140,8 +146,12 @@ impl View<'_, '_> {
                         Change::Title => ("RENAMED_TITLE_EVENT", "RenamedTitleEvent", NULL),
                         Change::Labelled(name) => ("LABELED_EVENT", "LabeledEvent", label(name)),
                     };
-                    let event = record!(type_name, "actor": self.actor(login), "createdAt": time(*at), "label": label);
-                    admits(&args["itemTypes"], kind).then_some(event)
+                    let event = record!(type_name,
+                        "actor": self.actor(login),
+                        "createdAt": time(*at),
+                        "label": label,
+                    );
+                    filter_allows(&args["itemTypes"], kind).then_some(event)
                 });
                 page("IssueTimelineItemsConnection", args, events)?
             }
@@ -149,7 +159,7 @@ impl View<'_, '_> {
         })
     }
 
-    fn remark(&self, comment: &Comment) -> Resolved {
+    fn comment_record(&self, comment: &Comment) -> Resolved {
         record!("IssueComment",
             "id": format!("ICI_{}", comment.id),
             "author": self.actor(&comment.author),
@@ -199,9 +209,8 @@ pub fn apply(context: &Context<'_>, field: &str, input: &Value) -> Answer<Resolv
         "addComment" => {
             let id = service.comment_on_issue(login, issue("subjectId")?, text(input, "body"))?;
             let comment = record!("IssueComment", "id": format!("ICI_{id}"));
-            return Ok(
-                record!("AddCommentPayload", "commentEdge": record!("IssueCommentEdge", "node": comment)),
-            );
+            let edge = record!("IssueCommentEdge", "node": comment);
+            return Ok(record!("AddCommentPayload", "commentEdge": edge));
         }
         "updateIssueComment" => {
             service.edit_issue_comment(login, key(&input["id"], "ICI_")?, text(input, "body"))?;
@@ -235,10 +244,9 @@ pub fn apply(context: &Context<'_>, field: &str, input: &Value) -> Answer<Resolv
                     .accounts
                     .collaborators()
                     .find(|account| account.id == id);
-                let person = person.map_or_else(
-                    || not_found("a User".into()),
-                    |account| Ok(account.login.clone()),
-                )?;
+                let Some(person) = person.map(|account| account.login.clone()) else {
+                    return not_found("a User".into());
+                };
                 service.assign(login, issue("assignableId")?, &person)?;
             }
             "AddAssigneesToAssignablePayload"

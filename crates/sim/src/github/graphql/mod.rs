@@ -1,11 +1,13 @@
 //! `POST /api/graphql`: a document is validated, priced, and executed against the project's schema.
 
 mod checks;
+mod context;
 mod cost;
 mod issues;
 mod mutations;
 mod objects;
 mod pull;
+mod resolver;
 mod values;
 
 use std::cell::{Cell, RefCell};
@@ -20,12 +22,14 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Switches;
-use super::faults::{Fault, Injected};
-use super::http::{Api, Reply};
+use super::faults::Fault;
+use super::reply::{Api, Reply};
 use super::service::Service;
 use super::service::accounts::Allowance;
+use context::Context;
 use cost::Cost;
-use values::{Context, Object, Resolver};
+use resolver::Resolver;
+use values::Object;
 
 const SDL: &str = include_str!("../../../../hosted/src/github/schema.graphql");
 
@@ -108,9 +112,8 @@ fn answer(service: &mut Service, viewer: &str, body: Body) -> Result<Reply, Vec<
             .allowance(viewer, "graphql", service.now)
             .used += cost.points();
     }
-    if let Some(reply) = fault
-        .as_ref()
-        .and_then(|fault| Reply::instead(fault, Api::GraphQl, allowance, service.now))
+    if let Some(fault) = &fault
+        && let Some(reply) = Reply::for_fault(fault, Api::GraphQl, allowance, service.now)
     {
         return Ok(reply);
     }
@@ -141,11 +144,7 @@ fn answer(service: &mut Service, viewer: &str, body: Body) -> Result<Reply, Vec<
         .operation(operation)
         .coerced_variable_values(&variables);
     let response = execution.execute_sync(&root).map_err(request_error)?;
-    if let Some(Injected {
-        fault: Fault::AppliesThenBadGateway,
-        ..
-    }) = context.injected
-    {
+    if context.has_fault(&Fault::AppliesThenBadGateway) {
         return Ok(Reply::bad_gateway());
     }
     let mut errors = context.errors.take();
@@ -153,7 +152,7 @@ fn answer(service: &mut Service, viewer: &str, body: Body) -> Result<Reply, Vec<
         response
             .errors
             .iter()
-            .map(|error| values::typed_error(json!(error))),
+            .map(|error| resolver::typed_error(json!(error))),
     );
     let mut reply = json!({"data": response.data});
     if !errors.is_empty() {
@@ -162,7 +161,8 @@ fn answer(service: &mut Service, viewer: &str, body: Body) -> Result<Reply, Vec<
     Ok(Reply::json(200, &reply))
 }
 
-/// Rewords an unknown field as GitHub does, since that is how a client learns that a server lacks a feature.
+/// Rewords an unknown field as GitHub does, since that is how a client learns that a server lacks a
+/// feature.
 fn document_error(error: &apollo_compiler::response::GraphQLError) -> Value {
     match error.message.split('`').collect::<Vec<_>>()[..] {
         ["type ", type_name, " does not have a field ", field, ""] => json!({

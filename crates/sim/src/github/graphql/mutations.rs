@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::context::Context;
 use super::objects::text;
-use super::values::{Context, NULL, Object, Resolved, record, unknown};
+use super::values::{NULL, Object, Resolved, record, unknown};
 use crate::github::service::merges::Merge;
 use crate::github::service::pulls::{NewPull, missing_branch};
 use crate::github::service::records::Reviewer;
@@ -32,9 +33,8 @@ pub fn apply(context: &Context<'_>, key: &str, field: &str, input: &Value) -> An
             number,
             input["expectedHeadOid"].as_str(),
         )?;
-        return Ok(
-            record!("EnqueuePullRequestPayload", "mergeQueueEntry": context.view(|view| view.queue_entry(number))),
-        );
+        let entry = context.view(|view| view.queue_entry(number));
+        return Ok(record!("EnqueuePullRequestPayload", "mergeQueueEntry": entry));
     }
     if let ("dequeuePullRequest", &Object::Pull(number)) = (field, &subject) {
         let entry = context.view(|view| view.queue_entry(number));
@@ -45,11 +45,14 @@ pub fn apply(context: &Context<'_>, key: &str, field: &str, input: &Value) -> An
     match (field, subject) {
         ("createPullRequest", Object::Repository) => {
             // Unlike the others, this one fails inside its payload.
-            let created = create(context, service, input)
-                .map_err(|refusal| context.report(json!([key]), refusal));
-            Ok(
-                record!("CreatePullRequestPayload", "pullRequest": created.map_or(NULL, |n| Object::Pull(n).into())),
-            )
+            let created = match create(context, service, input) {
+                Ok(number) => Object::Pull(number).into(),
+                Err(refusal) => {
+                    context.report(json!([key]), refusal);
+                    NULL
+                }
+            };
+            Ok(record!("CreatePullRequestPayload", "pullRequest": created))
         }
         ("addPullRequestReviewThreadReply", Object::Thread(number, index)) => {
             let thread = &service.pull(number).threads[index];
@@ -74,7 +77,7 @@ pub fn apply(context: &Context<'_>, key: &str, field: &str, input: &Value) -> An
 fn create(context: &Context<'_>, service: &mut Service, input: &Value) -> Answer<u64> {
     let head = text(input, "headRefName");
     let base = text(input, "baseRefName");
-    if context.suffers(&Fault::BranchMissing) {
+    if context.has_fault(&Fault::BranchMissing) {
         return missing_branch("Head", base, head);
     }
     let head = head.trim_start_matches(&format!("{OWNER}:"));
@@ -103,64 +106,54 @@ fn change_pull(
 ) -> Answer<Resolved> {
     let login = context.viewer;
     let given = |name: &str| input[name].as_str();
-    let (result, payload) = match field {
+    let payload = match field {
         "addComment" => {
             let comment = Object::Comment(number, service.pull(number).comments.len());
             service.comment(login, number, text(input, "body"))?;
-            return Ok(
-                record!("AddCommentPayload", "commentEdge": record!("IssueCommentEdge", "node": comment)),
-            );
+            let edge = record!("IssueCommentEdge", "node": comment);
+            return Ok(record!("AddCommentPayload", "commentEdge": edge));
         }
         "addPullRequestReview" => {
             let review = Object::Review(number, service.pull(number).reviews.len());
             service.review(login, number, new_review(service, number, input)?)?;
             return Ok(record!("AddPullRequestReviewPayload", "pullRequestReview": review));
         }
-        "updatePullRequest" => (
+        "updatePullRequest" => {
             service.edit(
                 login,
                 number,
                 given("title"),
                 given("body"),
                 given("baseRefName"),
-            ),
-            "UpdatePullRequestPayload",
-        ),
-        "closePullRequest" => (service.close(login, number), "ClosePullRequestPayload"),
-        "reopenPullRequest" => (service.reopen(login, number), "ReopenPullRequestPayload"),
-        "convertPullRequestToDraft" => (
-            service.set_draft(login, number, true),
-            "ConvertPullRequestToDraftPayload",
-        ),
-        "markPullRequestReadyForReview" => (
-            service.set_draft(login, number, false),
-            "MarkPullRequestReadyForReviewPayload",
-        ),
-        "requestReviewsByLogin" => {
-            let names = |name: &str| {
-                input[name]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .filter_map(Value::as_str)
-            };
-            let users = names("userLogins").map(|login| Reviewer::User(login.to_owned()));
-            // A team is named with its organisation here, unlike in REST.
-            let teams = names("teamSlugs").map(|name| match name.split_once('/') {
-                Some((OWNER, slug)) => Ok(Reviewer::Team(slug.to_owned())),
-                _ => Err(Refusal::new(
-                    "NOT_FOUND",
-                    format!("Could not resolve team with slug '{name}'."),
-                )),
-            });
-            let wanted = users.map(Ok).chain(teams).collect::<Answer<_>>()?;
-            (
-                service.request_reviews(login, number, wanted, input["union"] == true),
-                "RequestReviewsByLoginPayload",
-            )
+            )?;
+            "UpdatePullRequestPayload"
         }
-        "mergePullRequest" if context.suffers(&Fault::BaseModified) => return service.race("Base"),
-        "mergePullRequest" if context.suffers(&Fault::HeadModified) => return service.race("Head"),
+        "closePullRequest" => {
+            service.close(login, number)?;
+            "ClosePullRequestPayload"
+        }
+        "reopenPullRequest" => {
+            service.reopen(login, number)?;
+            "ReopenPullRequestPayload"
+        }
+        "convertPullRequestToDraft" => {
+            service.set_draft(login, number, true)?;
+            "ConvertPullRequestToDraftPayload"
+        }
+        "markPullRequestReadyForReview" => {
+            service.set_draft(login, number, false)?;
+            "MarkPullRequestReadyForReviewPayload"
+        }
+        "requestReviewsByLogin" => {
+            service.request_reviews(login, number, reviewers(input)?, input["union"] == true)?;
+            "RequestReviewsByLoginPayload"
+        }
+        "mergePullRequest" if context.has_fault(&Fault::BaseModified) => {
+            return service.race("Base");
+        }
+        "mergePullRequest" if context.has_fault(&Fault::HeadModified) => {
+            return service.race("Head");
+        }
         "mergePullRequest" => {
             let merge = Merge {
                 method: given("mergeMethod")
@@ -169,14 +162,35 @@ fn change_pull(
                 title: given("commitHeadline").map(str::to_owned),
                 body: given("commitBody").map(str::to_owned),
             };
-            (
-                service.merge(login, number, given("expectedHeadOid"), &merge),
-                "MergePullRequestPayload",
-            )
+            service.merge(login, number, given("expectedHeadOid"), &merge)?;
+            "MergePullRequestPayload"
         }
         _ => return unknown(field),
     };
-    result.map(|()| record!(payload, "pullRequest": Object::Pull(number)))
+    Ok(record!(payload, "pullRequest": Object::Pull(number)))
+}
+
+fn reviewers(input: &Value) -> Answer<Vec<Reviewer>> {
+    let names = |field: &str| {
+        input[field]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str)
+    };
+    let mut reviewers = Vec::new();
+    for login in names("userLogins") {
+        reviewers.push(Reviewer::User(login.to_owned()));
+    }
+    for name in names("teamSlugs") {
+        // A team is named with its organisation here, unlike in REST.
+        let Some((OWNER, slug)) = name.split_once('/') else {
+            let message = format!("Could not resolve team with slug '{name}'.");
+            return Err(Refusal::new("NOT_FOUND", message));
+        };
+        reviewers.push(Reviewer::Team(slug.to_owned()));
+    }
+    Ok(reviewers)
 }
 
 fn new_review<'a>(service: &Service, number: u64, input: &'a Value) -> Answer<NewReview<'a>> {

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::values::{NULL, Object, Resolved, View, admits, list, page, record, time, unknown};
+use super::context::View;
+use super::values::{NULL, Object, Resolved, filter_allows, list, page, record, time, unknown};
 use crate::github::service::accounts::is_bot;
 use crate::github::service::{Answer, Refusal};
 use crate::github::{Fault, MergeMethod, OWNER, Permission, Protection, REPO};
@@ -80,18 +81,7 @@ impl View<'_, '_> {
                 text(args, "login")
             ))?,
             "node" => self.node(text(args, "id"))?.into(),
-            "nodes" => list(
-                args["ids"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .enumerate()
-                    .map(|(index, id)| {
-                        let node = self.node(id.as_str().unwrap_or_default());
-                        node.map_err(|refusal| self.context.report(json!([key, index]), refusal))
-                            .ok()
-                    }),
-            ),
+            "nodes" => self.nodes(key, &args["ids"]),
             "rateLimit" => {
                 let allowance = self.context.allowance;
                 let cost = &self.context.cost;
@@ -108,27 +98,40 @@ impl View<'_, '_> {
         })
     }
 
+    /// An id that names nothing gives a null in its place, and an error beside the data.
+    fn nodes(&self, key: &str, ids: &Value) -> Resolved {
+        let mut nodes = Vec::new();
+        for (index, id) in ids.as_array().into_iter().flatten().enumerate() {
+            match self.node(id.as_str().unwrap_or_default()) {
+                Ok(object) => nodes.push(object.into()),
+                Err(refusal) => {
+                    self.context.report(json!([key, index]), refusal);
+                    nodes.push(NULL);
+                }
+            }
+        }
+        Resolved::List(nodes)
+    }
+
     fn sees_pull(&self, number: u64) -> bool {
         let is_newest = self
             .service
             .pulls
             .last()
             .is_some_and(|pull| pull.number == number);
-        let lagging = is_newest && self.context.suffers(&Fault::NewPullMissing);
+        let lagging = is_newest && self.context.has_fault(&Fault::NewPullMissing);
         self.service.has_pull(number) && !lagging
     }
 
     pub fn node(&self, id: &str) -> Answer<Object> {
-        let found = self
-            .find(id)
-            .filter(|_| self.permission() > Permission::None);
-        found.map_or_else(
-            || not_found(format!("a node with the global id of '{id}'")),
-            Ok,
-        )
+        match self.find(id) {
+            Some(object) if self.permission() > Permission::None => Ok(object),
+            _ => not_found(format!("a node with the global id of '{id}'")),
+        }
     }
 
-    /// An id is a prefix for its type, then a key. The key of a part of a PR is the PR's number and a database id.
+    /// An id is a prefix for its type, then a key. The key of a part of a PR is the PR's number and
+    /// a database id.
     fn find(&self, id: &str) -> Option<Object> {
         let service = self.service;
         let (kind, key) = id.split_once('_')?;
@@ -172,29 +175,28 @@ impl View<'_, '_> {
                 .ok()
                 .filter(|&number| self.sees_pull(number))
                 .map(Object::Pull),
-            "PRR" => part().and_then(|(number, pull, id)| {
+            "PRR" => {
+                let (number, pull, id) = part()?;
                 let (index, _) = self.reviews(pull).find(|(_, review)| review.id == id)?;
                 Some(Object::Review(number, index))
-            }),
-            "IC" => part().and_then(|(number, pull, id)| {
-                Some(Object::Comment(
-                    number,
-                    pull.comments.iter().position(|comment| comment.id == id)?,
-                ))
-            }),
-            "PRRT" => part().and_then(|(number, pull, id)| {
-                Some(Object::Thread(
-                    number,
-                    pull.threads.iter().position(|thread| thread.id == id)?,
-                ))
-            }),
-            "PRRC" => part().and_then(|(_, pull, id)| {
+            }
+            "IC" => {
+                let (number, pull, id) = part()?;
+                let index = pull.comments.iter().position(|comment| comment.id == id)?;
+                Some(Object::Comment(number, index))
+            }
+            "PRRT" => {
+                let (number, pull, id) = part()?;
+                let index = pull.threads.iter().position(|thread| thread.id == id)?;
+                Some(Object::Thread(number, index))
+            }
+            "PRRC" => {
+                let (_, pull, id) = part()?;
                 let mut comments =
                     (0..pull.threads.len()).flat_map(|thread| self.thread_comments(pull, thread));
-                comments
-                    .find(|(_, comment)| comment.id == id)
-                    .map(|(object, _)| object)
-            }),
+                let (object, _) = comments.find(|(_, comment)| comment.id == id)?;
+                Some(object)
+            }
             _ => None,
         }
     }
@@ -203,7 +205,12 @@ impl View<'_, '_> {
         let Some(account) = self.service.accounts.get(login) else {
             return NULL;
         };
-        record!(type_name, "id": format!("U_{}", account.id), "databaseId": account.id, "login": shown, "name": NULL)
+        record!(type_name,
+            "id": format!("U_{}", account.id),
+            "databaseId": account.id,
+            "login": shown,
+            "name": NULL,
+        )
     }
 
     /// As an author a bot loses the `[bot]` that it has as the viewer. A deleted account is null.
@@ -282,33 +289,29 @@ impl View<'_, '_> {
                     args["number"]
                 ))?,
             },
-            "pullRequests" => {
-                let head = args["headRefName"].as_str();
-                let base = args["baseRefName"].as_str();
-                let states = &args["states"];
-                let mut pulls: Vec<_> = (service.pulls.iter())
-                    .filter(|pull| {
-                        head.is_none_or(|head| head == pull.head)
-                            && base.is_none_or(|base| base == pull.base)
-                    })
-                    .filter(|pull| admits(states, pull.state.name()) && self.sees_pull(pull.number))
-                    .collect();
-                match text(&args["orderBy"], "field") {
-                    "UPDATED_AT" => pulls.sort_by_key(|pull| pull.updated_at),
-                    "COMMENTS" => pulls.sort_by_key(|pull| pull.comments.len()),
-                    _ => {}
-                }
-                if args["orderBy"]["direction"] == "DESC" {
-                    pulls.reverse();
-                }
-                page(
-                    "PullRequestConnection",
-                    args,
-                    pulls.into_iter().map(|pull| Object::Pull(pull.number)),
-                )?
-            }
+            "pullRequests" => self.pull_requests(args)?,
             _ => unknown(field)?,
         })
+    }
+
+    fn pull_requests(&self, args: &Value) -> Answer<Resolved> {
+        let mut pulls: Vec<_> = self.service.pulls.iter().collect();
+        pulls.retain(|pull| {
+            filter_allows(&args["headRefName"], &pull.head)
+                && filter_allows(&args["baseRefName"], &pull.base)
+                && filter_allows(&args["states"], pull.state.name())
+                && self.sees_pull(pull.number)
+        });
+        match text(&args["orderBy"], "field") {
+            "UPDATED_AT" => pulls.sort_by_key(|pull| pull.updated_at),
+            "COMMENTS" => pulls.sort_by_key(|pull| pull.comments.len()),
+            _ => {}
+        }
+        if args["orderBy"]["direction"] == "DESC" {
+            pulls.reverse();
+        }
+        let objects = pulls.into_iter().map(|pull| Object::Pull(pull.number));
+        page("PullRequestConnection", args, objects)
     }
 
     fn branch(&self, name: &str, field: &str, args: &Value) -> Answer<Resolved> {
@@ -352,11 +355,12 @@ impl View<'_, '_> {
 
     fn classic_rule(&self, type_name: &'static str) -> Resolved {
         let rules = &self.service.rules;
+        let approvals = rules.have_pull_request_rule().then_some(rules.approvals);
         record!(type_name,
             "id": "BPR_1",
             "dismissesStaleReviews": rules.dismiss_stale,
             "requireLastPushApproval": rules.last_push_approval,
-            "requiredApprovingReviewCount": rules.have_pull_request_rule().then_some(rules.approvals),
+            "requiredApprovingReviewCount": approvals,
             "requiredStatusCheckContexts": list(&rules.required_checks),
             "requiresCodeOwnerReviews": !rules.code_owners.is_empty(),
             "requiresConversationResolution": rules.resolved_threads,

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::values::{NULL, Object, Resolved, View, admits, page, record, time, unknown};
+use super::context::View;
+use super::values::{NULL, Object, Resolved, filter_allows, page, record, time, unknown};
 use crate::github::service::Answer;
 use crate::github::service::records::{
     Comment, Event, Pull, Review, ReviewState, Reviewer, TimelineItem,
@@ -14,12 +15,20 @@ fn commit(oid: &str) -> Resolved {
     Object::Commit(oid.to_owned()).into()
 }
 
+fn pull_commit(oid: &str) -> Resolved {
+    record!("PullRequestCommit", "id": format!("PURC_{oid}"), "commit": commit(oid))
+}
+
 /// `ClosedEvent` as `CLOSED_EVENT`.
 fn item_type(type_name: &str) -> String {
-    let words = type_name
-        .chars()
-        .flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain([c]));
-    words.skip(1).collect::<String>().to_uppercase()
+    let mut name = String::new();
+    for letter in type_name.chars() {
+        if letter.is_uppercase() && !name.is_empty() {
+            name.push('_');
+        }
+        name.push(letter.to_ascii_uppercase());
+    }
+    name
 }
 
 fn stack_entry(stack: &Stack, index: usize) -> Resolved {
@@ -79,7 +88,7 @@ impl View<'_, '_> {
         let stale = pull
             .previous_head
             .as_ref()
-            .filter(|_| self.context.suffers(&Fault::StaleHead));
+            .filter(|_| self.context.has_fault(&Fault::StaleHead));
         let head = stale.unwrap_or(&pull.head_oid);
         Ok(match field {
             "id" => format!("PR_{number}").into(),
@@ -111,12 +120,8 @@ impl View<'_, '_> {
             {
                 "UNKNOWN".into()
             }
-            "mergeable" => if service.conflicts(pull) {
-                "CONFLICTING"
-            } else {
-                "MERGEABLE"
-            }
-            .into(),
+            "mergeable" if service.conflicts(pull) => "CONFLICTING".into(),
+            "mergeable" => "MERGEABLE".into(),
             "mergeStateStatus" => service.merge_state(pull).into(),
             "reviewDecision" => service.review_decision(pull).into(),
             "isMergeQueueEnabled" => {
@@ -128,31 +133,20 @@ impl View<'_, '_> {
                 .stack_of(number)
                 .map(|stack| Object::Stack(stack.number))
                 .into(),
-            "stackEntry" => (service.stack_of(number))
-                .and_then(|stack| {
-                    Some(stack_entry(
-                        stack,
-                        stack.pulls.iter().position(|&n| n == number)?,
-                    ))
-                })
-                .into(),
+            "stackEntry" => self.stack_entry_of(number).into(),
             "statusCheckRollup" => self.commit(head, field)?,
             "commits" => {
-                let entry = |oid: String| record!("PullRequestCommit", "id": format!("PURC_{oid}"), "commit": commit(&oid));
+                let commits = service.git.range(&pull.base_oid, head);
                 page(
                     "PullRequestCommitConnection",
                     args,
-                    service
-                        .git
-                        .range(&pull.base_oid, head)
-                        .into_iter()
-                        .map(entry),
+                    commits.iter().map(|oid| pull_commit(oid)),
                 )?
             }
             "reviews" => {
                 let reviews = self
                     .reviews(pull)
-                    .filter(|(_, review)| admits(&args["states"], review.state.name()));
+                    .filter(|(_, review)| filter_allows(&args["states"], review.state.name()));
                 page(
                     "PullRequestReviewConnection",
                     args,
@@ -178,29 +172,32 @@ impl View<'_, '_> {
                 args,
                 pull.requested.iter().map(|who| self.request(pull, who)),
             )?,
-            "timelineItems" => {
-                let items = pull
-                    .timeline
-                    .iter()
-                    .map(|item| self.timeline_item(pull, item));
-                let wanted = items
-                    .filter(|(type_name, _)| admits(&args["itemTypes"], &item_type(type_name)));
-                let records = wanted.map(|(type_name, fields)| Object::Record(type_name, fields));
-                let mut connection = page("PullRequestTimelineItemsConnection", args, records)?;
-                // This one total ignores the filter.
-                if let Resolved::Object(Object::Record(_, fields)) = &mut connection {
-                    fields.insert(
-                        0,
-                        (
-                            "totalCount",
-                            (pull.timeline.len() + pull.reviews.len() + pull.comments.len()).into(),
-                        ),
-                    );
-                }
-                connection
-            }
+            "timelineItems" => self.timeline(pull, args)?,
             _ => unknown(field)?,
         })
+    }
+
+    fn stack_entry_of(&self, number: u64) -> Option<Resolved> {
+        let stack = self.service.stack_of(number)?;
+        let index = stack.pulls.iter().position(|&other| other == number)?;
+        Some(stack_entry(stack, index))
+    }
+
+    fn timeline(&self, pull: &Pull, args: &Value) -> Answer<Resolved> {
+        let mut records = Vec::new();
+        for item in &pull.timeline {
+            let (type_name, fields) = self.timeline_item(pull, item);
+            if filter_allows(&args["itemTypes"], &item_type(type_name)) {
+                records.push(Object::Record(type_name, fields));
+            }
+        }
+        let mut connection = page("PullRequestTimelineItemsConnection", args, records)?;
+        // This one total ignores the filter.
+        let total = pull.timeline.len() + pull.reviews.len() + pull.comments.len();
+        if let Resolved::Object(Object::Record(_, fields)) = &mut connection {
+            fields.insert(0, ("totalCount", total.into()));
+        }
+        Ok(connection)
     }
 
     fn request(&self, pull: &Pull, reviewer: &Reviewer) -> Resolved {
@@ -367,7 +364,7 @@ impl View<'_, '_> {
         index: usize,
         field: &str,
     ) -> Answer<Resolved> {
-        let on = &pull.threads[thread];
+        let parent = &pull.threads[thread];
         let comment = &pull.threads[thread].comments[index];
         let submitted_at = pull
             .review_of(comment)
@@ -382,17 +379,19 @@ impl View<'_, '_> {
                 let text = self
                     .service
                     .git
-                    .file(&on.commit, &on.path)
+                    .file(&parent.commit, &parent.path)
                     .unwrap_or_default();
-                let line = on.line.unwrap_or(1);
+                let line = parent.line.unwrap_or(1);
                 let added = text
                     .lines()
                     .nth(line.saturating_sub(1) as usize)
                     .unwrap_or_default();
                 format!("@@ -0,0 +{line} @@\n+{added}").into()
             }
-            "commit" | "originalCommit" => commit(&on.commit),
-            "pullRequestReview" => (pull.reviews.iter())
+            "commit" | "originalCommit" => commit(&parent.commit),
+            "pullRequestReview" => pull
+                .reviews
+                .iter()
                 .position(|review| Some(review.id) == comment.review)
                 .map(|index| Object::Review(pull.number, index))
                 .into(),

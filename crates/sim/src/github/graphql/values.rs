@@ -1,40 +1,14 @@
-//! The values that fields resolve to, their paging, and the bridge from them to the executor.
+//! The values that fields resolve to, and their paging.
 
-use std::cell::{Cell, RefCell};
-
-use apollo_compiler::resolvers::{FieldError, ObjectValue, ResolveInfo, ResolvedValue};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use super::cost::Cost;
-use super::{issues, mutations};
-use crate::github::faults::{Fault, Injected};
 use crate::github::git::Oid;
-use crate::github::service::accounts::Allowance;
-use crate::github::service::{Answer, Refusal, Service, timestamp};
+use crate::github::service::{Answer, Refusal, timestamp};
 
-/// One request.
-pub struct Context<'a> {
-    pub service: RefCell<&'a mut Service>,
-    /// Tells this request from others.
-    pub request: u64,
-    pub viewer: &'a str,
-    pub allowance: Allowance,
-    pub cost: Cost,
-    pub injected: Option<Injected>,
-    pub field_failed: Cell<bool>,
-    /// Errors that don't make the whole of their field null.
-    pub errors: RefCell<Vec<Value>>,
-}
-
-/// What a read sees: the service, as one request finds it.
-pub struct View<'a, 's> {
-    pub service: &'a Service,
-    pub context: &'a Context<'s>,
-}
-
-/// An object whose fields are worked out on demand. The first number is a PR's, and a `usize` is an index into it.
+/// An object whose fields are worked out on demand. The first number is a PR's, and a `usize` is an
+/// index into it.
 #[derive(Clone)]
 pub enum Object {
     Query,
@@ -107,12 +81,12 @@ pub fn time(seconds: impl Into<Option<i64>>) -> Resolved {
 }
 
 /// Whether a filter argument, a list that may be absent, lets `name` through.
-pub fn admits(filter: &Value, name: &str) -> bool {
-    filter
-        .as_array()
-        .map_or(filter.is_null() || filter == name, |names| {
-            names.iter().any(|listed| listed == name)
-        })
+pub fn filter_allows(filter: &Value, name: &str) -> bool {
+    match filter {
+        Value::Null => true,
+        Value::Array(names) => names.iter().any(|listed| listed == name),
+        single => single == name,
+    }
 }
 
 /// The page of a connection that `args` asks for.
@@ -166,151 +140,4 @@ pub fn unknown<T>(field: &str) -> Answer<T> {
         "INTERNAL",
         format!("The simulator does not implement `{field}`."),
     ))
-}
-
-impl Context<'_> {
-    pub fn view<T>(&self, read: impl FnOnce(&View<'_, '_>) -> T) -> T {
-        read(&View {
-            service: &self.service.borrow(),
-            context: self,
-        })
-    }
-
-    pub fn suffers(&self, fault: &Fault) -> bool {
-        self.injected
-            .as_ref()
-            .is_some_and(|injected| injected.fault == *fault)
-    }
-
-    pub fn report(&self, path: Value, Refusal { kind, message }: Refusal) {
-        self.errors
-            .borrow_mut()
-            .push(json!({"type": kind, "path": path, "message": message}));
-    }
-
-    fn fail_injected(&self, field: &str) -> Answer<()> {
-        match self
-            .injected
-            .as_ref()
-            .filter(|injected| injected.target == field || injected.target == "*")
-        {
-            Some(Injected {
-                fault: Fault::PartialData,
-                ..
-            }) if !self.field_failed.replace(true) => Err(Refusal::new(
-                "RESOURCE_LIMITS_EXCEEDED",
-                "Resource limits for this query exceeded.",
-            )),
-            Some(Injected {
-                fault: Fault::Forbidden,
-                ..
-            }) => Err(Refusal::new(
-                "FORBIDDEN",
-                "Resource not accessible by integration",
-            )),
-            _ => Ok(()),
-        }
-    }
-}
-
-/// The executor's errors carry only a message, so the type rides in it between two of these.
-const TYPE_MARK: char = '\u{1}';
-
-/// Moves the type out of the message of one of the executor's errors.
-pub fn typed_error(mut error: Value) -> Value {
-    let text = error["message"].as_str().unwrap_or_default().to_owned();
-    if let [_, kind, message] = text.splitn(3, TYPE_MARK).collect::<Vec<_>>()[..] {
-        error["message"] = message.into();
-        if !kind.is_empty() {
-            error["type"] = kind.into();
-        }
-    }
-    error
-}
-
-pub struct Resolver<'c, 's> {
-    pub context: &'c Context<'s>,
-    pub object: Object,
-}
-
-impl<'c> Resolver<'c, '_> {
-    fn resolve(&self, info: &ResolveInfo<'_>) -> Answer<Resolved> {
-        let context = self.context;
-        let field = info.field_name();
-        let key = info.field_selections()[0].response_key().as_str();
-        let args = if info.arguments().is_empty() {
-            Value::Null
-        } else {
-            json!(info.arguments())
-        };
-        if field != "nodes" || !args.is_null() {
-            context.fail_injected(field)?;
-        }
-        match &self.object {
-            Object::Mutation if issues::handles(field, &args["input"]) => {
-                issues::apply(context, field, &args["input"])
-            }
-            Object::Mutation => mutations::apply(context, key, field, &args["input"]),
-            object => context.view(|view| view.field(object, key, field, &args)),
-        }
-    }
-
-    fn lift(&self, value: Resolved) -> ResolvedValue<'c> {
-        match value {
-            Resolved::Leaf(leaf) => ResolvedValue::leaf(leaf),
-            Resolved::Object(object) => ResolvedValue::object(Resolver {
-                context: self.context,
-                object,
-            }),
-            Resolved::List(items) => ResolvedValue::list(
-                items
-                    .into_iter()
-                    .map(|item| self.lift(item))
-                    .collect::<Vec<_>>(),
-            ),
-        }
-    }
-}
-
-impl ObjectValue for Resolver<'_, '_> {
-    fn type_name(&self) -> &str {
-        match &self.object {
-            Object::Query => "Query",
-            Object::Mutation => "Mutation",
-            Object::Repository => "Repository",
-            Object::Organization => "Organization",
-            Object::Team(_) => "Team",
-            Object::Ref(_) => "Ref",
-            Object::Commit(_) => "Commit",
-            Object::Rollup(_) => "StatusCheckRollup",
-            Object::Check(index)
-                if self.context.service.borrow().ci.checks[*index]
-                    .run
-                    .is_some() =>
-            {
-                "CheckRun"
-            }
-            Object::Check(_) => "StatusContext",
-            Object::Issue(_) => "Issue",
-            Object::Stack(_) => "PullRequestStack",
-            Object::Pull(_) => "PullRequest",
-            Object::Review(..) => "PullRequestReview",
-            Object::Comment(..) => "IssueComment",
-            Object::Thread(..) => "PullRequestReviewThread",
-            Object::ThreadComment(..) => "PullRequestReviewComment",
-            Object::Record(type_name, _) => type_name,
-        }
-    }
-
-    fn resolve_field<'a>(
-        &'a self,
-        info: &'a ResolveInfo<'a>,
-    ) -> Result<ResolvedValue<'a>, FieldError> {
-        match self.resolve(info) {
-            Ok(value) => Ok(self.lift(value)),
-            Err(Refusal { kind, message }) => Err(FieldError {
-                message: format!("{TYPE_MARK}{kind}{TYPE_MARK}{message}"),
-            }),
-        }
-    }
 }

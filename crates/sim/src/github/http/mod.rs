@@ -1,27 +1,26 @@
 //! The listener, and the routing of requests to GraphQL, REST and git.
 
-mod reply;
 mod rest;
 mod shapes;
 mod smart;
 
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-pub(super) use reply::{Api, Reply};
-
+use super::reply::Reply;
 use super::service::Service;
 use super::{OWNER, REPO, Shared, graphql};
 
 /// Binds a free port on loopback.
 pub(super) fn listen() -> io::Result<TcpListener> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-    // Connections inherit this. Without it the second write of a reply waits 40 ms for the client's acknowledgement.
+    // Connections inherit this. Without it the second write of a reply waits 40 ms for the client's
+    // acknowledgement.
     socket2::SockRef::from(&listener).set_tcp_nodelay(true)?;
     Ok(listener)
 }
@@ -54,7 +53,9 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         self.server.unblock();
-        drop(self.thread.take().map(JoinHandle::join));
+        if let Some(thread) = self.thread.take() {
+            let _ = thread.join();
+        }
     }
 }
 
@@ -85,13 +86,11 @@ impl Request {
         let (scheme, value) = self.header("authorization")?.split_once(' ')?;
         match scheme.to_lowercase().as_str() {
             "bearer" | "token" => Some(value.to_owned()),
-            "basic" => Some(
-                String::from_utf8(STANDARD.decode(value).ok()?)
-                    .ok()?
-                    .split_once(':')?
-                    .1
-                    .to_owned(),
-            ),
+            "basic" => {
+                let credentials = String::from_utf8(STANDARD.decode(value).ok()?).ok()?;
+                let (_user, password) = credentials.split_once(':')?;
+                Some(password.to_owned())
+            }
             _ => None,
         }
     }
@@ -115,11 +114,7 @@ fn handle(shared: &Shared, mut incoming: tiny_http::Request) -> io::Result<()> {
         headers: incoming.headers().to_vec(),
         body,
     };
-    let latency = shared
-        .0
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .latency;
+    let latency = shared.0.lock().latency;
     thread::sleep(latency);
     incoming.respond(route(shared, &request).into_response())
 }

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::{Api, Reply, Request, shapes};
+use super::{Request, shapes};
+use crate::github::reply::{Api, Reply};
 use crate::github::service::accounts::is_bot;
 use crate::github::service::records::Reviewer;
 use crate::github::service::stacks::{MergeOrder, Progress};
@@ -34,8 +35,14 @@ fn percent_decode(text: &str) -> String {
             .get(..2)
             .and_then(|hex| u8::from_str_radix(hex, 16).ok())
         {
-            Some(byte) => bytes.extend([byte].into_iter().chain(part.bytes().skip(2))),
-            None => bytes.extend([b'%'].into_iter().chain(part.bytes())),
+            Some(byte) => {
+                bytes.push(byte);
+                bytes.extend(part.bytes().skip(2));
+            }
+            None => {
+                bytes.push(b'%');
+                bytes.extend(part.bytes());
+            }
         }
     }
     String::from_utf8_lossy(&bytes).into_owned()
@@ -56,8 +63,9 @@ fn metered(
     let allowance = *allowance;
     let reply = match service.faults.take(&request.path, &HashMap::new()) {
         None => handle(service).unwrap_or_else(Reply::from),
-        Some(injected) => Reply::instead(&injected.fault, Api::Rest, allowance, service.now)
+        Some(injected) => Reply::for_fault(&injected.fault, Api::Rest, allowance, service.now)
             .unwrap_or_else(|| {
+                // The request takes effect, and its reply is lost.
                 drop(handle(service));
                 Reply::bad_gateway()
             }),
@@ -67,10 +75,8 @@ fn metered(
 
 /// Serves the routes that take an App's JWT; none for any other route.
 pub(super) fn serve_app(service: &mut Service, request: &Request, path: &str) -> Option<Reply> {
-    let route = (
-        request.method.as_str(),
-        &path.split('/').collect::<Vec<_>>()[..],
-    );
+    let segments: Vec<_> = path.split('/').collect();
+    let route = (request.method.as_str(), segments.as_slice());
     if !matches!(
         route,
         ("GET", ["repos", _, _, "installation"])
@@ -78,10 +84,8 @@ pub(super) fn serve_app(service: &mut Service, request: &Request, path: &str) ->
     ) {
         return None;
     }
-    let app = match service
-        .accounts
-        .authenticate_app(&request.token().unwrap_or_default(), service.now)
-    {
+    let jwt = request.token().unwrap_or_default();
+    let app = match service.accounts.authenticate_app(&jwt, service.now) {
         Ok(app) => app,
         Err(message) => return Some(Reply::error(401, message)),
     };
@@ -89,7 +93,7 @@ pub(super) fn serve_app(service: &mut Service, request: &Request, path: &str) ->
         service,
         request,
         &format!("app/{}", app.slug),
-        |service| match route.1 {
+        |service| match segments.as_slice() {
             ["repos", owner, repo, _] if is_ours(owner, repo) => {
                 Ok(Reply::json(200, &shapes::installation(service, &app)))
             }
@@ -130,10 +134,9 @@ pub(super) fn serve(service: &mut Service, request: &Request, login: &str, path:
             permission,
             body,
         };
-        match (
-            request.method.as_str(),
-            &percent_decode(path).split('/').collect::<Vec<_>>()[..],
-        ) {
+        let path = percent_decode(path);
+        let segments: Vec<_> = path.split('/').collect();
+        match (request.method.as_str(), segments.as_slice()) {
             ("GET", ["user"]) if is_bot(login) => {
                 Ok(Reply::error(403, "Resource not accessible by integration"))
             }
@@ -198,75 +201,13 @@ impl Call<'_> {
             ("GET", ["rules", "branches", name @ ..]) => {
                 shapes::rules(self.service, &name.join("/"))
             }
-            ("GET", ["collaborators"]) if !can_push => {
-                return Ok(Reply::error(
-                    403,
-                    "Must have push access to view repository collaborators.",
-                ));
-            }
-            ("GET", ["collaborators"]) => {
-                let number = |name| {
-                    self.request
-                        .parameter(name)
-                        .and_then(|value| value.parse::<usize>().ok())
-                };
-                let size = number("per_page").unwrap_or(30).clamp(1, 100);
-                let page = number("page").unwrap_or(1).max(1);
-                let people = self
-                    .service
-                    .accounts
-                    .collaborators()
-                    .skip((page - 1).saturating_mul(size))
-                    .take(size);
-                let people = people.map(|account| {
-                    let mut user = shapes::user(self.service, &account.login);
-                    user["role_name"] = account.granted.name().into();
-                    user["permissions"] = shapes::permissions(account.granted);
-                    user
-                });
-                people.collect()
-            }
-            ("GET", ["collaborators", _, "permission"]) if !can_push => {
-                return Ok(Reply::error(
-                    403,
-                    "Must have push access to view collaborator permission.",
-                ));
-            }
-            ("GET", ["collaborators", login, "permission"]) => {
-                if self.service.accounts.get(login).is_none() {
-                    return Ok(Reply::error(404, &format!("{login} is not a user")));
-                }
-                // An App's access comes from its installation: it is no collaborator.
-                let permission = if is_bot(login) {
-                    Permission::None
-                } else {
-                    self.service.accounts.permission(login)
-                };
-                let mut user = shapes::user(self.service, login);
-                user["role_name"] = permission.name().into();
-                user["permissions"] = shapes::permissions(permission);
-                json!({"permission": permission.name(), "role_name": permission.name(), "user": user})
-            }
+            ("GET", ["collaborators"]) => return Ok(self.collaborators()),
+            ("GET", ["collaborators", login, "permission"]) => return Ok(self.permission_of(login)),
             ("POST", ["actions", "runs", run, "rerun-failed-jobs"]) => {
                 self.service.rerun_failed(self.login, id(run)?)?;
                 return Ok(Reply::json(201, &json!({})));
             }
-            ("GET", ["actions", "jobs", job, "logs"]) => {
-                let job = id(job)?;
-                let mut jobs = self
-                    .service
-                    .ci
-                    .checks
-                    .iter()
-                    .filter(|check| check.run.is_some());
-                if !jobs.any(|check| check.id == job && check.outcome != Outcome::Pending) {
-                    return not_found();
-                }
-                return Ok(Reply::empty(302).header(
-                    "location",
-                    format!("{}{LOGS}{job}?sig=simulated", self.service.url),
-                ));
-            }
+            ("GET", ["actions", "jobs", job, "logs"]) => return self.redirect_to_log(id(job)?),
             ("DELETE", ["git", "refs", "heads", name @ ..]) if can_push => {
                 self.service.delete_branch(self.login, &name.join("/"))?;
                 return Ok(Reply::empty(204));
@@ -274,6 +215,87 @@ impl Call<'_> {
             _ => not_found()?,
         };
         Ok(Reply::json(200, &body))
+    }
+
+    /// The query parameter `name`, if it is a number.
+    fn number(&self, name: &str) -> Option<usize> {
+        self.request.parameter(name)?.parse().ok()
+    }
+
+    /// How many items come before the page that is asked for.
+    fn page_start(&self, page_size: usize) -> usize {
+        let earlier_pages = self.number("page").unwrap_or(1).saturating_sub(1);
+        earlier_pages.saturating_mul(page_size)
+    }
+
+    fn collaborator(&self, login: &str, permission: Permission) -> Value {
+        let mut user = shapes::user(self.service, login);
+        user["role_name"] = permission.name().into();
+        user["permissions"] = shapes::permissions(permission);
+        user
+    }
+
+    fn collaborators(&self) -> Reply {
+        if self.permission < Permission::Write {
+            return Reply::error(
+                403,
+                "Must have push access to view repository collaborators.",
+            );
+        }
+        let size = self.number("per_page").unwrap_or(30).clamp(1, 100);
+        let accounts = self.service.accounts.collaborators();
+        let page = accounts.skip(self.page_start(size)).take(size);
+        let people = page.map(|account| self.collaborator(&account.login, account.granted));
+        Reply::json(200, &people.collect())
+    }
+
+    fn permission_of(&self, login: &str) -> Reply {
+        if self.permission < Permission::Write {
+            return Reply::error(
+                403,
+                "Must have push access to view collaborator permission.",
+            );
+        }
+        if self.service.accounts.get(login).is_none() {
+            return Reply::error(404, &format!("{login} is not a user"));
+        }
+        // An App's access comes from its installation: it is no collaborator.
+        let permission = if is_bot(login) {
+            Permission::None
+        } else {
+            self.service.accounts.permission(login)
+        };
+        let body = json!({
+            "permission": permission.name(),
+            "role_name": permission.name(),
+            "user": self.collaborator(login, permission),
+        });
+        Reply::json(200, &body)
+    }
+
+    fn redirect_to_log(&self, job: u64) -> Answer<Reply> {
+        let mut checks = self.service.ci.checks.iter();
+        let has_log = checks.any(|check| {
+            check.id == job && check.run.is_some() && check.outcome != Outcome::Pending
+        });
+        if !has_log {
+            return not_found();
+        }
+        let location = format!("{}{LOGS}{job}?sig=simulated", self.service.url);
+        Ok(Reply::empty(302).header("location", location))
+    }
+
+    fn list_stacks(&self) -> Reply {
+        let wanted = self.number("pull_request");
+        let is_wanted = |pull: &u64| wanted.is_none_or(|wanted| wanted as u64 == *pull);
+        let newest_first = self.service.stacks.iter().rev();
+        let size = self.number("per_page").unwrap_or(30).min(100);
+        let page = newest_first
+            .filter(|stack| stack.pulls.iter().any(is_wanted))
+            .skip(self.page_start(size))
+            .take(size)
+            .map(|stack| shapes::stack(self.service, stack));
+        Reply::json(200, &page.collect())
     }
 
     fn pull(&mut self, method: &str, number: u64, route: &[&str]) -> Answer<Reply> {
@@ -395,35 +417,7 @@ impl Call<'_> {
         };
         let service = &mut *self.service;
         let (status, stack) = match (method, route) {
-            ("GET", []) => {
-                let number = |name| {
-                    self.request
-                        .parameter(name)
-                        .and_then(|value| value.parse::<usize>().ok())
-                };
-                let wanted = number("pull_request");
-                let size = number("per_page").unwrap_or(30).min(100);
-                let stacks = (service.stacks.iter().rev())
-                    .filter(|stack| {
-                        stack
-                            .pulls
-                            .iter()
-                            .any(|&pull| wanted.is_none_or(|wanted| wanted as u64 == pull))
-                    })
-                    .skip(
-                        number("page")
-                            .unwrap_or(1)
-                            .saturating_sub(1)
-                            .saturating_mul(size),
-                    );
-                return Ok(Reply::json(
-                    200,
-                    &stacks
-                        .take(size)
-                        .map(|stack| shapes::stack(service, stack))
-                        .collect(),
-                ));
-            }
+            ("GET", []) => return Ok(self.list_stacks()),
             ("GET", [stack]) => (200, id(stack)?),
             _ if self.permission < Permission::Write => not_found()?,
             ("POST", []) => (201, service.make_stack(self.login, &numbers()?)?),

@@ -15,11 +15,27 @@ fn account(service: &Service, login: &str, id: u64, kind: &str) -> Value {
     let url = format!("{}/api/v3/users/{name}", service.url);
     let page = format!("{}/{name}", service.url);
     let mut account = json!({
-        "login": login, "id": id, "node_id": format!("U_{id}"), "type": kind, "site_admin": false,
-        "gravatar_id": "", "avatar_url": format!("{page}.png"), "html_url": page, "url": url,
+        "login": login,
+        "id": id,
+        "node_id": format!("U_{id}"),
+        "type": kind,
+        "site_admin": false,
+        "gravatar_id": "",
+        "avatar_url": format!("{page}.png"),
+        "html_url": page,
+        "url": url,
     });
-    let links = "events followers following gists organizations received_events repos starred subscriptions";
-    for link in links.split(' ') {
+    for link in [
+        "events",
+        "followers",
+        "following",
+        "gists",
+        "organizations",
+        "received_events",
+        "repos",
+        "starred",
+        "subscriptions",
+    ] {
         account[format!("{link}_url")] = format!("{url}/{link}").into();
     }
     account
@@ -37,38 +53,62 @@ pub fn user(service: &Service, login: &str) -> Value {
 }
 
 pub fn permissions(permission: Permission) -> Value {
-    let [pull, push, admin] =
-        [Permission::Read, Permission::Write, Permission::Admin].map(|least| permission >= least);
+    let pull = permission >= Permission::Read;
+    let push = permission >= Permission::Write;
+    let admin = permission >= Permission::Admin;
     json!({"admin": admin, "maintain": admin, "push": push, "triage": push, "pull": pull})
 }
 
 pub fn app_permissions() -> Value {
-    json!({"actions": "write", "checks": "read", "contents": "write", "metadata": "read", "pull_requests": "write"})
+    json!({
+        "actions": "write",
+        "checks": "read",
+        "contents": "write",
+        "metadata": "read",
+        "pull_requests": "write",
+    })
 }
 
 pub fn installation(service: &Service, app: &App) -> Value {
     let id = app.installation;
     let api = format!("{}/api/v3", service.url);
     json!({
-        "id": id, "app_id": app.id, "app_slug": app.slug,
-        "account": account(service, OWNER, 1, "Organization"), "target_id": 1, "target_type": "Organization",
-        "repository_selection": "selected", "permissions": app_permissions(), "events": [],
+        "id": id,
+        "app_id": app.id,
+        "app_slug": app.slug,
+        "account": account(service, OWNER, 1, "Organization"),
+        "target_id": 1,
+        "target_type": "Organization",
+        "repository_selection": "selected",
+        "permissions": app_permissions(),
+        "events": [],
         "access_tokens_url": format!("{api}/app/installations/{id}/access_tokens"),
         "repositories_url": format!("{api}/installation/repositories"),
         "html_url": format!("{}/organizations/{OWNER}/settings/installations/{id}", service.url),
-        "created_at": LONG_AGO, "updated_at": LONG_AGO,
-        "single_file_name": null, "suspended_by": null, "suspended_at": null,
+        "created_at": LONG_AGO,
+        "updated_at": LONG_AGO,
+        "single_file_name": null,
+        "suspended_by": null,
+        "suspended_at": null,
     })
 }
 
 pub fn repository(service: &Service, permission: Permission) -> Value {
     let allows = |method| service.rules.merge_methods.contains(&method);
     json!({
-        "id": 1, "node_id": "R_1", "name": REPO, "full_name": format!("{OWNER}/{REPO}"),
+        "id": 1,
+        "node_id": "R_1",
+        "name": REPO,
+        "full_name": format!("{OWNER}/{REPO}"),
         "owner": account(service, OWNER, 1, "Organization"),
-        "private": !service.accounts.public, "fork": false, "archived": false,
-        "url": service.api_url(), "html_url": service.web_url(), "clone_url": format!("{}.git", service.web_url()),
-        "default_branch": service.trunk, "permissions": permissions(permission),
+        "private": !service.accounts.public,
+        "fork": false,
+        "archived": false,
+        "url": service.api_url(),
+        "html_url": service.web_url(),
+        "clone_url": format!("{}.git", service.web_url()),
+        "default_branch": service.trunk,
+        "permissions": permissions(permission),
         "allow_merge_commit": allows(MergeMethod::Merge),
         "allow_squash_merge": allows(MergeMethod::Squash),
         "allow_rebase_merge": allows(MergeMethod::Rebase),
@@ -82,8 +122,18 @@ pub fn rules(service: &Service, branch: &str) -> Value {
     if branch != service.trunk || rules.protection == Protection::Classic {
         return json!([]);
     }
+    let methods: Value = rules
+        .trunk_merge_methods
+        .iter()
+        .map(|method| method.name())
+        .collect();
+    let contexts: Value = rules
+        .required_checks
+        .iter()
+        .map(|name| json!({"context": name}))
+        .collect();
     let pull_request = json!({
-        "allowed_merge_methods": rules.trunk_merge_methods.iter().map(|method| method.name()).collect::<Value>(),
+        "allowed_merge_methods": methods,
         "dismiss_stale_reviews_on_push": rules.dismiss_stale,
         "require_code_owner_review": !rules.code_owners.is_empty(),
         "require_last_push_approval": rules.last_push_approval,
@@ -91,13 +141,17 @@ pub fn rules(service: &Service, branch: &str) -> Value {
         "required_review_thread_resolution": rules.resolved_threads,
     });
     let checks = json!({
-        "required_status_checks": rules.required_checks.iter().map(|name| json!({"context": name})).collect::<Value>(),
+        "required_status_checks": contexts,
         "strict_required_status_checks_policy": rules.up_to_date,
     });
     let queue = json!({
         "merge_method": rules.merge_queue.map(|method| method.name().to_uppercase()),
-        "grouping_strategy": "ALLGREEN", "check_response_timeout_minutes": 60, "max_entries_to_build": 5,
-        "max_entries_to_merge": 5, "min_entries_to_merge": 1, "min_entries_to_merge_wait_minutes": 5,
+        "grouping_strategy": "ALLGREEN",
+        "check_response_timeout_minutes": 60,
+        "max_entries_to_build": 5,
+        "max_entries_to_merge": 5,
+        "min_entries_to_merge": 1,
+        "min_entries_to_merge_wait_minutes": 5,
     });
     let all = [
         (
@@ -137,12 +191,21 @@ pub fn requested(service: &Service, number: u64) -> Value {
             Reviewer::User(login) => users.push(user(service, login)),
             Reviewer::Team(slug) => {
                 let url = format!("{}/api/v3/orgs/{OWNER}/teams/{slug}", service.url);
+                let index = service.accounts.teams.keys().position(|team| team == slug);
                 teams.push(json!({
-                    "id": service.accounts.teams.keys().position(|team| team == slug).map(|index| index + 1),
-                    "node_id": format!("T_{slug}"), "name": slug, "slug": slug, "type": "organization",
-                    "description": null, "parent": null, "privacy": "closed", "permission": "push",
+                    "id": index.map(|index| index + 1),
+                    "node_id": format!("T_{slug}"),
+                    "name": slug,
+                    "slug": slug,
+                    "type": "organization",
+                    "description": null,
+                    "parent": null,
+                    "privacy": "closed",
+                    "permission": "push",
                     "html_url": format!("{}/orgs/{OWNER}/teams/{slug}", service.url),
-                    "members_url": format!("{url}/members"), "repositories_url": format!("{url}/repos"), "url": url,
+                    "members_url": format!("{url}/members"),
+                    "repositories_url": format!("{url}/repos"),
+                    "url": url,
                 }));
             }
         }
@@ -155,32 +218,49 @@ pub fn pull(service: &Service, number: u64) -> Value {
     let requested = requested(service, number);
     let repo = json!({"id": 1, "name": REPO, "url": service.api_url()});
     let stack = service.stack_of(number).map(|stack| {
+        let index = stack.pulls.iter().position(|&other| other == number);
         json!({
-            "id": stack.id, "number": stack.number, "size": stack.pulls.len(),
-            "position": stack.pulls.iter().position(|&other| other == number).map(|index| index + 1),
+            "id": stack.id,
+            "number": stack.number,
+            "size": stack.pulls.len(),
+            "position": index.map(|index| index + 1),
             "base": {"ref": stack.base, "sha": service.branches.get(&stack.base)},
         })
     });
+    let head_repo = (!pull.from_fork).then_some(&repo);
     json!({
-        "id": number + 1000, "node_id": format!("PR_{number}"), "number": number,
+        "id": number + 1000,
+        "node_id": format!("PR_{number}"),
+        "number": number,
         "url": format!("{}/pulls/{number}", service.api_url()),
         "html_url": format!("{}/pull/{number}", service.web_url()),
-        "title": pull.title, "body": pull.body, "user": user(service, &pull.author),
-        "state": if pull.is_open() { "open" } else { "closed" }, "draft": pull.draft, "locked": false,
-        "created_at": timestamp(pull.created_at), "updated_at": timestamp(pull.updated_at),
-        "closed_at": pull.closed_at.map(timestamp), "merged_at": pull.merged_at().map(timestamp),
+        "title": pull.title,
+        "body": pull.body,
+        "user": user(service, &pull.author),
+        "state": if pull.is_open() { "open" } else { "closed" },
+        "draft": pull.draft,
+        "locked": false,
+        "created_at": timestamp(pull.created_at),
+        "updated_at": timestamp(pull.updated_at),
+        "closed_at": pull.closed_at.map(timestamp),
+        "merged_at": pull.merged_at().map(timestamp),
         "merge_commit_sha": pull.merge_commit,
-        "head": {"ref": pull.head, "sha": pull.head_oid, "repo": (!pull.from_fork).then_some(&repo)},
+        "head": {"ref": pull.head, "sha": pull.head_oid, "repo": head_repo},
         "base": {"ref": pull.base, "sha": pull.base_oid, "repo": repo},
-        "requested_reviewers": requested["users"], "requested_teams": requested["teams"], "stack": stack,
+        "requested_reviewers": requested["users"],
+        "requested_teams": requested["teams"],
+        "stack": stack,
     })
 }
 
 pub fn stack(service: &Service, stack: &Stack) -> Value {
     json!({
-        "id": stack.id, "number": stack.number, "node_id": format!("PRS_{}", stack.number),
+        "id": stack.id,
+        "number": stack.number,
+        "node_id": format!("PRS_{}", stack.number),
         "url": format!("{}/stacks/{}", service.api_url(), stack.number),
-        "base": {"ref": stack.base}, "created_at": timestamp(stack.created_at),
+        "base": {"ref": stack.base},
+        "created_at": timestamp(stack.created_at),
         "open": stack.pulls.iter().any(|&number| service.pull(number).is_open()),
         "pull_requests": stack.pulls.iter().map(|&number| pull(service, number)).collect::<Value>(),
     })
@@ -192,8 +272,11 @@ pub fn async_merge(merge: &AsyncMerge, if_pending: &str) -> Value {
     let (status, details) = match &merge.progress {
         Progress::Pending(_) => {
             let details = json!({
-                "message": if_pending, "uuid": merge.uuid, "expected_head_sha": order.expected_head,
-                "merge_method": order.method.map_or("default", MergeMethod::name), "merge_action": order.action,
+                "message": if_pending,
+                "uuid": merge.uuid,
+                "expected_head_sha": order.expected_head,
+                "merge_method": order.method.map_or("default", MergeMethod::name),
+                "merge_action": order.action,
             });
             ("pending", details)
         }

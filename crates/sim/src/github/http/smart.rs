@@ -4,30 +4,35 @@ use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Api, Reply, Request};
+use super::Request;
+use crate::github::reply::{Api, Reply};
 use crate::github::service::Service;
 use crate::github::{Fault, OWNER, Permission, REPO, Shared, git};
 
-/// Serves `path`, which is relative to the repository. Git runs outside the lock, so that pushes can race as they do.
+/// Serves `path`, which is relative to the repository. Git runs outside the lock, so that pushes
+/// can race as they do.
 pub(super) fn serve(shared: &Shared, request: &Request, path: &str) -> Reply {
-    let (repository, login, lose_reply) = match shared.with(|service| admit(service, request, path))
-    {
+    let admitted = match shared.with(|service| admit(service, request, path)) {
         Ok(admitted) => admitted,
         Err(reply) => return reply,
     };
-    match backend(&repository, request, path, &login) {
-        Ok(_) if lose_reply => Reply::bad_gateway(),
+    match backend(&admitted.repository, request, path, &admitted.login) {
+        Ok(_) if admitted.loses_reply => Reply::bad_gateway(),
         Ok(reply) => reply,
         Err(error) => Reply::text(500, &error.to_string()),
     }
 }
 
-/// Checks and counts a request. Gives the repository, the login, and whether the reply is to be lost.
-fn admit(
-    service: &mut Service,
-    request: &Request,
-    path: &str,
-) -> Result<(PathBuf, String, bool), Reply> {
+/// A request that may go on to git.
+struct Admitted {
+    repository: PathBuf,
+    login: String,
+    /// A fault has it take effect, and then answers with a 502.
+    loses_reply: bool,
+}
+
+/// Checks and counts a request.
+fn admit(service: &mut Service, request: &Request, path: &str) -> Result<Admitted, Reply> {
     let program = if path == "/info/refs" {
         request.parameter("service")
     } else {
@@ -53,28 +58,27 @@ fn admit(
         _ => {}
     }
     if path == "/info/refs" {
-        *if is_push {
-            &mut service.counters.pushes
+        if is_push {
+            service.counters.pushes += 1;
         } else {
-            &mut service.counters.fetches
-        } += 1;
+            service.counters.fetches += 1;
+        }
     }
     let fault = service
         .faults
         .take(&request.path, &HashMap::new())
         .map(|injected| injected.fault);
     let allowance = *service.accounts.allowance(&login, "core", service.now);
-    match fault
-        .as_ref()
-        .and_then(|fault| Reply::instead(fault, Api::Rest, allowance, service.now))
+    if let Some(fault) = &fault
+        && let Some(reply) = Reply::for_fault(fault, Api::Rest, allowance, service.now)
     {
-        Some(reply) => Err(reply),
-        None => Ok((
-            service.git.path.clone(),
-            login,
-            fault == Some(Fault::AppliesThenBadGateway),
-        )),
+        return Err(reply);
     }
+    Ok(Admitted {
+        repository: service.git.path.clone(),
+        login,
+        loses_reply: fault == Some(Fault::AppliesThenBadGateway),
+    })
 }
 
 fn backend(repository: &Path, request: &Request, path: &str, login: &str) -> io::Result<Reply> {
@@ -96,32 +100,29 @@ fn backend(repository: &Path, request: &Request, path: &str, login: &str) -> io:
         ("HTTP_CONTENT_ENCODING", "content-encoding"),
         ("GIT_PROTOCOL", "git-protocol"),
     ] {
-        command.envs(request.header(header).map(|value| (variable, value)));
-    }
-    let output = git::feed(&mut command, &request.body)?;
-    let end = output
-        .stdout
-        .windows(4)
-        .position(|window| window == b"\r\n\r\n");
-    let end = end.ok_or_else(|| io::Error::other(String::from_utf8_lossy(&output.stderr)))?;
-    let mut reply = Reply {
-        body: output.stdout[end + 4..].to_vec(),
-        ..Reply::empty(200)
-    };
-    for (name, value) in String::from_utf8_lossy(&output.stdout[..end])
-        .lines()
-        .filter_map(|line| line.split_once(": "))
-    {
-        match name {
-            "Status" => {
-                reply.status = value
-                    .split(' ')
-                    .next()
-                    .and_then(|code| code.parse().ok())
-                    .unwrap_or(500)
-            }
-            _ => reply = reply.header(name, value),
+        if let Some(value) = request.header(header) {
+            command.env(variable, value);
         }
     }
-    Ok(reply)
+    let output = git::run_with_input(&mut command, &request.body)?;
+    parse_cgi(&output.stdout)
+        .ok_or_else(|| io::Error::other(String::from_utf8_lossy(&output.stderr)))
+}
+
+/// Reads a CGI program's output: headers, an empty line, and a body.
+fn parse_cgi(output: &[u8]) -> Option<Reply> {
+    let end = output.windows(4).position(|window| window == b"\r\n\r\n")?;
+    let mut reply = Reply::empty(200);
+    reply.body = output[end + 4..].to_vec();
+    for line in String::from_utf8_lossy(&output[..end]).lines() {
+        match line.split_once(": ") {
+            Some(("Status", value)) => {
+                let code = value.split(' ').next().unwrap_or_default();
+                reply.status = code.parse().unwrap_or(500);
+            }
+            Some((name, value)) => reply = reply.header(name, value),
+            None => {}
+        }
+    }
+    Some(reply)
 }

@@ -175,7 +175,8 @@ impl Accounts {
         self.last_id
     }
 
-    /// A new installation token, longer than the 40 characters that clients once relied on, and its expiry.
+    /// A new installation token, longer than the 40 characters that clients once relied on, and its
+    /// expiry.
     pub fn issue_token(&mut self, now: i64) -> (String, i64) {
         let token = format!("ghs_simulated{:060}", self.installation_tokens.len());
         self.installation_tokens
@@ -184,9 +185,9 @@ impl Accounts {
     }
 
     pub fn expire_tokens(&mut self) {
-        self.installation_tokens
-            .values_mut()
-            .for_each(|expiry| *expiry = 0);
+        for expiry in self.installation_tokens.values_mut() {
+            *expiry = 0;
+        }
     }
 
     /// Checks a JWT's algorithm and claims. Its signature must be there, but is not verified.
@@ -197,7 +198,8 @@ impl Accounts {
         let [header, claims, signature] = jwt.split('.').collect::<Vec<_>>()[..] else {
             return Err(UNDECODABLE);
         };
-        let (header, claims) = decode(header).zip(decode(claims)).ok_or(UNDECODABLE)?;
+        let header = decode(header).ok_or(UNDECODABLE)?;
+        let claims = decode(claims).ok_or(UNDECODABLE)?;
         if header["alg"] != "RS256" || signature.is_empty() {
             return Err(UNDECODABLE);
         }
@@ -220,7 +222,8 @@ impl Accounts {
             }
             Some(expiry) if expiry > now => Ok(app),
             _ => Err(
-                "'Expiration time' claim ('exp') must be a numeric value representing a future time",
+                "'Expiration time' claim ('exp') must be a numeric value representing a \
+                 future time",
             ),
         }
     }

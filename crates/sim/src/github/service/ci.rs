@@ -106,7 +106,8 @@ impl Ci {
         }
     }
 
-    /// The checks on a commit with their indexes, oldest first. A workflow that was triggered twice shows twice.
+    /// The checks on a commit with their indexes, oldest first. A workflow that was triggered twice
+    /// shows twice.
     pub fn on(&self, commit: &str) -> impl Iterator<Item = (usize, &Check)> {
         self.shown
             .get(commit)

@@ -9,9 +9,11 @@ use crate::github::{MergeMethod, Outcome, Permission, Protection};
 impl Service {
     /// Trunk's rules govern the PRs based on it, and every PR of a native stack that is.
     pub fn is_protected(&self, pull: &Pull) -> bool {
-        self.stack_of(pull.number)
-            .map_or(&pull.base, |stack| &stack.base)
-            == &self.trunk
+        let base = match self.stack_of(pull.number) {
+            Some(stack) => &stack.base,
+            None => &pull.base,
+        };
+        *base == self.trunk
     }
 
     pub fn queue_method(&self, pull: &Pull) -> Option<MergeMethod> {
@@ -22,7 +24,8 @@ impl Service {
         self.git.merge(&pull.base_oid, &pull.head_oid).is_none()
     }
 
-    /// The writers' latest verdicts that are in `state`. A dismissed verdict hides its author's earlier ones.
+    /// The writers' latest verdicts that are in `state`. A dismissed verdict hides its author's
+    /// earlier ones.
     fn verdicts<'a>(&self, pull: &'a Pull, state: ReviewState) -> Vec<&'a Review> {
         let latest: BTreeMap<_, _> = pull
             .reviews
@@ -106,15 +109,19 @@ impl Service {
                 .threads
                 .iter()
                 .any(|thread| thread.resolved_by.is_none());
-        self.missing_review(pull)
-            .or_else(|| {
-                unresolved.then(|| "A conversation must be resolved before merging.".into())
-            })
-            .or_else(|| self.missing_check(pull))
-            .or_else(|| {
-                self.is_behind(pull)
-                    .then(|| "Head branch is not up to date with the base branch.".into())
-            })
+        if let Some(message) = self.missing_review(pull) {
+            return Some(message);
+        }
+        if unresolved {
+            return Some("A conversation must be resolved before merging.".into());
+        }
+        if let Some(message) = self.missing_check(pull) {
+            return Some(message);
+        }
+        if self.is_behind(pull) {
+            return Some("Head branch is not up to date with the base branch.".into());
+        }
+        None
     }
 
     pub(super) fn violation<T>(&self, message: &str) -> Answer<T> {
@@ -134,15 +141,13 @@ impl Service {
         if pull.draft {
             return refuse("Pull Request is still a draft");
         }
-        let hidden = || {
-            self.rules
-                .refuse
-                .clone()
-                .filter(|_| self.is_protected(pull))
-        };
-        self.broken_rule(pull)
-            .or_else(hidden)
-            .map_or(Ok(()), |message| self.violation(&message))
+        if let Some(message) = self.broken_rule(pull) {
+            return self.violation(&message);
+        }
+        match &self.rules.refuse {
+            Some(message) if self.is_protected(pull) => self.violation(message),
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn check_method(&self, pull: &Pull, method: MergeMethod) -> Answer<()> {
@@ -182,7 +187,8 @@ impl Service {
         }
     }
 
-    /// Whether mergeability has been worked out by the time of this request, which counts towards that.
+    /// Whether mergeability has been worked out by the time of this request, which counts towards
+    /// that.
     pub fn knows_mergeability(&self, pull: &Pull, request: u64) -> bool {
         let (reads, latest) = pull.mergeability_reads.get();
         let reads = reads + u32::from(latest != request);

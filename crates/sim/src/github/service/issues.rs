@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::pulls::check_text;
 use super::records::Comment;
+use super::text::check_text;
 use super::{Answer, Refusal, Service, refuse};
 use crate::github::Permission;
 
@@ -44,7 +44,8 @@ pub struct Issue {
     pub parent: Option<u64>,
     /// Its comments, oldest first.
     pub comments: Vec<Comment>,
-    /// Its blockers in other repositories: `owner/name`, number and state. One with no state may not be seen.
+    /// Its blockers in other repositories: `owner/name`, number and state. One with no state may
+    /// not be seen.
     pub(crate) foreign_blockers: Vec<(String, u64, Option<IssueState>)>,
     /// Who changed what and when, oldest first.
     pub(crate) history: Vec<(String, Change, i64)>,
@@ -63,7 +64,8 @@ pub struct Issues {
     pub all: BTreeMap<u64, Issue>,
     pub labels: Vec<String>,
     pub turned_off: bool,
-    /// Whether changes may share a second. If not, each is a second after the last, as a person's would be.
+    /// Whether changes may share a second. If not, each is a second after the last, as a person's
+    /// would be.
     pub frozen_clock: bool,
 }
 
@@ -94,7 +96,7 @@ impl Service {
         self.issue_mut(number)
     }
 
-    fn note(&mut self, login: &str, number: u64, change: Change) -> Answer<()> {
+    fn record_change(&mut self, login: &str, number: u64, change: Change) -> Answer<()> {
         let step = i64::from(!self.issues.frozen_clock);
         let issue = self.issue_mut(number)?;
         let last = issue
@@ -133,17 +135,17 @@ impl Service {
         text: &str,
     ) -> Answer<()> {
         let issue = self.own_issue(login, number, "UpdateIssue")?;
-        *(if change == Change::Title {
-            &mut issue.title
+        if change == Change::Title {
+            issue.title = text.into();
         } else {
-            &mut issue.body
-        }) = text.into();
-        self.note(login, number, change)
+            issue.body = text.into();
+        }
+        self.record_change(login, number, change)
     }
 
     pub fn set_issue_state(&mut self, login: &str, number: u64, state: IssueState) -> Answer<()> {
-        self.own_issue(login, number, "CloseIssue")
-            .map(|issue| issue.state = state)
+        self.own_issue(login, number, "CloseIssue")?.state = state;
+        Ok(())
     }
 
     pub fn create_label(&mut self, login: &str, name: &str) -> Answer<()> {
@@ -155,7 +157,8 @@ impl Service {
         Ok(())
     }
 
-    /// Anybody may, since a triager can, and so can an issue's author through a template. A new label is made.
+    /// Puts a label on or takes it off, making it if it is new. No permission is checked, since a
+    /// triager can do this, and so can an issue's author through a template.
     pub fn set_label(&mut self, login: &str, number: u64, name: &str, on: bool) -> Answer<()> {
         if self.issues.label(name).is_none() {
             self.issues.labels.push(name.into());
@@ -166,7 +169,7 @@ impl Service {
             labels.retain(|label| *label != name);
         } else if !labels.contains(&name) {
             labels.push(name.clone());
-            self.note(login, number, Change::Labelled(name))?;
+            self.record_change(login, number, Change::Labelled(name))?;
         }
         Ok(())
     }

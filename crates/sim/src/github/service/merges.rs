@@ -44,7 +44,8 @@ impl Service {
         let pull = self.pull(number);
         if self.stack_of(number).is_some() {
             return refuse(
-                "This pull request is part of a stack and must be merged using the asynchronous merge REST API.",
+                "This pull request is part of a stack and must be merged using the \
+                 asynchronous merge REST API.",
             );
         }
         if expected_head.is_some_and(|head| head != pull.head_oid) {
@@ -130,7 +131,10 @@ impl Service {
     }
 
     pub fn advance_queue(&mut self) -> Vec<u64> {
-        let (Some(&(front, _)), Some(method)) = (self.queue.first(), self.rules.merge_queue) else {
+        let Some(&(front, _)) = self.queue.first() else {
+            return Vec::new();
+        };
+        let Some(method) = self.rules.merge_queue else {
             return Vec::new();
         };
         let mut group = self.with_those_above(front);
@@ -154,7 +158,8 @@ impl Service {
         Vec::new()
     }
 
-    /// Merges a chain of PRs, bottom first, into the bottom one's base: all of them or none. Returns the new tip.
+    /// Merges a chain of PRs, bottom first, into the bottom one's base: all of them or none.
+    /// Returns the new tip.
     pub(super) fn land(
         &mut self,
         numbers: &[u64],
@@ -192,7 +197,8 @@ impl Service {
         Ok(tip)
     }
 
-    /// Writes the commits of a merge onto `tip`, and returns the one that stands for each PR; none on a conflict.
+    /// Writes the commits of a merge onto `tip`, and returns the one that stands for each PR; none
+    /// on a conflict.
     fn merge_commits(&self, numbers: &[u64], tip: &str, merge: &Merge) -> Option<Vec<Oid>> {
         let top = self.pull(*numbers.last()?);
         let message = |pull: &Pull, title: String, body: String| {
@@ -225,10 +231,10 @@ impl Service {
             tip = if merge.method == MergeMethod::Rebase {
                 self.git.rebase(upstream, head, &tip)?
             } else {
-                let tree = below.map_or_else(
-                    || self.git.merge(&tip, head),
-                    |from| self.git.apply(from, head, &tip),
-                )?;
+                let tree = match below {
+                    Some(from) => self.git.apply(from, head, &tip)?,
+                    None => self.git.merge(&tip, head)?,
+                };
                 let title = format!("{} (#{})", pull.title, pull.number);
                 self.git.commit(
                     &tree,
@@ -264,7 +270,7 @@ impl Service {
             }
             let pull = self.pull(number);
             let head = pull.head.clone();
-            let spent = self.rules.auto_delete
+            let should_delete = self.rules.auto_delete
                 && !pull.from_fork
                 && head != self.trunk
                 && self.branches.get(&head) == Some(&pull.head_oid)
@@ -272,7 +278,7 @@ impl Service {
                     .pulls
                     .iter()
                     .any(|other| other.is_open() && !other.from_fork && other.head == head);
-            if spent && self.move_branch(&head, None, actor, Cause::AutoDelete) {
+            if should_delete && self.move_branch(&head, None, actor, Cause::AutoDelete) {
                 self.record(number, actor, Event::HeadDeleted(head));
             }
         }

@@ -1,4 +1,5 @@
-//! GitHub's state and rules, whichever way they are reached: by GraphQL, REST, a push or a test's call.
+//! GitHub's state and rules, whichever way they are reached: by GraphQL, REST, a push or a test's
+//! call.
 
 pub mod accounts;
 pub mod ci;
@@ -10,6 +11,7 @@ pub mod pushes;
 pub mod records;
 pub mod reviews;
 pub mod stacks;
+mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
@@ -152,14 +154,11 @@ impl Service {
     /// Counts a request that asks for a change.
     pub fn count_write(&mut self) {
         self.counters.writes += 1;
-        let gap = self
-            .last_write
-            .replace(Instant::now())
-            .map(|last| last.elapsed());
-        self.counters.shortest_write_gap = gap
-            .into_iter()
-            .chain(self.counters.shortest_write_gap)
-            .min();
+        if let Some(last) = self.last_write.replace(Instant::now()) {
+            let gap = last.elapsed();
+            let shortest = self.counters.shortest_write_gap.unwrap_or(gap);
+            self.counters.shortest_write_gap = Some(shortest.min(gap));
+        }
     }
 
     pub fn write_pull_refs(&mut self) {

@@ -2,6 +2,8 @@
 
 use super::issues::IssueState;
 use super::records::{Event, Pull, PullState};
+use super::reviews::Dismissal;
+use super::text::check_text;
 use super::{Answer, Service, refuse};
 use crate::github::git::Oid;
 use crate::github::{OWNER, REPO};
@@ -17,19 +19,6 @@ pub struct NewPull<'a> {
     pub draft: bool,
     /// The tip of the head branch, if that is in a fork.
     pub fork_tip: Option<Oid>,
-}
-
-pub(super) fn check_text(title: Option<&str>, body: Option<&str>) -> Answer<()> {
-    match (title, body) {
-        (Some(title), _) if title.trim().is_empty() => refuse("Title can't be blank"),
-        (Some(title), _) if title.chars().count() > 256 => {
-            refuse("Title is too long (maximum is 256 characters)")
-        }
-        (_, Some(body)) if body.chars().count() > 65_536 => {
-            refuse("Body is too long (maximum is 65536 characters)")
-        }
-        _ => Ok(()),
-    }
 }
 
 /// The refusal of a PR whose `side`, `Head` or `Base`, is not a branch.
@@ -178,9 +167,7 @@ impl Service {
             || self.rules.last_push_approval
             || (self.rules.need_review() && self.switches.retarget_always_dismisses);
         if dismisses && self.is_protected(self.pull(number)) {
-            self.dismiss_approvals(number, actor, |_| {
-                Some(Some("The base branch was changed."))
-            });
+            self.dismiss_approvals(number, actor, |_| Some(Dismissal::BaseChanged));
         }
         self.request_code_owners(number);
     }
@@ -240,12 +227,12 @@ impl Service {
         let Some(base) = self.branches.get(&pull.base).cloned() else {
             return cannot(format!("The {} branch has been deleted.", pull.base));
         };
-        let Some(head) = if pull.from_fork {
+        let head = if pull.from_fork {
             Some(&pull.head_oid)
         } else {
             self.branches.get(&pull.head)
-        }
-        .cloned() else {
+        };
+        let Some(head) = head.cloned() else {
             return cannot(format!("The {} branch has been deleted.", pull.head));
         };
         if pull.rewritten_while_closed
@@ -282,7 +269,8 @@ impl Service {
         Ok(())
     }
 
-    /// Closes the PRs and issues that text which has reached trunk names after a word such as `fixes`.
+    /// Closes the PRs and issues that text which has reached trunk names after a word such as
+    /// `fixes`.
     pub(super) fn close_by_keywords(&mut self, text: &str, actor: Option<&str>) {
         const KEYWORDS: [&str; 9] = [
             "close", "closes", "closed", "fix", "fixes", "fixed", "resolve", "resolves", "resolved",

@@ -23,8 +23,9 @@ impl Service {
     /// Reacts to everything that happened since the last request or call.
     pub fn catch_up(&mut self) {
         self.replay_pushes();
-        // A difference that the journal doesn't explain may be a push in flight, with only some of its refs written.
-        // It gets a moment to finish before it is taken for a change that ran no hook.
+        // A difference that the journal doesn't explain may be a push in flight, with only some of
+        // its refs written. It gets a moment to finish before it is taken for a change that ran no
+        // hook.
         let deadline = Instant::now() + Duration::from_millis(100);
         while !self.seeding && self.git.branches() != self.branches {
             thread::sleep(Duration::from_millis(10));
@@ -38,13 +39,14 @@ impl Service {
     }
 
     fn replay_pushes(&mut self) {
-        for Push {
-            at,
-            pusher,
-            updates,
-        } in self.git.new_pushes()
-        {
-            // An update that doesn't start from the known tip was already seen by a scan, before its hook had run.
+        for push in self.git.new_pushes() {
+            let Push {
+                at,
+                pusher,
+                updates,
+            } = push;
+            // An update that doesn't start from the known tip was already seen by a scan, before
+            // its hook had run.
             let fresh = updates
                 .into_iter()
                 .filter(|(name, old, _)| self.branches.get(name) == old.as_ref());
@@ -138,8 +140,10 @@ impl Service {
             let pull = self.pull(number);
             let head = updates.get(&pull.head).filter(|_| !pull.from_fork);
             if pull.is_open() && (head.is_some() || updates.contains_key(&pull.base)) {
-                self.react(number, head, actor, cause);
-                merged.extend(self.pull(number).merged_at().map(|_| number));
+                self.update_pull(number, head, actor, cause);
+                if self.pull(number).state == PullState::Merged {
+                    merged.push(number);
+                }
             }
         }
         self.after_merging(&merged, actor);
@@ -148,8 +152,9 @@ impl Service {
         }
     }
 
-    /// Updates an open PR whose base changed, or whose head did, to `head`.
-    fn react(
+    /// Updates an open PR after its base or its head moved. `head` is the update to its head
+    /// branch, if there was one.
+    fn update_pull(
         &mut self,
         number: u64,
         head: Option<&Option<Oid>>,
@@ -220,11 +225,13 @@ impl Service {
             .pulls
             .iter()
             .rfind(|pull| pull.head == base && !pull.from_fork);
-        let heir = parent
+        let new_base = parent
             .filter(|parent| parent.state == PullState::Merged)
             .map(|parent| parent.base.clone());
-        match heir.filter(|heir| !closes && self.branches.contains_key(heir)) {
-            Some(heir) => self.change_base(number, &heir, actor, Event::BaseChangedAutomatically),
+        match new_base.filter(|new_base| !closes && self.branches.contains_key(new_base)) {
+            Some(new_base) => {
+                self.change_base(number, &new_base, actor, Event::BaseChangedAutomatically)
+            }
             None => {
                 self.record(number, actor, Event::BaseDeleted(base));
                 self.mark_closed(number, actor);
@@ -235,9 +242,10 @@ impl Service {
     /// After a rebase or a merge from the base, GitHub may show approvals as given on the new head.
     fn carry_approvals(&mut self, number: u64, old_base: &str) {
         let pull = self.pull(number);
-        let (Some(old), new) = (pull.previous_head.clone(), pull.head_oid.clone()) else {
+        let Some(old) = pull.previous_head.clone() else {
             return;
         };
+        let new = pull.head_oid.clone();
         let rewritten = !self.git.is_ancestor(&old, &new) || self.git.parents(&new).len() > 1;
         if !rewritten
             || !pull
@@ -247,17 +255,19 @@ impl Service {
         {
             return;
         }
-        // The parent may have been rewritten or squashed first, so the old diff is also sought in the last commits.
+        // The parent may have been rewritten or squashed first, so the old diff is also sought in
+        // the last commits.
         let patch = self.git.patch_id(&pull.base_oid, &new);
         let commits = self.git.range(&pull.base_oid, &new).len();
-        let same = [old_base, &format!("{old}~{commits}")]
+        let is_same_patch = [old_base, &format!("{old}~{commits}")]
             .iter()
             .any(|base| self.git.patch_id(base, &old) == patch);
-        if if same {
+        let follows = if is_same_patch {
             self.switches.approval_follows_rebase
         } else {
             self.switches.approval_follows_edit
-        } {
+        };
+        if follows {
             for review in &mut self.pull_mut(number).reviews {
                 if review.state == ReviewState::Approved && review.commit.as_ref() == Some(&old) {
                     review.commit = Some(new.clone());

@@ -1,4 +1,5 @@
-//! What GitHub keeps about a pull request. Times are seconds since the epoch, and a bot's login ends in `[bot]`.
+//! What GitHub keeps about a pull request. Times are seconds since the epoch, and a bot's login
+//! ends in `[bot]`.
 
 use std::cell::Cell;
 
@@ -180,7 +181,8 @@ pub struct Pull {
     pub comments: Vec<Comment>,
     pub requested: Vec<Reviewer>,
     pub timeline: Vec<TimelineItem>,
-    /// How many requests have asked for mergeability since it was last in doubt, and the id of the latest.
+    /// How many requests have asked for mergeability since it was last in doubt, and the id of the
+    /// latest.
     pub mergeability_reads: Cell<(u32, u64)>,
 }
 

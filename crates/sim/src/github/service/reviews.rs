@@ -1,6 +1,7 @@
 //! Reviews, threads, comments and review requests.
 
 use super::records::{Comment, Event, Pull, Review, ReviewState, Reviewer, Thread};
+use super::text::{check_comment, check_length};
 use super::{Answer, Refusal, Service, refuse};
 use crate::github::git::Oid;
 use crate::github::{OWNER, Permission, REPO};
@@ -19,20 +20,21 @@ pub struct NewReview<'a> {
     pub threads: Vec<NewThread>,
 }
 
-/// Comments are limited in bytes, though the message speaks of characters.
-fn check_length(body: &str) -> Answer<()> {
-    if body.len() > 262_144 {
-        refuse("Body is too long (maximum is 65536 characters)")
-    } else {
-        Ok(())
-    }
+/// Why a branch's rules dismiss an approval.
+#[derive(Clone, Copy)]
+pub(super) enum Dismissal {
+    BaseChanged,
+    MergeBaseChanged,
+    Pushed,
 }
 
-fn check_comment(body: &str) -> Answer<()> {
-    if body.trim().is_empty() {
-        refuse("Body can't be blank")
-    } else {
-        check_length(body)
+impl Dismissal {
+    fn message(self) -> Option<&'static str> {
+        match self {
+            Self::BaseChanged => Some("The base branch was changed."),
+            Self::MergeBaseChanged => Some("The merge-base changed after approval."),
+            Self::Pushed => None,
+        }
     }
 }
 
@@ -104,9 +106,9 @@ impl Service {
         let pull = self.pull(number);
         check_not_own(pull, login, state)?;
         check_length(body)?;
-        threads
-            .iter()
-            .try_for_each(|thread| check_comment(&thread.body))?;
+        for thread in &threads {
+            check_comment(&thread.body)?;
+        }
         if pending_review(pull, login).is_some() {
             return refuse("User can only have one pending review per pull request");
         }
@@ -220,7 +222,8 @@ impl Service {
             .ok_or_else(|| not_found("thread", id))
     }
 
-    /// A reply joins its author's pending review if there is one, and otherwise makes a review of its own.
+    /// A reply joins its author's pending review if there is one, and otherwise makes a review of
+    /// its own.
     pub fn reply(&mut self, login: &str, thread: u64, body: &str) -> Answer<u64> {
         check_comment(body)?;
         let (number, index) = self.find_thread(thread)?;
@@ -321,23 +324,25 @@ impl Service {
         self.record(number, actor, event);
     }
 
-    /// Dismisses each approval for which `reason` gives one, with or without a message.
+    /// Dismisses each approval for which `reason` gives one.
     pub(super) fn dismiss_approvals(
         &mut self,
         number: u64,
         actor: Option<&str>,
-        reason: impl Fn(&Review) -> Option<Option<&'static str>>,
+        reason: impl Fn(&Review) -> Option<Dismissal>,
     ) {
         for index in 0..self.pull(number).reviews.len() {
             let review = &self.pull(number).reviews[index];
-            if let Some(message) = reason(review).filter(|_| review.state == ReviewState::Approved)
+            if review.state == ReviewState::Approved
+                && let Some(dismissal) = reason(review)
             {
-                self.mark_dismissed(number, index, actor, message);
+                self.mark_dismissed(number, index, actor, dismissal.message());
             }
         }
     }
 
-    /// A merge base with new content is enough to make an approval stale, even if the patch is the same.
+    /// A merge base with new content is enough to make an approval stale, even if the patch is the
+    /// same.
     pub(super) fn dismiss_stale(&mut self, number: u64, actor: Option<&str>) {
         let pull = self.pull(number);
         let on_push = self.rules.dismiss_stale;
@@ -345,9 +350,15 @@ impl Service {
             return;
         }
         let (base, head) = self.diff(pull, &pull.head_oid);
-        self.dismiss_approvals(number, actor, |review| match &review.diff {
-            (old, _) if *old != base => Some(Some("The merge-base changed after approval.")),
-            (_, old) => (on_push && *old != head).then_some(None),
+        self.dismiss_approvals(number, actor, |review| {
+            let (reviewed_base, reviewed_head) = &review.diff;
+            if *reviewed_base != base {
+                Some(Dismissal::MergeBaseChanged)
+            } else if on_push && *reviewed_head != head {
+                Some(Dismissal::Pushed)
+            } else {
+                None
+            }
         });
     }
 
@@ -401,8 +412,8 @@ impl Service {
                     refuse("Review cannot be requested from pull request author.")
                 }
                 Some(account) if account.granted == Permission::None => refuse(format!(
-                    "Reviews may only be requested from collaborators. One or more of the users or teams you \
-                     specified is not a collaborator of the {OWNER}/{REPO} repository."
+                    "Reviews may only be requested from collaborators. One or more of the users or \
+                     teams you specified is not a collaborator of the {OWNER}/{REPO} repository."
                 )),
                 Some(account) => Ok(Reviewer::User(account.login.clone())),
             },
@@ -414,12 +425,11 @@ impl Service {
             return;
         }
         for owner in self.rules.code_owners.clone() {
-            let kind = if self.accounts.teams.contains_key(&owner) {
-                Reviewer::Team
+            let reviewer = if self.accounts.teams.contains_key(&owner) {
+                Reviewer::Team(owner)
             } else {
-                Reviewer::User
+                Reviewer::User(owner)
             };
-            let reviewer = kind(owner);
             let pull = self.pull_mut(number);
             if reviewer.name() != pull.author && !pull.requested.contains(&reviewer) {
                 pull.requested.push(reviewer);

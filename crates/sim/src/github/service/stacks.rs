@@ -182,14 +182,14 @@ impl Service {
             self.async_merges[index].progress = match progress {
                 Progress::Pending(0) => {
                     let order = order.clone();
-                    if self.switches.stack_merge_pins_lower_heads
-                        && *heads != self.heads_up_to(order.number)
-                    {
+                    let is_outdated = self.switches.stack_merge_pins_lower_heads
+                        && *heads != self.heads_up_to(order.number);
+                    let result = if is_outdated {
                         self.race("Head")
                     } else {
                         self.merge_stack(&order)
-                    }
-                    .unwrap_or_else(|refusal| Progress::Failed(refusal.message))
+                    };
+                    result.unwrap_or_else(|refusal| Progress::Failed(refusal.message))
                 }
                 Progress::Pending(wait) => Progress::Pending(wait - 1),
                 _ => continue,
@@ -205,9 +205,9 @@ impl Service {
         if top.head_oid != order.expected_head {
             return self.race("Head");
         }
-        numbers
-            .iter()
-            .try_for_each(|&number| self.check_mergeable(self.pull(number)))?;
+        for &number in &numbers {
+            self.check_mergeable(self.pull(number))?;
+        }
         if self
             .heads_up_to(order.number)
             .windows(2)
@@ -219,9 +219,9 @@ impl Service {
             (Some(_), "direct_merge") => self.violation(QUEUE_ONLY),
             (None, "merge_queue") => refuse("The base branch has no merge queue."),
             (Some(_), _) => {
-                numbers
-                    .iter()
-                    .for_each(|&number| self.join_queue(&order.login, number));
+                for &number in &numbers {
+                    self.join_queue(&order.login, number);
+                }
                 Ok(Progress::Enqueued)
             }
             (None, _) => {
@@ -238,7 +238,8 @@ impl Service {
         }
     }
 
-    /// After part of a stack is merged, GitHub retargets the rest and rebases it, as far as that goes without conflict.
+    /// After part of a stack is merged, GitHub retargets the rest and rebases it, as far as that
+    /// goes without conflict.
     pub(super) fn rebase_rest_of_stack(&mut self, merged: u64, base: &str, actor: Option<&str>) {
         let stack = self.stack_of(merged).map_or(&[][..], |stack| &stack.pulls);
         let above = stack
@@ -255,13 +256,15 @@ impl Service {
         let mut onto = self.branches[base].clone();
         let mut updates = Updates::new();
         for pull in rest.into_iter().map(|number| self.pull(number)) {
-            let rebased = self.git.rebase(&upstream, &pull.head_oid, &onto);
-            let Some(new) = rebased.filter(|new| {
-                self.git
-                    .move_branch(&pull.head, Some(&pull.head_oid), Some(new))
-            }) else {
+            let Some(new) = self.git.rebase(&upstream, &pull.head_oid, &onto) else {
                 break;
             };
+            if !self
+                .git
+                .move_branch(&pull.head, Some(&pull.head_oid), Some(&new))
+            {
+                break;
+            }
             updates.insert(pull.head.clone(), Some(new.clone()));
             upstream = pull.head_oid.clone();
             onto = new;

@@ -33,20 +33,18 @@ impl Reply {
         }
     }
 
+    fn with_body(status: u16, content_type: &str, body: &str) -> Self {
+        let mut reply = Self::empty(status).header("content-type", content_type);
+        reply.body = body.into();
+        reply
+    }
+
     pub fn text(status: u16, text: &str) -> Self {
-        Self {
-            body: text.into(),
-            ..Self::empty(status)
-        }
-        .header("content-type", "text/plain")
+        Self::with_body(status, "text/plain", text)
     }
 
     pub fn json(status: u16, body: &Value) -> Self {
-        Self {
-            body: body.to_string().into(),
-            ..Self::empty(status)
-        }
-        .header("content-type", "application/json; charset=utf-8")
+        Self::with_body(status, "application/json; charset=utf-8", &body.to_string())
     }
 
     /// An error of the REST API, or of the HTTP layer under GraphQL.
@@ -54,17 +52,18 @@ impl Reply {
         let documentation = "https://docs.github.com/rest";
         Self::json(
             status,
-            &json!({"message": message, "documentation_url": documentation, "status": status.to_string()}),
+            &json!({
+                "message": message,
+                "documentation_url": documentation,
+                "status": status.to_string(),
+            }),
         )
     }
 
     pub fn bad_gateway() -> Self {
-        let page = "<html><head><title>502 Bad Gateway</title></head><body><h1>502 Bad Gateway</h1></body></html>";
-        Self {
-            body: page.into(),
-            ..Self::empty(502)
-        }
-        .header("content-type", "text/html")
+        let page = "<html><head><title>502 Bad Gateway</title></head>\
+                    <body><h1>502 Bad Gateway</h1></body></html>";
+        Self::with_body(502, "text/html", page)
     }
 
     /// The reply to an account that has spent its hourly allowance.
@@ -85,7 +84,7 @@ impl Reply {
     }
 
     /// The reply of a fault that keeps the request from being handled at all.
-    pub fn instead(fault: &Fault, api: Api, allowance: Allowance, now: i64) -> Option<Self> {
+    pub fn for_fault(fault: &Fault, api: Api, allowance: Allowance, now: i64) -> Option<Self> {
         Some(match (fault, api) {
             (Fault::AppliesThenBadGateway, _) => return None,
             (Fault::BadGateway | Fault::TimeoutAbove(_), _) => Self::bad_gateway(),
@@ -127,9 +126,10 @@ impl Reply {
                     200 => Self::refusal(api, 403, json!({"message": SECONDARY})),
                     _ => Self::error(status, SECONDARY),
                 };
-                retry_after
-                    .into_iter()
-                    .fold(reply, |reply, seconds| reply.header("retry-after", seconds))
+                match retry_after {
+                    Some(seconds) => reply.header("retry-after", seconds),
+                    None => reply,
+                }
             }
             Limit::SecondaryUntilReset { reset_in } => {
                 Self::error(403, SECONDARY).with_allowance(spent(reset_in))
@@ -158,16 +158,16 @@ impl Reply {
             .header("x-ratelimit-resource", allowance.resource)
     }
 
-    pub(super) fn into_response(self) -> tiny_http::Response<Cursor<Vec<u8>>> {
-        let headers = self
-            .headers
-            .into_iter()
-            .filter_map(|(name, value)| tiny_http::Header::from_bytes(name, value).ok());
-        let response = tiny_http::Response::from_data(self.body).with_status_code(self.status);
-        headers.fold(
-            response.with_chunked_threshold(usize::MAX),
-            tiny_http::Response::with_header,
-        )
+    pub fn into_response(self) -> tiny_http::Response<Cursor<Vec<u8>>> {
+        let mut response = tiny_http::Response::from_data(self.body)
+            .with_status_code(self.status)
+            .with_chunked_threshold(usize::MAX);
+        for (name, value) in self.headers {
+            if let Ok(header) = tiny_http::Header::from_bytes(name, value) {
+                response.add_header(header);
+            }
+        }
+        response
     }
 }
 
