@@ -9,26 +9,28 @@ use qrspi_model::{Context, Result};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
-/// A temporary folder that only its owner can enter. Dropping it deletes it, even if a build has made it read-only.
+/// Deleting is mostly waiting for the disk, so more threads than cores still help.
+const MAX_DELETING_THREADS: usize = 8;
+
+/// A temporary folder that only its owner can enter. Dropping it deletes it, even if a build has
+/// made it read-only.
 pub struct Scratch(PathBuf);
 
 impl Scratch {
-    /// Makes one in `parent`.
+    /// Makes a new folder in `parent`.
     pub fn new_in(parent: &Path) -> Result<Self> {
-        let mut builder = tempfile::Builder::new();
-        builder
+        let cant_make = format!("can't make a folder in {}", parent.display());
+        let folder = tempfile::Builder::new()
             .prefix("qrspi-")
-            .permissions(Permissions::from_mode(0o700));
-        // Permissions are matched against real paths.
-        let folder = builder
+            .permissions(Permissions::from_mode(0o700))
             .tempdir_in(parent)
-            .and_then(|folder| folder.keep().canonicalize());
-        folder
-            .map(Self)
-            .context(format_args!("can't make a folder in {}", parent.display()))
+            .context(&cant_make)?;
+        // A sandbox matches its rules against real paths.
+        let path = folder.keep().canonicalize().context(&cant_make)?;
+        Ok(Self(path))
     }
 
-    /// Where it is.
+    /// The folder's real path.
     pub fn path(&self) -> &Path {
         &self.0
     }
@@ -40,11 +42,12 @@ impl Drop for Scratch {
     }
 }
 
-/// Deletes a file, a link or a whole folder, if it exists. Read-only folders, such as those of Go's cache, go too.
+/// Deletes a file, a link or a whole folder, if it exists. Read-only folders, such as those of Go's
+/// cache, go too.
 pub fn remove(path: &Path) -> io::Result<()> {
     match path.symlink_metadata() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        Ok(found) if !found.is_dir() => fs::remove_file(path),
+        Ok(metadata) if !metadata.is_dir() => fs::remove_file(path),
         _ => fs::remove_dir_all(path).or_else(|_| {
             make_writable(path);
             fs::remove_dir_all(path)
@@ -52,57 +55,55 @@ pub fn remove(path: &Path) -> io::Result<()> {
     }
 }
 
-/// [`remove`] for a checkout. Deleting one is mostly waiting for the disk, so its subfolders go side by side.
+/// Like [`remove`], but faster for a checkout, since it deletes subfolders in parallel.
 pub fn remove_large(top: &Path) -> io::Result<()> {
-    let entries = WalkDir::new(top)
+    let second_level = WalkDir::new(top)
         .follow_root_links(false)
         .min_depth(2)
-        .max_depth(2)
+        .max_depth(2);
+    let folders: Vec<_> = second_level
         .into_iter()
-        .flatten();
-    let folders: Vec<_> = entries.filter(|entry| entry.file_type().is_dir()).collect();
-    if let Ok(pool) = rayon::ThreadPoolBuilder::new()
-        .num_threads(folders.len().clamp(1, 8))
-        .build()
-    {
-        // Whatever fails here fails again below.
+        .filter_map(Result::ok)
+        .filter(|entry| entry.file_type().is_dir())
+        .collect();
+    let threads = folders.len().clamp(1, MAX_DELETING_THREADS);
+    if let Ok(pool) = rayon::ThreadPoolBuilder::new().num_threads(threads).build() {
         pool.install(|| {
-            folders
-                .par_iter()
-                .for_each(|folder| _ = fs::remove_dir_all(folder.path()))
+            folders.par_iter().for_each(|folder| {
+                // What is left is tried again below, where a failure is reported.
+                let _ = fs::remove_dir_all(folder.path());
+            });
         });
     }
     remove(top)
 }
 
-/// Gives the owner full access to `top` and to each folder in it, as far as that is allowed. It follows no link.
+/// Gives the owner full access to `top` and to each folder in it, as far as that is allowed. It
+/// follows no link.
 pub fn make_writable(top: &Path) {
     let mut pending = vec![top.to_owned()];
     while let Some(path) = pending.pop() {
-        let Ok(found) = path.symlink_metadata() else {
+        let Ok(metadata) = path.symlink_metadata() else {
             continue;
         };
-        if found.is_dir() {
-            let _ = fs::set_permissions(
-                &path,
-                Permissions::from_mode(found.permissions().mode() | 0o700),
-            );
-            pending.extend(
-                fs::read_dir(&path)
-                    .into_iter()
-                    .flatten()
-                    .flatten()
-                    .map(|entry| entry.path()),
-            );
+        if !metadata.is_dir() {
+            continue;
+        }
+        let mode = metadata.permissions().mode() | 0o700;
+        let _ = fs::set_permissions(&path, Permissions::from_mode(mode));
+        if let Ok(entries) = fs::read_dir(&path) {
+            pending.extend(entries.flatten().map(|entry| entry.path()));
         }
     }
 }
 
 /// The real path of `path`, whose last parts need not exist yet.
 pub fn real_path(path: &Path) -> PathBuf {
-    match (path.canonicalize(), path.parent().zip(path.file_name())) {
-        (Ok(real), _) => real,
-        (Err(_), Some((parent, name))) => real_path(parent).join(name),
-        (Err(_), None) => path.to_owned(),
+    if let Ok(real) = path.canonicalize() {
+        return real;
+    }
+    match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => real_path(parent).join(name),
+        _ => path.to_owned(),
     }
 }

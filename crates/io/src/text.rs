@@ -24,49 +24,50 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-/// Reads up to just past the limit of a file, so that a huge one is refused quickly. `None` if there is none.
+/// Reads a file up to just past the limit, so that a huge one is refused quickly. `None` if there
+/// is no such file.
 pub fn read_bytes(path: &Path) -> Result<Option<Vec<u8>>> {
+    let cant_read = format!("can't read {}", path.display());
+    let file = match File::open(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+        opened => opened.context(&cant_read)?,
+    };
     let mut bytes = Vec::new();
-    match File::open(path)
-        .and_then(|file| file.take(MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes))
-    {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
-        other => other
-            .map(|_| Some(bytes))
-            .context(format_args!("can't read {}", path.display())),
-    }
+    file.take(MAX_TEXT_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)
+        .context(&cant_read)?;
+    Ok(Some(bytes))
 }
 
-/// Reads a file that a person wrote. `None` if there is none.
+/// Reads a file that a person wrote. `None` if there is no such file.
 pub fn read(path: &Path) -> Result<Option<String>> {
-    let unreadable = |why| {
+    let Some(bytes) = read_bytes(path)? else {
+        return Ok(None);
+    };
+    let text = decode(&bytes).map_err(|why| {
         Error::usage(format!("can't read {}", path.display()))
             .because(why)
             .hint("save it as UTF-8 text of under 1 MiB")
-    };
-    read_bytes(path)?
-        .map(|bytes| decode(&bytes).map_err(unreadable))
-        .transpose()
+    })?;
+    Ok(Some(text))
 }
 
 /// The start of `text`, at most about `limit` bytes of it, saying so if any is left out.
 pub fn head(text: &str, limit: usize) -> String {
-    match text.floor_char_boundary(limit) {
-        end if end == text.len() => text.to_owned(),
-        end => format!(
-            "{}\n[{} more bytes left out]",
-            &text[..end],
-            text.len() - end
-        ),
+    let (kept, left_out) = text.split_at(text.floor_char_boundary(limit));
+    if left_out.is_empty() {
+        return text.to_owned();
     }
+    format!("{kept}\n[{} more bytes left out]", left_out.len())
 }
 
 /// The end of `text`, at most about `limit` bytes of it, saying so if any is left out.
 pub fn tail(text: &str, limit: usize) -> String {
-    match text.ceil_char_boundary(text.len().saturating_sub(limit)) {
-        0 => text.to_owned(),
-        start => format!("[earlier output left out]\n{}", &text[start..]),
+    let start = text.ceil_char_boundary(text.len().saturating_sub(limit));
+    if start == 0 {
+        return text.to_owned();
     }
+    format!("[earlier output left out]\n{}", &text[start..])
 }
 
 /// `text` on one line, cut to `limit` characters.
@@ -80,8 +81,9 @@ pub fn one_line(text: &str, limit: usize) -> String {
 
 /// `text` as a Markdown code block that nothing in it can end.
 pub fn fenced(text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
+    let backtick_runs = text.split(|c| c != '`');
+    let longest_run = backtick_runs.map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
     format!("{fence}text\n{}\n{fence}", text.trim_end())
 }
 

@@ -1,174 +1,189 @@
-//! A program and all that it starts, wherever those processes hide.
+//! A program and all the processes that it starts, also those that leave its process group.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
-use std::io::{self, Write};
-use std::os::unix::process::CommandExt;
+use std::io;
 use std::path::Path;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, Signal, System, UpdateKind};
 
-use super::Spawn;
+use super::group::Group;
 
-/// Tells an agent's processes, and theirs, which checkout they work for.
+/// Tells an agent's processes, and their descendants, which checkout they work for.
 pub const CHECKOUT_VARIABLE: &str = "QRSPI_CHECKOUT";
 
-/// How often the descendants of a running program are noted.
-const CENSUS_INTERVAL: Duration = Duration::from_secs(1);
+/// Holds a random id for each run of a program.
+const RUN_VARIABLE: &str = "QRSPI_RUN";
 
-/// Leads the program's process group, and kills it when told to, or when its input ends because qrspi itself has been
-/// killed. In that case it also kills the strays, as well as a shell can. macOS has no `/proc`, so there it starts
-/// from the members of the group.
-const WATCHDOG: &str = r#"trap '' TERM INT
-children() {
-    if [ -d /proc/self ]; then cat /proc/"$1"/task/*/children; else pgrep -P "$1"; fi
-}
-end() {
-    kill -STOP "$1"
-    for child in $(children "$1"); do end "$child"; done
-    kill -KILL "$1"
-}
-read -r _ || {
-    for file in $(grep -lsz "^$1\$" /proc/[0-9]*/environ); do pid=${file#/proc/}; end "${pid%/*}"; done
-    [ -d /proc/self ] || for pid in $(pgrep -g $$); do [ "$pid" = $$ ] || end "$pid"; done
-    kill -TERM 0; sleep 1
-}
-kill -KILL 0"#;
+/// How often the descendants of a running program are recorded.
+const SCAN_INTERVAL: Duration = Duration::from_secs(1);
 
-/// A running program and its descendants. Dropping this kills them.
+/// Bounds a walk from child to parent, which could loop if an id is reused while it is read.
+const MAX_ANCESTORS: usize = 1000;
+
+/// Starts a command. A sandbox has its own way to do so.
+pub type Spawn<'a> = &'a dyn Fn(&mut Command) -> io::Result<Child>;
+
+/// A process's id and its start time. The id alone is not enough, since ids are reused.
+type ProcessKey = (Pid, u64);
+
+/// A program and its descendants. Dropping this kills them, unless it was released.
 pub(super) struct ProcessTree {
-    watchdog: Child,
+    group: Group,
+    /// `None` until the program has started.
     program: Option<Child>,
-    /// A variable that its processes inherit, by which those that left its process group are found.
-    tag: String,
-    /// The descendants seen so far, each with its start time, since ids are reused. This finds the ones that have lost
-    /// both their parent and the tag, or whose environment the system does not show.
-    seen: HashSet<(Pid, u64)>,
-    last_census: Instant,
+    run_id: String,
+    /// The descendants seen so far. This finds the ones that have lost both their parent and the
+    /// run's id, or whose environment the system does not show.
+    seen: HashSet<ProcessKey>,
+    last_scan: Instant,
+    is_released: bool,
 }
 
 impl ProcessTree {
-    pub fn start(mut command: Command, spawn: Spawn<'_>) -> io::Result<Self> {
+    /// A tree that has no program yet.
+    pub fn new() -> io::Result<Self> {
         let run_id = format!("{:016x}", fastrand::u64(..));
-        let tag = format!("QRSPI_RUN={run_id}");
-        let mut watchdog = Command::new("/bin/sh");
-        watchdog
-            .args(["-c", WATCHDOG, "qrspi-watchdog", &tag])
-            .env_clear()
-            .process_group(0);
-        let watchdog = watchdog
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()?;
-        command
-            .env("QRSPI_RUN", &run_id)
-            .process_group(watchdog.id().cast_signed());
-
-        let mut tree = Self {
-            watchdog,
+        Ok(Self {
+            group: Group::start(&run_tag(&run_id))?,
             program: None,
-            tag,
+            run_id,
             seen: HashSet::new(),
-            last_census: Instant::now(),
-        };
-        tree.program = Some(spawn(&mut command)?);
-        Ok(tree)
+            last_scan: Instant::now(),
+            is_released: false,
+        })
     }
 
+    /// Starts the program.
+    pub fn start(&mut self, mut command: Command, spawn: Spawn<'_>) -> io::Result<()> {
+        command.env(RUN_VARIABLE, &self.run_id);
+        self.group.add(&mut command);
+        self.program = Some(spawn(&mut command)?);
+        Ok(())
+    }
+
+    /// The program's exit status, once it has ended.
     pub fn try_wait(&mut self) -> io::Result<Option<ExitStatus>> {
-        self.program.as_mut().map_or(Ok(None), Child::try_wait)
+        match &mut self.program {
+            Some(program) => program.try_wait(),
+            None => Ok(None),
+        }
     }
 
-    /// Notes the program's descendants, unless that was done a moment ago.
-    pub fn note_descendants(&mut self) {
-        if self.last_census.elapsed() < CENSUS_INTERVAL {
+    /// Records the program's descendants, unless that was done a moment ago.
+    pub fn record_descendants(&mut self) {
+        if self.last_scan.elapsed() < SCAN_INTERVAL {
             return;
         }
         let system = list_processes(ProcessRefreshKind::nothing().without_tasks());
-        self.seen = self.members(&system).into_iter().map(identity).collect();
-        self.last_census = Instant::now();
+        self.seen = self.members(&system).into_iter().map(key_of).collect();
+        self.last_scan = Instant::now();
     }
 
-    /// Sends the signal of Ctrl-C.
+    /// Sends the signal of Ctrl-C to the program and its descendants.
     pub fn interrupt(&mut self) {
         let system = list_processes(with_environment());
-        // Bubblewrap would die of it, and take the program along before that could answer.
-        for process in self
-            .members(&system)
-            .into_iter()
-            .filter(|process| process.name() != "bwrap")
-        {
-            process.kill_with(Signal::Interrupt);
+        for process in self.members(&system) {
+            // Bubblewrap would die of it, and take the program along before that could answer.
+            if process.name() != "bwrap" {
+                process.kill_with(Signal::Interrupt);
+            }
         }
     }
 
-    /// The processes that come from the program.
+    /// Lets whatever the program has left running live on. The program must have ended.
+    pub fn release(mut self) {
+        self.is_released = true;
+    }
+
+    /// The program and its descendants, among the processes of `system`.
     fn members<'s>(&mut self, system: &'s System) -> Vec<&'s Process> {
-        let is_running = matches!(self.try_wait(), Ok(None));
-        let root = self.program.as_ref().filter(|_| is_running).map(Child::id);
-        let is_known = |process: &Process| {
-            Some(process.pid().as_u32()) == root
-                || self.seen.contains(&identity(process))
-                || process
-                    .environ()
-                    .iter()
-                    .any(|variable| *variable == *self.tag)
+        let program_id = self.running_program_id();
+        let tag = run_tag(&self.run_id);
+        let is_known_member = |process: &Process| {
+            Some(process.pid().as_u32()) == program_id
+                || self.seen.contains(&key_of(process))
+                || has_variable(process, OsStr::new(&tag))
         };
-        let is_member = |process: &&Process| {
-            let ancestors =
-                std::iter::successors(Some(*process), |process| system.process(process.parent()?));
-            ancestors.take(1000).any(is_known)
-        };
-        system.processes().values().filter(is_member).collect()
+        system
+            .processes()
+            .values()
+            .filter(|process| with_ancestors(system, process).any(is_known_member))
+            .collect()
+    }
+
+    /// `None` once the program has ended, since another process may then take its id.
+    fn running_program_id(&mut self) -> Option<u32> {
+        let program = self.program.as_mut()?;
+        let is_running = matches!(program.try_wait(), Ok(None));
+        is_running.then(|| program.id())
     }
 }
 
 impl Drop for ProcessTree {
     fn drop(&mut self) {
+        if self.is_released {
+            self.group.release();
+            return;
+        }
         let system = list_processes(with_environment());
         for process in self.members(&system) {
             process.kill();
         }
-        // These fail only when the process is gone already.
-        let _ = self
-            .watchdog
-            .stdin
-            .take()
-            .map(|mut orders| orders.write_all(b"\n"));
-        let _ = self.watchdog.wait();
-        let _ = self
-            .program
-            .as_mut()
-            .map(|program| program.kill().and_then(|()| program.wait()));
+        self.group.kill();
+        if let Some(program) = &mut self.program
+            && program.kill().is_ok()
+        {
+            let _ = program.wait();
+        }
     }
 }
 
-/// Whether this process comes from an agent of `checkout`, or from a command that runs its code, even if its own
-/// variables have been cleared.
+/// Whether this process comes from an agent of `checkout`, or from a command that runs its code,
+/// even if its own variables have been cleared.
 pub fn is_run_for(checkout: &Path) -> bool {
     let tag = [OsStr::new(CHECKOUT_VARIABLE), checkout.as_os_str()].join(OsStr::new("="));
     let mut system = System::new();
-    let mut next = Some(Pid::from_u32(std::process::id()));
-    for _ in 0..1000 {
-        let Some(pid) = next else { break };
-        system.refresh_processes_specifics(
-            ProcessesToUpdate::Some(&[pid]),
-            true,
-            with_environment(),
-        );
-        let process = system.process(pid);
-        if process.is_some_and(|process| process.environ().contains(&tag)) {
+    let mut pid = Pid::from_u32(std::process::id());
+    for _ in 0..MAX_ANCESTORS {
+        let only_this = ProcessesToUpdate::Some(&[pid]);
+        system.refresh_processes_specifics(only_this, true, with_environment());
+        let Some(process) = system.process(pid) else {
+            return false;
+        };
+        if has_variable(process, &tag) {
             return true;
         }
-        next = process.and_then(Process::parent);
+        let Some(parent) = process.parent() else {
+            return false;
+        };
+        pid = parent;
     }
     false
 }
 
-fn identity(process: &Process) -> (Pid, u64) {
+/// The entry that the processes of a run inherit in their environment.
+fn run_tag(run_id: &str) -> String {
+    format!("{RUN_VARIABLE}={run_id}")
+}
+
+/// Whether `entry`, written as `NAME=value`, is in the environment of `process`.
+fn has_variable(process: &Process, entry: &OsStr) -> bool {
+    process.environ().iter().any(|other| other == entry)
+}
+
+/// `process`, then its parent, and so on up.
+fn with_ancestors<'s>(
+    system: &'s System,
+    process: &'s Process,
+) -> impl Iterator<Item = &'s Process> {
+    std::iter::successors(Some(process), |child| system.process(child.parent()?))
+        .take(MAX_ANCESTORS)
+}
+
+fn key_of(process: &Process) -> ProcessKey {
     (process.pid(), process.start_time())
 }
 
