@@ -90,16 +90,6 @@ pub struct Survey {
     pub merge_queue: bool,
 }
 
-/// The secret in a web address: its password, or a token that stands in place of a user's name.
-pub fn login_in(url: &str) -> Option<&str> {
-    let (scheme, rest) = url.split_once("://")?;
-    let (login, _) = rest.split('/').next()?.rsplit_once('@')?;
-    let token = Some(login).filter(|login| scheme.contains("http") && login.len() >= 32);
-    token
-        .filter(|login| !login.contains(':'))
-        .or_else(|| Some(login.split_once(':')?.1))
-}
-
 /// A forge. No method repeats a write whose outcome is unknown: qrspi reads, and then decides again.
 ///
 /// A write that the forge understood and turned down is an [`ErrorKind::Refused`](crate::ErrorKind::Refused) error.

@@ -5,7 +5,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use qrspi_io::process::CHECKOUT_VARIABLE;
-use qrspi_model::{Env, login_in};
+use qrspi_io::url::login_in;
+use qrspi_model::Env;
 
 use super::{Grants, Launch, Launcher};
 use crate::sandbox::{Access, Rules};

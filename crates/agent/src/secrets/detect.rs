@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use qrspi_model::login_in;
+use qrspi_io::url::login_in;
 use regex::Regex;
 
 /// A word that ends in one of these names a credential, as in `PGPASSWORD` or `apiKey`.

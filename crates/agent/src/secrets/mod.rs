@@ -6,7 +6,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
-use qrspi_model::{Env, TokenSource, login_in};
+use qrspi_io::url::login_in;
+use qrspi_model::{Env, TokenSource};
 use regex::Regex;
 
 pub use self::detect::is_credential;

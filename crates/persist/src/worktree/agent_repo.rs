@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 
 use qrspi_git::{Repo, config_text};
 use qrspi_io::folders;
-use qrspi_model::{Context, Oid, Result, login_in};
+use qrspi_io::url::login_in;
+use qrspi_model::{Context, Oid, Result};
 
 use super::filters;
 

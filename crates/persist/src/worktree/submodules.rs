@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 
 use qrspi_git::{Git, Repo};
 use qrspi_io::folders;
-use qrspi_model::{Context, Error, Oid, Result, login_in};
+use qrspi_io::url::login_in;
+use qrspi_model::{Context, Error, Oid, Result};
 
 use super::agent_repo::read_head;
 use super::changes::MAX_DEPTH;
