@@ -1,7 +1,8 @@
-//! What one clone keeps for itself, in its git folder. Nothing here is shared, and no ticket is lost if it is deleted.
+//! What one clone keeps for itself, in its git folder. Nothing here is shared, and no ticket is
+//! lost if it is deleted.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use qrspi_model::{
@@ -11,7 +12,7 @@ use qrspi_model::{
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::guard::Note;
+use crate::program::SettingsSnapshot;
 
 /// The folder `qrspi` in a clone's git folder.
 pub struct CloneState(PathBuf);
@@ -29,7 +30,8 @@ pub struct TaskResult {
     pub failing: Option<String>,
     /// A critic's marks on it.
     pub marks: Vec<Mark>,
-    /// Whether its commands have yet to pass on it, because trunk was failing or they were interrupted.
+    /// Whether its commands have yet to pass on it, because trunk was failing or they were
+    /// interrupted.
     pub unverified: bool,
 }
 
@@ -50,9 +52,9 @@ impl TaskResult {
 /// A [`TaskResult`] that has not been published.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SavedResult {
-    /// What it is for.
+    /// The task that it is the result of.
     pub task: Task,
-    /// What it was made from. It is of use while all of these are still among the task's inputs.
+    /// What it was made from. It can be used while all of these are still among the task's inputs.
     pub inputs: Vec<String>,
     /// The commit that it was made on.
     pub from: Oid,
@@ -71,13 +73,14 @@ pub struct SavedEdits {
     pub from: Oid,
     /// The worktree's files before and after its edits, if it made any.
     pub code: Option<Span>,
-    /// Its output and the documents that it could edit, each by its path in the folder that holds them.
+    /// Its output and the documents that it could edit, each by its path in the folder that holds
+    /// them.
     pub files: Vec<(PathBuf, String)>,
 }
 
 impl CloneState {
-    pub(crate) fn new(dir: PathBuf) -> Self {
-        Self(dir)
+    pub(crate) fn new(common_dir: &Path) -> Self {
+        Self(common_dir.join("qrspi"))
     }
 
     /// This clone's id in leases, if it has ever acted.
@@ -87,11 +90,12 @@ impl CloneState {
 
     /// This clone's id in leases, made on first use.
     pub fn ensure_worker_id(&self) -> Result<String> {
-        let _alone = self.lock("worker")?;
+        let _lock = self.lock("worker")?;
         let worker = self
             .worker()
             .unwrap_or_else(|| format!("{:016x}", fastrand::u64(..)));
-        self.write("worker.json", Some(&worker)).map(|()| worker)
+        self.write("worker.json", &worker)?;
+        Ok(worker)
     }
 
     /// Each agent's and model's last refusal to work.
@@ -99,18 +103,18 @@ impl CloneState {
         self.read("outage.json").unwrap_or_default()
     }
 
-    /// Notes a refusal to work, in place of the last one of that agent and model.
+    /// Records a refusal to work, in place of the last one of that agent and model.
     pub fn add_outage(&self, outage: Outage) -> Result<()> {
-        let _alone = self.lock("outage")?;
+        let _lock = self.lock("outage")?;
         let mut outages = self.outages();
         outages.retain(|other| other.agent != outage.agent || other.model != outage.model);
         outages.push(outage);
-        self.write("outage.json", Some(&outages))
+        self.write("outage.json", &outages)
     }
 
     /// Forgets every refusal to work.
     pub fn clear_outages(&self) -> Result<()> {
-        self.write("outage.json", None::<&()>)
+        self.remove("outage.json")
     }
 
     /// What last kept one of a ticket's checks or hooks from running.
@@ -118,9 +122,9 @@ impl CloneState {
         self.read(&format!("blocked/{ticket}.json"))
     }
 
-    /// Notes what keeps one of a ticket's checks or hooks from running.
+    /// Records what keeps one of a ticket's checks or hooks from running.
     pub fn set_blocked_command(&self, ticket: &TicketId, blocked: &BlockedCommand) -> Result<()> {
-        self.write(&format!("blocked/{ticket}.json"), Some(blocked))
+        self.write(&format!("blocked/{ticket}.json"), blocked)
     }
 
     /// Forgets the blocked commands of all tickets, so that they are tried again.
@@ -137,7 +141,7 @@ impl CloneState {
 
     /// Keeps or forgets what a ticket's agent had done when it was cut short.
     pub fn set_saved_edits(&self, ticket: &TicketId, edits: Option<&SavedEdits>) -> Result<()> {
-        self.write(&format!("edits/{ticket}.json"), edits)
+        self.write_or_remove(&format!("edits/{ticket}.json"), edits)
     }
 
     /// The folder of this clone's copies of submodules' repositories.
@@ -152,7 +156,7 @@ impl CloneState {
 
     /// Keeps or forgets a copy of a ticket's text.
     pub fn set_text(&self, ticket: &TicketId, text: Option<&TicketText>) -> Result<()> {
-        self.write(&format!("text/{ticket}.json"), text)
+        self.write_or_remove(&format!("text/{ticket}.json"), text)
     }
 
     /// What `listener`, the tracker or the `notify` command, was last told of a ticket.
@@ -160,9 +164,9 @@ impl CloneState {
         self.read(&format!("told/{listener}/{ticket}.json"))
     }
 
-    /// Notes what `listener` has been told of a ticket.
+    /// Records what `listener` has been told of a ticket.
     pub fn set_last_sent(&self, listener: &str, ticket: &TicketId, what: &str) -> Result<()> {
-        self.write(&format!("told/{listener}/{ticket}.json"), Some(&what))
+        self.write(&format!("told/{listener}/{ticket}.json"), &what)
     }
 
     /// A ticket's unpublished result.
@@ -171,18 +175,22 @@ impl CloneState {
     }
 
     /// Keeps or forgets a ticket's unpublished result.
-    pub fn set_saved_result(&self, ticket: &TicketId, kept: Option<&SavedResult>) -> Result<()> {
-        self.write(&format!("kept/{ticket}.json"), kept)
+    pub fn set_saved_result(&self, ticket: &TicketId, result: Option<&SavedResult>) -> Result<()> {
+        self.write_or_remove(&format!("kept/{ticket}.json"), result)
     }
 
-    /// The folder of the notes that [`CloneState::set_watch`] makes.
-    pub(crate) fn watches(&self) -> PathBuf {
+    /// The folder that [`CloneState::set_settings_snapshot`] writes in.
+    pub(crate) fn settings_snapshots(&self) -> PathBuf {
         self.0.join("watched")
     }
 
-    /// Notes or forgets git's settings as they were before a ticket's agent started.
-    pub(crate) fn set_watch(&self, ticket: &TicketId, note: Option<&Note>) -> Result<()> {
-        self.write(&format!("watched/{ticket}.json"), note)
+    /// Keeps or forgets git's settings as they were before a ticket's agent started.
+    pub(crate) fn set_settings_snapshot(
+        &self,
+        ticket: &TicketId,
+        snapshot: Option<&SettingsSnapshot>,
+    ) -> Result<()> {
+        self.write_or_remove(&format!("watched/{ticket}.json"), snapshot)
     }
 
     /// The folder of a ticket's transcripts.
@@ -193,45 +201,30 @@ impl CloneState {
     /// A path for the next transcript of a ticket, numbered in order.
     pub fn next_transcript(&self, ticket: &TicketId, name: &str) -> Result<PathBuf> {
         let dir = self.transcripts(ticket);
-        let list = || fs::create_dir_all(&dir).and_then(|()| fs::read_dir(&dir));
-        let entries = list()
-            .context(format_args!("can't make {}", dir.display()))?
-            .flatten();
-        let number = |entry: fs::DirEntry| {
-            entry
-                .file_name()
-                .to_str()?
-                .split_once('-')?
-                .0
-                .parse::<u32>()
-                .ok()
-        };
-        Ok(dir.join(format!(
-            "{:03}-{name}.log",
-            entries
-                .filter_map(number)
-                .max()
-                .unwrap_or(0)
-                .saturating_add(1)
-        )))
+        let cant_make = format!("can't make {}", dir.display());
+        fs::create_dir_all(&dir).context(&cant_make)?;
+        let entries = fs::read_dir(&dir).context(&cant_make)?;
+        let last = entries.flatten().filter_map(transcript_number).max();
+        let number = last.unwrap_or(0).saturating_add(1);
+        Ok(dir.join(format!("{number:03}-{name}.log")))
     }
 
-    /// Waits for the lock called `name`. The system frees it when the file is dropped, or the process dies.
+    /// Waits for the lock called `name`. The system frees it when the file is dropped, or the
+    /// process dies.
     pub fn lock(&self, name: &str) -> Result<File> {
         let file = self.lock_file(name)?;
         file.lock()
-            .context(format_args!("can't take the {name} lock"))
-            .map(|()| file)
+            .context(format_args!("can't take the {name} lock"))?;
+        Ok(file)
     }
 
     /// Takes the lock called `name`, unless somebody has it.
     pub fn try_lock(&self, name: &str) -> Result<Option<File>> {
         let file = self.lock_file(name)?;
         match file.try_lock() {
+            Ok(()) => Ok(Some(file)),
             Err(fs::TryLockError::WouldBlock) => Ok(None),
-            other => other
-                .context(format_args!("can't take the {name} lock"))
-                .map(|()| Some(file)),
+            Err(error) => Err(error).context(format_args!("can't take the {name} lock")),
         }
     }
 
@@ -242,26 +235,51 @@ impl CloneState {
             .context(format_args!("can't make {}", path.display()))
     }
 
+    /// A file that can't be read or parsed counts as absent.
     fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
-        serde_json::from_slice(&fs::read(self.0.join(name)).ok()?).ok()
+        let json = fs::read(self.0.join(name)).ok()?;
+        serde_json::from_slice(&json).ok()
     }
 
-    fn write(&self, name: &str, value: Option<&impl Serialize>) -> Result<()> {
+    fn write(&self, name: &str, value: &impl Serialize) -> Result<()> {
         let path = self.0.join(name);
-        let write = || match value {
-            Some(value) => {
-                let mut file = tempfile::NamedTempFile::new_in(make_parent(&path)?)?;
-                file.write_all(&serde_json::to_vec(value)?)?;
-                file.persist(&path).map(drop).map_err(|error| error.error)
-            }
-            None if path.exists() => fs::remove_file(&path),
-            None => Ok(()),
-        };
-        write().context(format_args!("can't write {}", path.display()))
+        write_atomically(&path, value).context(format_args!("can't write {}", path.display()))
+    }
+
+    fn remove(&self, name: &str) -> Result<()> {
+        let path = self.0.join(name);
+        if !path.exists() {
+            return Ok(());
+        }
+        fs::remove_file(&path).context(format_args!("can't write {}", path.display()))
+    }
+
+    fn write_or_remove(&self, name: &str, value: Option<&impl Serialize>) -> Result<()> {
+        match value {
+            Some(value) => self.write(name, value),
+            None => self.remove(name),
+        }
     }
 }
 
-fn make_parent(path: &Path) -> std::io::Result<&Path> {
+/// The number in a name like `007-design.log`.
+fn transcript_number(entry: fs::DirEntry) -> Option<u32> {
+    let name = entry.file_name();
+    let (number, _) = name.to_str()?.split_once('-')?;
+    number.parse().ok()
+}
+
+/// Writes `value` as JSON. A reader sees either the old file or the whole new one.
+fn write_atomically(path: &Path, value: &impl Serialize) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(make_parent(path)?)?;
+    file.write_all(&serde_json::to_vec(value)?)?;
+    file.persist(path)?;
+    Ok(())
+}
+
+/// Creates the folder that holds `path`, and returns it.
+fn make_parent(path: &Path) -> io::Result<&Path> {
     let parent = path.parent().unwrap_or(path);
-    fs::create_dir_all(parent).map(|()| parent)
+    fs::create_dir_all(parent)?;
+    Ok(parent)
 }

@@ -1,0 +1,97 @@
+//! Compares trees.
+
+use std::collections::BTreeSet;
+
+use gix::object::tree::diff::ChangeDetached as Change;
+use qrspi_model::{Context, Oid, Result, Span};
+
+use crate::objects::Objects;
+use crate::objects::trees::CANT_WRITE_TREE;
+
+/// Prints a patch, and runs none of the programs that the settings may name.
+const PRINT_PATCH: [&str; 6] = [
+    "diff-tree",
+    "-p",
+    "-M",
+    "--no-ext-diff",
+    "--no-textconv",
+    "--no-color",
+];
+
+impl Objects<'_> {
+    /// Every file in `tree`.
+    pub fn paths(&self, tree: &Oid) -> Result<Vec<String>> {
+        let empty_tree = self.with_files(None, [])?;
+        self.changed_paths(&empty_tree, tree)
+    }
+
+    /// The files that differ between two trees. A renamed file is listed under both names.
+    pub fn changed_paths(&self, before: &Oid, after: &Oid) -> Result<Vec<String>> {
+        let changes = self.changed_files(before, after)?;
+        let paths = changes.iter().map(|change| change.location().to_string());
+        Ok(paths.collect())
+    }
+
+    /// `tree` with the changes from `before` to `after`, but only those to `paths`.
+    pub fn with_changes(
+        &self,
+        tree: &Oid,
+        before: &Oid,
+        after: &Oid,
+        paths: &[String],
+    ) -> Result<Oid> {
+        let paths = BTreeSet::from_iter(paths);
+        let mut changes = self.changed_files(before, after)?;
+        changes.retain(|change| paths.contains(&change.location().to_string()));
+        let root = self.find_tree(tree)?;
+        self.apply(&changes, &root).context(CANT_WRITE_TREE)
+    }
+
+    /// The patch that `span` makes outside `.qrspi/`, for reading.
+    pub fn code_diff(&self, span: &Span) -> Result<String> {
+        self.diff(span, &[".qrspi".into()])
+    }
+
+    /// The patch that `span` makes to all paths `except` these, for reading.
+    pub fn diff(&self, span: &Span, except: &[String]) -> Result<String> {
+        let exclusions: Vec<_> = except
+            .iter()
+            .map(|path| format!(":(top,literal,exclude){path}"))
+            .collect();
+        let mut args = PRINT_PATCH.to_vec();
+        args.extend([span.base.as_str(), span.head.as_str(), "--", ":(top)"]);
+        args.extend(exclusions.iter().map(String::as_str));
+        self.repo
+            .online()?
+            .with_var("GIT_LITERAL_PATHSPECS", "0")
+            .with_config("core.quotePath", "false")
+            .run(&args)
+    }
+
+    fn changed_files(&self, before: &Oid, after: &Oid) -> Result<Vec<Change>> {
+        let before = self.find_tree(before)?;
+        let after = self.find_tree(after)?;
+        let no_renames = gix::diff::Options::default();
+        let mut changes = self
+            .gix
+            .diff_tree_to_tree(&before, &after, no_renames)
+            .context("can't compare two trees")?;
+        changes.retain(|change| !change.entry_mode().is_tree());
+        Ok(changes)
+    }
+
+    fn apply(&self, changes: &[Change], root: &gix::Tree<'_>) -> gix::Result<Oid> {
+        let mut editor = root.edit()?;
+        // Removals go first, since a folder may be taking a file's place.
+        for change in changes {
+            editor.remove(change.location())?;
+        }
+        for change in changes {
+            if !matches!(change, Change::Deletion { .. }) {
+                let (mode, object) = change.entry_mode_and_id();
+                editor.upsert(change.location(), mode.kind(), object)?;
+            }
+        }
+        self.write_tree(editor)
+    }
+}

@@ -1,0 +1,31 @@
+//! Reads git's list of its settings.
+
+/// The arguments that make git print what [`parse`] reads.
+pub(super) const LIST: [&str; 4] = ["config", "--list", "--show-scope", "-z"];
+
+/// One value of one key.
+pub(crate) struct Setting {
+    /// Where it comes from, such as `global` or `local`.
+    pub scope: String,
+    pub key: String,
+    pub value: String,
+}
+
+/// The settings in `listing`, in the order that git reads them.
+pub(super) fn parse(listing: &[u8]) -> Vec<Setting> {
+    let listing = String::from_utf8_lossy(listing);
+    let mut fields = listing.split('\0');
+    let mut settings = Vec::new();
+    while let Some(scope) = fields.next()
+        && let Some(entry) = fields.next()
+    {
+        // To git, a key with no value is true.
+        let (key, value) = entry.split_once('\n').unwrap_or((entry, "true"));
+        settings.push(Setting {
+            scope: scope.into(),
+            key: key.into(),
+            value: value.into(),
+        });
+    }
+    settings
+}

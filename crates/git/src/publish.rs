@@ -1,0 +1,73 @@
+//! Changes the shared refs: by a push if there is a remote, and else in this clone.
+
+use qrspi_model::{Error, Result};
+
+use crate::refs::{LIVE, RefUpdate, Refs};
+use crate::repo::Repo;
+
+impl Repo {
+    /// Makes all of `updates` or none. If a ref is not what was expected, the error is
+    /// [`Stale`](qrspi_model::ErrorKind::Stale).
+    pub fn publish(&self, updates: &[RefUpdate]) -> Result<()> {
+        let attempt = match &self.remote {
+            Some(remote) => self.push(remote, updates),
+            None => {
+                self.check_not_checked_out(updates)?;
+                self.update_refs(updates)
+            }
+        };
+        attempt.or_else(|failure| self.diagnose(updates, failure))
+    }
+
+    /// Learns from the refs what became of `updates`, since git's words differ by version and
+    /// server. It succeeds if they were all made, as when only the server's answer was lost.
+    fn diagnose(&self, updates: &[RefUpdate], failure: Error) -> Result<()> {
+        let names: Vec<_> = updates
+            .iter()
+            .map(|update| update.branch_name().unwrap_or(&update.name))
+            .collect();
+        let mut failure = failure.while_doing(format!("can't publish {}", names.join(", ")));
+        let refs = match self.fetch_updated_refs(updates) {
+            Ok(refs) => refs,
+            Err(unreadable) => {
+                failure.hint = unreadable.hint;
+                return Err(failure.with_kind(unreadable.kind));
+            }
+        };
+
+        let is_made = |update: &RefUpdate| refs.get(&update.name) == update.new.as_ref();
+        if updates.iter().all(is_made) {
+            return Ok(());
+        }
+        for update in updates {
+            if refs.get(&update.name) != update.old.as_ref() {
+                return Err(Error::stale(format!("{} moved meanwhile", update.name)));
+            }
+        }
+        Err(failure.hint("mend what git reports and run again; finished work is kept"))
+    }
+
+    /// Fetches, and reads the refs that `updates` name.
+    fn fetch_updated_refs(&self, updates: &[RefUpdate]) -> Result<Refs> {
+        let names: Vec<_> = updates.iter().map(|update| update.name.as_str()).collect();
+        self.fetch_refs(&[&LIVE[..], &names].concat())?;
+        self.list_refs(&names)
+    }
+
+    /// Fails if `updates` would move a branch that a person has checked out.
+    fn check_not_checked_out(&self, updates: &[RefUpdate]) -> Result<()> {
+        let branches: Vec<_> = updates.iter().filter_map(RefUpdate::branch_name).collect();
+        if branches.is_empty() {
+            return Ok(());
+        }
+        let refs = self.refs()?;
+        for branch in branches {
+            if let Some(checkout) = refs.checkout_of(branch) {
+                let message = format!("{branch} is checked out in {}", checkout.display());
+                let hint = "switch to another branch there, and run again";
+                return Err(Error::stale(message).hint(hint));
+            }
+        }
+        Ok(())
+    }
+}

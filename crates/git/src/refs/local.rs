@@ -1,0 +1,88 @@
+//! Writes the refs of this clone, and names its copies of the shared ones.
+
+use std::fs::File;
+
+use qrspi_model::{Oid, Result};
+
+use crate::refs::RefUpdate;
+use crate::repo::Repo;
+
+/// Where the remote's refs are copied. Using `refs/remotes/` would defeat the user's own
+/// `--force-with-lease`.
+const MIRROR: &str = "refs/qrspi/mirror/";
+
+const MIRROR_LOCK: &str = "mirror";
+
+impl Repo {
+    /// Where this clone keeps the shared ref `name`.
+    pub(crate) fn local_name(&self, name: &str) -> String {
+        if self.remote.is_some() {
+            name.replacen("refs/", MIRROR, 1)
+        } else {
+            name.into()
+        }
+    }
+
+    /// Waits for this clone's fetches to end, and holds back new ones until the result is dropped.
+    ///
+    /// A fetch writes a commit before its parents, and one ref after another, so nothing is whole
+    /// while it runs.
+    pub fn hold_fetches(&self) -> Result<Option<File>> {
+        if self.remote.is_none() {
+            return Ok(None);
+        }
+        self.state().lock(MIRROR_LOCK).map(Some)
+    }
+
+    /// Moves the clone's refs into one file, where the archive costs git next to nothing. It does
+    /// no harm if it fails.
+    pub fn pack_refs(&self) {
+        let _lock = self.state().lock(MIRROR_LOCK);
+        let _ = self.git.ask(&["pack-refs", "--all"]);
+    }
+
+    /// Points a ref that is never shared at `commit`, or deletes it.
+    pub fn set_private_ref(&self, name: &str, commit: Option<&Oid>) -> Result<()> {
+        self.run_transaction(&set_or_delete(name, commit))
+    }
+
+    /// Records in the mirror that the remote has accepted `updates`.
+    pub(crate) fn update_mirror(&self, updates: &[RefUpdate]) -> Result<()> {
+        let _lock = self.hold_fetches()?;
+        let commands: String = updates
+            .iter()
+            .map(|update| set_or_delete(&self.local_name(&update.name), update.new.as_ref()))
+            .collect();
+        self.run_transaction(&commands)
+    }
+
+    /// Makes all of `updates` to this clone's own refs, or none of them.
+    pub(crate) fn update_refs(&self, updates: &[RefUpdate]) -> Result<()> {
+        let commands: String = updates.iter().map(compare_and_set).collect();
+        self.run_transaction(&commands)
+    }
+
+    fn run_transaction(&self, commands: &str) -> Result<()> {
+        let args = ["update-ref", "-m", "qrspi", "--stdin"];
+        self.git.feed(&args, commands.as_bytes())?;
+        Ok(())
+    }
+}
+
+/// The line for `git update-ref` that changes a ref, whatever it is now.
+fn set_or_delete(name: &str, commit: Option<&Oid>) -> String {
+    match commit {
+        Some(commit) => format!("update {name} {commit}\n"),
+        None => format!("delete {name}\n"),
+    }
+}
+
+/// The line for `git update-ref` that changes a ref only if it still has its old value.
+fn compare_and_set(update: &RefUpdate) -> String {
+    // Git writes an absent ref as zeros, as many as this repository's ids have digits.
+    let any_id = update.old.as_ref().or(update.new.as_ref());
+    let absent = "0".repeat(any_id.map_or(0, |id| id.as_str().len()));
+    let new = update.new.as_ref().map_or(absent.as_str(), Oid::as_str);
+    let old = update.old.as_ref().map_or(absent.as_str(), Oid::as_str);
+    format!("update {} {new} {old}\n", update.name)
+}

@@ -1,0 +1,92 @@
+//! The remote that a clone shares its work through, and the login for it.
+
+mod fetch;
+mod push;
+
+use std::collections::BTreeSet;
+
+use qrspi_model::{Error, Result};
+
+use crate::program::Git;
+use crate::repo::{Login, Repo};
+
+/// Hands git the token through the environment, so that it is in no argument, address or file.
+const CREDENTIAL_HELPER: &str =
+    r#"!f() { echo username=x-access-token; echo "password=$QRSPI_GIT_TOKEN"; }; f"#;
+
+impl Repo {
+    /// Shares work through the remote `name`; or else through `origin`, or the only remote.
+    pub fn use_remote(&mut self, name: Option<&str>) -> Result<()> {
+        let remotes: BTreeSet<_> = self
+            .settings()
+            .iter()
+            .filter_map(|(key, _)| key.strip_prefix("remote.")?.strip_suffix(".url"))
+            .collect();
+        self.remote = choose_remote(name, remotes)?.map(str::to_owned);
+        Ok(())
+    }
+
+    /// Makes git use `login`, in place of the user's credential helpers.
+    pub fn use_login(&mut self, login: Login) {
+        self.login = Some(login);
+    }
+
+    /// The remote in use.
+    pub fn remote(&self) -> Option<&str> {
+        self.remote.as_deref()
+    }
+
+    /// The remote's address as git uses it, after `insteadOf`, and then as it is written.
+    pub fn remote_urls(&self) -> Result<Vec<String>> {
+        let Some(remote) = &self.remote else {
+            return Ok(Vec::new());
+        };
+        let mut urls = vec![self.git.run(&["remote", "get-url", "--", remote])?];
+        if let Some(as_written) = self.setting(&format!("remote.{remote}.url")) {
+            urls.push(as_written.to_owned());
+        }
+        Ok(urls)
+    }
+
+    /// Git for a call that may reach the remote. It never stops to ask, and gives up on a transfer
+    /// that has stalled.
+    pub fn online(&self) -> Result<Git> {
+        let git = self
+            .git
+            .clone()
+            .with_var("GIT_TERMINAL_PROMPT", "0")
+            .with_config("http.lowSpeedLimit", "1")
+            .with_config("http.lowSpeedTime", "300");
+        let Some(login) = &self.login else {
+            return Ok(git);
+        };
+        let token = login.tokens.token()?;
+        let key = format!("credential.{}.helper", login.url);
+        // The empty value drops the user's helpers, which would else be asked to store the token.
+        Ok(git
+            .with_config(&key, "")
+            .with_config(&key, CREDENTIAL_HELPER)
+            .with_var("QRSPI_GIT_TOKEN", token.expose()))
+    }
+}
+
+/// The one of `remotes` to use. `None` if there are none, and none is `wanted`.
+fn choose_remote<'a>(
+    wanted: Option<&'a str>,
+    remotes: BTreeSet<&'a str>,
+) -> Result<Option<&'a str>> {
+    match wanted {
+        Some(name) if remotes.contains(name) => Ok(Some(name)),
+        Some(name) => Err(Error::usage(format!("there is no remote called {name:?}"))
+            .hint("set `remote` in .qrspi/config.toml to one that `git remote` lists")),
+        None if remotes.len() <= 1 => Ok(remotes.first().copied()),
+        None if remotes.contains("origin") => Ok(Some("origin")),
+        None => {
+            let names = Vec::from_iter(remotes).join(", ");
+            Err(
+                Error::usage(format!("can't tell which remote to use: {names}"))
+                    .hint("set `remote` in .qrspi/config.toml"),
+            )
+        }
+    }
+}
