@@ -1,0 +1,152 @@
+//! Where pull requests are stored.
+//!
+//! Each is a chain of commits at `refs/qrspi/prs/open/<number>`. It moves to `ended/` when it is
+//! merged or closed, so that a search for open PRs reads no others.
+
+use std::fs::File;
+use std::slice;
+
+use qrspi_git::{Format, Objects, RefUpdate, Refs, Repo};
+use qrspi_model::{Error, Oid, PrRef, Result};
+
+use super::record::{PrRecord, State};
+
+pub(super) const FORMAT: Format = Format {
+    file: "pr.json",
+    version: 1,
+};
+const OPEN: &str = "refs/qrspi/prs/open/";
+const ENDED: &str = "refs/qrspi/prs/ended/";
+
+/// Points at the first commit of the newest PR. Moving it is what claims a number.
+const NEWEST: &str = "refs/qrspi/prs/newest";
+
+/// Keeps the other threads and processes of this clone from writing PRs, until it is dropped.
+pub(super) fn lock(repo: &Repo) -> Result<File> {
+    repo.state().lock("forge")
+}
+
+/// The live refs, and those of the PRs in `prs` that have ended.
+pub(super) fn refs_for(repo: &Repo, prs: &[PrRef]) -> Result<Refs> {
+    let mut refs = repo.refs()?;
+    let ended: Vec<_> = prs
+        .iter()
+        .filter(|pr| refs.get(&open_ref(pr.number)).is_none())
+        .map(|pr| ended_ref(pr.number))
+        .collect();
+    repo.add_archived(&mut refs, &ended)?;
+    Ok(refs)
+}
+
+/// The number for a new PR.
+pub(super) fn next_number(objects: &Objects<'_>, refs: &Refs) -> Result<u64> {
+    let Some(commit) = refs.get(NEWEST) else {
+        return Ok(1);
+    };
+    let newest: PrRecord = objects.read_document(&FORMAT, commit, "the newest local PR")?;
+    Ok(newest.number.saturating_add(1))
+}
+
+/// Writes the first version of `record`, and returns the ref changes that publish it.
+pub(super) fn write_first(
+    objects: &Objects<'_>,
+    refs: &Refs,
+    record: &PrRecord,
+) -> Result<Vec<RefUpdate>> {
+    let message = format!("open {}", record.branch);
+    let commit = objects.write_document(&FORMAT, record, &[], &message)?;
+    let create = RefUpdate {
+        name: ref_for(record),
+        old: None,
+        new: Some(commit.clone()),
+    };
+    let claim_number = RefUpdate {
+        name: NEWEST.into(),
+        old: refs.get(NEWEST).cloned(),
+        new: Some(commit),
+    };
+    Ok(vec![create, claim_number])
+}
+
+/// A record, and where it was read from.
+pub(super) struct StoredPr {
+    pub record: PrRecord,
+    ref_name: String,
+    commit: Oid,
+}
+
+impl StoredPr {
+    /// Reads a PR, if it exists. `refs` must come from [`refs_for`] it.
+    pub fn read(objects: &Objects<'_>, refs: &Refs, number: u64) -> Result<Option<Self>> {
+        for ref_name in [open_ref(number), ended_ref(number)] {
+            if let Some(commit) = refs.get(&ref_name) {
+                let what = format!("local PR {number}");
+                return Ok(Some(Self {
+                    record: objects.read_document(&FORMAT, commit, &what)?,
+                    ref_name,
+                    commit: commit.clone(),
+                }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Reads a PR that must exist.
+    pub fn require(objects: &Objects<'_>, refs: &Refs, pr: &PrRef) -> Result<Self> {
+        Self::read(objects, refs, pr.number)?
+            .ok_or_else(|| Error::refused(format!("there is no PR {}", pr.number)))
+    }
+
+    /// The PRs that are recorded as open. Some may since have been merged or closed with plain git.
+    pub fn recorded_as_open(objects: &Objects<'_>, refs: &Refs) -> Result<Vec<Self>> {
+        let mut prs = Vec::new();
+        for (name, _) in refs.under(OPEN) {
+            if let Ok(number) = name.parse() {
+                prs.extend(Self::read(objects, refs, number)?);
+            }
+        }
+        Ok(prs)
+    }
+
+    /// Writes `next` as this PR's next version, and returns the ref changes that publish it.
+    pub fn write_next(
+        &self,
+        objects: &Objects<'_>,
+        next: &PrRecord,
+        message: &str,
+    ) -> Result<Vec<RefUpdate>> {
+        let parents = slice::from_ref(&self.commit);
+        let new = Some(objects.write_document(&FORMAT, next, parents, message)?);
+        let old = Some(self.commit.clone());
+        let name = ref_for(next);
+        if name == self.ref_name {
+            return Ok(vec![RefUpdate { name, old, new }]);
+        }
+        let create = RefUpdate {
+            name,
+            old: None,
+            new,
+        };
+        let delete = RefUpdate {
+            name: self.ref_name.clone(),
+            old,
+            new: None,
+        };
+        Ok(vec![create, delete])
+    }
+}
+
+fn ref_for(record: &PrRecord) -> String {
+    match record.state {
+        State::Open | State::Merging(_) => open_ref(record.number),
+        State::Merged(_) | State::Closed => ended_ref(record.number),
+    }
+}
+
+fn open_ref(number: u64) -> String {
+    format!("{OPEN}{number}")
+}
+
+fn ended_ref(number: u64) -> String {
+    format!("{ENDED}{number}")
+}
