@@ -50,6 +50,14 @@ impl World {
             &reply.to_string(),
         ])
     }
+
+    fn wait_for_file(&self, name: &str) {
+        let deadline = Instant::now() + Duration::from_secs(30);
+        while !self.folder.path().join(name).exists() {
+            assert!(Instant::now() < deadline, "{name} never appeared");
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    }
 }
 
 #[test]
@@ -162,6 +170,28 @@ fn a_program_that_hangs_is_killed_with_its_children() {
     assert_eq!(world.client.list().unwrap_err().kind, ErrorKind::Transient);
     std::thread::sleep(Duration::from_millis(3_500));
     assert!(!world.folder.path().join("survived").exists());
+}
+
+#[test]
+fn a_cancelled_program_is_killed_with_a_child_that_left_its_group() {
+    let leave_group = "import os, time; os.setsid(); open('left', 'w'); \
+                       time.sleep(3); open('survived', 'w')";
+    let world = World::running(&["sh", "-c", r#"python3 -c "$0" & sleep 60"#, leave_group]);
+    std::thread::scope(|scope| {
+        let call = scope.spawn(|| world.client.list());
+        world.wait_for_file("left");
+        world.client.cancel.cancel();
+        call.join().unwrap().unwrap_err();
+    });
+    std::thread::sleep(Duration::from_millis(3_500));
+    assert!(!world.folder.path().join("survived").exists());
+}
+
+#[test]
+fn a_daemon_outlives_a_program_that_ends_by_itself() {
+    let world = World::script(r#"(sleep 1; touch survived) & echo '{"tickets": []}'"#);
+    world.client.list().unwrap();
+    world.wait_for_file("survived");
 }
 
 #[test]
