@@ -1,17 +1,20 @@
 //! How a worktree's files differ from its index.
 //!
-//! Git is never let into a nested repository by itself, since it would obey the settings there, which are an agent's.
+//! Git is never let into a nested repository by itself, since it would obey the settings there,
+//! which are an agent's.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use qrspi_git::Git;
 use qrspi_io::folders::Scratch;
 use qrspi_model::Result;
+
+use super::gitmodules;
 
 const STATUS: [&str; 7] = [
     "status",
@@ -23,36 +26,150 @@ const STATUS: [&str; 7] = [
     "--ignore-submodules=dirty",
 ];
 
-/// Submodules are not nested this deep, unless links lead in a circle.
-pub(super) const MAX_DEPTH: u32 = 16;
-
-/// What one look at a worktree found.
+/// How a worktree's files differ from those that were checked out or captured.
 #[derive(Default)]
 pub struct Changes {
-    pub(super) written: Vec<Vec<u8>>,
-    pub(super) deleted: Vec<Vec<u8>>,
+    written: Vec<PathBuf>,
+    deleted: Vec<PathBuf>,
     /// Those of the written files that the index has.
-    modified: Vec<Vec<u8>>,
+    modified: Vec<PathBuf>,
+    /// The repositories that are new, or that are at another commit than the index says.
+    moved_repositories: Vec<String>,
     /// Whether its index differs from its `HEAD`.
     is_staged: bool,
     /// The files and whole folders that git ignores.
-    pub ignored: Vec<String>,
+    pub ignored: Vec<PathBuf>,
     /// The folders that are repositories of their own, with work that a commit here would not hold.
     pub nested: Vec<String>,
 }
 
 impl Changes {
-    /// `git` works in `dir`, and `unbound` wherever it is put.
-    pub(super) fn read(git: &Git, unbound: &Git, dir: &Path) -> Result<Self> {
-        Self::read_at(git, unbound, dir, 0)
+    /// Reads the changes in `dir`, where `git` works. `plain_git` is tied to no repository, and is
+    /// used for the submodules.
+    pub(super) fn read(git: &Git, plain_git: &Git, dir: &Path) -> Result<Self> {
+        Self::read_at(git, plain_git, dir, 0)
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.written.is_empty() && self.deleted.is_empty() && self.nested.is_empty()
+    fn read_at(git: &Git, plain_git: &Git, dir: &Path, depth: u32) -> Result<Self> {
+        let submodules = gitmodules::declared(plain_git, dir)?;
+        let mut changes = Self::default();
+        for entry in git.bytes(&STATUS)?.split(|byte| *byte == 0) {
+            changes.add_status_entry(entry, &submodules);
+        }
+
+        // Git does not look at plain files where its index has a submodule.
+        let gitmodules_file = PathBuf::from(".gitmodules");
+        let has_submodules =
+            dir.join(&gitmodules_file).exists() || changes.deleted.contains(&gitmodules_file);
+        if depth == 0 && has_submodules {
+            let mut former_submodules = Vec::new();
+            for path in gitmodules::with_plain_files(git, dir)? {
+                if submodules.contains(&path) {
+                    changes.nested.push(path);
+                } else {
+                    former_submodules.push(PathBuf::from(path));
+                }
+            }
+            if !former_submodules.is_empty() {
+                update_index(git, "--force-remove", &former_submodules)?;
+                return Self::read_at(git, plain_git, dir, depth);
+            }
+        }
+
+        for path in &changes.moved_repositories {
+            if !submodules.contains(path) {
+                changes.nested.push(path.clone());
+            }
+        }
+        for path in submodules {
+            if gitmodules::is_repository(&dir.join(&path)) {
+                changes.add_submodule(plain_git, dir, path, depth)?;
+            }
+        }
+        changes.nested.sort();
+        changes.nested.dedup();
+        Ok(changes)
     }
 
-    /// Drops the files that git calls modified though they are just as it checked them out. That is so of a file that
-    /// was committed before its line endings or its filter were set, and of any whose filter is not repeatable.
+    /// Adds one entry of what [`STATUS`] prints.
+    fn add_status_entry(&mut self, entry: &[u8], submodules: &[String]) {
+        if let Some(path) = entry.strip_prefix(b"! ") {
+            self.ignored.push(to_path(path));
+        } else if let Some(path) = entry.strip_prefix(b"? ") {
+            // With every untracked file listed, git names a folder only if it is a repository.
+            let is_repository = path.ends_with(b"/");
+            let path = to_path(path);
+            let name = path.display().to_string();
+            if !is_repository || submodules.contains(&name) {
+                self.written.push(path);
+            }
+            if is_repository {
+                self.moved_repositories.push(name);
+            }
+        } else {
+            self.add_tracked_entry(entry);
+        }
+    }
+
+    fn add_tracked_entry(&mut self, entry: &[u8]) {
+        let fields: Vec<_> = entry.splitn(9, |byte| *byte == b' ').collect();
+        let [b"1", [staged, unstaged], kind, _, _, mode, _, _, path] = fields[..] else {
+            return;
+        };
+        let path = to_path(path);
+        self.is_staged |= *staged != b'.';
+        if *unstaged == b'M' && mode.starts_with(b"100") {
+            self.modified.push(path.clone());
+        }
+        if kind.starts_with(b"S") && mode == b"160000" {
+            self.moved_repositories.push(path.display().to_string());
+        }
+        match unstaged {
+            b'.' => {}
+            b'D' => self.deleted.push(path),
+            _ => self.written.push(path),
+        }
+    }
+
+    /// Adds what the submodule at `path` ignores, and the submodule itself if it holds work.
+    fn add_submodule(
+        &mut self,
+        plain_git: &Git,
+        dir: &Path,
+        path: String,
+        depth: u32,
+    ) -> Result<()> {
+        let folder = dir.join(&path);
+        let git = without_own_programs(plain_git.within(&folder))?;
+        let mut has_work = true;
+        if depth < gitmodules::MAX_DEPTH
+            && let Ok(inner) = Self::read_at(&git, plain_git, &folder, depth + 1)
+        {
+            has_work = inner.has_work();
+            for ignored in inner.ignored {
+                self.ignored.push(Path::new(&path).join(ignored));
+            }
+        }
+        if !has_work && self.moved_repositories.contains(&path) {
+            let branches = git.ask(&["branch", "--remotes", "--contains", "HEAD"])?;
+            has_work = branches.unwrap_or_default().is_empty();
+        }
+        if has_work {
+            self.nested.push(path);
+        }
+        Ok(())
+    }
+
+    fn has_work(&self) -> bool {
+        self.is_staged
+            || !self.written.is_empty()
+            || !self.deleted.is_empty()
+            || !self.nested.is_empty()
+    }
+
+    /// Drops the files that git calls modified though they are just as it checked them out. That is
+    /// so of a file that was committed before its line endings or its filter were set, and of any
+    /// whose filter is not repeatable.
     pub(super) fn drop_untouched(
         &mut self,
         git: &Git,
@@ -62,208 +179,93 @@ impl Changes {
         if self.modified.is_empty() {
             return Ok(());
         }
-        let scratch = Scratch::new_in(scratch_parent)?;
-        let prefix = format!("--prefix={}/", scratch.path().display());
+        let originals = Scratch::new_in(scratch_parent)?;
+        let prefix = format!("--prefix={}/", originals.path().display());
         git.feed(
             &["checkout-index", &prefix, "-z", "--stdin"],
             &nul_terminated(&self.modified),
         )?;
-        let is_untouched = |path: &&Vec<u8>| {
-            let path = OsStr::from_bytes(path);
-            is_same_file(&dir.join(path), &scratch.path().join(path)).unwrap_or(false)
+        let is_untouched = |path: &&PathBuf| {
+            is_same_file(&dir.join(path), &originals.path().join(path)).unwrap_or(false)
         };
         let untouched: BTreeSet<_> = self.modified.iter().filter(is_untouched).collect();
         self.written.retain(|path| !untouched.contains(path));
         Ok(())
     }
 
-    /// Where the file system ignores letter case, git still finds `Readme` after it has become `README`. This lists
-    /// the old name as deleted.
+    /// Where the file system ignores letter case, git still finds `Readme` after it has become
+    /// `README`. This lists the old name as deleted.
     pub(super) fn add_renames_of_case(&mut self, git: &Git, dir: &Path) -> Result<()> {
         let ignores_case = dir.join(".GIT").exists();
         if !ignores_case || self.written.is_empty() {
             return Ok(());
         }
-        let lower = |path: &[u8]| String::from_utf8_lossy(path).to_lowercase();
-        let written: BTreeSet<_> = self.written.iter().map(|path| lower(path)).collect();
+        let lower_case = |path: &PathBuf| path.to_string_lossy().to_lowercase();
+        let written: BTreeSet<_> = self.written.iter().map(lower_case).collect();
         for tracked in git.bytes(&["ls-files", "-z"])?.split(|byte| *byte == 0) {
-            if written.contains(&lower(tracked))
-                && !is_spelled_so(dir, Path::new(OsStr::from_bytes(tracked)))
-            {
-                self.written.retain(|path| path != tracked);
-                self.deleted.push(tracked.into());
+            let tracked = to_path(tracked);
+            if written.contains(&lower_case(&tracked)) && !has_exact_spelling(dir, &tracked) {
+                self.written.retain(|path| *path != tracked);
+                self.deleted.push(tracked);
             }
         }
         Ok(())
     }
 
-    fn read_at(git: &Git, unbound: &Git, dir: &Path, depth: u32) -> Result<Self> {
-        let mut changes = Self::default();
-        let submodules = submodules(unbound, dir)?;
-        let text = |path: &[u8]| {
-            String::from_utf8_lossy(path)
-                .trim_end_matches('/')
-                .to_owned()
-        };
-        let mut moved = Vec::new();
-        for entry in git.bytes(&STATUS)?.split(|byte| *byte == 0) {
-            match (
-                entry.split_at_checked(2),
-                &Vec::from_iter(entry.splitn(9, |byte| *byte == b' '))[..],
-            ) {
-                (Some((b"! ", path)), _) => changes.ignored.push(text(path)),
-                // With every untracked file listed, git names a folder only if it is a repository.
-                (Some((b"? ", path)), _) if path.ends_with(b"/") => {
-                    changes.written.extend(
-                        submodules
-                            .contains(&text(path))
-                            .then(|| path[..path.len() - 1].into()),
-                    );
-                    moved.push(text(path));
-                }
-                (Some((b"? ", path)), _) => changes.written.push(path.into()),
-                (_, [b"1", [staged, unstaged], kind, .., mode, _, _, path]) => {
-                    changes.is_staged |= *staged != b'.';
-                    match unstaged {
-                        b'.' => {}
-                        b'D' => changes.deleted.push(path.to_vec()),
-                        _ => changes.written.push(path.to_vec()),
-                    }
-                    if *unstaged == b'M' && mode.starts_with(b"100") {
-                        changes.modified.push(path.to_vec());
-                    }
-                    moved
-                        .extend((kind.starts_with(b"S") && *mode == b"160000").then(|| text(path)));
-                }
-                _ => {}
-            }
-        }
-        // Git does not look at plain files where its index has a submodule.
-        if depth == 0
-            && (dir.join(".gitmodules").exists()
-                || changes.deleted.iter().any(|path| path == b".gitmodules"))
-        {
-            let (refused, replaced): (Vec<_>, Vec<_>) = overgrown(git, dir)?
-                .into_iter()
-                .partition(|path| submodules.contains(path));
-            if !replaced.is_empty() {
-                git.feed(
-                    &["update-index", "--force-remove", "-z", "--stdin"],
-                    replaced.join("\0").as_bytes(),
-                )?;
-                return Self::read_at(git, unbound, dir, depth);
-            }
-            changes.nested.extend(refused);
-        }
-        changes.nested.extend(
-            moved
-                .iter()
-                .filter(|path| !submodules.contains(path))
-                .cloned(),
-        );
-        for path in submodules
-            .into_iter()
-            .filter(|path| dir.join(path).join(".git").exists())
-        {
-            let inside = dir.join(&path);
-            let git = disarmed(unbound.within(&dir.join(&path)))?;
-            let own = (depth < MAX_DEPTH)
-                .then(|| Self::read_at(&git, unbound, &inside, depth + 1).ok())
-                .flatten();
-            let ignored_inside = own.iter().flat_map(|own| &own.ignored);
-            changes
-                .ignored
-                .extend(ignored_inside.map(|ignored| format!("{path}/{ignored}")));
-            let on_remote = || git.ask(&["branch", "--remotes", "--contains", "HEAD"]);
-            if own.is_none_or(|own| own.is_staged || !own.is_empty())
-                || (moved.contains(&path)
-                    && on_remote()?.is_none_or(|branches| branches.is_empty()))
-            {
-                changes.nested.push(path);
-            }
-        }
-        changes.nested.sort();
-        changes.nested.dedup();
-        Ok(changes)
+    pub(super) fn write_to_index(&self, git: &Git) -> Result<()> {
+        update_index(git, "--force-remove", &self.deleted)?;
+        update_index(git, "--add", &self.written)
     }
+}
+
+/// Runs `git update-index` with `option` on `paths`.
+pub(super) fn update_index(git: &Git, option: &str, paths: &[PathBuf]) -> Result<()> {
+    if !paths.is_empty() {
+        let command = ["update-index", option, "--replace", "-z", "--stdin"];
+        git.feed(&command, &nul_terminated(paths))?;
+    }
+    Ok(())
+}
+
+/// A path as git prints it, which need not be Unicode, less the slash that ends a folder's.
+fn to_path(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes.strip_suffix(b"/").unwrap_or(bytes)).into()
 }
 
 /// `paths` as git reads them with `-z --stdin`.
-pub(super) fn nul_terminated(paths: &[Vec<u8>]) -> Vec<u8> {
-    paths
-        .iter()
-        .flat_map(|path| path.iter().copied().chain([0]))
-        .collect()
+fn nul_terminated(paths: &[PathBuf]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for path in paths {
+        bytes.extend(path.as_os_str().as_bytes());
+        bytes.push(0);
+    }
+    bytes
 }
 
 /// Whether two files have the same content, and are both executable or both not.
-fn is_same_file(a: &Path, b: &Path) -> std::io::Result<bool> {
-    let shape =
-        |path: &Path| fs::symlink_metadata(path).map(|found| (found.len(), found.mode() & 0o100));
-    Ok(shape(a)? == shape(b)? && fs::read(a)? == fs::read(b)?)
+fn is_same_file(a: &Path, b: &Path) -> io::Result<bool> {
+    let size_and_mode = |path: &Path| {
+        let metadata = path.symlink_metadata()?;
+        io::Result::Ok((metadata.len(), metadata.mode() & 0o100))
+    };
+    Ok(size_and_mode(a)? == size_and_mode(b)? && fs::read(a)? == fs::read(b)?)
 }
 
 /// Whether each part of `path` is in its folder's listing with exactly that spelling.
-fn is_spelled_so(dir: &Path, path: &Path) -> bool {
-    path.ancestors()
-        .filter_map(|path| path.parent().zip(path.file_name()))
-        .all(|(folder, name)| {
-            fs::read_dir(dir.join(folder))
-                .into_iter()
-                .flatten()
-                .flatten()
-                .any(|entry| entry.file_name() == name)
-        })
-}
-
-/// The submodules in the index whose folders hold files and no repository.
-fn overgrown(git: &Git, dir: &Path) -> Result<Vec<String>> {
-    let listing = git.run(&["ls-files", "--stage", "-z"])?;
-    let submodules = listing
-        .split('\0')
-        .filter_map(|entry| Some(entry.strip_prefix("160000 ")?.split_once('\t')?.1));
-    let has_files = |path: &&str| {
-        fs::read_dir(dir.join(path)).is_ok_and(|mut entries| entries.next().is_some())
-    };
-    Ok(submodules
-        .filter(has_files)
-        .filter(|path| !dir.join(path).join(".git").exists())
-        .map(str::to_owned)
-        .collect())
-}
-
-/// The paths that `.gitmodules` declares inside `dir`.
-fn submodules(git: &Git, dir: &Path) -> Result<Vec<String>> {
-    let file = dir.join(".gitmodules");
-    if !fs::symlink_metadata(&file).is_ok_and(|file| file.is_file()) {
-        return Ok(Vec::new());
+fn has_exact_spelling(dir: &Path, path: &Path) -> bool {
+    let mut folder = dir.to_owned();
+    for name in path {
+        let mut entries = fs::read_dir(&folder).into_iter().flatten().flatten();
+        if !entries.any(|entry| entry.file_name() == name) {
+            return false;
+        }
+        folder.push(name);
     }
-    let listing = git.ask(&[
-        "config",
-        "--file",
-        &file.to_string_lossy(),
-        "-z",
-        "--get-regexp",
-        r"^submodule\..*\.path$",
-    ])?;
-    let paths = listing
-        .iter()
-        .flat_map(|listing| listing.split('\0'))
-        .filter_map(|entry| entry.split_once('\n'));
-    let is_inside = |path: &&str| {
-        dir.join(path)
-            .canonicalize()
-            .is_ok_and(|real| real.starts_with(dir) && real != dir)
-    };
-    Ok(paths
-        .map(|(_, path)| path)
-        .filter(is_inside)
-        .map(str::to_owned)
-        .collect())
+    true
 }
 
-/// Git in a nested repository, with no transport, and none of the filters that the repository itself sets up.
-fn disarmed(git: Git) -> Result<Git> {
+/// Git in a nested repository, with no transport, and none of the filters that it sets up itself.
+fn without_own_programs(git: Git) -> Result<Git> {
     let listing = git.ask(&[
         "config",
         "--show-scope",
@@ -272,16 +274,15 @@ fn disarmed(git: Git) -> Result<Git> {
         "--get-regexp",
         r"^filter\.",
     ])?;
-    let words: Vec<_> = listing
-        .iter()
-        .flat_map(|listing| listing.split('\0'))
-        .collect();
-    let own = words
-        .chunks_exact(2)
-        .filter(|pair| matches!(pair[0], "local" | "worktree"));
-    Ok(
-        own.fold(git.with_var("GIT_ALLOW_PROTOCOL", "none"), |git, pair| {
-            git.with_config(pair[1], "")
-        }),
-    )
+    let listing = listing.unwrap_or_default();
+    let mut git = git.with_var("GIT_ALLOW_PROTOCOL", "none");
+    let mut fields = listing.split('\0');
+    while let Some(scope) = fields.next()
+        && let Some(key) = fields.next()
+    {
+        if matches!(scope, "local" | "worktree") {
+            git = git.with_config(key, "");
+        }
+    }
+    Ok(git)
 }

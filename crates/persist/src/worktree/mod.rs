@@ -1,29 +1,35 @@
 //! The folders where a ticket's agents see and edit code, and where its checks run.
 //!
-//! A [`Worktree`] is like a fresh clone with no `.qrspi/`, so that it shows a step nothing that the step was not given.
-//! Results are taken from its files, whatever the agent did with git.
+//! A [`Worktree`] is like a fresh clone with no `.qrspi/`, so that it shows a step nothing that the
+//! step was not given. It has two git folders. Its `entry` in the clone holds qrspi's own index,
+//! from which results are taken. Its `agent_repo` is the `.git` that agents and commands use.
 
 mod agent_repo;
 mod changes;
+mod checkout;
 mod entry;
 mod filters;
+mod gitmodules;
 mod ignored;
 mod rescue;
+mod settings;
 mod submodules;
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use qrspi_git::Repo;
+use qrspi_git::{Git, Repo};
 use qrspi_io::folders;
 use qrspi_model::{Context, Error, Oid, Result, TicketId};
 
-use self::agent_repo::AgentRepo;
+use self::agent_repo::{AgentRepo, ShownRefs};
 pub use self::changes::Changes;
+pub use self::checkout::{ignored_dotenv_files, ignored_in_checkout};
+use self::entry::Entry;
 pub use self::filters::filter_data;
+use self::ignored::IgnoredFiles;
+use self::rescue::Rescue;
 
 /// The message of the commits that qrspi makes up for a worktree.
 const COMMIT_MESSAGE: &str = "chore: qrspi workspace";
@@ -33,7 +39,8 @@ const COMMIT_MESSAGE: &str = "chore: qrspi workspace";
 pub enum History {
     /// Trunk's commits and the tags, as builds need them.
     Real,
-    /// Only one commit that stands for trunk. The real ones may hold the ticket, which research must not see.
+    /// Only one commit that stands for trunk. The real ones may hold the ticket, which research
+    /// must not see.
     Hidden,
 }
 
@@ -44,18 +51,16 @@ pub struct Worktree<'a> {
     path: PathBuf,
     /// Is told the ref or the path at which work that was found here has been saved.
     on_rescue: Rc<dyn Fn(&str) + 'a>,
-    /// The commit that stands for trunk.
-    trunk: Option<Oid>,
-    /// The branches and tags to show.
-    refs: BTreeMap<String, Oid>,
-    /// What git ignored at the last look.
-    ignored: RefCell<Vec<String>>,
+    shown: Option<ShownRefs>,
+    /// What git ignored when the changes were last read.
+    ignored: RefCell<Vec<PathBuf>>,
     /// Whether it is the one for checks, where whatever git ignores is a command's output.
     is_for_checks: bool,
 }
 
 impl<'a> Worktree<'a> {
-    /// The worktree of the ticket's agents, which need not exist yet. To change it, the ticket's lock must be held.
+    /// The worktree of the ticket's agents, which need not exist yet. To change it, the ticket's
+    /// lock must be held.
     pub fn new(
         repo: &'a Repo,
         ticket: &'a TicketId,
@@ -66,8 +71,7 @@ impl<'a> Worktree<'a> {
             ticket,
             path: repo.worktrees()?.join(ticket.to_string()),
             on_rescue: Rc::new(on_rescue),
-            trunk: None,
-            refs: BTreeMap::new(),
+            shown: None,
             ignored: RefCell::default(),
             is_for_checks: false,
         })
@@ -82,12 +86,10 @@ impl<'a> Worktree<'a> {
     }
 
     fn at(&self, path: PathBuf) -> Self {
-        let on_rescue = self.on_rescue.clone();
         Self {
             path,
-            on_rescue,
-            trunk: None,
-            refs: BTreeMap::new(),
+            on_rescue: self.on_rescue.clone(),
+            shown: None,
             ignored: RefCell::default(),
             ..*self
         }
@@ -100,7 +102,13 @@ impl<'a> Worktree<'a> {
 
     /// Whether qrspi has made it, and not removed it.
     pub fn exists(&self) -> bool {
-        self.find_entry().is_some()
+        self.entry().exists()
+    }
+
+    /// Where its files are, if it has any. That may be where an earlier release, or another
+    /// setting, put them.
+    pub fn find(&self) -> Option<PathBuf> {
+        self.entry().find_worktree()
     }
 
     /// From now on shows the branch `trunk`, which is at `tip`, as it was when `start` left it.
@@ -111,49 +119,43 @@ impl<'a> Worktree<'a> {
         tip: &Oid,
         start: &Oid,
     ) -> Result<()> {
-        let objects = self.repo.objects();
         // A conflict's start is a tree, which has no history and is already on trunk's tip.
-        let fork = objects
-            .merge_base(start, tip)
-            .ok()
-            .flatten()
-            .unwrap_or_else(|| tip.clone());
-        self.refs.clear();
+        let fork = self.repo.objects().merge_base(start, tip).ok().flatten();
+        let fork = fork.as_ref().unwrap_or(tip);
+        let mut tags = Vec::new();
+        let mut parent = None;
         if history == History::Real {
-            self.refs.extend(
-                self.repo
-                    .tags(tip)?
-                    .into_iter()
-                    .map(|(name, tag)| (format!("refs/tags/{name}"), tag)),
-            );
+            tags.extend(self.repo.tags(tip)?);
+            parent = Some(fork);
         }
-        let shown =
-            self.commit_without_documents(&fork, Some(&fork).filter(|_| history == History::Real))?;
-        for folder in ["heads", "remotes/origin"] {
-            self.refs
-                .insert(format!("refs/{folder}/{trunk}"), shown.clone());
-        }
-        self.trunk = Some(shown);
+        self.shown = Some(ShownRefs {
+            trunk_name: trunk.to_owned(),
+            trunk: self.commit_without_documents(fork, parent)?,
+            tags,
+        });
         Ok(())
     }
 
-    /// Makes it hold the code of `commit`, but for its submodules. Anything unpublished that was in it is saved first.
+    /// Makes it hold the code of `commit`, but for its submodules. Anything unpublished that was in
+    /// it is saved first.
     pub fn check_out(&self, commit: &Oid) -> Result<()> {
         match self.find() {
-            Some(place) if place == self.path => self.rescue()?,
-            Some(place) => self.at(place).remove()?,
+            Some(place) if place != self.path => self.at(place).remove()?,
+            Some(_) if self.entry().removal_started_at().is_some() => {
+                self.remove().or_else(|_| self.rescue().whole_worktree())?;
+            }
+            Some(_) => self.rescue_unpublished()?,
             None => {}
         }
-        let head = self.commit_without_documents(commit, self.trunk.as_ref())?;
+        let head = self.commit_on_trunk(commit)?;
         if self.find().is_none() {
             return self.create(&head);
         }
         self.switch(&head)?;
         if self.is_for_checks {
-            self.remove_outputs()
-        } else {
-            Ok(())
+            self.remove_outputs()?;
         }
+        Ok(())
     }
 
     /// Fills in the submodules of the commit that has just been checked out.
@@ -165,72 +167,117 @@ impl<'a> Worktree<'a> {
     }
 
     fn create(&self, head: &Oid) -> Result<()> {
-        if fs::read_dir(&self.path).is_ok_and(|mut entries| entries.next().is_some()) {
-            // Its clone has been deleted and made again in the same place.
+        if gitmodules::has_entries(&self.path) {
             if !self.agent_repo().borrows_from_clone() {
-                return Err(Error::failed(format!("{} is in the way", self.path.display()))
-                    .because("qrspi did not make it, and will not touch it")
-                    .hint("move it elsewhere (`git worktree move`, if it is a worktree), and run again"));
+                let cure =
+                    "move it elsewhere (`git worktree move`, if it is a worktree), and run again";
+                return Err(
+                    Error::failed(format!("{} is in the way", self.path.display()))
+                        .because("qrspi did not make it, and will not touch it")
+                        .hint(cure),
+                );
             }
-            self.set_aside()?;
+            // Its clone has been deleted and made again in the same place.
+            self.rescue().whole_worktree()?;
         }
         self.ignored.take();
-        self.add_entry(head)?;
+        self.entry().add(head)?;
         // A filter may look for its key in `.git`.
-        self.agent_repo().renew(&self.entry()?, head)?;
-        if let Err(error) = self
-            .git()?
-            .run(&["read-tree", "--reset", "-u", head.as_str()])
-        {
+        self.renew_agent_repo(head)?;
+        let git = self.git()?;
+        if let Err(error) = git.run(&["read-tree", "--reset", "-u", head.as_str()]) {
             // Half a checkout would be taken for somebody's work.
             let _ = folders::remove(&self.path);
             return Err(error.while_doing(format!("can't check out the code of {}", self.ticket)));
         }
-        self.agent_repo().renew(&self.entry()?, head)
+        self.renew_agent_repo(head)
     }
 
-    /// What is in it that was not checked out or captured. It is the one look at every file that the rest goes by.
+    /// What is in it that was not checked out or captured.
     pub fn changes(&self) -> Result<Changes> {
         let git = self.git()?;
         if !self.agent_repo().exists() {
-            self.agent_repo().renew(&self.entry()?, &self.head()?)?;
+            self.renew_agent_repo(&self.head()?)?;
         }
+        ignored::make_folders_readable(&self.path);
         let mut changes = Changes::read(&git, self.repo.git(), &self.path)?;
-        changes.drop_untouched(&git, &self.path, &self.entry()?)?;
+        if self.track_force_added(&git, &changes.ignored)? {
+            changes = Changes::read(&git, self.repo.git(), &self.path)?;
+        }
+        changes.drop_untouched(&git, &self.path, &self.entry().folder()?)?;
         changes.add_renames_of_case(&git, &self.path)?;
         self.ignored.replace(changes.ignored.clone());
         Ok(changes)
     }
 
+    /// Adds to qrspi's index the `ignored` files that somebody wrote and then staged with
+    /// `git add --force`. Says whether there were any.
+    fn track_force_added(&self, git: &Git, ignored: &[PathBuf]) -> Result<bool> {
+        if self.is_for_checks || ignored.is_empty() {
+            return Ok(false);
+        }
+        let staged = self.agent_repo().staged(git).unwrap_or_default();
+        let mut forced: Vec<_> = staged.into_iter().map(|file| file.path).collect();
+        forced.retain(|path| ignored.iter().any(|folder| path.starts_with(folder)));
+        if forced.is_empty() {
+            return Ok(false);
+        }
+        let authored = self.ignored_files()?.authored(ignored);
+        forced.retain(|path| authored.contains(path));
+        changes::update_index(git, "--add", &forced)?;
+        Ok(!forced.is_empty())
+    }
+
     /// The tree of what is in it, ignored files aside, given its present `changes`.
     pub fn capture(&self, changes: &Changes) -> Result<Oid> {
         let git = self.git()?;
-        for (how, paths) in [
-            ("--force-remove", &changes.deleted),
-            ("--add", &changes.written),
-        ] {
-            if !paths.is_empty() {
-                git.feed(
-                    &["update-index", how, "--replace", "-z", "--stdin"],
-                    &changes::nul_terminated(paths),
-                )?;
-            }
-        }
+        changes.write_to_index(&git)?;
         git.oid(&["write-tree"])
     }
 
-    /// [`Worktree::capture`], after a look at its changes.
+    /// Reads its changes, and gives their [`Worktree::capture`].
     pub fn capture_now(&self) -> Result<Oid> {
         self.capture(&self.changes()?)
     }
 
-    /// Makes it hold the code of `tree` as its `HEAD`. Nothing may have run since its files were captured or restored.
-    pub fn advance(&self, tree: &Oid) -> Result<()> {
-        self.switch(&self.commit_without_documents(tree, self.trunk.as_ref())?)
+    /// The files under the `ignored` paths that an agent or a person may have written.
+    pub fn authored(&self, ignored: &[PathBuf]) -> Vec<String> {
+        let Ok(files) = self.ignored_files() else {
+            return Vec::new();
+        };
+        let authored = files.authored(ignored);
+        let names = authored.iter().map(|path| path.display().to_string());
+        names.collect()
     }
 
-    /// Puts its files back as they were when `captured`, and saves whatever has been written since. `HEAD` stays, so
-    /// that `git diff` still shows the work.
+    /// Runs `setup`, and notes which ignored files it makes, so that they are never taken for
+    /// somebody's work. Work that it overwrites is saved. Gives its result, and the tree of the
+    /// worktree's files after it.
+    pub fn generating<T>(&self, setup: impl FnOnce() -> Result<T>) -> Result<(T, Oid)> {
+        let files = self.ignored_files()?;
+        let ignored_before = self.ignored.borrow().clone();
+        let authored_before = files.authored_stamps(&ignored_before);
+        if !self.is_for_checks {
+            let at_risk = files.worth_backing_up(&ignored_before);
+            self.rescue().back_up(&at_risk)?;
+        }
+        let result = setup();
+        self.rescue().overwritten_files()?;
+        let result = result?;
+
+        let changes = self.changes()?;
+        files.record_generated(&changes.ignored, &authored_before)?;
+        Ok((result, self.capture(&changes)?))
+    }
+
+    /// Makes it hold the code of `tree` as its `HEAD`. Nothing may have run since its files were
+    /// captured or restored.
+    pub fn advance(&self, tree: &Oid) -> Result<()> {
+        self.switch(&self.commit_on_trunk(tree)?)
+    }
+
+    /// Puts its files back as they were when `captured`, and saves whatever has been written since.
+    /// `HEAD` stays, so that `git diff` still shows the work.
     pub fn restore(&self, captured: &Oid) -> Result<()> {
         let head = self.head()?;
         self.rescue_changes_from(captured)?;
@@ -241,60 +288,65 @@ impl<'a> Worktree<'a> {
         self.write_files(captured)
     }
 
-    /// Makes its files those of `tree`, with `HEAD` as it is. Nothing may have run since they were captured.
+    /// Makes its files those of `tree`, with `HEAD` as it is. Nothing may have run since they were
+    /// captured.
     pub fn write_files(&self, tree: &Oid) -> Result<()> {
         let git = self.git()?;
-        let changed = self
-            .repo
-            .objects()
-            .changed_paths(&git.oid(&["write-tree"])?, tree)?;
+        let current = git.oid(&["write-tree"])?;
+        let changed = self.repo.objects().changed_paths(&current, tree)?;
         if changed.is_empty() {
             return Ok(());
         }
         if !self.is_for_checks {
-            // Git overwrites an ignored file that is in its way, and `clean` deletes one that is ignored no more.
-            let rules_change = changed
-                .iter()
-                .any(|path| Path::new(path).ends_with(".gitignore"));
-            let overlaps =
-                |a: &str, b: &str| Path::new(a).starts_with(b) || Path::new(b).starts_with(a);
-            let mut at_risk = self.ignored.borrow().clone();
-            at_risk.retain(|ignored| {
-                rules_change || changed.iter().any(|path| overlaps(path, ignored))
-            });
+            let at_risk = ignored::endangered_by(&changed, &self.ignored.borrow());
             self.rescue_ignored(&at_risk)?;
         }
         let write = || {
             git.run(&["read-tree", "--reset", "-u", tree.as_str()])?;
             // The second `--force` takes the submodules that the tree no longer has.
             git.run(&["clean", "--quiet", "--force", "--force", "-d"])
-                .map(drop)
         };
-        write().or_else(|_| {
+        if write().is_err() {
             folders::make_writable(&self.path);
-            write()
-        })
+            write()?;
+        }
+        Ok(())
     }
 
-    /// Has the agent's git show the code of `tree` as staged, as a hook expects of a commit that is about to be made.
+    /// Has the agent's git show the code of `tree` as staged, as a hook expects of a commit that is
+    /// about to be made.
     pub fn stage(&self, tree: &Oid) -> Result<()> {
         self.rescue_stash()?;
-        self.agent_repo().renew(&self.entry()?, &self.head()?)?;
-        let code = self
-            .repo
-            .objects()
-            .with_files(Some(tree), [(".qrspi", None)])?;
-        let git = self
-            .git()?
-            .with_var("GIT_INDEX_FILE", self.path.join(".git/index"));
-        git.run(&["read-tree", "--reset", code.as_str()]).map(drop)
+        self.renew_agent_repo(&self.head()?)?;
+        let code = self.without_documents(tree)?;
+        let index = self.agent_repo().index();
+        let git = self.git()?.with_var("GIT_INDEX_FILE", index);
+        git.run(&["read-tree", "--reset", code.as_str()])?;
+        Ok(())
+    }
+
+    /// Calls `run_hook` while `.git` has what a hook finds in the clone: the hooks, which git looks
+    /// for in `hooks_folder`, and the clone's own settings but for each that `is_secret`.
+    pub fn with_clones_hooks<T>(
+        &self,
+        hooks_folder: &Path,
+        is_secret: impl Fn(&str, &str) -> bool,
+        run_hook: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let agent_repo = self.agent_repo();
+        if !agent_repo.exists() {
+            self.renew_agent_repo(&self.head()?)?;
+        }
+        let mut settings = settings::for_hooks(self.repo, hooks_folder);
+        settings.retain(|(key, value)| !is_secret(key, value));
+        agent_repo.with_hooks(&settings, run_hook)
     }
 
     fn switch(&self, head: &Oid) -> Result<()> {
         self.write_files(head)?;
         self.git()?
             .run(&["update-ref", "--no-deref", "HEAD", head.as_str()])?;
-        // An agent may have made one, and the repository may ignore it.
+        // An agent may have made this folder, and the repository may ignore it.
         let documents = self.path.join(".qrspi");
         if documents.symlink_metadata().is_ok() {
             self.rescue_ignored(&[".qrspi".into()])?;
@@ -302,25 +354,22 @@ impl<'a> Worktree<'a> {
                 .context(format_args!("can't remove {}", documents.display()))?;
         }
         self.rescue_stash()?;
-        self.agent_repo().renew(&self.entry()?, head)
+        self.renew_agent_repo(head)
     }
 
     /// Deletes what earlier commands have left, but for build caches.
     fn remove_outputs(&self) -> Result<()> {
-        // No look at its files shows an empty folder.
+        // Git lists no empty folder among the changes.
         self.git()?.run(&["clean", "--quiet", "--force", "-d"])?;
-        // The last look was before the switch, which may have put a tracked file in an output's place.
-        let outputs = if self.ignored.borrow().is_empty() {
-            Vec::new()
-        } else {
-            self.changes()?.ignored
-        };
-        for path in outputs
-            .iter()
-            .map(|path| self.path.join(path))
-            .filter(|path| !ignored::is_build_cache(path))
-        {
-            folders::remove(&path).context(format_args!("can't remove {}", path.display()))?;
+        if self.ignored.borrow().is_empty() {
+            return Ok(());
+        }
+        // The list is from before the switch, which may have put a file in an output's place.
+        for output in self.changes()?.ignored {
+            let path = self.path.join(output);
+            if !ignored::is_build_cache(&path) {
+                folders::remove(&path).context(format_args!("can't remove {}", path.display()))?;
+            }
         }
         Ok(())
     }
@@ -331,37 +380,136 @@ impl<'a> Worktree<'a> {
             return Ok(());
         }
         let Some(place) = self.find() else {
-            return self.remove_entry();
+            return self.entry().remove();
         };
         let found = self.at(place);
-        found.rescue()?;
-        if found.path.is_dir() && !self.is_for_checks {
-            found.rescue_ignored(&found.ignored.borrow())?;
-        }
+        found.rescue_before_removal()?;
+        found.entry().start_removal()?;
         folders::remove_large(&found.path)
             .context(format_args!("can't remove {}", found.path.display()))?;
-        found.remove_entry()
+        found.entry().remove()
+    }
+
+    fn rescue_before_removal(&self) -> Result<()> {
+        // After a removal that failed, git would take all that is gone for somebody's change.
+        if let Some(started_at) = self.entry().removal_started_at() {
+            let written = ignored::written_since(&self.path, started_at);
+            return self.rescue().files(&written);
+        }
+        self.rescue_unpublished()?;
+        if self.path.is_dir() && !self.is_for_checks {
+            self.rescue_ignored(&self.ignored.borrow())?;
+        }
+        Ok(())
+    }
+
+    /// Saves what it holds besides the commit that it was given, ignored files aside.
+    fn rescue_unpublished(&self) -> Result<()> {
+        // A run may have been killed during `setup`.
+        self.rescue().overwritten_files()?;
+        let agent_repo = self.agent_repo();
+        let Ok(head) = self.head() else {
+            return self.rescue().whole_worktree();
+        };
+        if agent_repo.has_own_commits() {
+            return self.rescue().whole_worktree();
+        }
+        self.rescue_changes_from(&head)?;
+        // The clone has the content of every file by now, so what it lacks was only staged.
+        if agent_repo.has_own_staged_content(&self.git()?) {
+            self.rescue().git_folder("as staged files")?;
+        }
+        Ok(())
+    }
+
+    /// Saves its files, unless they are those of `known`. If the folder stays, they then agree with
+    /// its index.
+    fn rescue_changes_from(&self, known: &Oid) -> Result<()> {
+        let tree = match self.changes() {
+            Ok(changes) if changes.nested.is_empty() => self.capture(&changes).ok(),
+            _ => None,
+        };
+        let Some(tree) = tree else {
+            return self.rescue().whole_worktree();
+        };
+        if self.repo.objects().tree(known)? != tree {
+            self.rescue().tree(&tree, self.head()?)?;
+        }
+        Ok(())
+    }
+
+    fn rescue_ignored(&self, ignored: &[PathBuf]) -> Result<()> {
+        let authored = self.ignored_files()?.authored(ignored);
+        self.rescue().files(&authored)
+    }
+
+    fn rescue_stash(&self) -> Result<()> {
+        if self.agent_repo().has_stash() {
+            self.rescue().git_folder("as a stash")?;
+        }
+        Ok(())
     }
 
     fn head(&self) -> Result<Oid> {
         self.git()?.oid(&["rev-parse", "--verify", "HEAD"])
     }
 
+    fn commit_on_trunk(&self, tree: &Oid) -> Result<Oid> {
+        let trunk = self.shown.as_ref().map(|shown| &shown.trunk);
+        self.commit_without_documents(tree, trunk)
+    }
+
+    /// A commit on `parent` with the code of `tree`, and no `.qrspi/`. It is `parent` itself if
+    /// that has just that.
+    fn commit_without_documents(&self, tree: &Oid, parent: Option<&Oid>) -> Result<Oid> {
+        let objects = self.repo.objects();
+        let code = self.without_documents(tree)?;
+        match parent {
+            Some(parent) if objects.tree(parent)? == code => Ok(parent.clone()),
+            _ => objects.record(&code, parent.cloned().as_slice(), COMMIT_MESSAGE),
+        }
+    }
+
+    fn without_documents(&self, tree: &Oid) -> Result<Oid> {
+        let objects = self.repo.objects();
+        objects.with_files(Some(tree), [(".qrspi", None)])
+    }
+
+    fn renew_agent_repo(&self, head: &Oid) -> Result<()> {
+        let index = self.entry().folder()?.join("index");
+        let branch = format!("{}/work", self.ticket);
+        self.agent_repo()
+            .renew(&index, &branch, head, self.shown.as_ref())
+    }
+
+    fn git(&self) -> Result<Git> {
+        self.entry().git()
+    }
+
+    fn entry(&self) -> Entry<'_> {
+        Entry {
+            repo: self.repo,
+            worktree: &self.path,
+        }
+    }
+
     fn agent_repo(&self) -> AgentRepo<'_> {
         AgentRepo {
             repo: self.repo,
             path: self.path.join(".git"),
-            refs: &self.refs,
         }
     }
 
-    /// A commit on `parent` with the code of `tree`, and no `.qrspi/`. It is `parent` itself if that has just that.
-    fn commit_without_documents(&self, tree: &Oid, parent: Option<&Oid>) -> Result<Oid> {
-        let objects = self.repo.objects();
-        let code = objects.with_files(Some(tree), [(".qrspi", None)])?;
-        match parent {
-            Some(parent) if objects.tree(parent)? == code => Ok(parent.clone()),
-            _ => objects.record(&code, &Vec::from_iter(parent.cloned()), COMMIT_MESSAGE),
+    fn ignored_files(&self) -> Result<IgnoredFiles<'_>> {
+        Ok(IgnoredFiles::load(&self.path, &self.entry().folder()?))
+    }
+
+    fn rescue(&self) -> Rescue<'_> {
+        Rescue {
+            repo: self.repo,
+            ticket: self.ticket,
+            worktree: &self.path,
+            report: &*self.on_rescue,
         }
     }
 }

@@ -1,86 +1,142 @@
 //! Saves what somebody has written in a worktree, before it is overwritten or deleted.
 //!
-//! Files that a commit can hold go under `refs/qrspi/rescue/`. All else goes into a folder beside the worktree.
+//! Files that a commit would hold go under `refs/qrspi/rescue/`. All else goes into a folder beside
+//! the worktree. An ignored file may hold a secret, so it is never put where a push could send it.
 
-use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use qrspi_model::{Context, Oid, Result};
+use qrspi_git::Repo;
+use qrspi_io::folders;
+use qrspi_model::{Context, Oid, Result, TicketId};
+use walkdir::WalkDir;
 
-use super::Worktree;
 use crate::UnpublishedWork;
 
-impl Worktree<'_> {
-    /// Saves what it holds besides the commit that it was given.
-    pub(super) fn rescue(&self) -> Result<()> {
-        match self.head() {
-            Ok(head) if !self.agent_repo().has_history(&head) => self.rescue_changes_from(&head),
-            _ => self.set_aside(),
-        }
+/// The ways to save work that is in the folder `worktree`.
+pub(super) struct Rescue<'a> {
+    pub repo: &'a Repo,
+    pub ticket: &'a TicketId,
+    pub worktree: &'a Path,
+    /// Is told where the work has gone.
+    pub report: &'a dyn Fn(&str),
+}
+
+impl Rescue<'_> {
+    /// Saves `tree` as a commit on `parent`.
+    pub fn tree(&self, tree: &Oid, parent: Oid) -> Result<()> {
+        let message = format!("Work left in the worktree of {}", self.ticket);
+        let commit = self.repo.objects().record(tree, &[parent], &message)?;
+        let work = UnpublishedWork {
+            repo: self.repo,
+            ticket: self.ticket,
+        };
+        (self.report)(&work.rescue(&commit)?);
+        Ok(())
     }
 
-    /// Saves its files, unless they are those of `known`. If the folder stays, they then agree with its index.
-    pub(super) fn rescue_changes_from(&self, known: &Oid) -> Result<()> {
-        let changes = self
-            .changes()
-            .ok()
-            .filter(|changes| changes.nested.is_empty());
-        let Some(tree) = changes.and_then(|changes| self.capture(&changes).ok()) else {
-            return self.set_aside();
-        };
-        let objects = self.repo.objects();
-        if objects.tree(known)? != tree {
-            let commit = objects.record(
-                &tree,
-                &[self.head()?],
-                &format!("Work left in the worktree of {}", self.ticket),
-            )?;
-            (self.on_rescue)(
-                &UnpublishedWork {
-                    repo: self.repo,
-                    ticket: self.ticket,
-                }
-                .rescue(&commit)?,
-            );
+    /// Moves the files at `paths` out of the worktree.
+    pub fn files(&self, paths: &[PathBuf]) -> Result<()> {
+        self.move_files(self.worktree, paths)
+    }
+
+    /// Moves the worktree's `.git` out of it. `how` says in what form that holds the work.
+    pub fn git_folder(&self, how: &str) -> Result<()> {
+        let rescued = self.unused_path();
+        let git_folder = self.worktree.join(".git");
+        fs::create_dir(&rescued)
+            .and_then(|()| fs::rename(&git_folder, rescued.join(".git")))
+            .context(format_args!("can't save {}", git_folder.display()))?;
+        (self.report)(&format!("{}, {how}", rescued.display()));
+        Ok(())
+    }
+
+    /// Moves the whole worktree aside, for when no commit can hold what is in it.
+    pub fn whole_worktree(&self) -> Result<()> {
+        let rescued = self.unused_path();
+        fs::rename(self.worktree, &rescued)
+            .context(format_args!("can't move {} aside", self.worktree.display()))?;
+        (self.report)(&rescued.to_string_lossy());
+        Ok(())
+    }
+
+    /// Copies the files at `paths`, for [`Rescue::overwritten_files`] to compare them with later.
+    pub fn back_up(&self, paths: &[PathBuf]) -> Result<()> {
+        let backup = self.backup_folder();
+        for path in paths {
+            let from = self.worktree.join(path);
+            let to = backup.join(path);
+            let copied = create_parent(&to).and_then(|()| fs::copy(&from, &to));
+            match copied {
+                // A file that can't be read must not hold up every run.
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
+                copied => _ = copied.context(format_args!("can't back up {}", from.display()))?,
+            }
         }
         Ok(())
     }
 
-    /// Keeps the agent's repository if it holds a stash, which is work that the files do not show.
-    pub(super) fn rescue_stash(&self) -> Result<()> {
-        if !self.agent_repo().has_stash() {
+    /// Saves the backed up files that the worktree no longer has as they were, and drops the rest.
+    pub fn overwritten_files(&self) -> Result<()> {
+        let backup = self.backup_folder();
+        let mut overwritten = Vec::new();
+        for copy in WalkDir::new(&backup).into_iter().flatten() {
+            if let Ok(path) = copy.path().strip_prefix(&backup)
+                && copy.file_type().is_file()
+                && !has_same_content(copy.path(), &self.worktree.join(path))
+            {
+                overwritten.push(path.to_owned());
+            }
+        }
+        self.move_files(&backup, &overwritten)?;
+        folders::remove(&backup).context(format_args!("can't remove {}", backup.display()))
+    }
+
+    fn move_files(&self, folder: &Path, paths: &[PathBuf]) -> Result<()> {
+        if paths.is_empty() {
             return Ok(());
         }
-        let rescued = self.new_rescue_folder();
-        let moved = fs::create_dir(&rescued)
-            .and_then(|()| fs::rename(self.path.join(".git"), rescued.join(".git")));
-        moved.context(format_args!(
-            "can't save the stash in {}",
-            self.path.display()
-        ))?;
-        (self.on_rescue)(&format!("{}, as a stash", rescued.display()));
+        let rescued = self.unused_path();
+        for path in paths {
+            let from = folder.join(path);
+            move_file(&from, &rescued.join(path))
+                .context(format_args!("can't save {}", from.display()))?;
+        }
+        (self.report)(&rescued.to_string_lossy());
         Ok(())
     }
 
-    /// Keeps the whole folder, since no commit can hold what is in it.
-    pub(super) fn set_aside(&self) -> Result<()> {
-        let rescued = self.new_rescue_folder();
-        fs::rename(&self.path, &rescued)
-            .context(format_args!("can't move {} aside", self.path.display()))?;
-        (self.on_rescue)(&rescued.to_string_lossy());
-        Ok(())
+    fn backup_folder(&self) -> PathBuf {
+        self.worktree.with_added_extension("backup")
     }
 
-    /// A path beside it that is not taken.
-    pub(super) fn new_rescue_folder(&self) -> PathBuf {
-        let place = |second: i64| {
-            self.path
-                .with_file_name(format!("{}-rescued-{second}", self.ticket))
-        };
-        let now = qrspi_git::now().0;
-        (now..)
-            .map(place)
-            .find(|path| path.symlink_metadata().is_err())
-            .unwrap_or_else(|| place(now))
+    /// A path beside the worktree that is not taken.
+    fn unused_path(&self) -> PathBuf {
+        let mut second = qrspi_git::now().0;
+        loop {
+            let name = format!("{}-rescued-{second}", self.ticket);
+            let path = self.worktree.with_file_name(name);
+            if path.symlink_metadata().is_err() {
+                return path;
+            }
+            second += 1;
+        }
     }
+}
+
+fn move_file(from: &Path, to: &Path) -> io::Result<()> {
+    create_parent(to)?;
+    // A file in a read-only folder can be copied, but not moved.
+    if fs::rename(from, to).is_err() {
+        fs::copy(from, to)?;
+    }
+    Ok(())
+}
+
+fn create_parent(path: &Path) -> io::Result<()> {
+    fs::create_dir_all(path.parent().unwrap_or(path))
+}
+
+fn has_same_content(copy: &Path, original: &Path) -> bool {
+    original.is_file() && fs::read(copy).ok() == fs::read(original).ok()
 }

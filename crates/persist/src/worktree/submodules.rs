@@ -13,8 +13,9 @@ use qrspi_io::folders;
 use qrspi_io::url::login_in;
 use qrspi_model::{Context, Error, Oid, Result};
 
-use super::agent_repo::read_head;
-use super::changes::MAX_DEPTH;
+use super::agent_repo::read_plain_file;
+use super::gitmodules::MAX_DEPTH;
+use super::settings::remote_setting;
 
 /// A repository that may have submodules.
 struct Parent<'a> {
@@ -41,22 +42,16 @@ struct Submodule {
 
 /// Fills in the submodules of `commit`, whose files are in `dir`. What they held must have been rescued.
 pub(super) fn fill(repo: &Repo, commit: &Oid, dir: &Path) -> Result<()> {
-    let url = repo
-        .remote()
-        .and_then(|remote| repo.setting(&format!("remote.{remote}.url")));
     let home = repo.home().to_string_lossy();
-    let url = url.unwrap_or(&home);
-    fill_parent(
-        repo,
-        &Parent {
-            git: repo.online()?,
-            commit,
-            dir,
-            url,
-            users_git_dir: repo.common_dir(),
-            depth: 0,
-        },
-    )
+    let top = Parent {
+        git: repo.online()?,
+        commit,
+        dir,
+        url: remote_setting(repo, "url").unwrap_or(&home),
+        users_git_dir: repo.common_dir(),
+        depth: 0,
+    };
+    fill_parent(repo, &top)
 }
 
 fn fill_parent(repo: &Repo, parent: &Parent<'_>) -> Result<()> {
@@ -73,22 +68,19 @@ fn fill_parent(repo: &Repo, parent: &Parent<'_>) -> Result<()> {
         }
         let users_git_dir = parent.users_git_dir.join("modules").join(&submodule.name);
         let copy = copy_with_commit(repo, &submodule, &users_git_dir)?;
-        if read_head(&dir.join(".git")).as_deref() != Some(submodule.commit.as_str()) {
+        let head = read_plain_file(&dir.join(".git/HEAD")).unwrap_or_default();
+        if head.trim() != submodule.commit.as_str() {
             clone(repo, &copy, &submodule, &dir)?;
         }
-        let git = repo.git().clone().with_var("GIT_DIR", &copy);
-        let Submodule { commit, url, .. } = &submodule;
-        fill_parent(
-            repo,
-            &Parent {
-                git,
-                commit,
-                dir: &dir,
-                url,
-                users_git_dir: &users_git_dir,
-                depth: parent.depth + 1,
-            },
-        )?;
+        let as_parent = Parent {
+            git: repo.git().clone().with_var("GIT_DIR", &copy),
+            commit: &submodule.commit,
+            dir: &dir,
+            url: &submodule.url,
+            users_git_dir: &users_git_dir,
+            depth: parent.depth + 1,
+        };
+        fill_parent(repo, &as_parent)?;
     }
     Ok(())
 }
@@ -113,88 +105,117 @@ fn submodules(repo: &Repo, parent: &Parent<'_>) -> Result<Vec<Submodule>> {
         else {
             continue;
         };
-        let users = |field: &str| {
-            repo.setting(&format!("submodule.{name}.{field}"))
-                .filter(|_| parent.depth == 0)
+        let users_setting = |field: &str| match parent.depth {
+            0 => repo.setting(&format!("submodule.{name}.{field}")),
+            _ => None,
         };
-        let field = |field: &str| {
-            users(field).or_else(|| declared.get(&*format!("submodule.{name}.{field}")).copied())
+        let setting = |field: &str| {
+            let key = format!("submodule.{name}.{field}");
+            users_setting(field).or(declared.get(key.as_str()).copied())
         };
-        let is_plain = |text: &str| {
-            text.split('/')
-                .all(|part| !["", ".", "..", ".git"].contains(&part))
-        };
-        let Some(url) = field("url")
-            .filter(|_| field("update") != Some("none") && is_plain(name) && is_plain(path))
-        else {
-            continue;
-        };
-        let entry =
-            parent
-                .git
-                .run(&["ls-tree", "--full-tree", parent.commit.as_str(), "--", path])?;
-        let Some((commit, _)) = entry
-            .strip_prefix("160000 commit ")
-            .and_then(|rest| rest.split_once('\t'))
-        else {
-            continue;
-        };
-        submodules.push(Submodule {
-            name: name.into(),
-            path: (*path).into(),
-            url: absolute_url(parent.url, url),
-            commit: commit.parse()?,
-            is_users_url: users("url").is_some(),
-        });
+        if setting("update") != Some("none")
+            && is_plain_path(name)
+            && is_plain_path(path)
+            && let Some(url) = setting("url")
+            && let Some(commit) = commit_at(parent, path)?
+        {
+            submodules.push(Submodule {
+                name: name.into(),
+                path: (*path).into(),
+                url: absolute_url(parent.url, url),
+                commit,
+                is_users_url: users_setting("url").is_some(),
+            });
+        }
     }
     Ok(submodules)
+}
+
+/// Whether `path` stays inside the folder that it starts from, and out of any `.git`.
+fn is_plain_path(path: &str) -> bool {
+    let mut parts = path.split('/');
+    parts.all(|part| !["", ".", "..", ".git"].contains(&part))
+}
+
+/// The commit of the submodule that `parent` has at `path`, if it has one there.
+fn commit_at(parent: &Parent<'_>, path: &str) -> Result<Option<Oid>> {
+    let list = ["ls-tree", "--full-tree", parent.commit.as_str(), "--", path];
+    let entry = parent.git.run(&list)?;
+    if let Some(rest) = entry.strip_prefix("160000 commit ")
+        && let Some((commit, _)) = rest.split_once('\t')
+    {
+        return Ok(Some(commit.parse()?));
+    }
+    Ok(None)
 }
 
 /// The address of a submodule, which may be given from that of its `parent`, like `../kit.git`.
 fn absolute_url(parent: &str, url: &str) -> String {
     let parent = parent.trim_end_matches('/');
-    match (url.strip_prefix("./"), url.strip_prefix("../")) {
-        (Some(rest), _) => format!("{parent}/{rest}"),
-        (_, Some(rest)) => {
-            let above = parent.rfind(['/', ':']).map_or("", |at| &parent[..=at]);
-            if rest.starts_with("../") {
-                absolute_url(above, rest)
-            } else {
-                format!("{above}{rest}")
-            }
-        }
-        _ => url.into(),
+    if let Some(rest) = url.strip_prefix("./") {
+        return format!("{parent}/{rest}");
+    }
+    let Some(rest) = url.strip_prefix("../") else {
+        return url.into();
+    };
+    let above = parent.rfind(['/', ':']).map_or("", |at| &parent[..=at]);
+    if rest.starts_with("../") {
+        absolute_url(above, rest)
+    } else {
+        format!("{above}{rest}")
     }
 }
 
 /// qrspi's copy of the submodule's repository, with the commit that is wanted.
 fn copy_with_commit(repo: &Repo, submodule: &Submodule, users_git_dir: &Path) -> Result<PathBuf> {
-    let commit = submodule.commit.as_str();
-    let copy = repo.state().submodules().join(
-        repo.objects()
-            .fingerprint(submodule.url.as_bytes())?
-            .as_str(),
-    );
+    let name = repo.objects().fingerprint(submodule.url.as_bytes())?;
+    let copy = repo.state().submodules().join(name.as_str());
     let git = repo.online()?.with_var("GIT_DIR", &copy);
-    // A ref is made only once all of the commit is there, and it keeps the commit for the worktrees that borrow it.
-    let pin = format!("refs/pinned/{commit}");
-    let _alone = repo.state().lock("submodules")?;
+    let _lock = repo.state().lock("submodules")?;
+    let pin = pinned_ref(&submodule.commit);
     if git
         .ask(&["show-ref", "--verify", "--quiet", &pin])?
         .is_some()
     {
         return Ok(copy);
     }
-    let format = if commit.len() == 64 {
-        "--object-format=sha256"
-    } else {
-        "--object-format=sha1"
+    let format = match submodule.commit.as_str().len() {
+        64 => "--object-format=sha256",
+        _ => "--object-format=sha1",
     };
     fs::create_dir_all(&copy).context(format_args!("can't make {}", copy.display()))?;
     git.run(&["init", "--quiet", "--bare", "--template=", format])?;
 
-    let fetch = |git: &Git, source: &str, branches: &str| {
-        let fetch = [
+    if users_git_dir.is_dir() {
+        let git = git.clone().with_config("protocol.file.allow", "always");
+        let source = users_git_dir.to_string_lossy();
+        if fetch(&git, &source, "refs/remotes/origin", &submodule.commit).is_ok() {
+            return Ok(copy);
+        }
+    }
+    fetch_from_address(git, submodule)?;
+    Ok(copy)
+}
+
+fn fetch_from_address(git: Git, submodule: &Submodule) -> Result<()> {
+    // As in git, a file that anybody may have written can't name a folder or an unusual transport.
+    let is_from_user = if submodule.is_users_url { "1" } else { "0" };
+    let git = git.with_var("GIT_PROTOCOL_FROM_USER", is_from_user);
+    fetch(&git, &submodule.url, "refs/heads", &submodule.commit).map_err(|error| {
+        let Submodule { name, path, .. } = submodule;
+        error
+            .while_doing(format!("can't fill in the submodule {path}"))
+            .hint(format!(
+                "check that `git submodule update --init --recursive` works in your checkout; or, \
+                 to leave it empty, run `git config submodule.{name}.update none`"
+            ))
+    })
+}
+
+/// Fetches from `source` its tags, the branches that it keeps under `branches`, and `commit`.
+fn fetch(git: &Git, source: &str, branches: &str, commit: &Oid) -> Result<()> {
+    let run = |refspecs: &[&str]| {
+        let mut command = vec![
             "fetch",
             "--quiet",
             "--update-shallow",
@@ -203,32 +224,21 @@ fn copy_with_commit(repo: &Repo, submodule: &Submodule, users_git_dir: &Path) ->
             "--",
             source,
         ];
-        git.run(&[&fetch[..], &[branches, "+refs/tags/*:refs/tags/*"]].concat())?;
-        git.run(&[&fetch[..], &[&format!("{commit}:{pin}")]].concat())
+        command.extend(refspecs);
+        git.run(&command)
     };
-    let local = git.clone().with_config("protocol.file.allow", "always");
-    if users_git_dir.is_dir()
-        && fetch(
-            &local,
-            &users_git_dir.to_string_lossy(),
-            "+refs/remotes/origin/*:refs/heads/*",
-        )
-        .is_ok()
-    {
-        return Ok(copy);
-    }
-    // As git does, a file that anybody may have written is not let name a local folder or an unusual transport.
-    let remote = git.with_var(
-        "GIT_PROTOCOL_FROM_USER",
-        if submodule.is_users_url { "1" } else { "0" },
-    );
-    fetch(&remote, &submodule.url, "+refs/heads/*:refs/heads/*").map(|_| copy).map_err(|error| {
-        error.while_doing(format!("can't fill in the submodule {}", submodule.path)).hint(format!(
-            "check that `git submodule update --init --recursive` works in your checkout; or, to leave it empty, run \
-             `git config submodule.{}.update none`",
-            submodule.name
-        ))
-    })
+    run(&[
+        &format!("+{branches}/*:refs/heads/*"),
+        "+refs/tags/*:refs/tags/*",
+    ])?;
+    run(&[&format!("{commit}:{}", pinned_ref(commit))])?;
+    Ok(())
+}
+
+/// The ref that keeps `commit` for the worktrees that borrow it. Git makes it only once all of the
+/// commit is there.
+fn pinned_ref(commit: &Oid) -> String {
+    format!("refs/pinned/{commit}")
 }
 
 fn clone(repo: &Repo, copy: &Path, submodule: &Submodule, dir: &Path) -> Result<()> {
@@ -242,7 +252,9 @@ fn clone(repo: &Repo, copy: &Path, submodule: &Submodule, dir: &Path) -> Result<
         "--origin=origin",
         "--",
     ];
-    git.run(&[&options.map(Path::new)[..], &[copy, dir]].concat())?;
+    let mut command = Vec::from(options.map(Path::new));
+    command.extend([copy, dir]);
+    git.run(&command)?;
     let git = git.within(dir);
     if login_in(&submodule.url).is_none() {
         git.run(&["config", "--", "remote.origin.url", &submodule.url])?;
