@@ -13,4 +13,6 @@ pub use keeping::UnpublishedWork;
 pub use outbox::deliver;
 pub use restack::{Moved, replay_stack};
 pub use session::{LEASE_NOTE, LeaseMode, LedgerWriter};
-pub use worktree::{Changes, History, Worktree, filter_data};
+pub use worktree::{
+    Changes, History, Worktree, filter_data, ignored_dotenv_files, ignored_in_checkout,
+};
