@@ -8,14 +8,12 @@ use std::collections::{BTreeSet, VecDeque};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::sync::LazyLock;
 
 use qrspi_io::text;
 use qrspi_model::{Context, Result};
-use regex::Regex;
 use serde::Deserialize;
 
-use crate::markdown::front_matter;
+use crate::markdown::{front_matter, imports};
 use crate::protected::is_qrspis_own;
 
 /// The file in the exported folder that goes into the agent's system prompt.
@@ -35,10 +33,6 @@ const SKILL_FOLDERS: [&str; 3] = [".agents/skills", ".claude/skills", ".codex/sk
 
 /// These define MCP servers, which are started only if qrspi's config names them.
 const SERVER_FILES: [&str; 2] = [".mcp.json", ".codex/config.toml"];
-
-/// How `CLAUDE.md` brings in another file.
-static IMPORT: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?m)(?:^|\s)@([\w./-]*\w)").expect("the pattern is sound"));
 
 /// The files of a commit. Links within it are followed.
 pub trait TrunkFiles {
@@ -128,9 +122,7 @@ fn instructions(trunk: &dyn TrunkFiles) -> String {
         let folder = path
             .rsplit_once('/')
             .map_or(String::new(), |(folder, _)| format!("{folder}/"));
-        let imports = IMPORT
-            .captures_iter(&text)
-            .map(|parts| format!("{folder}{}", &parts[1]));
+        let imports = imports(&text).map(|import| format!("{folder}{import}"));
         // The tickets are there, and a step may have only those that it is given.
         pending.extend(imports.filter(|import| !import.split('/').any(is_qrspis_own)));
         all += &format!(

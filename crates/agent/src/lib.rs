@@ -10,6 +10,7 @@ mod backends;
 mod citations;
 pub mod critic;
 mod defuse;
+pub mod hooks;
 pub mod inputs;
 pub mod instructions;
 mod launcher;

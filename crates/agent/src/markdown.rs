@@ -1,8 +1,14 @@
 //! The headings of a Markdown document, and the text under each.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
+use regex::Regex;
+
+/// How `CLAUDE.md` brings in another file.
+static IMPORT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)(?:^|\s)@([\w./-]*\w)").expect("the pattern is sound"));
 
 pub(crate) struct Document<'a> {
     text: &'a str,
@@ -144,6 +150,12 @@ pub(crate) fn front_matter(text: &str) -> String {
         (Some(Event::Start(Tag::MetadataBlock(_))), Some(Event::Text(yaml))) => yaml.into_string(),
         _ => String::new(),
     }
+}
+
+/// The paths that an agent's instructions import, as `@docs/rules.md` does.
+pub(crate) fn imports(text: &str) -> impl Iterator<Item = &str> {
+    let found = IMPORT.captures_iter(text);
+    found.filter_map(|parts| Some(parts.get(1)?.as_str()))
 }
 
 /// The first paragraph of `text`, as it is written.

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
-use qrspi_agent::protected::{CheckScripts, allowed_paths};
+use qrspi_agent::protected::{CheckScripts, Protection, Tree, allowed_paths};
 use qrspi_agent::{
     Secrets, answers, critic, defuse, embedded, planned_slices, questions_in, unfenced,
 };
@@ -82,6 +82,22 @@ fn comment(id: String) -> Feedback {
     }
 }
 
+struct EveryFileHolds<'a>(&'a str);
+
+impl Tree for EveryFileHolds<'_> {
+    fn paths(&self) -> Vec<String> {
+        vec!["CLAUDE.md".into(), "package.json".into()]
+    }
+
+    fn real_path(&self, path: &str) -> Option<String> {
+        Some(path.into())
+    }
+
+    fn content(&self, path: &str) -> Option<Vec<u8>> {
+        (!path.contains('/')).then(|| self.0.into())
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
@@ -90,7 +106,9 @@ proptest! {
         let _ = (planned_slices((&plan(), text.as_bytes()), None), answers(&text, &[comment("c-1".into())]));
         let _ = (critic::marks(&text, &["a".into()]), embedded(&text), unfenced(&text), questions_in(&text));
         let _ = allowed_paths(&format!("Allows: {text}"));
-        let _ = CheckScripts::named_by([&text]).is_changed_by("Makefile", || [text.clone().into(), Vec::new()]);
+        let commands = [text.clone(), "make; just; npm test".into()];
+        let protection = Protection { scripts: CheckScripts::named_by(&commands), ..Protection::default() };
+        let _ = protection.protected_among(&["Makefile".into()], &EveryFileHolds(&text), &EveryFileHolds(""));
         Secrets::default().add_dotenv("file", &text);
         prop_assert!(text::one_line(&text, limit).chars().count() <= limit + 1);
         prop_assert!(text::head(&text, limit).len().max(text::tail(&text, limit).len()) < limit + 40);

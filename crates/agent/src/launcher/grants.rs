@@ -25,6 +25,8 @@ pub struct Grants {
     pub without: Vec<String>,
     /// Paths that it may read though they are hidden.
     pub read: Vec<PathBuf>,
+    /// Paths within those that stay hidden.
+    pub hidden: Vec<PathBuf>,
     /// Paths that it may write to.
     pub write: Vec<PathBuf>,
     /// Whether its working directory is read-only.

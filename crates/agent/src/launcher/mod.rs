@@ -18,6 +18,7 @@ use qrspi_io::text;
 use qrspi_model::{Cancel, Context, Env, Error, Job, Result};
 
 pub use self::denial::Denial;
+use self::denial::FailedCommand;
 pub use self::grants::Grants;
 use crate::sandbox::{Access, Rules, Sandbox, places};
 
@@ -187,6 +188,20 @@ impl Launcher {
         }))
     }
 
+    fn find_denial(&self, launch: &Launch<'_>, output: &str) -> Option<Denial> {
+        let arguments = launch.words.iter().skip(1);
+        let arguments: Vec<_> = arguments.map(|word| word.to_string_lossy()).collect();
+        let rules = self.rules(launch);
+        let failed = FailedCommand {
+            command: &arguments.join(" "),
+            output,
+            rules: self.confinement.use_sandbox.then_some(&rules),
+            withheld: &self.withheld(&launch.grants),
+            home: self.env.get("HOME"),
+        };
+        failed.denial()
+    }
+
     pub(crate) fn run(&self, launch: &Launch<'_>, on_output: OnOutput<'_>) -> Result<End> {
         let temp = Scratch::new_in(self.env.temp_dir())?;
         let git_config = self
@@ -260,6 +275,7 @@ impl Launcher {
         rules.set(Access::Hidden, places::credentials(&self.env));
         (self.confinement.repository_rules)(&mut rules);
         rules.set(Access::Read, &launch.grants.read);
+        rules.set(Access::Hidden, &launch.grants.hidden);
         rules.set(Access::Write, &launch.grants.write);
         rules.set(Access::Hidden, &self.confinement.hide);
         rules.set(Access::Write, &self.confinement.allow);
@@ -272,6 +288,7 @@ impl Launcher {
             [launch.dir],
         );
         rules.set(Access::Write, [launch.exchange]);
+        rules.hide_targets(&places::credential_links(&self.env, &self.confinement.hide));
         rules
     }
 

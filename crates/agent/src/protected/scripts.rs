@@ -1,13 +1,26 @@
-//! The scripts that `setup` and `verify` name. An agent that could edit those could make any check pass.
+//! Reads shell commands, to find the scripts that they name. An agent that could edit the scripts
+//! of `setup` and `verify` could make any check pass.
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use super::makefile::Runner;
+use super::tree::{join, name_of};
 
-/// Programs whose first plain argument is a script.
-const INTERPRETERS: [&str; 15] = [
-    ".", "bash", "dash", "fish", "ksh", "node", "perl", "php", "pwsh", "python", "ruby", "sh",
-    "source", "tsx", "zsh",
+const SHELLS: [&str; 8] = [".", "bash", "dash", "fish", "ksh", "sh", "source", "zsh"];
+
+/// Other programs whose first plain argument is a script.
+const INTERPRETERS: [&str; 7] = ["node", "perl", "php", "pwsh", "python", "ruby", "tsx"];
+
+/// The interpreters' options whose value is the next word.
+const INTERPRETER_OPTIONS: [&str; 8] = [
+    "--import",
+    "--loader",
+    "--require",
+    "-I",
+    "-W",
+    "-X",
+    "-d",
+    "-r",
 ];
 
 /// Words that only lead up to the command that is run.
@@ -17,24 +30,57 @@ const PREFIXES: [&str; 25] = [
     "while", "xvfb-run",
 ];
 
-const PACKAGE_MANAGERS: [&str; 4] = ["bun", "npm", "pnpm", "yarn"];
-const RECIPE_FILES: [&str; 5] = [
-    "gnumakefile",
-    "makefile",
-    "justfile",
-    ".justfile",
-    "makefile.am",
+/// The options of those words whose value is the next word.
+const PREFIX_OPTIONS: [&str; 7] = [
+    "--extra", "--group", "--python", "--signal", "--unset", "--with", "-u",
 ];
+
+/// Programs whose plain arguments name scripts in a `package.json`.
+const PACKAGE_RUNNERS: [&str; 9] = [
+    "bun",
+    "lerna",
+    "npm",
+    "npm-run-all",
+    "pnpm",
+    "run-p",
+    "run-s",
+    "turbo",
+    "yarn",
+];
+
+/// The ways in which a shell or a makefile names the working directory.
+const WORKING_DIRECTORY: [&str; 7] = [
+    "$PWD",
+    "${PWD}",
+    "$(PWD)",
+    "$(pwd)",
+    "`pwd`",
+    "$(CURDIR)",
+    "${CURDIR}",
+];
+
+/// Stands for the top of the repository while a command is read.
+const TOP: &str = "$QRSPI_TOP";
+
+/// One run of `make` or `just`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct RecipeCall {
+    pub runner: Runner,
+    pub folder: String,
+    /// The file that it is told to read in place of the usual one.
+    pub file: Option<String>,
+    /// `None` for the default.
+    pub target: Option<String>,
+}
 
 /// What some shell commands run of the repository's own.
 #[derive(Debug, Default)]
 pub struct CheckScripts {
     /// Script files, by their path from the top of the repository.
-    files: BTreeSet<String>,
+    pub(super) files: BTreeSet<String>,
     /// Entries under `scripts` in a `package.json`.
-    package_scripts: BTreeSet<String>,
-    /// Targets of `make` or `just`.
-    recipes: BTreeSet<String>,
+    pub(super) package_scripts: BTreeSet<String>,
+    pub(super) recipes: BTreeSet<RecipeCall>,
 }
 
 impl CheckScripts {
@@ -42,23 +88,28 @@ impl CheckScripts {
     pub fn named_by<'a>(commands: impl IntoIterator<Item = &'a String>) -> Self {
         let mut scripts = Self::default();
         for command in commands {
-            scripts.read_script(command);
+            scripts.read_script(command, "");
         }
         scripts
     }
 
     /// All of them in words, for a prompt.
     pub fn describe(&self) -> String {
-        let mut parts = Vec::from_iter(self.files().map(str::to_owned));
-        let entries = [
-            (&self.package_scripts, "scripts in a package.json"),
-            (&self.recipes, "targets in a makefile"),
-        ];
-        for (names, what) in entries.into_iter().filter(|(names, _)| !names.is_empty()) {
-            parts.push(format!(
-                "the {what} that the repository's checks run ({})",
-                Vec::from_iter(names.iter().cloned()).join(", ")
-            ));
+        let package_scripts: Vec<_> = self.package_scripts.iter().map(String::as_str).collect();
+        let calls = self.recipes.iter();
+        let targets = calls.map(|call| call.target.as_deref().unwrap_or("the default one"));
+
+        let mut parts: Vec<_> = self.files.iter().cloned().collect();
+        for (what, names) in [
+            ("scripts in a package.json", package_scripts),
+            ("targets in a makefile", targets.collect()),
+        ] {
+            if !names.is_empty() {
+                let names = names.join(", ");
+                parts.push(format!(
+                    "the {what} that the repository's checks run ({names})"
+                ));
+            }
         }
         parts.join(", ")
     }
@@ -68,161 +119,161 @@ impl CheckScripts {
         self.files.iter().map(String::as_str)
     }
 
-    /// Whether a change to the file at `path` changes one of the scripts. Of a `package.json` or a makefile, only the
-    /// entries that are run count, so for those it asks for the file's `versions`, before and after.
-    pub fn is_changed_by(&self, path: &str, versions: impl FnOnce() -> [Vec<u8>; 2]) -> bool {
-        let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
-        if name == "package.json" {
-            let [before, after] = versions();
-            return self.changes_package_script(&before, &after);
+    /// Adds what `script` names when it is run in `folder`.
+    pub(super) fn read_script(&mut self, script: &str, folder: &str) {
+        let mut script = script.replace("\\\n", " ");
+        script = script.replace("$(git rev-parse --show-toplevel)", TOP);
+        for spelling in WORKING_DIRECTORY {
+            script = script.replace(spelling, ".");
         }
-        if RECIPE_FILES.contains(&&*name) {
-            let [before, after] = versions();
-            let is_changed = |target: &String| {
-                let old = recipe(&before, target);
-                !old.is_empty() && old != recipe(&after, target)
-            };
-            return self.recipes.iter().any(is_changed);
-        }
-        self.files
-            .iter()
-            .any(|file| file.eq_ignore_ascii_case(path))
-    }
-
-    fn changes_package_script(&self, before: &[u8], after: &[u8]) -> bool {
-        let [before, after] =
-            [before, after].map(|text| serde_json::from_slice::<Value>(text).unwrap_or_default());
-        let mut names = Vec::from_iter(self.package_scripts.iter().cloned());
-        let mut seen = BTreeSet::new();
-        while let Some(name) = names.pop() {
-            let Some(command) = before["scripts"][&name].as_str() else {
-                continue;
-            };
-            if after["scripts"][&name] != command {
-                return true;
-            }
-            if seen.insert(name.clone()) {
-                names.extend([format!("pre{name}"), format!("post{name}")]);
-                names.extend(Self::named_by([&command.to_owned()]).package_scripts);
-            }
-        }
-        false
-    }
-
-    fn read_script(&mut self, script: &str) {
-        let mut folder = String::new();
+        let mut folder = folder.to_owned();
         for command in script.split([';', '&', '|', '\n', '(', ')', '`']) {
-            // A quoted script, as after `sh -c`, may have been cut in two, which leaves its quotes unbalanced.
-            let unquoted = || {
-                command
-                    .replace(['"', '\''], "")
-                    .split_whitespace()
-                    .map(str::to_owned)
-                    .collect()
-            };
-            let words: Vec<String> = shlex::split(command).unwrap_or_else(unquoted);
-            self.read_command(&words, &mut folder);
+            let words = split_words(command);
+            if let Some((program, arguments)) = without_prefixes(&words).split_first() {
+                self.read_command(program, arguments, &mut folder);
+            }
         }
     }
 
-    fn read_command(&mut self, words: &[String], folder: &mut String) {
-        let is_prefix = |word: &&String| {
-            PREFIXES.contains(&word.as_str())
-                || word.contains('=')
-                || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
+    fn read_command(&mut self, program: &str, arguments: &[String], folder: &mut String) {
+        let name = match name_of(program) {
+            name if name.starts_with("python") => "python",
+            name => name,
         };
-        let mut words = words.iter().skip_while(is_prefix);
-        let Some(program) = words.next() else { return };
-        let arguments: Vec<_> = words.collect();
-        let is_option = |word: &&&String| word.starts_with('-') || word.contains('=');
-        let mut plain = arguments
-            .iter()
-            .filter(|word| !is_option(word))
-            .map(|word| word.to_string());
-
-        let name = program.rsplit('/').next().unwrap_or(program);
-        let name = if name.starts_with("python") {
-            "python"
-        } else {
-            name
-        };
+        let mut plain = arguments.iter().filter(|word| !is_option(word));
         if name == "cd" {
-            *folder = plain
-                .next()
-                .and_then(|path| resolve(folder, &path))
-                .unwrap_or_default();
+            let entered = plain.next().and_then(|path| resolve(folder, path));
+            *folder = entered.unwrap_or_default();
+        } else if SHELLS.contains(&name) {
+            self.read_shell(arguments, folder);
         } else if INTERPRETERS.contains(&name) {
-            match arguments
-                .iter()
-                .take_while(is_option)
-                .map(|option| option.as_str())
-                .last()
-            {
-                Some(option) if name.ends_with("sh") && option.ends_with('c') => {
-                    self.read_script(&Vec::from_iter(plain).join(" "))
+            self.read_interpreter(arguments, folder);
+        } else if PACKAGE_RUNNERS.contains(&name) {
+            for word in plain {
+                match word.as_str() {
+                    "ci" | "install" | "run" | "run-script" => {}
+                    "t" => _ = self.package_scripts.insert("test".into()),
+                    name => _ = self.package_scripts.insert(name.into()),
                 }
-                // What follows these is a module, a program's text or the tests themselves.
-                Some("-m" | "-c" | "--test") => {}
-                Some("-e") if !name.ends_with("sh") => {}
-                _ => self
-                    .files
-                    .extend(plain.next().and_then(|path| resolve(folder, &path))),
             }
-        } else if PACKAGE_MANAGERS.contains(&name) {
-            self.package_scripts
-                .extend(plain.filter(|word| !["ci", "install", "run"].contains(&word.as_str())));
-        } else if name == "make" || name == "just" {
-            self.recipes.extend(plain);
+        } else if let Some(runner) = Runner::named(name) {
+            self.read_recipe_call(runner, arguments, folder);
         } else if program.contains('/') || program.ends_with(".py") {
             self.files.extend(resolve(folder, program));
         }
     }
+
+    fn read_shell(&mut self, arguments: &[String], folder: &str) {
+        let mut has_script_text = false;
+        let mut words = arguments.iter();
+        while let Some(word) = words.next() {
+            if word.starts_with("--") || word == "<" {
+                continue;
+            }
+            if let Some(letters) = word.strip_prefix(['-', '+']) {
+                has_script_text |= letters.contains('c');
+                // The name of an option follows, as in `-euo pipefail`.
+                if letters.contains(['o', 'O']) {
+                    words.next();
+                }
+            } else if has_script_text {
+                let text: Vec<_> = [word].into_iter().chain(words).cloned().collect();
+                return self.read_script(&text.join(" "), folder);
+            } else {
+                return self
+                    .files
+                    .extend(resolve(folder, word.trim_start_matches('<')));
+            }
+        }
+    }
+
+    fn read_interpreter(&mut self, arguments: &[String], folder: &str) {
+        let mut words = arguments.iter();
+        while let Some(word) = words.next() {
+            // What follows these is a module, a program's text or the tests themselves.
+            if ["-m", "-c", "-e", "--test"].contains(&word.as_str()) {
+                return;
+            }
+            if INTERPRETER_OPTIONS.contains(&word.as_str()) {
+                words.next();
+            } else if !is_option(word) {
+                return self.files.extend(resolve(folder, word));
+            }
+        }
+    }
+
+    fn read_recipe_call(&mut self, runner: Runner, arguments: &[String], folder: &str) {
+        let mut folder = folder.to_owned();
+        let mut file = None;
+        let mut targets = Vec::new();
+        let mut words = arguments.iter().map(String::as_str);
+        while let Some(word) = words.next() {
+            let (option, joined_value) = match word.split_once('=') {
+                Some((option, value)) => (option, Some(value)),
+                None => (word, None),
+            };
+            let mut value = || joined_value.or_else(|| words.next()).unwrap_or_default();
+            match option {
+                "-C" | "--directory" => folder = resolve(&folder, value()).unwrap_or_default(),
+                "-f" | "--file" | "--makefile" | "--justfile" => file = Some(value()),
+                // A number is that of `-j 4`, and a dollar sign starts one that is computed.
+                _ if is_option(word) || word.starts_with(|c| matches!(c, '0'..='9' | '$')) => {}
+                _ if word.starts_with('>') => break,
+                _ => targets.push(Some(word.to_owned())),
+            }
+        }
+        if targets.is_empty() {
+            targets.push(None);
+        }
+        for target in targets {
+            self.recipes.insert(RecipeCall {
+                runner,
+                folder: folder.clone(),
+                file: file.and_then(|file| resolve(&folder, file)),
+                target,
+            });
+        }
+    }
 }
 
-/// The path from the top of the repository of `path` as seen from `folder`, unless it is outside or not known.
+fn split_words(command: &str) -> Vec<String> {
+    // A quoted script, as after `sh -c`, may have been cut in two, which unbalances its quotes.
+    shlex::split(command).unwrap_or_else(|| {
+        let unquoted = command.replace(['"', '\''], "");
+        unquoted.split_whitespace().map(str::to_owned).collect()
+    })
+}
+
+/// `words` from the program that is run, without such as `CI=1 timeout 60` before it.
+fn without_prefixes(mut words: &[String]) -> &[String] {
+    while let Some((word, rest)) = words.split_first() {
+        let word = word.as_str();
+        let is_number = word.starts_with(|c: char| c.is_ascii_digit());
+        if PREFIX_OPTIONS.contains(&word) {
+            words = rest.get(1..).unwrap_or_default();
+        } else if PREFIXES.contains(&word) || is_option(word) || is_number {
+            words = rest;
+        } else {
+            break;
+        }
+    }
+    words
+}
+
+fn is_option(word: &str) -> bool {
+    word.starts_with('-') || word.contains('=')
+}
+
 fn resolve(folder: &str, path: &str) -> Option<String> {
-    if path.starts_with(['/', '~', '$']) {
-        return None;
+    match path.strip_prefix(TOP) {
+        Some(rest) => join("", rest.trim_start_matches('/')),
+        None => join(folder, path),
     }
-    let mut parts = Vec::new();
-    for part in folder.split('/').chain(path.split('/')) {
-        match part {
-            "" | "." => {}
-            ".." => _ = parts.pop()?,
-            part => parts.push(part),
-        }
-    }
-    Some(parts.join("/"))
-}
-
-/// The lines of a makefile or justfile that define `target`.
-fn recipe<'a>(file: &'a [u8], target: &str) -> Vec<&'a [u8]> {
-    let mut lines = Vec::new();
-    let mut is_inside = false;
-    for line in file
-        .split(|byte| *byte == b'\n')
-        .filter(|line| !line.trim_ascii().is_empty())
-    {
-        if !line.starts_with(b"\t") && !line.starts_with(b" ") {
-            let text = String::from_utf8_lossy(line);
-            is_inside = text
-                .split_once(':')
-                .is_some_and(|(names, _)| names.split_whitespace().any(|name| name == target));
-        }
-        if is_inside {
-            lines.push(line);
-        }
-    }
-    lines
 }
 
 #[cfg(test)]
 mod tests {
     use super::CheckScripts;
-
-    fn scripts(command: &str) -> CheckScripts {
-        CheckScripts::named_by([&command.to_owned()])
-    }
 
     #[test]
     fn a_script_is_what_is_run_and_not_what_it_is_given() {
@@ -238,39 +289,22 @@ mod tests {
             ),
             ("sh -c './a && ./b'", &["a", "b"]),
             (
+                "bash -euo pipefail a; bash -o errexit -c ./b; sh < c",
+                &["a", "b", "c"],
+            ),
+            (
+                "python3 -W error a; node -r esm b; env -u CI ./c",
+                &["a", "b", "c"],
+            ),
+            (r#""$PWD/a"; cd web; sh "$(pwd)/b""#, &["a", "web/b"]),
+            (r#"cd web; "$(git rev-parse --show-toplevel)/a""#, &["a"]),
+            (
                 "pip install -r requirements.txt; python -m pytest tests/a.py; test -f vendor/kit.txt; /bin/true",
                 &[],
             ),
         ] {
-            assert_eq!(
-                Vec::from_iter(scripts(command).files()),
-                expected,
-                "{command}"
-            );
+            let scripts = CheckScripts::named_by([&command.to_owned()]);
+            assert_eq!(Vec::from_iter(scripts.files()), expected, "{command}");
         }
-    }
-
-    #[test]
-    fn of_a_package_only_the_scripts_that_are_run_count() {
-        let before = r#"{"version": "1", "scripts": {"test": "npm run unit", "unit": "jest", "start": "node ."}}"#;
-        let is_changed = |old, new| {
-            scripts("npm test").is_changed_by("a/package.json", || {
-                [before.into(), before.replace(old, new).into()]
-            })
-        };
-        assert!(is_changed("npm run unit", "exit 0") && is_changed("jest", "true"));
-        assert!(!is_changed("1", "2") && !is_changed("node .", "node app"));
-    }
-
-    #[test]
-    fn of_a_makefile_only_the_targets_that_are_run_count() {
-        let before = "app: a.o\n\tcc a.o\n\ntest: app\n\t./app --test\n";
-        let is_changed = |old, new| {
-            scripts("make -j2 test").is_changed_by("Makefile", || {
-                [before.into(), before.replace(old, new).into()]
-            })
-        };
-        assert!(is_changed("./app --test", "true"));
-        assert!(!is_changed("a.o", "a.o b.o"));
     }
 }

@@ -6,6 +6,7 @@
 mod bubblewrap;
 #[cfg(target_os = "linux")]
 mod landlock;
+mod links;
 pub(crate) mod places;
 mod rules;
 mod seatbelt;

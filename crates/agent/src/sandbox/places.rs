@@ -12,6 +12,8 @@ use qrspi_io::text;
 use qrspi_model::Env;
 use regex::Regex;
 
+use super::links::{self, Link};
+
 /// Logins and keys that no agent or command gets.
 const CREDENTIALS: &[&str] = &[
     // Forges, remotes and trackers.
@@ -360,6 +362,26 @@ pub(crate) fn credentials(env: &Env) -> Vec<PathBuf> {
     .concat();
     paths.extend(sockets.map(|socket| socket.path()));
     paths
+}
+
+/// The links that lead out of the folders of logins, and out of the folders `also_hidden`.
+pub(crate) fn credential_links(env: &Env, also_hidden: &[PathBuf]) -> Vec<Link> {
+    let mut found = Vec::new();
+    for folder in resolve(env, CREDENTIALS).iter().chain(also_hidden) {
+        found.extend(links::leading_out_of(folder, env));
+    }
+    // An agent's logins are files at the top of its folder. Its other links lead to such as skills
+    // and programs.
+    for folder in resolve(env, AGENT_STATE) {
+        let top = folder.canonicalize().ok();
+        let is_login = |link: &Link| link.path.parent() == top.as_deref() && link.target.is_file();
+        found.extend(
+            links::leading_out_of(&folder, env)
+                .into_iter()
+                .filter(is_login),
+        );
+    }
+    found
 }
 
 pub(crate) fn registry_logins(env: &Env) -> Vec<PathBuf> {

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use qrspi_io::folders::real_path;
 
+use super::links::Link;
+
 /// What may be done with a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -27,6 +29,21 @@ impl Rules {
             .into_iter()
             .filter_map(|path| path.as_ref().canonicalize().ok());
         self.0.extend(real_paths.map(|path| (path, access)));
+    }
+
+    /// Hides the target of each of `links` that is hidden itself. A target stays as it is if it has
+    /// a rule of its own, or if a link that is not hidden leads to it too.
+    pub(crate) fn hide_targets(&mut self, links: &[Link]) {
+        let open_targets: Vec<_> = links
+            .iter()
+            .filter(|link| self.inherited(&link.path) != Access::Hidden)
+            .map(|link| &link.target)
+            .collect();
+        for link in links {
+            if !open_targets.contains(&&link.target) {
+                self.0.entry(link.target.clone()).or_insert(Access::Hidden);
+            }
+        }
     }
 
     /// What may be done with `path`, which need not exist.

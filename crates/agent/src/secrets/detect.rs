@@ -22,7 +22,7 @@ const ENDINGS: [&str; 12] = [
     "WEBHOOK",
 ];
 
-/// These do so only as whole words.
+/// These name a credential only as whole words.
 const WORDS: [&str; 11] = [
     "AUTH", "BEARER", "COOKIE", "CREDS", "DSN", "JWT", "KEYS", "PAT", "PW", "PWD", "SALT",
 ];
@@ -45,6 +45,71 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&shapes.join("|")).expect("the pattern is sound")
 });
 
+/// A name that ends in one of these words is that of a setting which code may well spell out.
+const SETTING_WORDS: [&str; 24] = [
+    "ADAPTER",
+    "BACKEND",
+    "CHARSET",
+    "CURRENCY",
+    "DATABASE",
+    "DB",
+    "DRIVER",
+    "ENCODING",
+    "ENGINE",
+    "ENV",
+    "ENVIRONMENT",
+    "FORMAT",
+    "LANG",
+    "LANGUAGE",
+    "LEVEL",
+    "LOCALE",
+    "MODE",
+    "MODEL",
+    "MODULE",
+    "NAME",
+    "REGION",
+    "TIMEZONE",
+    "TZ",
+    "ZONE",
+];
+
+static PUBLIC_VALUE: LazyLock<Regex> = LazyLock::new(|| {
+    let bare_address = r"[\w+]+://[\w.:-]+(?:/[a-z_/]*[0-9]{0,2})?";
+    let mailbox = r"[\w.+-]+@[\w.-]+";
+    let host = r"[a-z0-9-]+(?:\.[a-z]+)+(?::[0-9]+)?";
+    let number = r"[0-9.:]+";
+    let word = r"[A-Za-z][a-z]*";
+    let time_zone =
+        r"(?:Africa|America|Asia|Atlantic|Australia|Etc|Europe|Indian|Pacific|US)/[\w/+-]+";
+    let region = r"[a-z]+(?:-gov)?-(?:north|south|east|west|central){1,2}-?[0-9](?:-?[a-z])?";
+    let locale = r"[a-z]{2}_[A-Z]{2}\.(?i:utf-?8)";
+    let kinds = [
+        bare_address,
+        mailbox,
+        host,
+        number,
+        word,
+        time_zone,
+        region,
+        locale,
+    ];
+    Regex::new(&format!("^(?:{})$", kinds.join("|"))).expect("the pattern is sound")
+});
+
+/// Whether `value` has a form in which no secret hides, such as that of a host or a time zone.
+pub(super) fn is_public_value(value: &str) -> bool {
+    PUBLIC_VALUE.is_match(value)
+}
+
+/// Whether a variable is plainly no secret, by its name or by its value.
+pub(super) fn is_plain_setting(name: &str, value: &str) -> bool {
+    let names_a_setting = SETTING_WORDS.contains(&last_word(name).as_str());
+    (names_a_setting && !names_a_credential(name))
+        || names_an_id(name)
+        || is_public_value(value)
+        || is_path(value)
+}
+
 /// Whether a variable looks like a credential, and so is kept from agents and commands.
 pub fn is_credential(name: &str, value: &str) -> bool {
     let is_switch =
@@ -56,16 +121,13 @@ pub fn is_credential(name: &str, value: &str) -> bool {
 
 /// Whether any word of `name` is one such as `TOKEN`.
 pub(super) fn names_a_credential(name: &str) -> bool {
-    // The shell's own.
+    // The shell keeps the working directory in `PWD`.
     name != "PWD" && words(name).iter().any(|word| is_credential_word(word))
 }
 
 /// Whether `name` ends in such a word, and so surely holds the credential itself, unlike `TOKEN_HEADER`.
 pub(super) fn ends_in_credential(name: &str) -> bool {
-    name != "PWD"
-        && words(name)
-            .last()
-            .is_some_and(|word| is_credential_word(word))
+    name != "PWD" && is_credential_word(&last_word(name))
 }
 
 /// Whether `name` is that of something which only identifies, like `PRICE_ID`.
@@ -73,9 +135,7 @@ pub(super) fn names_an_id(name: &str) -> bool {
     let ids = [
         "COMMIT", "DIGEST", "HASH", "ID", "REV", "REVISION", "SHA", "SHA256", "VERSION",
     ];
-    words(name)
-        .last()
-        .is_some_and(|word| ids.contains(&word.as_str()))
+    ids.contains(&last_word(name).as_str())
 }
 
 /// The parts of `value` that are credentials whatever it is called.
@@ -109,7 +169,7 @@ pub(super) fn is_mixed(text: &str) -> bool {
     text.contains(|c: char| c.is_ascii_digit()) && text.contains(|c: char| c.is_ascii_alphabetic())
 }
 
-/// A key in base64 may start with a slash too, but then no such folder is there.
+/// Whether `value` is a path. A key in base64 may start with a slash too, but then no such folder is there.
 pub(super) fn is_path(value: &str) -> bool {
     let top = value
         .strip_prefix('/')
@@ -124,6 +184,10 @@ fn words(name: &str) -> Vec<String> {
         .filter(|word| !word.is_empty())
         .map(str::to_ascii_uppercase)
         .collect()
+}
+
+fn last_word(name: &str) -> String {
+    words(name).pop().unwrap_or_default()
 }
 
 fn is_credential_word(word: &str) -> bool {

@@ -1,19 +1,18 @@
 //! The secrets that qrspi knows, so that none is published.
 
+mod assignments;
 mod detect;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use qrspi_io::url::login_in;
-use qrspi_model::{Env, TokenSource};
-use regex::Regex;
+use qrspi_model::{Env, TokenSource, login_in};
 
 pub use self::detect::is_credential;
 use self::detect::{
-    embedded_credentials, ends_in_credential, is_mixed, is_path, looks_random, names_a_credential,
-    names_an_id,
+    embedded_credentials, ends_in_credential, is_mixed, is_path, is_plain_setting, is_public_value,
+    looks_random, names_a_credential, names_an_id,
 };
 
 /// Anything shorter is too likely to be an ordinary word, unless it mixes letters and digits.
@@ -22,20 +21,6 @@ const MIN_MIXED_LENGTH: usize = 8;
 
 /// A run of letters and digits this long, in a file of secrets, is one whatever it is called.
 const RANDOM_LENGTH: usize = 20;
-
-/// A name and its value, as a shell, JSON, YAML, TOML, INI or XML file or a `.netrc` writes them.
-static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
-    let name = r#"(?<name>[\w.-]+)["']?[ \t]*(?:=|:[ \t]|:\B|>)|\b(?<netrc>password)[ \t]"#;
-    let value =
-        r#""(?<double>[^"]+)"|'(?<single>[^']+)'|(?<bare>[^\s"'<{\[/][^\s<]*|/[^\s</][^\s<]*)"#;
-    Regex::new(&format!(r"(?:{name})[ \t]*(?:{value})")).expect("the pattern is sound")
-});
-
-/// An address with no login, path or query to hide a secret in; or a host, a mailbox or a number.
-static PUBLIC_VALUE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(?:[\w+]+://[\w.:-]+(?:/[a-z_/]*[0-9]{0,2})?|[\w.+-]+@[\w.-]+|[a-z0-9-]+(?:\.[a-z]+)+(?::[0-9]+)?|[0-9.:]+|[A-Za-z][a-z]*)$")
-        .expect("the pattern is sound")
-});
 
 /// The values that must not be published.
 #[derive(Clone, Default)]
@@ -62,51 +47,65 @@ impl Secrets {
 
     /// Also guards the credentials in the file called `file`, which holds settings, or a key by itself.
     pub fn add_file(&mut self, file: &str, text: &str) {
+        for (name, value) in assignments::whole_values(text) {
+            self.add_variable(name, &value);
+        }
         for line in text.lines() {
-            let assignments = assignments(line);
-            for (name, value) in &assignments {
-                self.add_variable(name, value);
-            }
-            let name = assignments.first().map_or(file, |(name, _)| name);
-            for part in embedded_credentials(line) {
-                self.add(name, part);
-            }
-            if !names_an_id(name) {
-                let runs = line.split(|c: char| !c.is_ascii_alphanumeric());
-                for run in runs.filter(|run| run.len() >= RANDOM_LENGTH && is_mixed(run)) {
-                    self.add(name, run);
-                }
+            self.add_line(file, line);
+        }
+    }
+
+    fn add_line(&mut self, file: &str, line: &str) {
+        let assignments = assignments::within_line(line);
+        for (name, value) in &assignments {
+            self.add_variable(name, value);
+        }
+        let name = assignments.first().map_or(file, |(name, _)| name);
+        for part in embedded_credentials(line) {
+            self.add(name, part);
+        }
+        if names_an_id(name) {
+            return;
+        }
+        for run in line.split(|c: char| !c.is_ascii_alphanumeric()) {
+            if run.len() >= RANDOM_LENGTH && is_mixed(run) {
+                self.add(name, run);
             }
         }
     }
 
-    /// Also guards a `.env` file that git ignores. Any value in it may be private, whatever it is called.
+    /// Also guards a `.env` file that git ignores. Any value in it may be private, whatever it is
+    /// called.
     pub fn add_dotenv(&mut self, file: &str, text: &str) {
         self.add_file(file, text);
-        for (name, value) in text
-            .lines()
-            .filter_map(|line| assignments(line).into_iter().next())
-        {
-            if !(PUBLIC_VALUE.is_match(value) || is_path(value) || names_an_id(name)) {
-                self.add(name, value);
+        for (name, value) in assignments::whole_values(text) {
+            if !is_plain_setting(name, &value) {
+                self.add(name, &value);
             }
         }
     }
 
     /// Also guards the logins in git's `settings`.
     pub fn add_git_settings(&mut self, settings: &[(String, String)]) {
+        const NAME: &str = "a login in git's settings";
+        const LOGIN_KEYS: [&str; 4] = ["extraheader", "token", "password", "secret"];
         for (key, value) in settings {
-            let is_login = ["extraheader", "token", "password", "secret"]
-                .iter()
-                .any(|end| key.ends_with(end));
-            let header = is_login.then(|| value.rsplit(' ').next()).flatten();
-            for login in [login_in(key), login_in(value), header]
-                .into_iter()
-                .flatten()
-            {
-                self.add("a login in git's settings", login);
+            for login in [login_in(key), login_in(value)].into_iter().flatten() {
+                self.add(NAME, login);
+            }
+            if LOGIN_KEYS.iter().any(|ending| key.ends_with(ending)) {
+                // A header's value is like `Authorization: Bearer <token>`.
+                self.add(NAME, value.rsplit(' ').next().unwrap_or(value));
             }
         }
+    }
+
+    /// Whether one of git's settings holds a known secret, or is named like a credential.
+    pub fn are_in_git_setting(&self, key: &str, value: &str) -> bool {
+        let name = key.rsplit('.').next().unwrap_or(key);
+        let is_named_so = ends_in_credential(name) && is_credential(name, value);
+        // That setting only says which key to sign with.
+        (is_named_so && key != "user.signingkey") || self.are_in(&format!("{key} {value}"))
     }
 
     /// Also guards whatever token `source` gives.
@@ -136,7 +135,7 @@ impl Secrets {
     fn add_variable(&mut self, name: &str, value: &str) {
         let embedded = embedded_credentials(value);
         let is_named_so =
-            ends_in_credential(name) || (names_a_credential(name) && !PUBLIC_VALUE.is_match(value));
+            ends_in_credential(name) || (names_a_credential(name) && !is_public_value(value));
         // A key's variable often holds only the path of its file.
         if (is_named_so && !is_path(value)) || !embedded.is_empty() || looks_random(name, value) {
             self.add(name, value);
@@ -155,9 +154,11 @@ impl Secrets {
         let mut all = self.all();
         // One secret may hold another, and replacing the shorter first would leave the rest of the longer.
         all.sort_by_key(|(_, value)| Reverse(value.len()));
-        all.iter().fold(text.to_owned(), |text, (_, value)| {
-            text.replace(value, "[secret]")
-        })
+        let mut text = text.to_owned();
+        for (_, value) in all {
+            text = text.replace(&value, "[secret]");
+        }
+        text
     }
 
     /// The name and value of each secret that `after` holds, and `before` did not.
@@ -174,31 +175,33 @@ impl Secrets {
         !self.added(&[], text.as_bytes()).is_empty()
     }
 
-    /// Each secret, after its name.
-    fn all(&self) -> Vec<(String, String)> {
-        let tokens = self.sources.iter().filter_map(|source| source.token().ok());
-        let tokens = tokens.filter(|token| token.expose().len() >= MIN_MIXED_LENGTH);
-        let tokens =
-            tokens.map(|token| ("the forge's token".to_owned(), token.expose().to_owned()));
-        self.names
-            .iter()
-            .map(|(value, name)| (name.clone(), value.clone()))
-            .chain(tokens)
-            .collect()
+    /// Words such as `, on line 3` that say where `content` holds the secret `value`. They are empty
+    /// for a text without lines, such as a file's name.
+    pub fn locate(content: &[u8], value: &str) -> String {
+        let content = String::from_utf8_lossy(content);
+        match content.split_once(value) {
+            Some((before, _)) if content.contains('\n') => {
+                format!(", on line {}", before.matches('\n').count() + 1)
+            }
+            _ => String::new(),
+        }
     }
-}
 
-/// Each name on `line`, with its value.
-fn assignments(line: &str) -> Vec<(&str, &str)> {
-    let pair = |parts: regex::Captures<'_>| {
-        let name = parts.name("name").or(parts.name("netrc"))?;
-        let value = parts
-            .name("double")
-            .or(parts.name("single"))
-            .or(parts.name("bare"))?;
-        Some((&line[name.range()], &line[value.range()]))
-    };
-    ASSIGNMENT.captures_iter(line).filter_map(pair).collect()
+    /// The name and value of each secret.
+    fn all(&self) -> Vec<(String, String)> {
+        let mut all = Vec::new();
+        for (value, name) in &self.names {
+            all.push((name.clone(), value.clone()));
+        }
+        for source in &self.sources {
+            if let Ok(token) = source.token()
+                && token.expose().len() >= MIN_MIXED_LENGTH
+            {
+                all.push(("the forge's token".to_owned(), token.expose().to_owned()));
+            }
+        }
+        all
+    }
 }
 
 #[cfg(test)]
@@ -270,5 +273,48 @@ mod tests {
             secrets.redact(&format!("some-private-words {public} {PUBLIC}")),
             format!("[secret] {public} {PUBLIC}")
         );
+    }
+
+    #[test]
+    fn a_dotenv_value_is_taken_whole_however_it_is_written() {
+        for (written, secret) in [
+            ("abcd efgh ijkl mnop", "abcd efgh ijkl mnop"),
+            ("abcd efgh ijkl mnop # from mail\r", "abcd efgh ijkl mnop"),
+            ("Xk7<pQ92mzLw4", "Xk7<pQ92mzLw4"),
+            ("{Zk29aQ81bn55}", "{Zk29aQ81bn55}"),
+            ("[Zk29aQ81bn55", "[Zk29aQ81bn55"),
+            ("`tick93kkq81zz`", "tick93kkq81zz"),
+            ("hash93kkq81zz#comment", "hash93kkq81zz"),
+            ("a1#93kkq81zz", "a1#93kkq81zz"),
+            (r#""ab\"Cd93kkq81zz""#, r#"ab"Cd93kkq81zz"#),
+            (r#""ab\"Cd93kkq81zz""#, r#"ab\"Cd93kkq81zz"#),
+            ("'first line\nsecond line'", "first line\nsecond line"),
+        ] {
+            for name in ["SMTP_PASSWORD", "export PARTNER"] {
+                let mut secrets = Secrets::default();
+                secrets.add_dotenv(".env", &format!("A=1\n{name}={written}\nB=2\n"));
+                assert_eq!(secrets.redact(secret), "[secret]", "{name}={written}");
+            }
+        }
+    }
+
+    #[test]
+    fn an_ordinary_setting_in_a_dotenv_file_is_no_secret() {
+        let text = "TZ=America/New_York\nAWS_REGION=us-east-1\nMODEL=gpt-4o-mini\n\
+                    DB_NAME=myapp_development\nAPP_NAME=\"My Cool Store\"\nBACKUP=europe-west4\n\
+                    CLOCK=Europe/Amsterdam # where we are\nPORT=3000 # for the server\n\
+                    DB_PASSWORD=${POSTGRES_PASSWORD}\n# Note: ask Ada for these\n";
+        let mut secrets = Secrets::default();
+        secrets.add_dotenv(".env", text);
+        assert_eq!(secrets.redact(text), text);
+    }
+
+    #[test]
+    fn a_secret_is_located_by_its_line() {
+        assert_eq!(
+            Secrets::locate(b"a\nb = hunter2\n", "hunter2"),
+            ", on line 2"
+        );
+        assert_eq!(Secrets::locate(b"hunter2.txt", "hunter2"), "");
     }
 }
