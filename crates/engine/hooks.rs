@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use qrspi_agent::Grants;
+use qrspi_agent::{Grants, hooks};
 use qrspi_io::text;
 use qrspi_model::{Context, Oid, Result};
 use regex::Regex;
@@ -36,15 +36,17 @@ pub(crate) enum HookOutcome<T = ()> {
 }
 
 impl Engine {
+    /// Where git looks for the clone's hooks.
+    pub(crate) fn hooks_folder(&self) -> PathBuf {
+        match self.repo.hooks_path() {
+            Some(path) => config_path(&self.env, &self.repo, Path::new(path)),
+            None => self.repo.common_dir().join("hooks"),
+        }
+    }
+
     /// The clone's hook called `name`, if git would run it and the config lets qrspi.
     pub(crate) fn hook(&self, name: &str) -> Option<PathBuf> {
-        let own_folder = self
-            .repo
-            .hooks_path()
-            .map(|path| config_path(&self.env, &self.repo, Path::new(path)));
-        let hook = own_folder
-            .unwrap_or_else(|| self.repo.common_dir().join("hooks"))
-            .join(name);
+        let hook = self.hooks_folder().join(name);
         let is_program = hook
             .metadata()
             .is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0);
@@ -58,7 +60,10 @@ impl Workspace<'_> {
         let Some(failure) = self.run_hook("pre-commit", None)? else {
             return Ok(None);
         };
-        let cannot_start = is_blocked(&failure) || MISSING_PROGRAM.is_match(&failure.report);
+        // Git gives 128 when it can't go on. With nothing staged, no code is the cause.
+        let cannot_start = is_blocked(&failure)
+            || failure.status == Some(128)
+            || MISSING_PROGRAM.is_match(&failure.report);
         Ok(cannot_start.then(|| self.blocked(&failure)))
     }
 
@@ -67,8 +72,12 @@ impl Workspace<'_> {
         self.worktree.stage(tree)?;
         let failure = self.run_hook("pre-commit", None);
         self.worktree.stage(start)?;
+        let changed = self.engine.repo.objects().changed_paths(start, tree)?;
         Ok(match failure? {
             None => HookOutcome::Passed(()),
+            Some(failure) if hooks::lacks_program(&failure.report, &self.dir, &changed) => {
+                HookOutcome::Blocked(self.blocked(&failure))
+            }
             Some(failure) if is_blocked(&failure) => HookOutcome::Blocked(self.blocked(&failure)),
             Some(failure) => HookOutcome::Refused(failure.report),
         })
@@ -146,16 +155,28 @@ impl Workspace<'_> {
                 .map(|folder| installation(folder).into())
                 .collect(),
         ];
+        let mut read = read.concat();
+        // A hook may run others, from its own folder or from the git folder's.
+        let own_hooks = engine.repo.common_dir().join("hooks");
+        for other in [
+            hooks::files_in(&engine.hooks_folder()),
+            hooks::files_in(&own_hooks),
+        ]
+        .concat()
+        {
+            read.extend(hook_programs(engine, &other));
+        }
         let grants = Grants {
-            read: read.concat(),
+            hidden: hooks::private_files(&read, &qrspi_persist::ignored_in_checkout(&engine.repo)),
+            read,
             ..Grants::default()
         };
-        self.run_command(
-            name,
-            &format!("the {name} hook"),
-            words,
-            grants,
-            vec![("PATH".into(), path)],
+        let title = format!("the {name} hook");
+        let secrets = engine.secrets();
+        self.worktree.with_clones_hooks(
+            &engine.hooks_folder(),
+            |key, value| secrets.are_in_git_setting(key, value),
+            || self.run_command(name, &title, words, grants, vec![("PATH".into(), path)]),
         )
     }
 }
@@ -197,7 +218,11 @@ fn is_blocked(failure: &CommandFailure) -> bool {
     matches!(failure.status, Some(126 | 127))
         || matches!(
             failure.denial,
-            Some(qrspi_agent::Denial::Hidden(_) | qrspi_agent::Denial::ReadOnly(_))
+            Some(
+                qrspi_agent::Denial::Hidden(_)
+                    | qrspi_agent::Denial::ReadOnly(_)
+                    | qrspi_agent::Denial::UnfetchedHistory
+            )
         )
 }
 
