@@ -76,15 +76,9 @@ impl KnownSecrets {
         for path in self.copied.iter().chain(&self.encrypted_files()) {
             secrets.add_file(&path.to_string_lossy(), &read(&checkout.join(path)));
         }
-        // A folder that is ignored whole, such as `node_modules`, is listed by its name alone.
-        for path in self.list_files(&["--others", "--ignored", "--exclude-standard", "--directory"])
-        {
-            if path
-                .file_name()
-                .is_some_and(|name| name.to_string_lossy().starts_with(".env"))
-            {
-                secrets.add_dotenv(&path.to_string_lossy(), &read(&checkout.join(&path)));
-            }
+        for file in qrspi_persist::ignored_dotenv_files(&self.repo) {
+            let name = file.strip_prefix(checkout).unwrap_or(&file);
+            secrets.add_dotenv(&name.to_string_lossy(), &read(&file));
         }
     }
 
