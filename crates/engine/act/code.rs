@@ -2,12 +2,12 @@
 
 use std::fs;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use qrspi_agent::Grants;
 use qrspi_agent::inputs::SliceBrief;
-use qrspi_agent::protected::{CheckScripts, is_allowed, is_protected, is_qrspis_own};
-use qrspi_git::MAX_FILE_BYTES;
+use qrspi_agent::protected::{CheckScripts, Protection, Tree, is_allowed, is_qrspis_own};
+use qrspi_agent::{Grants, Secrets, hooks};
+use qrspi_git::{MAX_FILE_BYTES, Objects};
 use qrspi_model::{CodeAccess, Context, Error, LayerName, Oid, Result};
 
 use super::Act;
@@ -42,7 +42,7 @@ pub(super) struct CapturedChanges {
     /// The worktree's files, with what `setup` made.
     pub captured: Oid,
     /// What git ignores in the worktree.
-    pub ignored: Vec<String>,
+    pub ignored: Vec<PathBuf>,
 }
 
 impl CodeWorkspace<'_> {
@@ -197,20 +197,21 @@ impl Act<'_> {
         captured: &Oid,
     ) -> Result<(), String> {
         let engine = self.engine;
-        let scripts =
-            CheckScripts::named_by(engine.config.setup.iter().chain(&engine.config.verify));
-        let has_encryption = engine
-            .repo
-            .filter_commands()
-            .any(|(name, _)| encrypts(name));
-        let is_guarded = |path: &str| {
-            is_protected(path)
-                // A change there could have an encrypted file committed as plain text.
-                || (has_encryption && Path::new(path).ends_with(".gitattributes"))
-                || scripts.is_changed_by(path, || [&code.start, captured].map(|tree| self.content(tree, path)))
+        let commands = engine.config.setup.iter().chain(&engine.config.verify);
+        let protection = Protection {
+            scripts: CheckScripts::named_by(commands),
+            hooks: hooks::paths_in_checkout(&engine.hooks_folder(), engine.checkout()),
+            has_encryption: engine
+                .repo
+                .filter_commands()
+                .any(|(name, _)| encrypts(name)),
         };
+        let before = GitTree(&self.objects, &code.start);
+        let after = GitTree(&self.objects, captured);
+        let protected = protection.protected_among(changed, &before, &after);
         let is_refused = |path: &&String| {
-            is_qrspis_own(path) || (!is_allowed(path, &code.allowed) && is_guarded(path))
+            is_qrspis_own(path)
+                || (protected.contains(&path.as_str()) && !is_allowed(path, &code.allowed))
         };
         let refused: Vec<_> = changed
             .iter()
@@ -220,12 +221,18 @@ impl Act<'_> {
         let Some(first) = refused.first() else {
             return Ok(());
         };
+        let has_plan = self.session.ledger().pipeline.plan_step().is_some();
+        let authority = if has_plan {
+            "the approved slice"
+        } else {
+            "the ticket"
+        };
         let mut problem = format!(
-            "the approved slice does not allow changes to {}; undo them",
+            "{authority} does not allow changes to {}; undo them",
             refused.join(", ")
         );
         if !is_qrspis_own(first) {
-            let place = if self.session.ledger().pipeline.plan_step().is_some() {
+            let place = if has_plan {
                 "the plan's slice"
             } else {
                 "the ticket"
@@ -275,7 +282,7 @@ impl Act<'_> {
         // What trunk holds already is no secret, and may well be a sample value that tests need.
         let is_new =
             |(_, value): &(String, String)| !self.objects.holds(&self.snapshot.trunk, value);
-        let Some((secret, _)) = self
+        let Some((secret, value)) = self
             .engine
             .secrets()
             .added(before, after)
@@ -284,14 +291,35 @@ impl Act<'_> {
         else {
             return Ok(());
         };
+        let place = Secrets::locate(after, &value);
         Err(format!(
-            "{name} holds a secret, the value of {secret}; take it out (a person can list it in `not_secret`)"
+            "{name} holds a secret, the value of {secret}{place}; take it out (a person can list it in `not_secret`)"
         ))
+    }
+}
+
+/// The files of a commit or tree, for [`Protection`] to read.
+struct GitTree<'a>(&'a Objects<'a>, &'a Oid);
+
+impl Tree for GitTree<'_> {
+    fn paths(&self) -> Vec<String> {
+        self.0.paths(self.1).unwrap_or_default()
+    }
+
+    fn real_path(&self, path: &str) -> Option<String> {
+        self.0.follow_links(self.1, path).ok()?
+    }
+
+    fn content(&self, path: &str) -> Option<Vec<u8>> {
+        self.0.file(self.1, path).ok()?
     }
 }
 
 /// All that a push would send for `file`. What git holds of one in LFS is only a pointer to it.
 fn as_sent(mut blob: Vec<u8>, file: &Path) -> Result<Vec<u8>> {
+    if let Ok(target) = fs::read_link(file) {
+        return Ok(target.into_os_string().into_encoded_bytes());
+    }
     if blob.starts_with(b"version https://git-lfs") {
         let read = fs::File::open(file)
             .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut blob));
