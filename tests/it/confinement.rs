@@ -495,3 +495,63 @@ fn with_a_sandbox_the_user_may_change_the_clones_settings_while_an_agent_works()
     world.let_go(qrspi).ok();
     assert_eq!(world.runs(), ["fix-1"]);
 }
+
+crate::under_each_sandbox!(a_login_that_is_a_link_into_a_folder_of_dotfiles_is_hidden_there_too);
+fn a_login_that_is_a_link_into_a_folder_of_dotfiles_is_hidden_there_too(
+    backend: Backend,
+    user: User,
+) {
+    let mut world = World::with_remote();
+    world.use_backend(backend);
+    world.sh(r#"cd; mkdir -p dotfiles/keys .ssh .config/gh .claude .kube
+        for file in id hosts keys/deploy claude kube plain; do echo STORED >dotfiles/$file; done
+        ln -s ../dotfiles/id ../dotfiles/keys "$HOME" .ssh; ln -s ../../dotfiles/hosts .config/gh
+        ln -s ../dotfiles/claude .claude/.credentials.json; ln -s ../dotfiles/kube .kube/config"#);
+    let script = "cd ~/dotfiles; grep -rl STORED . | sort";
+    let [agent, commands @ ..] = everywhere(&mut world, user, "allow = ['~/.kube']", script);
+    assert_eq!(agent, "./claude\n./kube\n./plain");
+    assert_eq!(commands, ["./kube\n./plain"; 3]);
+}
+
+#[test]
+fn a_secret_from_an_ignored_folder_or_a_submodule_is_refused_in_a_file_and_in_a_link() {
+    let world = World::quick();
+    world.configure("pipeline = 'quick'\nmax_attempts = 3");
+    world.git("config --global protocol.file.allow always");
+    world.git(&format!("submodule --quiet add {} sub", world.origin));
+    world.sh(
+        "printf 'config/\nnode_modules/\n' >.gitignore; echo .env >>.git/modules/sub/info/exclude",
+    );
+    world.share();
+    world.write("config/live/.env", "IN_FOLDER=first private words");
+    world.write("sub/.env", "IN_SUBMODULE=second-private-value");
+    world.write("node_modules/kit/.env", "OF_PACKAGE=a-value-of-a-package");
+    let tries = r#"rm -f leak; case $(wc -l <"$TEST_DIR/runs") in
+        1) printf 'a\nfirst private words\n' >leak ;;
+        2) ln -s second-private-value leak ;;
+        3) echo a-value-of-a-package >leak ;; esac"#;
+    world.on("fix-1", tries);
+    let printed = world.qrspi("work T-1").ok().stderr;
+    assert!(printed.contains("IN_FOLDER, on line 2;"), "{printed}");
+    assert!(printed.contains("IN_SUBMODULE;"), "{printed}");
+    assert_eq!(world.file("T-1/slice-1", "leak"), "a-value-of-a-package");
+}
+
+#[test]
+fn a_protected_file_cannot_be_changed_through_a_link_or_an_import() {
+    let world = World::quick();
+    world.configure("pipeline = 'quick'\nmax_attempts = 1\nverify = 'bash -euo pipefail check.sh'");
+    world.sh(
+        "mkdir docs; echo @style.md >docs/rules.md; touch docs/style.md docs/other.md real.sh
+        ln -s docs/rules.md CLAUDE.md; ln -s real.sh check.sh",
+    );
+    world.share();
+    world.on(
+        "fix-1",
+        "for file in docs/* real.sh; do echo true >>$file; done",
+    );
+    world.qrspi("work T-1").fails(
+        1,
+        "does not allow changes to docs/rules.md, docs/style.md, real.sh;",
+    );
+}

@@ -112,3 +112,59 @@ fn commit_msg_may_edit_the_message_and_its_refusal_needs_a_person() {
         "fix: Title of T-1\n\nChange-Id: I1"
     );
 }
+
+crate::under_each_sandbox!(a_hook_finds_the_clones_settings_its_other_hooks_and_a_branch);
+fn a_hook_finds_the_clones_settings_its_other_hooks_and_a_branch(backend: Backend, user: User) {
+    let dispatcher = r#"set -e; git symbolic-ref --short HEAD
+        for hook in "$(git rev-parse --git-dir)"/hooks/pre-commit.d/*; do [ ! -x "$hook" ] || "$hook"; done"#;
+    let mut world = with_hook(".git/hooks/pre-commit", dispatcher);
+    let scan = r#"#!/bin/sh
+        git config scanner.apikey; cat "$QRSPI_CHECKOUT"/scripts/.e* "$QRSPI_CHECKOUT"/scripts/*.local 2>/dev/null
+        pattern=$(git config --local secrets.patterns) || exit 0
+        ! git diff --cached | grep "$pattern""#;
+    world.write("scripts/scan", scan);
+    world.sh("chmod +x scripts/scan; printf '.env\n*.local\n' >.gitignore
+        echo PRIVATE >scripts/.env; echo PRIVATE >scripts/notes.local
+        mkdir .git/hooks/pre-commit.d; ln -s ../../../scripts/scan .git/hooks/pre-commit.d
+        git config secrets.patterns FORBIDDEN; git config scanner.apikey PRIVATE");
+    world.configure_strictly("pipeline = 'quick'\nmax_attempts = 2", "");
+    world.on(
+        "fix-1",
+        "git config secrets.patterns || echo FORBIDDEN >key",
+    );
+    world.use_backend(backend);
+    world.run_as(user);
+
+    world
+        .qrspi("work T-1")
+        .fails(1, "the pre-commit hook exited with status 1");
+    let prompt = world.prompt("fix-1");
+    assert!(prompt.contains("T-1/work\n"), "{prompt}");
+    assert!(prompt.contains("+FORBIDDEN"), "{prompt}");
+    assert!(!prompt.contains("PRIVATE"), "{prompt}");
+}
+
+#[test]
+fn one_that_hides_the_status_of_a_missing_program_costs_no_second_run() {
+    let world = with_hook(
+        ".git/hooks/pre-commit",
+        "git diff --cached --quiet || scanner || exit 1",
+    );
+    world.work_until("needs_human");
+    world.sh(r#"ln -s /bin/true "$TEST_DIR/bin/scanner""#);
+    world.finish();
+    assert_eq!(world.runs(), ["fix-1"]);
+}
+
+#[test]
+fn hooks_in_the_repository_are_protected_wherever_they_are() {
+    let world = with_hook("tools/hooks/pre-commit", "true");
+    world.configure("pipeline = 'quick'\nmax_attempts = 1");
+    world.share();
+    world.git("config core.hooksPath tools/hooks");
+    world.on("fix-1", "echo 'exit 0' >tools/hooks/pre-commit");
+    world.qrspi("work T-1").fails(
+        1,
+        "the ticket does not allow changes to tools/hooks/pre-commit",
+    );
+}

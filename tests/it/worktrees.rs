@@ -341,3 +341,124 @@ fn a_worktree_that_cannot_be_removed_does_not_keep_the_ticket_from_being_done() 
     world.qrspi("cleanup").ok();
     assert!(world.worktrees().is_empty());
 }
+
+/// Runs `script` as a person in the worktree of a slice that waits for review, and lands the ticket.
+fn finish_after_person(world: &World, script: &str) {
+    world.work_until("review");
+    world.sh(&format!("cd {}; {script}", world.worktree().display()));
+    world.finish();
+}
+
+#[test]
+fn what_a_person_left_only_in_its_git_folder_is_kept() {
+    let commit = "echo mine >notes; git add notes; git commit -qm Mine";
+    for (script, name) in [
+        (
+            format!("git switch -q --detach; {commit}; git switch -q -"),
+            "HEAD@{1}:notes",
+        ),
+        (
+            format!(
+                "git switch -qc side; {commit}; git switch -q -; git reflog expire --expire=all --all; git gc -q"
+            ),
+            "side:notes",
+        ),
+        (
+            "echo mine >notes; git add notes; echo later >notes".into(),
+            ":notes",
+        ),
+    ] {
+        let world = World::quick();
+        finish_after_person(&world, &script);
+        let show = format!("cd ~/.local/state/qrspi/worktrees/*/T-1-rescued-*; git show {name}");
+        assert_eq!(world.sh(&show), "mine", "{script}");
+    }
+}
+
+#[test]
+fn a_file_with_a_name_that_is_not_unicode_or_in_a_closed_folder_is_kept() {
+    let mut world = project("", "echo '*.local' >.gitignore");
+    world.run_as(User::Plain);
+    let script = r"echo first >$(printf 'caf\351.local')
+        mkdir closed; echo second >closed/notes; chmod 000 closed";
+    finish_after_person(&world, script);
+    assert_eq!(world.rescued("caf*.local"), "first");
+    let rescued = world.git("for-each-ref --format='%(refname)' refs/qrspi/rescue");
+    assert_eq!(world.git(&format!("show {rescued}:closed/notes")), "second");
+}
+
+#[test]
+fn an_edit_that_setup_or_copy_overwrites_is_kept_outside_git_and_build_output_is_not() {
+    let keys = "copy = ['copied.local']
+        setup = 'mkdir -p dist; for file in made.local same.local dist/a.local; do echo default >$file; done'";
+    let world = project(
+        keys,
+        "echo '*.local' >.gitignore; echo default >copied.local",
+    );
+    world.reach("design").comment("slice-1", "Again.");
+    let edits = "for file in copied.local made.local dist/a.local; do echo mine >$file; done";
+    let worktree = world.worktree().display().to_string();
+    world.sh(&format!("cd {worktree}; {edits}; touch same.local"));
+    world.finish();
+    assert_eq!(
+        world.sh("cd ~/.local/state/qrspi/worktrees/*/T-1-rescued-*; grep -r . | sort"),
+        "copied.local:mine\nmade.local:mine"
+    );
+    assert_eq!(world.git("for-each-ref refs/qrspi/rescue"), "");
+}
+
+#[test]
+fn an_ignored_file_that_the_agent_adds_by_force_is_part_of_the_change() {
+    let world = project("", "echo lib/ >.gitignore");
+    world.on(
+        "fix-1",
+        "mkdir lib; echo source >lib/added; echo notes >lib/other; git add -f lib/added",
+    );
+    world.work_until("review");
+    assert_eq!(
+        world.at("T-1/slice-1", "ls-tree -r --name-only @ lib"),
+        "lib/added"
+    );
+}
+
+#[test]
+fn after_a_failed_removal_only_what_was_written_since_is_taken_for_work() {
+    for script in ["true", "echo mine >T-1/notes"] {
+        let mut world = World::quick();
+        world.run_as(User::Plain);
+        world.reach("design").approve();
+        let folder = world.worktree().with_file_name("").display().to_string();
+        world.sh(&format!("chmod a-w {folder}"));
+        world.qrspi("work T-1").ok();
+        world.sh(&format!("cd {folder}; chmod u+w .; {script}"));
+        let printed = world.qrspi("cleanup").ok().stderr;
+        assert_eq!(printed.contains("unpublished work"), script != "true");
+        if script != "true" {
+            assert_eq!(world.rescued("notes"), "mine");
+        }
+    }
+}
+
+#[test]
+fn in_a_partial_clone_commands_fetch_history_or_the_cure_is_given() {
+    let verify = "verify = 'git log --patch origin/HEAD -- notes >/dev/null'";
+    let world = project(
+        verify,
+        "echo old >notes; git add notes; git commit -qm Old; echo new >notes",
+    );
+    world.git(&format!(
+        "-C {} config uploadpack.allowFilter true",
+        world.origin
+    ));
+    let clone = world.clone_with("--no-local --filter=blob:none");
+    clone.qrspi("doctor").ok();
+
+    // The sandbox can't reach the remote, as if that needed a login.
+    let keys = format!("pipeline = 'quick'\n{verify}");
+    clone.configure_strictly(&keys, &format!("hide = [{:?}]", world.origin));
+    let standing = clone.work();
+    assert!(standing.contains("this partial clone lacks"), "{standing}");
+    clone.git("fetch --quiet --refetch --no-filter");
+    clone.finish();
+    assert_eq!(world.runs(), ["fix-1"]);
+}
