@@ -1,4 +1,5 @@
-//! Claude Code and Codex, played by a script that prints what they do. `scripts/check-agents` runs the real ones.
+//! Claude Code and Codex, played by a script that prints what they do. `scripts/check-agents` runs
+//! the real ones.
 
 use crate::support::World;
 
@@ -6,7 +7,8 @@ const LOG: &str =
     r#"echo works >done.txt; printf '## Done\n## Deviations\n## Notes\n' >"$QRSPI_OUTPUT""#;
 const FINISHED: &str = r#"echo '{"type":"result","is_error":false,"total_cost_usd":1.5}'"#;
 
-/// A one-step pipeline whose agent of `kind` notes its arguments and variables, and then runs `script`.
+/// A one-step pipeline whose agent of `kind` notes its arguments and variables, and then runs
+/// `script`.
 fn playing(kind: &str, keys: &str, script: &str) -> World {
     let world = World::quick();
     let notes = r#"echo "$QRSPI_TICKET $QRSPI_STEP" >>"$TEST_DIR/runs"; cat >"$TEST_DIR/prompts/T-1-last"

@@ -2,7 +2,8 @@
 
 use crate::support::{Backend, Hub, User, World};
 
-/// Runs `script` as the agent, `setup`, `Done when` and `verify`. Gives the lines that each of them printed.
+/// Runs `script` as the agent, `setup`, `Done when` and `verify`. Gives the lines that each of them
+/// printed.
 fn everywhere(world: &mut World, user: User, keys: &str, script: &str) -> [String; 4] {
     let probe = |name: &str| {
         format!(r#"eval "$(cat "$TEST_DIR/probe")" 2>/dev/null >"$TEST_DIR/notes/{name}" || true"#)
@@ -552,6 +553,6 @@ fn a_protected_file_cannot_be_changed_through_a_link_or_an_import() {
     );
     world.qrspi("work T-1").fails(
         1,
-        "does not allow changes to docs/rules.md, docs/style.md, real.sh;",
+        "does not allow changes to real.sh, docs/rules.md, docs/style.md;",
     );
 }

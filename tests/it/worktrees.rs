@@ -4,7 +4,8 @@ use std::fs;
 
 use crate::support::{User, World, eventually};
 
-/// A one-step pipeline with `keys` in its config, after `script` has been run in the checkout and its files pushed.
+/// A one-step pipeline with `keys` in its config, after `script` has been run in the checkout and
+/// its files pushed.
 fn project(keys: &str, script: &str) -> World {
     let world = World::with_remote();
     world.configure(&format!("pipeline = 'quick'\n{keys}"));
@@ -342,7 +343,8 @@ fn a_worktree_that_cannot_be_removed_does_not_keep_the_ticket_from_being_done() 
     assert!(world.worktrees().is_empty());
 }
 
-/// Runs `script` as a person in the worktree of a slice that waits for review, and lands the ticket.
+/// Runs `script` as a person in the worktree of a slice that waits for review, and lands the
+/// ticket.
 fn finish_after_person(world: &World, script: &str) {
     world.work_until("review");
     world.sh(&format!("cd {}; {script}", world.worktree().display()));
