@@ -141,7 +141,8 @@ impl AgentRepo<'_> {
             "HEAD",
             "--",
         ])?;
-        // Each file has two fields: `:<old mode> <new mode> <old id> <new id> <status>`, and a path.
+        // Each file has two fields: `:<old mode> <new mode> <old id> <new id> <status>`, and a
+        // path.
         let mut fields = listing.split(|byte| *byte == 0);
         let mut staged = Vec::new();
         while let Some(summary) = fields.next()

@@ -1,14 +1,15 @@
 //! Lets the clone's filters work in a worktree.
 //!
-//! A filter such as git-crypt keeps its key in the git folder, and finds that by asking git. In a worktree, git names
-//! another folder, so the key is linked into that one.
+//! A filter such as git-crypt keeps its key in the git folder, and finds that by asking git. In a
+//! worktree, git names another folder, so the key is linked into that one.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use qrspi_git::Repo;
 
-/// The starts of the names of what git, LFS and qrspi keep in a git folder. Names in capitals are git's too.
+/// The starts of the names of what git, LFS and qrspi keep in a git folder. Names in capitals are
+/// git's too.
 const NOT_FILTER_DATA: [&str; 24] = [
     "branches",
     "commondir",

@@ -1,8 +1,9 @@
 //! Fills in a worktree's submodules.
 //!
-//! Each is a new clone of a copy that qrspi keeps in the git folder. The copy is filled from the user's own clone of
-//! the submodule where that has the commit, and else from its address, with the user's login. So no agent needs that
-//! login, and git is never run in a repository that an agent has had.
+//! Each is a new clone of a copy that qrspi keeps in the git folder. The copy is filled from the
+//! user's own clone of the submodule where that has the commit, and else from its address, with the
+//! user's login. So no agent needs that login, and git is never run in a repository that an agent
+//! has had.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -36,11 +37,13 @@ struct Submodule {
     path: String,
     url: String,
     commit: Oid,
-    /// Whether the address is from the user's settings, and not from a file that anybody may have written.
+    /// Whether the address is from the user's settings, and not from a file that anybody may have
+    /// written.
     is_users_url: bool,
 }
 
-/// Fills in the submodules of `commit`, whose files are in `dir`. What they held must have been rescued.
+/// Fills in the submodules of `commit`, whose files are in `dir`. What they held must have been
+/// rescued.
 pub(super) fn fill(repo: &Repo, commit: &Oid, dir: &Path) -> Result<()> {
     let home = repo.home().to_string_lossy();
     let top = Parent {
