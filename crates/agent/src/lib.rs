@@ -1,37 +1,34 @@
-//! Everything between qrspi and a coding agent: what a step is given, how the agent is run, and whether what it wrote
-//! will do.
+//! Everything between qrspi and a coding agent: what a step is given, how the agent is run, and
+//! whether what it wrote will do.
 //!
-//! [`Templates`] turn a step's [`inputs`] into a prompt. [`ClaudeAgent`], [`CodexAgent`] and [`CommandAgent`] run it
-//! through a [`Launcher`], which withholds credentials and confines it in a [`Sandbox`]. [`check_artifact`] judges the
-//! result.
+//! [`Templates`] turn a step's [`inputs`] into a prompt. [`ClaudeAgent`], [`CodexAgent`] and
+//! [`CommandAgent`] run it through a [`Launcher`], which withholds credentials and confines it in a
+//! [`Sandbox`]. [`check_artifact`] judges the document that it wrote. [`protected`] and [`Secrets`]
+//! say which of its changes may not be published.
 
 mod artifact;
 mod backends;
-mod citations;
-pub mod critic;
-mod defuse;
 pub mod hooks;
-pub mod inputs;
-pub mod instructions;
 mod launcher;
 mod markdown;
-mod plan;
+mod prompt;
 pub mod protected;
-mod questions;
-mod reply;
 mod sandbox;
+mod sanitize;
 mod secrets;
-mod templates;
 
-pub use artifact::{Evidence, check_artifact, embedded, has_section, is_sliced, summary};
+pub use artifact::check::{Evidence, check_artifact, has_section, is_sliced};
+pub use artifact::citations::Code;
+pub use artifact::critic;
+pub use artifact::plan::planned_slices;
+pub use artifact::reply::{answers, questions_in};
+pub use artifact::summary::{embedded, summary};
 pub use backends::{AgentProgram, ClaudeAgent, CodexAgent, CommandAgent};
-pub use citations::Code;
-pub use defuse::defuse;
 pub use launcher::{CommandEnd, Confinement, Denial, Grants, Launch, Launcher};
 pub use markdown::unfenced;
-pub use plan::planned_slices;
-pub use reply::{answers, questions_in};
+pub use prompt::templates::{TemplateFile, Templates, Vars};
+pub use prompt::{inputs, instructions};
 pub use sandbox::places::readable_logins;
 pub use sandbox::{Access, Rules, Sandbox};
+pub use sanitize::sanitize;
 pub use secrets::Secrets;
-pub use templates::{TemplateFile, Templates, Vars};

@@ -1,4 +1,4 @@
-//! The headings of a Markdown document, and the text under each.
+//! Reads Markdown: a document's headings, the text under each, and its prose.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -47,10 +47,9 @@ impl<'a> Document<'a> {
                 Event::Text(words) | Event::Code(words) | Event::InlineHtml(words)
                     if in_heading =>
                 {
-                    headings
-                        .last_mut()
-                        .into_iter()
-                        .for_each(|heading| heading.title.push_str(&words));
+                    if let Some(heading) = headings.last_mut() {
+                        heading.title.push_str(&words);
+                    }
                 }
                 _ => {}
             }
@@ -58,17 +57,19 @@ impl<'a> Document<'a> {
         Self { text, headings }
     }
 
-    /// The text under heading number `index`: up to the next that is no deeper, or that `ends_it` whatever its level.
-    pub fn body(&self, index: usize, ends_it: impl Fn(&Heading) -> bool) -> &'a str {
+    /// The text under heading number `index`. It goes up to the next heading that is no deeper, or
+    /// for whose number `ends_it` holds.
+    pub fn body(&self, index: usize, ends_it: impl Fn(usize) -> bool) -> &'a str {
         let heading = &self.headings[index];
-        let next = self.headings[index + 1..]
-            .iter()
-            .find(|next| next.level <= heading.level || ends_it(next));
-        self.text[heading.span.end..next.map_or(self.text.len(), |next| next.span.start)].trim()
+        let mut later = index + 1..self.headings.len();
+        let next = later.find(|next| self.headings[*next].level <= heading.level || ends_it(*next));
+        let end = next.map_or(self.text.len(), |next| self.headings[next].span.start);
+        self.text[heading.span.end..end].trim()
     }
 
-    /// The heading called `name`, in any letter case and at any level. It may be numbered, or go on after the name.
-    /// Words may come before the name too, as in "Discovered Patterns", if only one heading can be meant.
+    /// The heading called `name`, in any letter case and at any level. It may be numbered, or go on
+    /// after the name. Words may come before the name too, as in "Discovered Patterns", if only one
+    /// heading can be meant.
     pub fn find(&self, name: &str) -> Option<usize> {
         let name = words(name);
         let titles: Vec<_> = self
@@ -84,22 +85,27 @@ impl<'a> Document<'a> {
     }
 
     fn only_heading_with(&self, name: &[String], titles: &[Vec<String>]) -> Option<usize> {
-        let has_name =
-            |title: &[String]| (0..title.len()).any(|start| title[start..].starts_with(name));
-        // A question or a slice may well have the word in its title, and is not that section.
-        let is_section = |index: &usize| {
-            let is_item =
-                |word: &String| word == "slice" || word == "not" || is_question_label(word);
-            let is_document_title = *index == 0 && self.headings[0].level == HeadingLevel::H1;
-            !is_document_title
-                && !titles[*index].iter().any(is_item)
-                && !self.headings[*index].title.ends_with('?')
-        };
-        let mut candidates = (0..titles.len())
-            .filter(|index| has_name(&titles[*index]))
-            .filter(is_section);
-        let only = candidates.next()?;
-        candidates.next().is_none().then_some(only)
+        let mut candidates = Vec::new();
+        for (index, title) in titles.iter().enumerate() {
+            let has_name = (0..title.len()).any(|start| title[start..].starts_with(name));
+            if has_name && self.may_be_section(index, title) {
+                candidates.push(index);
+            }
+        }
+        match candidates[..] {
+            [only] => Some(only),
+            _ => None,
+        }
+    }
+
+    /// The document's title, a question or a slice may well have a section's name among its words,
+    /// and is not that section. Nor is a heading with "not" in it.
+    fn may_be_section(&self, index: usize, title: &[String]) -> bool {
+        let heading = &self.headings[index];
+        let is_document_title = index == 0 && heading.level == HeadingLevel::H1;
+        let rules_it_out =
+            |word: &String| word == "slice" || word == "not" || is_question_label(word);
+        !is_document_title && !heading.title.ends_with('?') && !title.iter().any(rules_it_out)
     }
 
     /// The text under the heading called `name`.
@@ -127,20 +133,15 @@ pub(crate) fn words(text: &str) -> Vec<String> {
 
 /// `text` without the code fence that models sometimes put around a whole file.
 pub fn unfenced(text: &str) -> &str {
-    let is_markdown = matches!(
-        events(text).next(),
-        Some(Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language)))) if matches!(&*language, "markdown" | "md" | "toml")
-    );
-    let inside = || {
-        text.trim()
-            .split_once('\n')?
-            .1
-            .rsplit_once('\n')
-            .filter(|(_, last)| last.starts_with("```"))
-    };
-    inside()
-        .filter(|_| is_markdown)
-        .map_or(text, |(inside, _)| inside)
+    if let Some(Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language)))) = events(text).next()
+        && matches!(&*language, "markdown" | "md" | "toml")
+        && let Some((_, after_first_line)) = text.trim().split_once('\n')
+        && let Some((inside, last_line)) = after_first_line.rsplit_once('\n')
+        && last_line.starts_with("```")
+    {
+        return inside;
+    }
+    text
 }
 
 /// The YAML between the two lines of dashes that `text` opens with; empty if there is none.

@@ -5,7 +5,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use qrspi_agent::protected::{CheckScripts, Protection, Tree, allowed_paths};
 use qrspi_agent::{
-    Secrets, answers, critic, defuse, embedded, planned_slices, questions_in, unfenced,
+    Secrets, answers, critic, embedded, planned_slices, questions_in, sanitize, unfenced,
 };
 use qrspi_io::text;
 use qrspi_model::{Feedback, FeedbackId, FeedbackKind, Rule, Step};
@@ -140,8 +140,8 @@ proptest! {
     }
 
     #[test]
-    fn defused_text_has_nothing_live_in_it(text in soup()) {
-        let safe = format!("\n{}", defuse(&text));
+    fn sanitized_text_has_nothing_live_in_it(text in soup()) {
+        let safe = format!("\n{}", sanitize(&text));
         for live in ["<!--", "\n/approve", "\n@a", " @a", "\nfixes #1", " fixes #1", "\x1b", "\0"] {
             prop_assert!(!safe.contains(live), "{:?}", safe);
         }

@@ -1,12 +1,12 @@
 //! Checks an artifact against its template: strictly on substance, and leniently on form.
 
 use pulldown_cmark::HeadingLevel;
-use qrspi_model::{LayerName, Pipeline, Rule, Step};
-
-use crate::citations::Code;
-use crate::markdown::{Document, first_paragraph, unfenced, words};
-use crate::{citations, plan, questions};
 use qrspi_io::text;
+use qrspi_model::{Pipeline, Rule, Step};
+
+use super::citations::{self, Code};
+use super::{plan, questions};
+use crate::markdown::{Document, unfenced, words};
 
 /// What an artifact is checked against, besides its template.
 pub struct Evidence<'a> {
@@ -35,20 +35,9 @@ pub fn check_artifact(
     }
     let document = Document::parse(text);
     let mut problems = Vec::new();
-    for required in Document::parse(template)
-        .headings
-        .iter()
-        .filter(|heading| heading.level == HeadingLevel::H2)
-    {
-        let words = words(&required.title);
-        let words: Vec<_> = words.iter().map(String::as_str).collect();
-        match words[..] {
-            ["qn", ..] => problems.extend(unanswered(&document, evidence)),
-            ["slice", "n", ..] => problems.extend(check_slices(step, &document, evidence).err()),
-            _ if document.find(&required.title).is_none() => {
-                problems.push(format!("it has no section `## {}`", required.title));
-            }
-            _ => {}
+    for heading in Document::parse(template).headings {
+        if heading.level == HeadingLevel::H2 {
+            problems.extend(check_section(step, &heading.title, &document, evidence).err());
         }
     }
     if step.checks.contains(&Rule::Questions) && questions::asked(text).is_empty() {
@@ -64,18 +53,39 @@ pub fn check_artifact(
     }
 }
 
-fn unanswered(research: &Document<'_>, evidence: &Evidence<'_>) -> Option<String> {
-    let answered = questions::answered(research);
-    let asking = evidence
-        .pipeline
-        .all_steps()
-        .find(|step| step.checks.contains(&Rule::Questions))?;
-    let asked = questions::asked(&(evidence.artifact)(&asking.writes)?);
-    let missing: Vec<_> = asked
-        .difference(&answered)
+/// Checks `document` for the section that its template calls `title`. The titles `Qn` and `Slice N`
+/// stand for one section for each question or slice.
+fn check_section(
+    step: &Step,
+    title: &str,
+    document: &Document<'_>,
+    evidence: &Evidence<'_>,
+) -> Result<(), String> {
+    let words = words(title);
+    let words: Vec<_> = words.iter().map(String::as_str).collect();
+    match words[..] {
+        ["qn", ..] => check_answers(document, evidence),
+        ["slice", "n", ..] => check_slices(step, document, evidence),
+        _ if document.find(title).is_some() => Ok(()),
+        _ => Err(format!("it has no section `## {title}`")),
+    }
+}
+
+fn check_answers(research: &Document<'_>, evidence: &Evidence<'_>) -> Result<(), String> {
+    let mut steps = evidence.pipeline.all_steps();
+    let asking = steps.find(|step| step.checks.contains(&Rule::Questions));
+    let Some(text) = asking.and_then(|step| (evidence.artifact)(&step.writes)) else {
+        return Ok(());
+    };
+    let unanswered = &questions::asked(&text) - &questions::answered(research);
+    if unanswered.is_empty() {
+        return Ok(());
+    }
+    let labels: Vec<_> = unanswered
+        .iter()
         .map(|number| format!("Q{number}"))
         .collect();
-    (!missing.is_empty()).then(|| format!("it has no section for {}", missing.join(", ")))
+    Err(format!("it has no section for {}", labels.join(", ")))
 }
 
 fn check_slices(
@@ -84,13 +94,11 @@ fn check_slices(
     evidence: &Evidence<'_>,
 ) -> Result<(), String> {
     let slices = plan::slices(document)?;
-    if let Some(Step {
-        writes: earlier, ..
-    }) = evidence
-        .pipeline
-        .sliced_steps()
+    let sliced_steps = evidence.pipeline.sliced_steps();
+    let earlier_step = sliced_steps
         .take_while(|other| other.name != step.name)
-        .last()
+        .last();
+    if let Some(earlier) = earlier_step.map(|step| &step.writes)
         && let Some(text) = (evidence.artifact)(earlier)
         && let Ok(expected) = plan::slices(&Document::parse(&text))
         && expected.len() != slices.len()
@@ -116,73 +124,6 @@ pub fn is_sliced(template: &str) -> bool {
 /// Whether `text` has a section called `name`.
 pub fn has_section(text: &str, name: &str) -> bool {
     Document::parse(text).find(name).is_some()
-}
-
-/// What a reviewer of `layer` should read first. `artifact` gives an artifact's text by its name without `.md`.
-pub fn summary(
-    pipeline: &Pipeline,
-    layer: LayerName,
-    artifact: &dyn Fn(&str) -> Option<String>,
-) -> String {
-    let steps = pipeline.steps(layer.stage());
-    if let Some((step, section)) = steps
-        .iter()
-        .find_map(|step| Some((step, step.summary.as_ref()?)))
-    {
-        let text = artifact(&step.artifact(layer)).unwrap_or_default();
-        return first_paragraph(Document::parse(&text).section(section).unwrap_or(&text)).into();
-    }
-    let outline = pipeline
-        .sliced_steps()
-        .find(|step| layer.slice().is_some() || steps.contains(step));
-    let text = outline
-        .and_then(|step| artifact(&step.writes))
-        .unwrap_or_default();
-    let slices = plan::slices(&Document::parse(&text)).unwrap_or_default();
-    let item = |(number, slice): (u32, &plan::Slice<'_>)| {
-        format!(
-            "{number}. **{}.** {}",
-            slice.title,
-            text::one_line(first_paragraph(slice.body), 400)
-        )
-    };
-    match layer.slice() {
-        Some(number) => slices
-            .get(number as usize - 1)
-            .map_or("", |slice| first_paragraph(slice.body))
-            .into(),
-        None => (1..).zip(&slices).map(item).collect::<Vec<_>>().join("\n"),
-    }
-}
-
-/// An artifact as it reads inside another page: without its title, and with smaller headings.
-pub fn embedded(text: &str) -> String {
-    let document = Document::parse(text);
-    let top = document
-        .headings
-        .iter()
-        .filter(|heading| heading.level > HeadingLevel::H1)
-        .map(|heading| heading.level)
-        .min();
-    let sections = document
-        .headings
-        .iter()
-        .enumerate()
-        .filter(|(_, heading)| Some(heading.level) == top);
-    let sections: Vec<_> = sections
-        .map(|(index, heading)| {
-            format!(
-                "#### {}\n\n{}",
-                heading.title,
-                document.body(index, |_| false)
-            )
-        })
-        .collect();
-    if sections.is_empty() {
-        text.into()
-    } else {
-        sections.join("\n\n")
-    }
 }
 
 #[cfg(test)]

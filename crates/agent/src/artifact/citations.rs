@@ -19,6 +19,12 @@ static FILE_NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^[\w.-][\w./-]*\w(\.[A-Za-z][A-Za-z0-9]{0,7})$").expect("the pattern is sound")
 });
 
+/// The most problems that are reported.
+const MAX_PROBLEMS: usize = 20;
+
+/// The most files that a shortened path is tried against.
+const MAX_CANDIDATES: usize = 200;
+
 /// The code that citations point into.
 pub trait Code {
     /// How many lines a file has, if there is such a file.
@@ -30,54 +36,73 @@ pub trait Code {
 /// What is wrong with the citations in `text`.
 pub(crate) fn problems(text: &str, code: &dyn Code) -> Vec<String> {
     let text = prose(text);
+    // Listing every path is slow, and is needed only for a citation that is not plainly right.
     let paths = LazyCell::new(|| code.paths());
-    let cited = CITATION.captures_iter(&text).filter_map(|parts| {
-        let at = if parts.get(1).is_some() { 1 } else { 3 };
-        let path = parts.get(at)?.as_str().trim_start_matches("./");
-        // Only a range's start is checked. Models often end one a little past the end of the file.
-        let first_line: usize = parts.get(at + 1)?.as_str().parse().ok()?;
-        Some((path, first_line))
-    });
-    let problem = |(path, line): (&str, usize)| {
-        // A path is often shortened once it has been given in full.
-        let ending = format!("/{path}");
-        let shortened = || {
-            paths
-                .iter()
-                .filter(|whole| whole.ends_with(&ending))
-                .take(200)
-                .filter_map(|whole| code.lines_in(whole))
-                .max()
+    let mut problems = Vec::new();
+    for (path, line) in citations(&text) {
+        let lines = code.lines_in(path);
+        let lines = match lines {
+            Some(count) if line <= count => lines,
+            _ => lines.max(lines_in_shortened(path, &paths, code)),
         };
-        if let Some(lines) = code
-            .lines_in(path)
-            .filter(|lines| line <= *lines)
-            .or_else(|| shortened().max(code.lines_in(path)))
-        {
-            return (!(1..=lines).contains(&line))
-                .then(|| format!("{path}:{line} is cited, but the file has {lines} lines"));
+        match lines {
+            Some(count) if (1..=count).contains(&line) => {}
+            Some(count) => {
+                problems.push(format!(
+                    "{path}:{line} is cited, but the file has {count} lines"
+                ));
+            }
+            None if should_be_a_file(path, &paths) => problems.push(format!(
+                "{path}:{line} is cited, but there is no such file; paths start at the \
+                 repository's root"
+            )),
+            None => {}
         }
-        // A submodule's files are not among the commit's, so they can't be checked.
-        if paths.iter().any(|submodule| {
-            path.strip_prefix(submodule)
-                .is_some_and(|rest| rest.starts_with('/'))
-        }) {
-            return None;
+        if problems.len() == MAX_PROBLEMS {
+            break;
         }
-        // With no folder, only its ending tells a file from a host and its port.
-        let extension = FILE_NAME.captures(path)?.get(1)?.as_str();
-        let is_file = path.contains('/')
-            || (!path.eq_ignore_ascii_case("node.js")
-                && paths.iter().any(|other| other.ends_with(extension)));
-        is_file
-            .then(|| format!("{path}:{line} is cited, but there is no such file; paths start at the repository's root"))
+    }
+    problems
+}
+
+/// The path and line of each citation. Of a range it gives only the start, since models often end
+/// one a little past the end of the file.
+fn citations(text: &str) -> BTreeSet<(&str, usize)> {
+    let mut citations = BTreeSet::new();
+    for parts in CITATION.captures_iter(text) {
+        let (_, [path, line]) = parts.extract();
+        if let Ok(line) = line.parse() {
+            citations.insert((path.trim_start_matches("./"), line));
+        }
+    }
+    citations
+}
+
+/// The length of the longest file whose path ends in `path`. A path is often shortened once it has
+/// been given in full.
+fn lines_in_shortened(path: &str, paths: &[String], code: &dyn Code) -> Option<usize> {
+    let ending = format!("/{path}");
+    let candidates = paths.iter().filter(|whole| whole.ends_with(&ending));
+    let candidates = candidates.take(MAX_CANDIDATES);
+    candidates.filter_map(|whole| code.lines_in(whole)).max()
+}
+
+/// Whether `path`, which is none of `paths`, is plainly meant as one of them.
+fn should_be_a_file(path: &str, paths: &[String]) -> bool {
+    // A submodule's files are not among the commit's, so they can't be checked.
+    let is_under = |submodule: &String| {
+        let rest = path.strip_prefix(submodule);
+        rest.is_some_and(|rest| rest.starts_with('/'))
     };
-    cited
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .filter_map(problem)
-        .take(20)
-        .collect()
+    if paths.iter().any(is_under) || path.eq_ignore_ascii_case("node.js") {
+        return false;
+    }
+    let Some(parts) = FILE_NAME.captures(path) else {
+        return false;
+    };
+    // With no folder, only its extension tells a file from a host and its port.
+    let extension = &parts[1];
+    path.contains('/') || paths.iter().any(|other| other.ends_with(extension))
 }
 
 #[cfg(test)]

@@ -2,38 +2,46 @@
 
 use std::sync::LazyLock;
 
+use qrspi_io::text;
 use qrspi_model::Mark;
 use regex::Regex;
 
-use qrspi_io::text;
-
+/// A line such as `1. PASS: note`. A verdict that does not follow the number at once must be in
+/// capitals, since the item's own words may come first.
 static LINE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?m)^[^\w\n]*(?i:item\s)?([0-9]{1,4})(?:[^\w\n]+((?i:pass|fail))(?i:ed)?|\W.*?\b(PASS|FAIL)(?:ED)?)\b[^\w\n`]*(.*)$").expect("the pattern is sound")
+    let number = r"(?m)^[^\w\n]*(?i:item\s)?([0-9]{1,4})";
+    let verdict = r"(?:[^\w\n]+((?i:pass|fail))(?i:ed)?|\W.*?\b(PASS|FAIL)(?:ED)?)\b";
+    let note = r"[^\w\n`]*(.*)$";
+    Regex::new(&format!("{number}{verdict}{note}")).expect("the pattern is sound")
 });
 
-/// The mark on each item of `checklist`. An item that the critic passed over has none, and one marked twice has the
-/// worse.
+/// The mark on each item of `checklist`. An item that the critic passed over has none, and one
+/// marked twice has the worse.
 pub fn marks(reply: &str, checklist: &[String]) -> Vec<Mark> {
-    let lines: Vec<_> = LINE.captures_iter(reply).collect();
-    let mark = |(number, item): (usize, &String)| {
-        let own = lines.iter().filter(|line| line[1].parse() == Ok(number));
-        let worst = own
-            .map(|line| {
-                (
-                    line.get(2)
-                        .or(line.get(3))
-                        .is_some_and(|word| word.as_str().eq_ignore_ascii_case("pass")),
-                    text::one_line(&line[4], 300),
-                )
-            })
-            .min();
-        Mark {
+    let mut marks = Vec::new();
+    for (number, item) in (1..).zip(checklist) {
+        let worst = verdicts_on(number, reply).into_iter().min();
+        let (passed, note) = worst.unzip();
+        marks.push(Mark {
             item: item.clone(),
-            passed: worst.as_ref().map(|(passed, _)| *passed),
-            note: worst.unwrap_or_default().1,
+            passed,
+            note: note.unwrap_or_default(),
+        });
+    }
+    marks
+}
+
+/// Whether item `number` has passed, and the note, for each line of `reply` that marks it.
+fn verdicts_on(number: usize, reply: &str) -> Vec<(bool, String)> {
+    let mut verdicts = Vec::new();
+    for parts in LINE.captures_iter(reply) {
+        let (_, [item, verdict, note]) = parts.extract();
+        if item.parse() == Ok(number) {
+            let passed = verdict.eq_ignore_ascii_case("pass");
+            verdicts.push((passed, text::one_line(note, 300)));
         }
-    };
-    (1..).zip(checklist).map(mark).collect()
+    }
+    verdicts
 }
 
 #[cfg(test)]

@@ -2,12 +2,13 @@
 
 use std::sync::LazyLock;
 
-use pulldown_cmark::{Event, Tag, TagEnd};
+use pulldown_cmark::HeadingLevel;
+use qrspi_io::text;
 use qrspi_model::{PlannedSlice, Rule, Step};
 use regex::Regex;
 
-use crate::markdown::{Document, Heading, events, words};
-use qrspi_io::text;
+use super::done_when::done_when;
+use crate::markdown::{Document, words};
 
 /// Far more than anybody would review as one stack.
 const MAX_SLICES: usize = 100;
@@ -31,49 +32,55 @@ pub(crate) struct Slice<'a> {
     pub body: &'a str,
 }
 
-/// The places and numbers of the headings that open slices.
+/// A heading that opens a slice.
+struct SliceHeading {
+    /// Its place among the document's headings.
+    index: usize,
+    level: HeadingLevel,
+    number: usize,
+    title: String,
+}
+
+/// The headings that open slices.
 ///
-/// Headings such as "Slice 2 tests" are part of the section that they stand in. So deeper ones count only where the
-/// shallowest do not make up all the slices by themselves.
-fn slice_headings(document: &Document<'_>) -> Vec<(usize, usize)> {
-    let number = |(index, heading): (usize, &Heading)| {
-        Some((
-            index,
-            SLICE_HEADING.captures(&heading.title)?[1].parse().ok()?,
-        ))
-    };
-    let mut all: Vec<(usize, usize)> = document
-        .headings
-        .iter()
-        .enumerate()
-        .filter_map(number)
-        .collect();
-    let level = |index: usize| document.headings[index].level;
-    let shallowest = all.iter().map(|(index, _)| level(*index)).min();
-    let top: Vec<_> = all
-        .iter()
-        .copied()
-        .filter(|(index, _)| Some(level(*index)) == shallowest)
-        .collect();
-    if all
-        .iter()
-        .all(|(_, number)| top.iter().any(|(_, other)| other == number))
-    {
-        return top;
+/// Headings such as "Slice 2 tests" are part of the section that they stand in. So deeper ones
+/// count only where the shallowest do not make up all the slices by themselves.
+fn slice_headings(document: &Document<'_>) -> Vec<SliceHeading> {
+    let mut headings = Vec::new();
+    for (index, heading) in document.headings.iter().enumerate() {
+        if let Some(parts) = SLICE_HEADING.captures(&heading.title)
+            && let Ok(number) = parts[1].parse()
+        {
+            headings.push(SliceHeading {
+                index,
+                level: heading.level,
+                number,
+                title: text::one_line(&parts[2], 120),
+            });
+        }
     }
-    all.dedup_by(|(index, number), (earlier, same)| {
-        number == same && level(*index) > level(*earlier)
-    });
-    all
+    let top_level = headings.iter().map(|heading| heading.level).min();
+    let is_top = |heading: &SliceHeading| Some(heading.level) == top_level;
+    let top = headings.iter().filter(|heading| is_top(heading));
+    let top_numbers: Vec<_> = top.map(|heading| heading.number).collect();
+    if headings
+        .iter()
+        .all(|heading| top_numbers.contains(&heading.number))
+    {
+        headings.retain(is_top);
+    } else {
+        headings.dedup_by(|later, earlier| {
+            later.number == earlier.number && later.level > earlier.level
+        });
+    }
+    headings
 }
 
 /// The text under heading number `index`, which never runs on into a slice.
 pub(crate) fn body<'a>(document: &Document<'a>, index: usize) -> &'a str {
-    let next = slice_headings(document)
-        .into_iter()
-        .find(|(other, _)| *other > index);
-    document.body(index, |heading| {
-        next.is_some_and(|(next, _)| std::ptr::eq(heading, &document.headings[next]))
+    let slices = slice_headings(document);
+    document.body(index, |other| {
+        slices.iter().any(|slice| slice.index == other)
     })
 }
 
@@ -95,101 +102,56 @@ pub(crate) fn slices<'a>(document: &Document<'a>) -> Result<Vec<Slice<'a>>, Stri
             "it needs 1 to {MAX_SLICES} headings of the form `## Slice 1: title`"
         ));
     }
-    let slice = |(expected, (index, number)): (usize, (usize, usize))| {
+    let mut slices = Vec::new();
+    for (expected, heading) in (1..).zip(headings) {
+        let number = heading.number;
         if number != expected {
             return Err(format!(
                 "slice {number} stands where slice {expected} should"
             ));
         }
-        let title = SLICE_HEADING
-            .captures(&document.headings[index].title)
-            .map(|parts| text::one_line(&parts[2], 120));
-        Ok(Slice {
-            title: title.unwrap_or_default(),
-            body: body(document, index),
-        })
-    };
-    (1..).zip(headings).map(slice).collect()
-}
-
-/// The commands of the ``Done when: `command` `` lines in a slice's section, unless one of them names several.
-pub(crate) fn done_when(body: &str) -> Option<Vec<String>> {
-    let is_label = |line: &str| words(line) == ["done", "when"];
-    let mut commands = Vec::new();
-    let mut line = String::new();
-    let mut block = None;
-    // What ends the stretch, after a command, in which more code would be a second one: its line, or a list of them.
-    let mut in_listing = false;
-    let mut has_command = false;
-    for event in events(body) {
-        match event {
-            Event::Start(Tag::CodeBlock(_)) => block = Some(String::new()),
-            Event::Text(text) => block.as_mut().unwrap_or(&mut line).push_str(&text),
-            Event::Code(_) if has_command => return None,
-            Event::Code(code) => {
-                has_command = is_label(&line);
-                commands.extend(has_command.then(|| code.trim().to_owned()));
-                line.push_str(" code ");
-            }
-            Event::End(TagEnd::CodeBlock) => {
-                let script = block.take().filter(|_| is_label(&line)).unwrap_or_default();
-                commands.push(if script.trim().contains('\n') {
-                    format!("set -e\n{}", script.trim())
-                } else {
-                    script.trim().into()
-                });
-                line.clear();
-            }
-            Event::Start(Tag::Strong | Tag::Emphasis)
-            | Event::End(TagEnd::Strong | TagEnd::Emphasis) => {}
-            // The command may be on the line after its label.
-            _ if is_label(&line) => in_listing |= matches!(event, Event::Start(Tag::List(_))),
-            _ => {
-                in_listing &= !matches!(event, Event::End(TagEnd::List(_)));
-                has_command &= in_listing;
-                line.clear();
-            }
-        }
+        slices.push(Slice {
+            title: heading.title,
+            body: body(document, heading.index),
+        });
     }
-    commands.retain(|command| !command.is_empty());
-    Some(commands)
+    Ok(slices)
 }
 
 /// Fails unless every slice has a command that shows it to be done.
 pub(crate) fn check_done_when(slices: &[Slice<'_>]) -> Result<(), String> {
-    (1..).zip(slices).try_for_each(|(number, slice): (u32, _)| match done_when(slice.body) {
-        None => Err(format!(
-            "the Done when of slice {number} has more than one piece of code; give one command, joining several with &&"
-        )),
-        Some(commands) if commands.is_empty() => {
-            Err(format!("slice {number} has no line of the form Done when: `command`"))
+    for (number, slice) in (1..).zip(slices) {
+        let Some(commands) = done_when(slice.body) else {
+            return Err(format!(
+                "the Done when of slice {number} has more than one piece of code; give one \
+                 command, joining several with &&"
+            ));
+        };
+        if commands.is_empty() {
+            return Err(format!(
+                "slice {number} has no line of the form Done when: `command`"
+            ));
         }
-        Some(_) => Ok(()),
-    })
+    }
+    Ok(())
 }
 
 /// The slices in the artifact of the `plan` step, or else why it can't be relied on.
 ///
-/// It must have as many as the `outline` that it was written from: a heading that has stopped parsing would otherwise
-/// drop a slice unseen.
+/// It must have as many as the `outline` that it was written from: a heading that has stopped
+/// parsing would otherwise drop a slice unseen.
 pub fn planned_slices(
     plan: (&Step, &[u8]),
     outline: Option<(&Step, &[u8])>,
 ) -> Result<Vec<PlannedSlice>, String> {
-    let step = plan.0;
-    let name = &plan.0.writes;
+    let (step, bytes) = plan;
+    let name = &step.writes;
     let in_plan = |why| format!("{name}.md: {why}");
-    let plan = text::decode(plan.1).map_err(in_plan)?;
-    let planned = slices(&Document::parse(&plan)).map_err(in_plan)?;
-    if let Some((
-        Step {
-            writes: outline, ..
-        },
-        bytes,
-    )) = outline
-    {
-        let count = text::decode(bytes).and_then(|text| Ok(slices(&Document::parse(&text))?.len()));
-        let count = count.map_err(|why| format!("{outline}.md: {why}"))?;
+    let text = text::decode(bytes).map_err(in_plan)?;
+    let planned = slices(&Document::parse(&text)).map_err(in_plan)?;
+    if let Some((outline_step, bytes)) = outline {
+        let outline = &outline_step.writes;
+        let count = count_slices(bytes).map_err(|why| format!("{outline}.md: {why}"))?;
         if count != planned.len() {
             return Err(format!(
                 "{outline}.md has {count} slices, and {name}.md has {}",
@@ -200,17 +162,22 @@ pub fn planned_slices(
     if step.checks.contains(&Rule::DoneWhen) {
         check_done_when(&planned).map_err(in_plan)?;
     }
-    let is_gated = |body: &str| {
-        body.lines()
-            .any(|line| words(line).starts_with(&["gate".into(), "human".into()]))
-    };
-    Ok(planned
-        .into_iter()
-        .map(|slice| PlannedSlice {
-            gated: is_gated(slice.body),
-            title: slice.title,
-        })
-        .collect())
+    let planned = planned.into_iter().map(|slice| PlannedSlice {
+        gated: has_human_gate(slice.body),
+        title: slice.title,
+    });
+    Ok(planned.collect())
+}
+
+fn count_slices(document: &[u8]) -> Result<usize, String> {
+    let text = text::decode(document)?;
+    Ok(slices(&Document::parse(&text))?.len())
+}
+
+/// Whether a slice's section has the line `Gate: human`.
+fn has_human_gate(body: &str) -> bool {
+    let label = ["gate", "human"].map(String::from);
+    body.lines().any(|line| words(line).starts_with(&label))
 }
 
 #[cfg(test)]
@@ -292,34 +259,6 @@ mod tests {
         assert_eq!(
             renamed.unwrap_err(),
             "structure.md has 2 slices, and plan.md has 1"
-        );
-    }
-
-    #[test]
-    fn done_when_is_read_however_it_is_dressed() {
-        for body in [
-            "Done when: `make test`",
-            "1. edit `a`\n\n- **Done when:** `make test` passes\n- then `b`",
-            "step\n**DONE WHEN**: ``make test``",
-            "Done when:\n\n```sh\nmake test\n```",
-            "### Done when\n\n`make test`",
-        ] {
-            assert_eq!(done_when(body).unwrap(), ["make test"], "{body}");
-        }
-        assert!(
-            done_when("It is done when `x` works.\n\n```\nDone when: `no`\n```")
-                .unwrap()
-                .is_empty()
-        );
-    }
-
-    #[test]
-    fn no_part_of_a_done_when_is_dropped() {
-        assert_eq!(done_when("Done when: `a` and `b` pass"), None);
-        assert_eq!(done_when("Done when:\n\n- `a`\n- `b`"), None);
-        assert_eq!(
-            done_when("Done when:\n```\na\nb\n```").unwrap(),
-            ["set -e\na\nb"]
         );
     }
 

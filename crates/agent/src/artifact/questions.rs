@@ -15,7 +15,8 @@ static LABEL: LazyLock<Regex> = LazyLock::new(|| {
 static PLAIN_NUMBER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^\W*([0-9]{1,4})[.:)]\s").expect("the pattern is sound"));
 
-/// The numbers of the questions in `text`. They are labelled `Q1`, `Q2`, or else they are a numbered list.
+/// The numbers of the questions in `text`. They are labelled `Q1`, `Q2`, or else they are a
+/// numbered list.
 pub(crate) fn asked(text: &str) -> BTreeSet<u32> {
     let labelled = labels(&prose(text));
     // Without a Q1, a label is only a mention of another question, at the start of a wrapped line.

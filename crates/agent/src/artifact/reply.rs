@@ -6,38 +6,28 @@ use crate::markdown::{Document, Heading, unfenced, words};
 
 /// The answer to each of `feedback`, or else which have none.
 ///
-/// A `## <id>` section answers that comment alone. A reply with no such section is an answer to each, and is posted
-/// under each; but once the agent answers one by name, it must name them all.
+/// A `## <id>` section answers that comment alone. A reply with no such section is an answer to
+/// each, and is posted under each; but once the agent answers one by name, it must name them all.
 pub fn answers(reply: &str, feedback: &[Feedback]) -> Result<Vec<(FeedbackId, String)>, String> {
     let reply = unfenced(reply).trim();
     let document = Document::parse(reply);
-    let names = |heading: &Heading, id: &FeedbackId| {
-        let first = heading.title.split_whitespace().next().unwrap_or_default();
-        first
-            .trim_matches(|c: char| !c.is_alphanumeric())
-            .eq_ignore_ascii_case(&id.0)
-    };
-    let names_any =
-        |heading: &Heading| feedback.iter().any(|feedback| names(heading, &feedback.id));
-    let by_name = document.headings.iter().any(names_any);
-    let answer = |id: &FeedbackId| match document
-        .headings
-        .iter()
-        .position(|heading| names(heading, id))
-    {
-        Some(index) => document.body(index, names_any),
-        None if by_name => "",
-        None => reply,
-    };
-    let answers: Vec<_> = feedback
-        .iter()
-        .map(|feedback| (feedback.id.clone(), answer(&feedback.id).to_owned()))
-        .collect();
-    let missing: Vec<_> = answers
-        .iter()
-        .filter(|(_, text)| text.is_empty())
-        .map(|(id, _)| format!("`## {id}`"))
-        .collect();
+    let headings = &document.headings;
+    let opens_answer = |index: usize| feedback.iter().any(|it| names(&headings[index], &it.id));
+    let answers_by_name = (0..headings.len()).any(opens_answer);
+
+    let mut answers = Vec::new();
+    let mut missing = Vec::new();
+    for Feedback { id, .. } in feedback {
+        let answer = match headings.iter().position(|heading| names(heading, id)) {
+            Some(index) => document.body(index, opens_answer),
+            None if answers_by_name => "",
+            None => reply,
+        };
+        if answer.is_empty() {
+            missing.push(format!("`## {id}`"));
+        }
+        answers.push((id.clone(), answer.to_owned()));
+    }
     if missing.is_empty() {
         Ok(answers)
     } else {
@@ -46,6 +36,13 @@ pub fn answers(reply: &str, feedback: &[Feedback]) -> Result<Vec<(FeedbackId, St
             missing.join(", ")
         ))
     }
+}
+
+/// Whether the first word of `heading` is `id`.
+fn names(heading: &Heading, id: &FeedbackId) -> bool {
+    let first = heading.title.split_whitespace().next().unwrap_or_default();
+    let first = first.trim_matches(|c: char| !c.is_alphanumeric());
+    first.eq_ignore_ascii_case(&id.0)
 }
 
 /// The questions in an interviewer's reply, if it opens with the heading `Questions`.

@@ -5,15 +5,15 @@ use std::path::PathBuf;
 
 use qrspi_model::{Agent, AgentEnd, AgentRun, Error, Job, Result, Spend};
 
-use super::AgentProgram;
+use super::program::AgentProgram;
 use crate::launcher::{Grants, report_last_line};
 use crate::sandbox::places;
 
 /// `EX_TEMPFAIL`, by which a program says that it can't work just now.
 const TRY_LATER: i32 = 75;
 
-/// qrspi can't tell whose model the program uses, so it gets the key of any of these. A cloud's login, which opens
-/// much more than a model, has to be passed by name.
+/// qrspi can't tell whose model the program uses, so it gets the key of any of these. A cloud's
+/// login, which opens much more than a model, has to be passed by name.
 const MODEL_KEYS: [&str; 12] = [
     "ANTHROPIC_*",
     "AZURE_OPENAI_*",
@@ -34,26 +34,19 @@ pub struct CommandAgent(pub AgentProgram);
 
 impl CommandAgent {
     fn program(&self) -> Result<PathBuf> {
-        let AgentProgram {
-            launcher, command, ..
-        } = &self.0;
         let hint = "set `command` under [agent] in .qrspi/config.toml, like [\"./my-agent\"]";
-        let program = command
-            .first()
-            .ok_or_else(|| Error::usage("the agent's command is empty").hint(hint))?;
-        let is_missing =
-            |path: &&String| path.starts_with("./") && !launcher.checkout().join(path).exists();
-        if let Some(path) = command
-            .iter()
-            .skip(1)
-            .find(is_missing)
-            .filter(|_| program.ends_with("sh"))
+        let Some((program, arguments)) = self.0.command.split_first() else {
+            return Err(Error::usage("the agent's command is empty").hint(hint));
+        };
+        let checkout = self.0.launcher.checkout();
+        let is_missing = |path: &&String| path.starts_with("./") && !checkout.join(path).exists();
+        if program.ends_with("sh")
+            && let Some(path) = arguments.iter().find(is_missing)
         {
             return Err(Error::usage(format!("the agent's script {path} is missing")).hint(hint));
         }
-        launcher
-            .find(program)
-            .map_err(|error| error.hint(format!("install it, or {hint}")))
+        let found = self.0.find(program);
+        found.map_err(|error| error.hint(format!("install it, or {hint}")))
     }
 }
 
@@ -63,16 +56,13 @@ impl Agent for CommandAgent {
     }
 
     fn run(&self, job: &Job<'_>) -> Result<AgentRun> {
-        let AgentProgram {
-            launcher, command, ..
-        } = &self.0;
-        let state = places::resolve(launcher.user_env(), places::AGENT_STATE);
+        let state = places::resolve(self.0.env(), places::AGENT_STATE);
         let grants = Grants {
             write: state,
             ..Grants::online(&MODEL_KEYS)
         };
-        let launch = launcher.agent_launch(self.program()?, command, job, grants);
-        let end = launcher.run(&launch, &mut |lines| {
+        let launch = self.0.launch(self.program()?, job, grants);
+        let end = self.0.launcher.run(&launch, &mut |lines| {
             report_last_line(lines, job.activity);
             ControlFlow::Continue(())
         })?;

@@ -1,6 +1,7 @@
 //! Tells, from what a failed command says, whether the sandbox is the cause.
 //!
-//! Running it again with no sandbox would tell for sure, but would do whatever harm the sandbox has just prevented.
+//! Running it again with no sandbox would tell for sure, but would do whatever harm the sandbox has
+//! just prevented.
 
 use std::fmt;
 use std::path::{Path, PathBuf};

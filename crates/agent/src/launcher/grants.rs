@@ -19,7 +19,8 @@ const PROXY_VARIABLES: [&str; 6] = [
 /// The credentials and paths that a program needs for its job.
 #[derive(Clone, Debug, Default)]
 pub struct Grants {
-    /// The names of variables that it gets though they look like credentials. A final `*` stands for any ending.
+    /// The names of variables that it gets though they look like credentials. A final `*` stands
+    /// for any ending.
     pub variables: Vec<String>,
     /// The names of variables that it does not get, unless the user passes them.
     pub without: Vec<String>,

@@ -1,13 +1,15 @@
-//! What goes into a prompt. A step gets the inputs that it names, and there is no way for it to get another.
+//! What goes into a prompt. A step gets the inputs that it names, and there is no way for it to get
+//! another.
 
+use qrspi_io::text;
 use qrspi_model::{
     Error, Feedback, FeedbackKind, LayerName, Pipeline, Result, Source, Step, TicketText,
 };
 
+use super::templates::Vars;
+use crate::artifact::{done_when, plan};
 use crate::markdown::Document;
 use crate::protected::allowed_paths;
-use crate::{Vars, plan};
-use qrspi_io::text;
 
 /// A prompt must leave the model room to work.
 const MAX_DIFF_BYTES: usize = 200_000;
@@ -38,72 +40,128 @@ pub fn for_step(
     layer: LayerName,
     sources: &dyn Sources,
 ) -> Result<Vars> {
-    let value = |source: &Source| match source {
-        Source::Ticket => Ok(ticket(sources)),
-        Source::Diff => Ok(diff(&sources.diff(Some(layer).filter(|_| step.per_slice))?)),
-        Source::Artifact {
-            name,
-            section,
-            previous,
-        } => {
-            let writer = pipeline.writer(name);
-            let own = layer.slice().filter(|_| step.per_slice);
-            let part = |text: &str| match (section, own) {
-                (Some(section), _) => {
-                    let document = Document::parse(text);
-                    document
-                        .find(section)
-                        .map_or("", |index| plan::body(&document, index))
-                        .into()
-                }
-                (None, Some(number)) if writer.is_some_and(|writer| writer.sliced) => {
-                    own_part(text, number).1
-                }
-                _ => text.trim().to_owned(),
-            };
-            let of_slice = |number: u32| {
-                Ok(sources
-                    .artifact(&format!("{name}-{number}"))?
-                    .map(|text| part(&text)))
-            };
-            match (writer.is_some_and(|writer| writer.per_slice), own) {
-                (true, Some(number)) => {
-                    of_slice(number - u32::from(*previous)).map(Option::unwrap_or_default)
-                }
-                (true, None) => {
-                    let labelled = |number| {
-                        Ok(of_slice(number)?.map(|text| format!("Slice {number}:\n\n{text}\n\n")))
-                    };
-                    (1..=layer.slice().unwrap_or(0))
-                        .filter_map(|number| labelled(number).transpose())
-                        .collect()
-                }
-                (false, _) => sources
-                    .artifact(name)?
-                    .map(|text| part(&text))
-                    .ok_or_else(|| {
-                        Error::failed(format!(
-                            "{name}.md is gone from the stack, and the {} step needs it",
-                            step.name
-                        ))
-                        .hint("put it back with a commit on its branch")
-                    }),
+    let mut values = Vars::new();
+    for input in &step.inputs {
+        let value = match &input.source {
+            Source::Ticket => ticket(sources),
+            Source::Diff => diff(&sources.diff(step.per_slice.then_some(layer))?),
+            Source::Artifact {
+                name,
+                section,
+                previous,
+            } => {
+                let input = ArtifactInput {
+                    name,
+                    section: section.as_deref(),
+                    previous: *previous,
+                    writer: pipeline.writer(name),
+                    reader: step,
+                    layer,
+                    sources,
+                };
+                input.read()?
             }
-        }
-    };
-    step.inputs
-        .iter()
-        .map(|input| Ok((input.variable.clone(), value(&input.source)?)))
-        .collect()
+        };
+        values.insert(input.variable.clone(), value);
+    }
+    Ok(values)
 }
 
-/// The title and text of slice `number` in a sliced artifact. One that has been dropped from it has neither.
-fn own_part(text: &str, number: u32) -> (String, String) {
-    let slices = plan::slices(&Document::parse(text)).unwrap_or_default();
-    slices
-        .get(number as usize - 1)
-        .map(|slice| (slice.title.clone(), slice.body.to_owned()))
-        .unwrap_or_default()
+/// An artifact, or a part of one, that the step `reader` is given on `layer`.
+struct ArtifactInput<'a> {
+    name: &'a str,
+    section: Option<&'a str>,
+    /// Whether it is that of the slice before the reader's.
+    previous: bool,
+    writer: Option<&'a Step>,
+    reader: &'a Step,
+    layer: LayerName,
+    sources: &'a dyn Sources,
+}
+
+impl ArtifactInput<'_> {
+    fn read(&self) -> Result<String> {
+        if !self.writer.is_some_and(|writer| writer.per_slice) {
+            return self.read_single();
+        }
+        let Some(number) = self.readers_slice() else {
+            return self.read_of_every_slice();
+        };
+        let text = self.read_of_slice(number - u32::from(self.previous))?;
+        Ok(text.unwrap_or_default())
+    }
+
+    fn read_single(&self) -> Result<String> {
+        let Some(text) = self.sources.artifact(self.name)? else {
+            let problem = format!(
+                "{}.md is gone from the stack, and the {} step needs it",
+                self.name, self.reader.name
+            );
+            return Err(Error::failed(problem).hint("put it back with a commit on its branch"));
+        };
+        Ok(self.wanted_part(&text))
+    }
+
+    fn read_of_slice(&self, number: u32) -> Result<Option<String>> {
+        let text = self.sources.artifact(&format!("{}-{number}", self.name))?;
+        Ok(text.map(|text| self.wanted_part(&text)))
+    }
+
+    fn read_of_every_slice(&self) -> Result<String> {
+        let mut all = String::new();
+        for number in 1..=self.layer.slice().unwrap_or(0) {
+            if let Some(text) = self.read_of_slice(number)? {
+                all += &format!("Slice {number}:\n\n{text}\n\n");
+            }
+        }
+        Ok(all)
+    }
+
+    fn wanted_part(&self, text: &str) -> String {
+        if let Some(section) = self.section {
+            let document = Document::parse(text);
+            let body = document
+                .find(section)
+                .map(|index| plan::body(&document, index));
+            return body.unwrap_or_default().to_owned();
+        }
+        match self.readers_slice() {
+            Some(number) if self.writer.is_some_and(|writer| writer.sliced) => {
+                SliceSection::find(text, number).body
+            }
+            _ => text.trim().to_owned(),
+        }
+    }
+
+    /// The slice that the reader works on, if it works on one at a time.
+    fn readers_slice(&self) -> Option<u32> {
+        self.layer.slice().filter(|_| self.reader.per_slice)
+    }
+}
+
+/// One slice's section of a sliced artifact. It is empty for a slice that has been dropped.
+#[derive(Default)]
+struct SliceSection {
+    title: String,
+    body: String,
+}
+
+impl SliceSection {
+    fn find(text: &str, number: u32) -> Self {
+        let slices = plan::slices(&Document::parse(text)).unwrap_or_default();
+        match slices.get(number as usize - 1) {
+            Some(slice) => Self {
+                title: slice.title.clone(),
+                body: slice.body.to_owned(),
+            },
+            None => Self::default(),
+        }
+    }
+
+    fn written_by(step: &Step, number: u32, sources: &dyn Sources) -> Result<Self> {
+        let text = sources.artifact(&step.writes)?.unwrap_or_default();
+        Ok(Self::find(&text, number))
+    }
 }
 
 /// What the plan says of one slice, and nothing of the others.
@@ -120,47 +178,41 @@ pub struct SliceBrief {
 impl SliceBrief {
     /// Reads slice `number`. With no plan, only the ticket can allow a path.
     pub fn read(pipeline: &Pipeline, number: u32, sources: &dyn Sources) -> Result<Self> {
-        let part = |step: &Step| {
-            Ok(own_part(
-                &sources.artifact(&step.writes)?.unwrap_or_default(),
-                number,
-            ))
-        };
-        let (title, plan) = pipeline
-            .plan_step()
-            .map(part)
-            .transpose()?
-            .unwrap_or_default();
-        let done_when = plan::done_when(&plan).unwrap_or_default();
-        let text = match pipeline.plan_step() {
-            Some(_) => pipeline
-                .sliced_steps()
-                .map(|step| Ok(part(step)?.1 + "\n\n"))
-                .collect::<Result<_>>()?,
-            None => ticket(sources),
-        };
+        let mut planned = SliceSection::default();
+        let mut approved_text = String::new();
+        if let Some(plan_step) = pipeline.plan_step() {
+            planned = SliceSection::written_by(plan_step, number, sources)?;
+            for step in pipeline.sliced_steps() {
+                approved_text += &SliceSection::written_by(step, number, sources)?.body;
+                approved_text += "\n\n";
+            }
+        } else {
+            approved_text = ticket(sources);
+        }
+        let done_when = done_when(&planned.body).unwrap_or_default();
         let vars = vars([
             ("slice", number.to_string()),
-            ("slice_title", title),
+            ("slice_title", planned.title),
             ("done_when", done_when.join("\n")),
         ]);
         Ok(Self {
             vars,
             done_when,
-            allows: allowed_paths(&text),
+            allows: allowed_paths(&approved_text),
         })
     }
 }
 
 /// Named texts as elements, leaving out those that are empty.
 pub fn tagged<'a>(texts: impl IntoIterator<Item = (&'a String, &'a String)>) -> String {
-    let texts = texts
-        .into_iter()
-        .filter(|(_, text)| !text.trim().is_empty());
-    texts
-        .map(|(name, text)| format!("<{name}>\n{}\n</{name}>", text.trim()))
-        .collect::<Vec<_>>()
-        .join("\n")
+    let mut elements = Vec::new();
+    for (name, text) in texts {
+        let text = text.trim();
+        if !text.is_empty() {
+            elements.push(format!("<{name}>\n{text}\n</{name}>"));
+        }
+    }
+    elements.join("\n")
 }
 
 /// The ticket as Markdown; empty if this clone does not have it.
@@ -178,39 +230,39 @@ pub fn diff(patch: &str) -> String {
 
 /// Comments as elements, none of which can pass for another.
 pub fn feedback(all: &[Feedback]) -> String {
-    let attribute = |value: &str| text::one_line(value, 500).replace('"', "&quot;");
-    let quoted = |text: &str| {
-        text::head(text.trim(), MAX_COMMENT_BYTES)
-            .replace("<comment", "&lt;comment")
-            .replace("</comment", "&lt;/comment")
+    let elements: Vec<_> = all.iter().map(comment_element).collect();
+    elements.join("\n")
+}
+
+fn comment_element(feedback: &Feedback) -> String {
+    let id = &feedback.id;
+    let author = escape_attribute(&feedback.author);
+    let kind = match feedback.kind {
+        FeedbackKind::Approval => "approval",
+        FeedbackKind::ChangeRequest => "change request",
+        FeedbackKind::Comment => "comment",
+        FeedbackKind::BotComment => "comment by a bot",
     };
-    let element = |feedback: &Feedback| {
-        let kind = match feedback.kind {
-            FeedbackKind::Approval => "approval",
-            FeedbackKind::ChangeRequest => "change request",
-            FeedbackKind::Comment => "comment",
-            FeedbackKind::BotComment => "comment by a bot",
-        };
-        let thread = feedback.thread.as_ref();
-        let at = thread.map_or(String::new(), |thread| {
-            format!(" at=\"{}\"", attribute(&thread.place))
-        });
-        let earlier = thread.into_iter().flat_map(|thread| &thread.earlier);
-        let earlier: String = earlier
-            .map(|(who, text)| {
-                format!(
-                    "<earlier author=\"{}\">{}</earlier>\n",
-                    attribute(who),
-                    quoted(text)
-                )
-            })
-            .collect();
-        let id = &feedback.id;
-        let author = attribute(&feedback.author);
-        format!(
-            "<comment id=\"{id}\" author=\"{author}\" kind=\"{kind}\"{at}>\n{earlier}{}\n</comment>",
-            quoted(&feedback.text)
-        )
-    };
-    all.iter().map(element).collect::<Vec<_>>().join("\n")
+    let mut attributes = format!("id=\"{id}\" author=\"{author}\" kind=\"{kind}\"");
+    let mut content = String::new();
+    if let Some(thread) = &feedback.thread {
+        attributes += &format!(" at=\"{}\"", escape_attribute(&thread.place));
+        for (author, text) in &thread.earlier {
+            let author = escape_attribute(author);
+            let text = escape_comment(text);
+            content += &format!("<earlier author=\"{author}\">{text}</earlier>\n");
+        }
+    }
+    content += &escape_comment(&feedback.text);
+    format!("<comment {attributes}>\n{content}\n</comment>")
+}
+
+fn escape_attribute(value: &str) -> String {
+    text::one_line(value, 500).replace('"', "&quot;")
+}
+
+fn escape_comment(text: &str) -> String {
+    text::head(text.trim(), MAX_COMMENT_BYTES)
+        .replace("<comment", "&lt;comment")
+        .replace("</comment", "&lt;/comment")
 }

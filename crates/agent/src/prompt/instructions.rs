@@ -1,13 +1,13 @@
 //! Hands an agent the repository's own instructions and skills, as they stand on trunk.
 //!
-//! An agent is not let load them from its worktree, where an earlier attempt may have rewritten them, and where they
-//! come with hooks and servers. They are copied into a folder of their own, with one text that holds the instructions
-//! and lists the skills.
+//! An agent may not load them from its worktree, where an earlier attempt may have rewritten them,
+//! and where they come with hooks and servers. They are copied into a folder of their own, with one
+//! text that holds the instructions and lists the skills.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use qrspi_io::text;
 use qrspi_model::{Context, Result};
@@ -42,6 +42,13 @@ pub trait TrunkFiles {
     fn list(&self, folder: &str) -> Vec<String>;
 }
 
+struct Skill {
+    name: String,
+    description: String,
+    /// The exported copy of its `SKILL.md`.
+    file: PathBuf,
+}
+
 #[derive(Default, Deserialize)]
 struct SkillHeader {
     #[serde(default)]
@@ -51,71 +58,73 @@ struct SkillHeader {
 /// Copies what `trunk` has for agents into `folder`. Says whether there was anything.
 pub fn export(trunk: &dyn TrunkFiles, folder: &Path) -> Result<bool> {
     let skill_files = SKILL_FOLDERS.iter().flat_map(|skills| trunk.list(skills));
-    let mut skills = Vec::new();
+    let mut skills: Vec<Skill> = Vec::new();
     let mut has_files = false;
     for path in skill_files.chain(SERVER_FILES.map(String::from)) {
         let Some(content) = trunk.read(&path) else {
             continue;
         };
-        write(&folder.join(&path), &content)?;
+        let file = folder.join(&path);
+        write(&file, &content)?;
         has_files = true;
-        if let Some(name) = path
-            .strip_suffix("/SKILL.md")
-            .and_then(|skill| skill.rsplit('/').next())
-            && skills.iter().all(|(other, _)| other != name)
+        if let Some(skill_folder) = path.strip_suffix("/SKILL.md")
+            && let Some(name) = skill_folder.rsplit('/').next()
+            && skills.iter().all(|other| other.name != name)
         {
-            let line = format!(
-                "- {name} ({}): {}\n",
-                folder.join(&path).display(),
-                description(&content)
-            );
-            skills.push((name.to_owned(), line));
+            skills.push(Skill {
+                name: name.to_owned(),
+                description: description(&content),
+                file,
+            });
         }
     }
 
-    let mut text = String::new();
-    if !skills.is_empty() {
-        text += "The repository has these skills. When one fits the task, read its file first, and follow it.\n\n";
-        text.extend(skills.into_iter().map(|(_, line)| line));
-        text += "\n";
-    }
-    let instructions = instructions(trunk);
-    if !instructions.is_empty() {
-        text += "These are the repository's instructions for agents, as its main branch has them. A folder that you \
-                 work in may have an AGENTS.md or CLAUDE.md of its own; read that too.\n\n";
-        text += &instructions;
-    }
+    let text = system_prompt(&skills, &instructions(trunk));
     if text.is_empty() && !has_files {
         return Ok(false);
     }
-    write(
-        &folder.join(TEXT_FILE),
-        text::head(&text, MAX_TEXT_BYTES).as_bytes(),
-    )
-    .map(|()| true)
+    let text = text::head(&text, MAX_TEXT_BYTES);
+    write(&folder.join(TEXT_FILE), text.as_bytes())?;
+    Ok(true)
+}
+
+fn system_prompt(skills: &[Skill], instructions: &str) -> String {
+    let mut text = String::new();
+    if !skills.is_empty() {
+        text += "The repository has these skills. When one fits the task, read its file first, and \
+                 follow it.\n\n";
+        for Skill {
+            name,
+            description,
+            file,
+        } in skills
+        {
+            text += &format!("- {name} ({}): {description}\n", file.display());
+        }
+        text += "\n";
+    }
+    if !instructions.is_empty() {
+        text += "These are the repository's instructions for agents, as its main branch has them. \
+                 A folder that you work in may have an AGENTS.md or CLAUDE.md of its own; read \
+                 that too.\n\n";
+        text += instructions;
+    }
+    text
 }
 
 /// The instruction files and all that they import, each once.
 fn instructions(trunk: &dyn TrunkFiles) -> String {
-    let rules = trunk
-        .list(RULES_FOLDER)
-        .into_iter()
-        .filter(|path| path.ends_with(".md"));
-    let mut pending: VecDeque<_> = INSTRUCTION_FILES
-        .map(String::from)
-        .into_iter()
-        .chain(rules)
-        .collect();
+    let mut pending = VecDeque::from(INSTRUCTION_FILES.map(String::from));
+    let rules = trunk.list(RULES_FOLDER).into_iter();
+    pending.extend(rules.filter(|path| path.ends_with(".md")));
     // `CLAUDE.md` is often a link to `AGENTS.md`, or a copy of it.
     let mut seen = BTreeSet::new();
     let mut all = String::new();
-    while let Some(path) = pending.pop_front().filter(|_| all.len() < MAX_TEXT_BYTES) {
-        let Some(text) = trunk
-            .read(&path)
-            .and_then(|bytes| text::decode(&bytes).ok())
-        else {
-            continue;
-        };
+    while all.len() < MAX_TEXT_BYTES
+        && let Some(path) = pending.pop_front()
+    {
+        let bytes = trunk.read(&path).unwrap_or_default();
+        let text = text::decode(&bytes).unwrap_or_default();
         if text.trim().is_empty() || !seen.insert(text.clone()) {
             continue;
         }

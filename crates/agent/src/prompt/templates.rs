@@ -21,12 +21,20 @@ pub struct TemplateFile {
 /// Every template, checked.
 pub struct Templates {
     jinja: Environment<'static>,
-    /// Each file, with the variables that it uses.
-    files: BTreeMap<String, (TemplateFile, Vec<String>)>,
+    by_name: BTreeMap<String, Template>,
 }
 
+struct Template {
+    file: TemplateFile,
+    /// The variables that it uses.
+    variables: Vec<String>,
+}
+
+/// The variables that every prompt has.
 const PROMPT: &str = "ticket_id output template guidance discarded verify check_scripts";
+/// The variables that a prompt for one slice has besides.
 const SLICE: &str = "slice slice_title done_when failures";
+/// The variables that a PR's title and body both have.
 const PR: &str = "ticket_id title layer slice slices slice_title";
 
 /// The variables of a template that belongs to no step.
@@ -48,19 +56,21 @@ fn fixed_variables(name: &str) -> Option<String> {
         "pr/title" => PR.into(),
         "pr/body" => {
             format!(
-                "{PR} stage next deferred summary pr_summary failure checklist stack files solo_approve reference"
+                "{PR} stage next deferred summary pr_summary failure checklist stack files \
+                 solo_approve reference"
             )
         }
         "commits/step" => "ticket_id title step code slice slice_title".into(),
         "commits/revise" => "ticket_id layer reviewers".into(),
         "commits/merge" => "ticket_id layer title pr approvers".into(),
-        other => other.starts_with("artifacts/").then(String::new)?,
+        other if other.starts_with("artifacts/") => String::new(),
+        _ => return None,
     })
 }
 
 impl Templates {
-    /// Checks `files`, of which a later one replaces an earlier one of the same name. A step's prompt is checked
-    /// later, by [`Templates::check_step`].
+    /// Checks `files`, of which a later one replaces an earlier one of the same name. A step's
+    /// prompt is checked later, by [`Templates::check_step`].
     pub fn load(files: impl IntoIterator<Item = TemplateFile>) -> Result<Self> {
         let mut jinja = Environment::new();
         jinja.set_undefined_behavior(UndefinedBehavior::Strict);
@@ -69,51 +79,55 @@ impl Templates {
         jinja.set_lstrip_blocks(true);
         let mut templates = Self {
             jinja,
-            files: BTreeMap::new(),
+            by_name: BTreeMap::new(),
         };
         for file in files {
-            if file.name.starts_with("prompts/") && file.text.trim().is_empty() {
-                return Err(Error::usage(format!("{} is empty", file.origin))
-                    .hint("write the prompt, or delete the file"));
-            }
-            let name = file.name.clone();
-            let jinja = &mut templates.jinja;
-            jinja
-                .add_template_owned(name.clone(), file.text.clone())
-                .map_err(|error| faulty(&file, &error))?;
-            let used = jinja
-                .get_template(&name)
-                .map_err(|error| faulty(&file, &error))?
-                .undeclared_variables(false);
-            let used: Vec<_> = used
-                .into_iter()
-                .filter(|name| jinja.globals().all(|(global, _)| global != name))
-                .collect();
-            let samples = used
-                .iter()
-                .map(|name| (name.clone(), "1".to_owned()))
-                .collect();
-            templates.files.insert(name.clone(), (file, used));
-            fixed_variables(&name)
-                .map_or(Ok(()), |known| templates.check_variables(&name, &known))?;
-            // An unknown filter shows only when it is reached, and it is better met before any agent has run.
-            templates.render(&name, &samples)?;
+            templates.add(file)?;
         }
         Ok(templates)
     }
 
+    fn add(&mut self, file: TemplateFile) -> Result<()> {
+        if file.name.starts_with("prompts/") && file.text.trim().is_empty() {
+            return Err(Error::usage(format!("{} is empty", file.origin))
+                .hint("write the prompt, or delete the file"));
+        }
+        let name = file.name.clone();
+        let variables = self
+            .compile(&file)
+            .map_err(|error| template_error(&file, &error))?;
+        let samples = variables.iter().map(|name| (name.clone(), "1".to_owned()));
+        let samples: Vars = samples.collect();
+        self.by_name
+            .insert(name.clone(), Template { file, variables });
+        if let Some(known) = fixed_variables(&name) {
+            self.check_variables(&name, &known)?;
+        }
+        // An unknown filter shows only when it is reached, which should be before any agent runs.
+        self.render(&name, &samples)?;
+        Ok(())
+    }
+
+    /// Hands `file` to Jinja, and gives the variables that it uses.
+    fn compile(&mut self, file: &TemplateFile) -> Result<Vec<String>, minijinja::Error> {
+        self.jinja
+            .add_template_owned(file.name.clone(), file.text.clone())?;
+        let template = self.jinja.get_template(&file.name)?;
+        let mut variables = template.undeclared_variables(false);
+        for (global, _) in self.jinja.globals() {
+            variables.remove(global);
+        }
+        Ok(variables.into_iter().collect())
+    }
+
     /// Fails unless the prompt of `step` exists, and uses only what the step is given.
     pub fn check_step(&self, step: &Step) -> Result<()> {
-        let inputs: Vec<_> = step
-            .inputs
-            .iter()
-            .map(|input| input.variable.as_str())
-            .collect();
-        let known = format!(
-            "{PROMPT} {} {}",
-            inputs.join(" "),
-            if step.per_slice { SLICE } else { "" }
-        );
+        let mut known = vec![PROMPT];
+        known.extend(step.inputs.iter().map(|input| input.variable.as_str()));
+        if step.per_slice {
+            known.push(SLICE);
+        }
+        let known = known.join(" ");
         self.check_variables(&format!("prompts/{}.md", step.prompt), &known)
     }
 
@@ -124,19 +138,17 @@ impl Templates {
 
     /// Fills in the template called `name`. A variable that `vars` lacks is empty.
     pub fn render(&self, name: &str, vars: &Vars) -> Result<String> {
-        let (file, used) = self.file(name)?;
-        let values: BTreeMap<_, _> = used
+        let Template { file, variables } = self.get(name)?;
+        let values: BTreeMap<_, _> = variables
             .iter()
             .map(|name| (name, vars.get(name).map_or("", String::as_str)))
             .collect();
         let text = self
             .jinja
             .get_template(name)
-            .and_then(|template| template.render(values));
-        Ok(text
-            .map_err(|error| faulty(file, &error))?
-            .trim()
-            .to_owned())
+            .and_then(|template| template.render(values))
+            .map_err(|error| template_error(file, &error))?;
+        Ok(text.trim().to_owned())
     }
 
     /// The template of the artifact called `name`.
@@ -144,8 +156,8 @@ impl Templates {
         self.render(&format!("artifacts/{name}.md"), &Vars::new())
     }
 
-    fn file(&self, name: &str) -> Result<&(TemplateFile, Vec<String>)> {
-        self.files.get(name).ok_or_else(|| {
+    fn get(&self, name: &str) -> Result<&Template> {
+        self.by_name.get(name).ok_or_else(|| {
             Error::usage(format!("there is no template {name}"))
                 .hint(format!("write .qrspi-templates/{name}"))
         })
@@ -153,17 +165,15 @@ impl Templates {
 
     /// Finds unknown variables, even in branches that are seldom taken.
     fn check_variables(&self, name: &str, known: &str) -> Result<()> {
-        let (file, used) = self.file(name)?;
-        let known = Vec::from_iter(known.split_whitespace());
-        let line_of = |name: &str| {
-            let in_tag = format!(r"\{{[{{%][^}}]*?\b({})\b", regex::escape(name));
-            let at = regex::Regex::new(&in_tag)
-                .ok()
-                .and_then(|pattern| Some(pattern.captures(&file.text)?.get(1)?.start()));
-            file.text[..at.unwrap_or(0)].matches('\n').count() + 1
-        };
-        let unknown = used.iter().filter(|name| !known.contains(&name.as_str()));
-        let Some((line, name)) = unknown.map(|name| (line_of(name), name)).min() else {
+        let Template { file, variables } = self.get(name)?;
+        let known: Vec<_> = known.split_whitespace().collect();
+        let unknown = variables
+            .iter()
+            .filter(|name| !known.contains(&name.as_str()));
+        let first = unknown
+            .map(|name| (line_of_use(&file.text, name), name))
+            .min();
+        let Some((line, name)) = first else {
             return Ok(());
         };
         let hint = if known.is_empty() {
@@ -175,7 +185,16 @@ impl Templates {
     }
 }
 
-fn faulty(file: &TemplateFile, error: &minijinja::Error) -> Error {
+/// The number of the first line of `text` that has `variable` in a tag.
+fn line_of_use(text: &str, variable: &str) -> usize {
+    let in_tag = format!(r"\{{[{{%][^}}]*?\b{}\b", regex::escape(variable));
+    let pattern = regex::Regex::new(&in_tag).ok();
+    let found = pattern.and_then(|pattern| pattern.find(text));
+    let offset = found.map_or(0, |found| found.end());
+    text[..offset].matches('\n').count() + 1
+}
+
+fn template_error(file: &TemplateFile, error: &minijinja::Error) -> Error {
     let detail = error
         .detail()
         .map_or(String::new(), |detail| format!(": {detail}"));

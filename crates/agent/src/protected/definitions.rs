@@ -20,7 +20,8 @@ pub(super) struct Comparison {
     pub redefined_in: BTreeSet<String>,
 }
 
-/// Compares what `scripts` run in the trees `before` and `after`. `all_paths` are those of `before`.
+/// Compares what `scripts` run in the trees `before` and `after`. `all_paths` are those of
+/// `before`.
 pub(super) fn compare(
     scripts: &CheckScripts,
     all_paths: &[String],

@@ -191,7 +191,8 @@ impl Makefile {
         });
     }
 
-    /// What it takes to run `target`, or else the default. That is nothing if there is no such rule.
+    /// What it takes to run `target`, or else the default. That is nothing if there is no such
+    /// rule.
     pub fn run(&self, target: Option<&str>) -> TargetRun<'_> {
         let mut run = TargetRun::default();
         let mut pending = Vec::from_iter(target.or_else(|| self.default_target()));

@@ -1,7 +1,7 @@
 //! Confines with bubblewrap, which mounts the machine read-only and then each rule over it.
 //!
-//! The program has its own list of processes, so it can't read qrspi's environment, and all that it starts dies with
-//! it.
+//! The program has its own list of processes, so it can't read qrspi's environment, and all that it
+//! starts dies with it.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 
 use qrspi_model::Env;
 
-use super::{Access, Rules, try_prefix};
+use super::probe::try_prefix;
+use super::rules::{Access, Rules};
 
 /// Many programs write here whatever `TMPDIR` says, so each run gets its own.
 const SHARED_TEMP_FOLDERS: [&str; 2] = ["/tmp", "/dev/shm"];
@@ -77,29 +78,27 @@ pub(super) fn prefix(program: &Path, rules: &Rules, named: &[&Path]) -> Vec<OsSt
 /// What to mount, each after the folders that hold it.
 fn mounts(rules: &Rules, named: &[&Path]) -> BTreeMap<PathBuf, Mount> {
     let mut mounts = BTreeMap::new();
-    for shared in SHARED_TEMP_FOLDERS
-        .iter()
-        .filter_map(|folder| Path::new(folder).canonicalize().ok())
-    {
-        // A project or a tool may live there. Whatever is named stays in sight, as it would anywhere else.
+    for shared in SHARED_TEMP_FOLDERS {
+        let Ok(shared) = Path::new(shared).canonicalize() else {
+            continue;
+        };
+        // A project or a tool may live there. Whatever is named stays in sight, as it would
+        // anywhere else.
         for path in rules.paths().chain(named.iter().copied()) {
-            let top = path.ancestors().find(|path| path.parent() == Some(&shared));
-            let top = top.filter(|top| top.symlink_metadata().is_ok_and(|found| found.is_dir()));
-            mounts.extend(top.map(|top| (top.to_owned(), Mount::Rule(rules.inherited(top)))));
+            if let Some(top) = path.ancestors().find(|path| path.parent() == Some(&shared))
+                && top.symlink_metadata().is_ok_and(|found| found.is_dir())
+            {
+                mounts.insert(top.to_owned(), Mount::Rule(rules.inherited(top)));
+            }
         }
         mounts.insert(shared, Mount::Private);
     }
     // A mount can't be renamed.
-    mounts.extend(
-        rules
-            .folders_to_pin()
-            .into_iter()
-            .map(|path| (path.to_owned(), Mount::Rule(Access::Write))),
-    );
-    mounts.extend(
-        rules
-            .iter()
-            .map(|(path, access)| (path.to_owned(), Mount::Rule(access))),
-    );
+    for folder in rules.folders_to_pin() {
+        mounts.insert(folder.to_owned(), Mount::Rule(Access::Write));
+    }
+    for (path, access) in rules.iter() {
+        mounts.insert(path.to_owned(), Mount::Rule(access));
+    }
     mounts
 }

@@ -1,7 +1,7 @@
 //! Confines with Landlock, which needs no privilege and nothing installed.
 //!
-//! Landlock only grants, and a grant holds for a whole subtree. So to keep `~/.ssh` closed, the home folder itself is
-//! not granted, and each of its other entries is.
+//! Landlock only grants, and a grant holds for a whole subtree. So to keep `~/.ssh` closed, the
+//! home folder itself is not granted, and each of its other entries is.
 
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
@@ -13,7 +13,7 @@ use landlock::{
 };
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
 
-use super::{Access, Rules};
+use super::rules::{Access, Rules};
 
 /// The devices that any program may write to.
 const DEVICES: [&str; 8] = [
@@ -30,7 +30,8 @@ const DEVICES: [&str; 8] = [
 /// Semaphores and shared memory are files in this folder.
 const SHARED_MEMORY: &str = "/dev/shm";
 
-/// The newest version of Landlock that both the kernel and this program know; zero if there is none.
+/// The newest version of Landlock that both the kernel and this program know; zero if there is
+/// none.
 pub(super) fn kernel_abi() -> i32 {
     let restrict = || {
         Ruleset::default()
@@ -47,8 +48,8 @@ pub(super) fn kernel_abi() -> i32 {
     }
 }
 
-/// Starts `command` confined. The restriction binds the calling thread and its children for good, so a thread that
-/// does nothing else applies it.
+/// Starts `command` confined. The restriction binds the calling thread and its children for good,
+/// so a thread that does nothing else applies it.
 pub(super) fn spawn(command: &mut Command, rules: &Rules, abi: i32) -> io::Result<Child> {
     let grants = grants(rules);
     let confine_and_spawn = || {
@@ -85,7 +86,8 @@ fn restrict_this_thread(grants: &[(PathBuf, Access)], abi: ABI) -> Result<(), Ru
     let grants = grants
         .iter()
         .map(|(path, access)| (path.as_path(), rights_of(*access)));
-    // Tools list the folders above their own, and those hold hidden ones. So names can be listed everywhere.
+    // Tools list the folders above their own, and those hold hidden ones. So names can be listed
+    // everywhere.
     for (path, rights) in grants.chain([(Path::new("/"), BitFlags::from(AccessFs::ReadDir))]) {
         let rights = if path.is_dir() {
             rights
@@ -108,12 +110,9 @@ fn grants(rules: &Rules) -> Vec<(PathBuf, Access)> {
         grants.push((shared, Access::Write));
     }
 
-    let mut pending: Vec<_> = rules
-        .iter()
-        .map(|(path, _)| path.to_owned())
-        .chain(["/".into()])
-        .collect();
     let ruled: Vec<_> = rules.iter().collect();
+    let mut pending: Vec<_> = ruled.iter().map(|(path, _)| path.to_path_buf()).collect();
+    pending.push("/".into());
     while let Some(path) = pending.pop() {
         let access = rules.inherited(&path);
         let holds_less = |(inner, its_access): &(&Path, Access)| {
@@ -126,15 +125,15 @@ fn grants(rules: &Rules) -> Vec<(PathBuf, Access)> {
             grants.push((path, access));
             continue;
         }
-        // A link needs no grant: access to it is that of its target.
-        let entries = fs::read_dir(&path).into_iter().flatten().flatten();
-        let entries =
-            entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
-        pending.extend(
-            entries
-                .map(|entry| entry.path())
-                .filter(|entry| ruled.iter().all(|(own, _)| own != entry)),
-        );
+        for entry in fs::read_dir(&path).into_iter().flatten().flatten() {
+            // A link needs no grant: access to it is that of its target.
+            let needs_grant = entry.file_type().is_ok_and(|kind| !kind.is_symlink());
+            let entry = entry.path();
+            let has_own_rule = ruled.iter().any(|(path, _)| *path == entry);
+            if needs_grant && !has_own_rule {
+                pending.push(entry);
+            }
+        }
     }
     grants
 }

@@ -1,13 +1,14 @@
 //! Confines a program to the files that its job needs.
 //!
-//! [`Rules`] say what it may do with each path, and a [`Sandbox`] enforces them: bubblewrap where that works, else
-//! Landlock, and `sandbox-exec` on macOS. None of them limits the network.
+//! [`Rules`] say what it may do with each path, and a [`Sandbox`] enforces them: bubblewrap where
+//! that works, else Landlock, and `sandbox-exec` on macOS. None of them limits the network.
 
 mod bubblewrap;
 #[cfg(target_os = "linux")]
 mod landlock;
 mod links;
 pub(crate) mod places;
+mod probe;
 mod rules;
 mod seatbelt;
 
@@ -39,27 +40,18 @@ pub enum Sandbox {
 impl Sandbox {
     /// Finds the best that works here.
     pub fn detect(env: &Env) -> Result<Self> {
-        let (found, cure) = if cfg!(target_os = "macos") {
-            (
-                seatbelt::probe().map(|()| Self::Seatbelt),
-                "run qrspi outside any other sandbox, since those can't nest",
-            )
-        } else {
-            let cure = "install bubblewrap (`apt install bubblewrap`) and allow user namespaces, or use a kernel with \
-                        Landlock (5.13 or later)";
-            (
-                bubblewrap::probe(env)
-                    .map(Self::Bubblewrap)
-                    .or_else(|why| Self::detect_landlock(env, why)),
-                cure,
-            )
+        if cfg!(target_os = "macos") {
+            let cure = "run qrspi outside any other sandbox, since those can't nest";
+            seatbelt::probe().map_err(|why| no_sandbox(why, cure))?;
+            return Ok(Self::Seatbelt);
+        }
+        let no_bubblewrap = match bubblewrap::probe(env) {
+            Ok(program) => return Ok(Self::Bubblewrap(program)),
+            Err(why) => why,
         };
-        found.map_err(|why| {
-            Error::usage("there is no sandbox to run agents in").because(why).hint(format!(
-                "{cure}; or, to let agents read and write all that you can, set `sandbox.mode = \"off\"` in \
-                 .qrspi/config.toml"
-            ))
-        })
+        let cure = "install bubblewrap (`apt install bubblewrap`) and allow user namespaces, or \
+                    use a kernel with Landlock (5.13 or later)";
+        Self::detect_landlock(env, no_bubblewrap).map_err(|why| no_sandbox(why, cure))
     }
 
     fn detect_landlock(env: &Env, no_bubblewrap: String) -> Result<Self, String> {
@@ -87,32 +79,32 @@ impl Sandbox {
 
     /// What a confined program can still do, that another back end would stop.
     pub fn gaps(&self) -> Vec<&'static str> {
-        const STRAYS: &str =
+        const LEAVE_A_PROCESS: &str =
             "leave a process running, if it detaches it at once and clears its environment";
         match self {
             Self::Bubblewrap(_) => Vec::new(),
-            Self::Seatbelt => vec!["ask the keychain for your logins", STRAYS],
+            Self::Seatbelt => vec!["ask the keychain for your logins", LEAVE_A_PROCESS],
             Self::Landlock { abi, .. } => {
-                let gaps = [
-                    (
-                        i32::MAX,
-                        "list the names of your files, and change their modes and times",
-                    ),
-                    (i32::MAX, STRAYS),
-                    (9, "reach the sockets of Docker, the SSH agent and D-Bus"),
-                    (6, "signal your other processes"),
-                    (3, "empty a file that it can't write to"),
+                let mut gaps = vec![
+                    "list the names of your files, and change their modes and times",
+                    LEAVE_A_PROCESS,
                 ];
-                gaps.into_iter()
-                    .filter(|(closed_by, _)| abi < closed_by)
-                    .map(|(_, gap)| gap)
-                    .collect()
+                if *abi < 9 {
+                    gaps.push("reach the sockets of Docker, the SSH agent and D-Bus");
+                }
+                if *abi < 6 {
+                    gaps.push("signal your other processes");
+                }
+                if *abi < 3 {
+                    gaps.push("empty a file that it can't write to");
+                }
+                gaps
             }
         }
     }
 
-    /// The words to put before a command line, to have it confined by `rules`. `named` are the paths that the command
-    /// or its environment mention.
+    /// The words to put before a command line, to have it confined by `rules`. `named` are the
+    /// paths that the command or its environment mention.
     pub(crate) fn prefix(&self, rules: &Rules, named: &[&Path]) -> Vec<OsString> {
         match self {
             Self::Bubblewrap(program) => bubblewrap::prefix(program, rules, named),
@@ -135,20 +127,12 @@ impl Sandbox {
     }
 }
 
-/// Runs `prefix` on a command that does nothing. If that fails, gives its words.
-fn try_prefix(prefix: &[OsString]) -> Result<(), String> {
-    let Some((program, arguments)) = prefix.split_first() else {
-        return Ok(());
-    };
-    let mut trial = Command::new(program);
-    trial
-        .args(arguments)
-        .args(["/bin/sh", "-c", ":"])
-        .current_dir("/")
-        .env_clear();
-    match trial.output() {
-        Ok(output) if output.status.success() => Ok(()),
-        Ok(output) => Err(String::from_utf8_lossy(&output.stderr).trim().into()),
-        Err(error) => Err(error.to_string()),
-    }
+fn no_sandbox(why: String, cure: &str) -> Error {
+    let hint = format!(
+        "{cure}; or, to let agents read and write all that you can, set `sandbox.mode = \"off\"` \
+         in .qrspi/config.toml"
+    );
+    Error::usage("there is no sandbox to run agents in")
+        .because(why)
+        .hint(hint)
 }

@@ -1,7 +1,7 @@
 //! Where tools keep their logins and their caches.
 //!
-//! A place is written from the home folder (`~/`), from a variable (`$NAME`), or from the root. `~/.config` and
-//! `~/.cache` also stand for wherever the XDG variables put them.
+//! A place is written from the home folder (`~/`), from a variable (`$NAME`), or from the root.
+//! `~/.config` and `~/.cache` also stand for wherever the XDG variables put them.
 
 use std::fs;
 use std::os::unix::fs::FileTypeExt;
@@ -202,7 +202,7 @@ pub(crate) const AGENT_STATE: &[&str] = &[
     "$CODEX_HOME",
 ];
 
-/// The files in the places above whose values are secrets, because some program is let read them.
+/// The files in the places above whose values are secrets, because some program may read them.
 const READABLE_LOGINS: &[&str] = &[
     "~/.aws/credentials",
     "~/.claude/.credentials.json",
@@ -217,8 +217,8 @@ const READABLE_LOGINS: &[&str] = &[
     "$GOOGLE_APPLICATION_CREDENTIALS",
 ];
 
-/// Each tool's caches, which any program may write to. They are made first if the tool is installed, since it could
-/// not make them itself. No folder of programs is among them.
+/// Each tool's caches, which any program may write to. They are made first if the tool is
+/// installed, since it could not make them itself. No folder of programs is among them.
 const CACHES: &[(&str, &[&str])] = &[
     ("sh", &["~/.cache"]),
     ("bun", &["~/.bun/install/cache"]),
@@ -304,64 +304,71 @@ static LOGIN_WORDS: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Where `places` are for the user whose variables are `env`.
 pub(crate) fn resolve(env: &Env, places: &[&str]) -> Vec<PathBuf> {
-    let values = |name: &str| {
-        env.get(name)
-            .map(std::env::split_paths)
-            .into_iter()
-            .flatten()
-    };
-    let under = |folder: PathBuf, rest: &str| {
-        if rest.is_empty() {
-            folder
-        } else {
-            folder.join(rest)
-        }
-    };
     let mut paths = Vec::new();
     for place in places {
-        let (first, rest) = place.split_once('/').unwrap_or((place, ""));
-        match first.strip_prefix('$') {
-            Some(name) => paths.extend(values(name).map(|folder| under(folder, rest))),
-            None if first == "~" => paths.extend(values("HOME").map(|home| under(home, rest))),
-            None => paths.push(place.into()),
-        }
-        for (usual, name) in [
-            ("~/.config", "XDG_CONFIG_HOME"),
-            ("~/.cache", "XDG_CACHE_HOME"),
-        ] {
-            if let Ok(rest) = Path::new(place).strip_prefix(usual) {
-                paths.extend(values(name).map(|folder| folder.join(rest)));
-            }
-        }
+        paths.extend(expand(env, place));
     }
     // Some systems point a variable at a folder that everything needs.
-    let is_needed = |path: &PathBuf| {
-        values("HOME")
-            .chain(["/tmp".into()])
-            .any(|needed| needed.starts_with(path))
-    };
-    paths.retain(|path| path.is_absolute() && !is_needed(path));
+    let mut needed = paths_in_variable(env, "HOME", "");
+    needed.push("/tmp".into());
+    paths.retain(|path| path.is_absolute() && !needed.iter().any(|it| it.starts_with(path)));
     paths
+}
+
+fn expand(env: &Env, place: &str) -> Vec<PathBuf> {
+    let (first, rest) = place.split_once('/').unwrap_or((place, ""));
+    let mut paths = match first.strip_prefix('$') {
+        Some(name) => paths_in_variable(env, name, rest),
+        None if first == "~" => paths_in_variable(env, "HOME", rest),
+        None => vec![place.into()],
+    };
+    for (usual, name) in [
+        ("~/.config", "XDG_CONFIG_HOME"),
+        ("~/.cache", "XDG_CACHE_HOME"),
+    ] {
+        if let Ok(rest) = Path::new(place).strip_prefix(usual) {
+            paths.extend(paths_in_variable(env, name, &rest.to_string_lossy()));
+        }
+    }
+    paths
+}
+
+/// Each of the paths that the variable `name` lists, followed by `rest`.
+fn paths_in_variable(env: &Env, name: &str, rest: &str) -> Vec<PathBuf> {
+    let Some(value) = env.get(name) else {
+        return Vec::new();
+    };
+    // Joining nothing would add a slash, with which a file's path names no file.
+    let extend = |path: PathBuf| {
+        if rest.is_empty() {
+            path
+        } else {
+            path.join(rest)
+        }
+    };
+    std::env::split_paths(value).map(extend).collect()
 }
 
 /// All that is hidden from a program, unless its job needs it.
 pub(crate) fn credentials(env: &Env) -> Vec<PathBuf> {
-    let session = env
-        .get("XDG_RUNTIME_DIR")
-        .and_then(|folder| fs::read_dir(folder).ok())
-        .into_iter()
-        .flatten();
-    let sockets = session
-        .flatten()
-        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_socket()));
-    let mut paths = [
-        resolve(env, CREDENTIALS),
-        resolve(env, AGENT_STATE),
-        registry_logins(env),
-    ]
-    .concat();
-    paths.extend(sockets.map(|socket| socket.path()));
+    let mut paths = resolve(env, CREDENTIALS);
+    paths.extend(resolve(env, AGENT_STATE));
+    paths.extend(registry_logins(env));
+    paths.extend(session_sockets(env));
     paths
+}
+
+/// The sockets of the user's session, such as that of D-Bus.
+fn session_sockets(env: &Env) -> Vec<PathBuf> {
+    let Some(Ok(entries)) = env.get("XDG_RUNTIME_DIR").map(fs::read_dir) else {
+        return Vec::new();
+    };
+    let is_socket = |entry: &fs::DirEntry| entry.file_type().is_ok_and(|kind| kind.is_socket());
+    entries
+        .flatten()
+        .filter(is_socket)
+        .map(|entry| entry.path())
+        .collect()
 }
 
 /// The links that lead out of the folders of logins, and out of the folders `also_hidden`.
@@ -384,6 +391,7 @@ pub(crate) fn credential_links(env: &Env, also_hidden: &[PathBuf]) -> Vec<Link> 
     found
 }
 
+/// The files that may hold a login to a package registry.
 pub(crate) fn registry_logins(env: &Env) -> Vec<PathBuf> {
     let is_plain_settings = |file: &PathBuf| {
         let text = text::read(file).ok().flatten().unwrap_or_default();
@@ -409,9 +417,9 @@ pub(crate) fn make_caches(env: &Env) -> Vec<PathBuf> {
         let folders = resolve(env, places);
         if which::which_in(tool, env.get("PATH"), "/").is_ok() {
             // A cache that can't be made is one that the tool could not have used either.
-            folders
-                .iter()
-                .for_each(|folder| _ = fs::create_dir_all(folder));
+            for folder in &folders {
+                let _ = fs::create_dir_all(folder);
+            }
         }
         caches.extend(folders);
     }

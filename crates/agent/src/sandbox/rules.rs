@@ -10,25 +10,27 @@ use super::links::Link;
 /// What may be done with a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
-    /// Anything that the user may.
+    /// It can be read and changed, as far as the user could.
     Write,
-    /// Read it.
+    /// It can only be read.
     Read,
-    /// Nothing.
+    /// It can't be read.
     Hidden,
 }
 
-/// Each rule holds for all under its path that has no rule of its own. What no rule covers can only be read.
+/// Each rule holds for all under its path that has no rule of its own. What no rule covers can only
+/// be read.
 #[derive(Clone, Debug, Default)]
 pub struct Rules(BTreeMap<PathBuf, Access>);
 
 impl Rules {
     /// Gives `access` to those of `paths` that exist, in place of any earlier rule for them.
     pub fn set<P: AsRef<Path>>(&mut self, access: Access, paths: impl IntoIterator<Item = P>) {
-        let real_paths = paths
-            .into_iter()
-            .filter_map(|path| path.as_ref().canonicalize().ok());
-        self.0.extend(real_paths.map(|path| (path, access)));
+        for path in paths {
+            if let Ok(real_path) = path.as_ref().canonicalize() {
+                self.0.insert(real_path, access);
+            }
+        }
     }
 
     /// Hides the target of each of `links` that is hidden itself. A target stays as it is if it has
@@ -51,17 +53,16 @@ impl Rules {
         self.inherited(&real_path(path))
     }
 
-    /// The rules that say something new, each after those of the folders that hold it.
+    /// The rules that differ from what their paths would inherit, each after those of the folders
+    /// that hold it.
     pub(super) fn iter(&self) -> impl Iterator<Item = (&Path, Access)> {
         let rules = self
             .0
             .iter()
             .map(|(path, access)| (path.as_path(), *access));
         rules.filter(|(path, access)| {
-            *access
-                != path
-                    .parent()
-                    .map_or(Access::Read, |parent| self.inherited(parent))
+            let of_parent = path.parent().map(|parent| self.inherited(parent));
+            *access != of_parent.unwrap_or(Access::Read)
         })
     }
 
@@ -70,8 +71,8 @@ impl Rules {
         self.0.keys().map(PathBuf::as_path)
     }
 
-    /// The writable folders that hold something which is not writable. If one were renamed, the next run would not
-    /// find what it has to guard.
+    /// The writable folders that hold something which is not writable. If one were renamed, the
+    /// next run would not find what it has to guard.
     pub(super) fn folders_to_pin(&self) -> Vec<&Path> {
         let guarded = self.iter().filter(|(_, access)| *access != Access::Write);
         let above = guarded.flat_map(|(path, _)| path.ancestors().skip(1));
@@ -80,6 +81,7 @@ impl Rules {
             .collect()
     }
 
+    /// The access that the nearest rule at or above `real_path` gives.
     pub(super) fn inherited(&self, real_path: &Path) -> Access {
         real_path
             .ancestors()

@@ -3,7 +3,8 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::{Access, Rules, try_prefix};
+use super::probe::try_prefix;
+use super::rules::{Access, Rules};
 
 const PROGRAM: &str = "/usr/bin/sandbox-exec";
 

@@ -125,7 +125,8 @@ pub(super) fn names_a_credential(name: &str) -> bool {
     name != "PWD" && words(name).iter().any(|word| is_credential_word(word))
 }
 
-/// Whether `name` ends in such a word, and so surely holds the credential itself, unlike `TOKEN_HEADER`.
+/// Whether `name` ends in such a word, and so surely holds the credential itself, unlike
+/// `TOKEN_HEADER`.
 pub(super) fn ends_in_credential(name: &str) -> bool {
     name != "PWD" && is_credential_word(&last_word(name))
 }
@@ -150,7 +151,8 @@ pub(super) fn embedded_credentials(value: &str) -> Vec<&str> {
     shaped.map(|part| part.as_str()).chain(logins).collect()
 }
 
-/// Whether `value` is nothing but a long run of random characters. A hash, which has letters of one case, is not.
+/// Whether `value` is nothing but a long run of random characters. A hash, which has letters of one
+/// case, is not.
 pub(super) fn looks_random(name: &str, value: &str) -> bool {
     let is_one_word = value
         .bytes()
@@ -169,7 +171,8 @@ pub(super) fn is_mixed(text: &str) -> bool {
     text.contains(|c: char| c.is_ascii_digit()) && text.contains(|c: char| c.is_ascii_alphabetic())
 }
 
-/// Whether `value` is a path. A key in base64 may start with a slash too, but then no such folder is there.
+/// Whether `value` is a path. A key in base64 may start with a slash too, but then no such folder
+/// is there.
 pub(super) fn is_path(value: &str) -> bool {
     let top = value
         .strip_prefix('/')

@@ -45,7 +45,8 @@ impl Secrets {
         secrets
     }
 
-    /// Also guards the credentials in the file called `file`, which holds settings, or a key by itself.
+    /// Also guards the credentials in the file called `file`, which holds settings, or a key by
+    /// itself.
     pub fn add_file(&mut self, file: &str, text: &str) {
         for (name, value) in assignments::whole_values(text) {
             self.add_variable(name, &value);
@@ -152,7 +153,8 @@ impl Secrets {
     /// `text` with each secret replaced.
     pub fn redact(&self, text: &str) -> String {
         let mut all = self.all();
-        // One secret may hold another, and replacing the shorter first would leave the rest of the longer.
+        // One secret may hold another, and replacing the shorter first would leave the rest of the
+        // longer.
         all.sort_by_key(|(_, value)| Reverse(value.len()));
         let mut text = text.to_owned();
         for (_, value) in all {
@@ -175,8 +177,8 @@ impl Secrets {
         !self.added(&[], text.as_bytes()).is_empty()
     }
 
-    /// Words such as `, on line 3` that say where `content` holds the secret `value`. They are empty
-    /// for a text without lines, such as a file's name.
+    /// Words such as `, on line 3` that say where `content` holds the secret `value`. They are
+    /// empty for a text without lines, such as a file's name.
     pub fn locate(content: &[u8], value: &str) -> String {
         let content = String::from_utf8_lossy(content);
         match content.split_once(value) {

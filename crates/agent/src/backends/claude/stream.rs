@@ -7,9 +7,10 @@ use qrspi_io::process::End;
 use qrspi_model::{AgentEnd, Job, Spend, Timestamp};
 use serde_json::Value;
 
-use super::report_tool;
+use crate::backends::output::report_tool;
 
-/// The errors of an account or of the service, each with what a person is told. None of them is the task's fault.
+/// The errors of an account or of the service, each with what a person is told. None of them is the
+/// task's fault.
 const OUTAGES: [(&str, &str); 9] = [
     (
         "authentication_failed",
@@ -34,9 +35,11 @@ const OUTAGES: [(&str, &str); 9] = [
     ("server_error", "Claude's service is not answering"),
 ];
 
-/// Left alone, it retries a bad login for minutes. The first retries are how it renews an expired token.
+/// Left alone, it retries a bad login for minutes. The first retries are how it renews an expired
+/// token.
 const MAX_LOGIN_RETRIES: u64 = 3;
 
+/// What one run has printed so far.
 #[derive(Default)]
 pub(super) struct Stream {
     result: Value,
@@ -91,7 +94,7 @@ impl Stream {
         }
     }
 
-    /// Whether it is worth letting it go on.
+    /// Stops it once it has failed to log in several times.
     pub fn flow(&self) -> ControlFlow<()> {
         let is_login = matches!(
             self.error.as_deref(),
@@ -105,34 +108,42 @@ impl Stream {
     }
 
     pub fn outcome(&self, end: End) -> AgentEnd {
-        let failure = match (end.failure(), self.result["is_error"].as_bool()) {
-            _ if self.result["subtype"] == "error_max_budget_usd" => "was stopped at the end of its budget".into(),
-            (None, Some(false)) => return AgentEnd::Finished,
-            (Some(failure), _) => failure,
-            (None, Some(true)) => "reported an error".into(),
-            (None, None) => {
-                "printed no result of Claude Code's; if it is a program of your own, set `kind = \"command\"`".into()
-            }
+        let Some(failure) = self.failure(&end) else {
+            return AgentEnd::Finished;
         };
-        if let Some((kind, why)) = OUTAGES
-            .iter()
-            .find(|(kind, _)| self.error.as_deref() == Some(kind))
-        {
-            let until = self
-                .resets_at
-                .filter(|_| *kind == "rate_limit")
-                .map(Timestamp);
+        let error = self.error.as_deref();
+        if let Some((kind, why)) = OUTAGES.iter().find(|(kind, _)| error == Some(kind)) {
+            let resets_at = self.resets_at.filter(|_| *kind == "rate_limit");
             return AgentEnd::Unavailable {
                 why: (*why).into(),
-                until,
+                until: resets_at.map(Timestamp),
             };
         }
-        if !self.has_replied && self.spend().usd == 0.0 && end.code().is_some_and(|code| code != 0)
-        {
+        let has_begun = self.has_replied || self.spend().usd != 0.0;
+        if !has_begun && end.code().is_some_and(|code| code != 0) {
             let why = format!("Claude Code {failure} before it began; its transcript says why");
             return AgentEnd::Unavailable { why, until: None };
         }
         AgentEnd::Failed(format!("the agent {failure}"))
+    }
+
+    /// How it failed, in words that follow "the agent".
+    fn failure(&self, end: &End) -> Option<String> {
+        if self.result["subtype"] == "error_max_budget_usd" {
+            return Some("was stopped at the end of its budget".into());
+        }
+        if let Some(failure) = end.failure() {
+            return Some(failure);
+        }
+        let failure = match self.result["is_error"].as_bool() {
+            Some(false) => return None,
+            Some(true) => "reported an error",
+            None => {
+                "printed no result of Claude Code's; if it is a program of your own, set \
+                 `kind = \"command\"`"
+            }
+        };
+        Some(failure.into())
     }
 
     pub fn spend(&self) -> Spend {

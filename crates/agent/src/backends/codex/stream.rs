@@ -9,9 +9,10 @@ use qrspi_model::{AgentEnd, Env, Job, Spend, Timestamp};
 use regex::Regex;
 use serde_json::Value;
 
-use super::report_tool;
+use crate::backends::output::report_tool;
 
-/// Codex gives a sentence and no code. These phrases show that the task is not at fault, and say what is.
+/// Codex gives a sentence and no code. These phrases show that the task is not at fault, and say
+/// what is.
 const OUTAGES: [(&[&str], &str); 5] = [
     (
         &[
@@ -52,6 +53,7 @@ static RESET: LazyLock<Regex> = LazyLock::new(|| {
     .expect("the pattern is sound")
 });
 
+/// What one run has printed so far.
 #[derive(Default)]
 pub(super) struct Stream {
     has_begun: bool,
@@ -69,46 +71,27 @@ impl Stream {
         match line["type"].as_str() {
             Some("item.started") => {
                 self.has_worked = true;
-                if let Some(command) = line["item"]["command"].as_str() {
-                    report_tool(
-                        job,
-                        "Run",
-                        command
-                            .split_once(" -lc ")
-                            .map_or(command, |(_, script)| script),
-                    );
-                }
-                for change in line["item"]["changes"].as_array().into_iter().flatten() {
-                    report_tool(job, "Edit", change["path"].as_str().unwrap_or_default());
-                }
+                report_item(&line["item"], job);
             }
             Some("item.completed") => self.has_worked |= line["item"]["type"] != "error",
             Some("turn.completed") => self.usage = Some(line["usage"].clone()),
             Some("turn.failed") => {
-                self.error = line["error"]["message"]
-                    .as_str()
-                    .unwrap_or_default()
-                    .to_lowercase()
+                let message = line["error"]["message"].as_str();
+                self.error = message.unwrap_or_default().to_lowercase();
             }
             _ => {}
         }
     }
 
     pub fn outcome(&self, end: End, env: &Env) -> AgentEnd {
-        let Some(failure) = end.failure().or_else(|| {
-            self.usage
-                .is_none()
-                .then(|| "did not finish its turn".into())
-        }) else {
-            return AgentEnd::Finished;
+        let failure = match end.failure() {
+            Some(failure) => failure,
+            None if self.usage.is_none() => "did not finish its turn".into(),
+            None => return AgentEnd::Finished,
         };
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| self.error.contains(phrase));
         if let Some((_, why)) = OUTAGES.iter().find(|(phrases, _)| says(phrases)) {
-            let zone = env
-                .get("TZ")
-                .and_then(|name| TimeZone::get(name).or_else(|_| TimeZone::posix(name)).ok());
-            let now =
-                jiff::Timestamp::now().to_zoned_datetime(zone.unwrap_or_else(TimeZone::system));
+            let now = jiff::Timestamp::now().to_zoned_datetime(time_zone(env));
             return AgentEnd::Unavailable {
                 why: (*why).into(),
                 until: reset_time(&self.error, &now),
@@ -121,15 +104,11 @@ impl Stream {
         AgentEnd::Failed(format!("the agent {failure}"))
     }
 
-    /// Codex reports no cost, and no tokens for a turn that was cut short. Such a turn counts as one token, so that it
-    /// is not taken for a run that cost nothing.
+    /// Codex reports no cost, and no tokens for a turn that was cut short. Such a turn counts as
+    /// one token, so that it is not taken for a run that cost nothing.
     pub fn spend(&self) -> Spend {
-        let count = |kind: &str| {
-            self.usage
-                .as_ref()
-                .and_then(|usage| usage[kind].as_u64())
-                .unwrap_or(0)
-        };
+        let usage = self.usage.as_ref().unwrap_or(&Value::Null);
+        let count = |kind: &str| usage[kind].as_u64().unwrap_or(0);
         // Its counts of cached and reasoning tokens are parts of these two.
         let tokens = count("input_tokens").saturating_add(count("output_tokens"));
         Spend {
@@ -137,6 +116,28 @@ impl Stream {
             ..Spend::default()
         }
     }
+}
+
+/// Reports the command or the edits that Codex has started on.
+fn report_item(item: &Value, job: &Job<'_>) {
+    if let Some(command) = item["command"].as_str() {
+        let script = command
+            .split_once(" -lc ")
+            .map_or(command, |(_, script)| script);
+        report_tool(job, "Run", script);
+    }
+    for change in item["changes"].as_array().into_iter().flatten() {
+        report_tool(job, "Edit", change["path"].as_str().unwrap_or_default());
+    }
+}
+
+fn time_zone(env: &Env) -> TimeZone {
+    let Some(name) = env.get("TZ") else {
+        return TimeZone::system();
+    };
+    TimeZone::get(name)
+        .or_else(|_| TimeZone::posix(name))
+        .unwrap_or_else(|_| TimeZone::system())
 }
 
 /// When a usage limit ends. Codex says that only in words, in local time and without the seconds.
