@@ -16,7 +16,7 @@ mod saved_edits;
 mod submit;
 mod verify;
 
-use qrspi_agent::defuse;
+use qrspi_agent::sanitize;
 use qrspi_git::Objects;
 use qrspi_io::text;
 use qrspi_model::{
@@ -179,7 +179,7 @@ impl Act<'_> {
 
     /// Text from an agent, a command or a person, as it may be published.
     fn public(&self, text: &str) -> String {
-        defuse(&text::head(
+        sanitize(&text::head(
             &self.engine.secrets().redact(text),
             MAX_POSTED_BYTES,
         ))
