@@ -1,4 +1,5 @@
-//! The forge contract, and whole tickets, against a real Gitea. `scripts/check-gitea` starts one and runs this.
+//! The forge contract, and whole tickets, against a real Gitea. `scripts/check-gitea` starts one
+//! and runs this.
 
 mod support;
 
@@ -9,7 +10,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use support::World;
 
-/// A world whose remote is a new repository of `reviewer`'s, where `bot` can write and `reader` can read.
+/// A world whose remote is a new repository of `reviewer`'s, where `bot` can write and `reader` can
+/// read.
 struct Server {
     world: World,
     url: String,
@@ -123,7 +125,8 @@ impl Server {
         );
     }
 
-    /// Runs qrspi while Gitea calls the repository empty, as it does until its queue has taken in the first push.
+    /// Runs qrspi while Gitea calls the repository empty, as it does until its queue has taken in
+    /// the first push.
     fn during_first_push(&self, args: &[&str]) -> support::Run {
         let name = self.repository.rsplit('/').next().unwrap();
         let mark = |is_empty: &str| {
@@ -174,7 +177,8 @@ impl Server {
     }
 }
 
-// Gitea starts three programs for each push, so only what a server could change is tried here, on small stacks.
+// Gitea starts three programs for each push, so only what a server could change is tried here, on
+// small stacks.
 journeys!(Server::new(); a_comment_gets_one_revision_and_one_reply, a_change_request_on_the_design_discards_what_is_built_on_it);
 forge_contract!(Server::new());
 
@@ -370,7 +374,8 @@ fn a_wrong_token_or_repository_is_a_clear_error_and_the_next_run_carries_on() {
 #[test]
 fn a_server_that_stops_mid_run_is_a_clear_error_and_the_next_run_carries_on() {
     let mut server = Server::new();
-    // The other tests need the server, so this one reaches it through a relay, which goes down while the agent runs.
+    // The other tests need the server, so this one reaches it through a relay, which goes down
+    // while the agent runs.
     let up = Arc::new(AtomicBool::new(true));
     let relay = support::relay(server.url.trim_start_matches("http://"), {
         let up = up.clone();

@@ -122,13 +122,15 @@ pub fn restack() -> Vec<Figure> {
     let by_qrspi = || {
         let (time, moved) =
             timed(|| qrspi_persist::replay_stack(&repo.objects(), &restack, None).unwrap());
-        let update = |(layer, moved): (usize, qrspi_persist::Moved)| RefUpdate {
-            name: branch(layer),
-            old: Some(moved.old_head),
-            new: Some(moved.revision.span.head),
-        };
-        repo.publish(&Vec::from_iter((1..).zip(moved).map(update)))
-            .unwrap();
+        let mut updates = Vec::new();
+        for (index, (old, new)) in restack.moves.iter().zip(moved).enumerate() {
+            updates.push(RefUpdate {
+                name: branch(index + 1),
+                old: Some(old.span.head.clone()),
+                new: Some(new.span.head),
+            });
+        }
+        repo.publish(&updates).unwrap();
         check_and_undo(time)
     };
     let [rebase, replay, ours] = medians(9, [&by_rebase, &by_replay, &by_qrspi]);

@@ -28,8 +28,8 @@ fn timed<T>(work: impl FnOnce() -> T) -> (Duration, T) {
     (started.elapsed(), result)
 }
 
-/// Takes turns among `rivals`, so that a slow moment touches all alike, and gives the median of each. The first turn
-/// only warms the caches.
+/// Takes turns among `rivals`, so that a slow moment touches all alike, and gives the median of
+/// each. The first turn only warms the caches.
 fn medians<const N: usize>(turns: usize, rivals: [&dyn Fn() -> Duration; N]) -> [Duration; N] {
     let rounds: Vec<_> = (0..=turns).map(|_| rivals.map(|rival| rival())).collect();
     std::array::from_fn(|rival| {

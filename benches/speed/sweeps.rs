@@ -11,7 +11,8 @@ use crate::{Bound, Figure, faster, medians, timed, within};
 
 const LATENCY: Duration = Duration::from_millis(100);
 
-/// Runs `qrspi batch` where `count` tickets wait. Gives its time, its peak memory in MB, and where it left them.
+/// Runs `qrspi batch` where `count` tickets wait. Gives its time, its peak memory in MB, and where
+/// it left them.
 fn sweep(world: &World, count: usize) -> (Duration, f64, Vec<Value>) {
     let mut command = world.command("time");
     let (time, run) = timed(|| {
@@ -91,7 +92,8 @@ pub fn idle() -> Vec<Figure> {
     [&small, &large]
         .iter()
         .for_each(|hub| hub.gh.set_latency(LATENCY));
-    // Nothing is pushed meanwhile, so the simulators need not list their branches before each reply.
+    // Nothing is pushed meanwhile, so the simulators need not list their branches before each
+    // reply.
     small.gh.seed(|| {
         large.gh.seed(|| {
             let [ours, tenfold] = medians(3, [&|| sweep(&small, 200).0, &|| sweep(&large, 2000).0]);
@@ -126,7 +128,8 @@ pub fn idle() -> Vec<Figure> {
     })
 }
 
-/// Adds what 5,000 landed tickets leave: their files, their ledgers, and on the local forge their PRs.
+/// Adds what 5,000 landed tickets leave: their files, their ledgers, and on the local forge their
+/// PRs.
 fn add_done(world: &World, has_local_prs: bool) {
     let open = world
         .builder()

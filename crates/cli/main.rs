@@ -1,12 +1,32 @@
-//! The `qrspi` program. It parses arguments, calls the engine, and draws what comes back. It decides nothing.
+//! The `qrspi` program. It parses arguments, calls the engine, and draws what comes back. It
+//! decides nothing.
 
-mod app;
+mod args;
 mod commands;
-mod dialogue;
-mod progress;
-mod stack;
-mod terminal;
+mod context;
+mod ui;
 
-fn main() -> std::process::ExitCode {
-    app::run()
+use std::process::ExitCode;
+
+use qrspi::model::ErrorKind;
+
+use crate::args::Cli;
+use crate::context::{App, Outcome};
+
+fn main() -> ExitCode {
+    let cli = Cli::parse_or_exit();
+    let app = App::new(&cli.dir, cli.json);
+    let outcome =
+        ui::trace::start(cli.verbose, &app.env, &app.progress).and_then(|()| cli.command.run(&app));
+    app.progress.clear();
+    match outcome {
+        Ok(Outcome::Fine) => ExitCode::SUCCESS,
+        Ok(Outcome::Failed) => ExitCode::FAILURE,
+        Err(error) => {
+            // Ctrl-C reaches git too, whose complaint is then beside the point.
+            let error = app.cancel.check().err().unwrap_or(error);
+            ui::terminal::report(&error);
+            ExitCode::from(if error.kind == ErrorKind::Usage { 2 } else { 1 })
+        }
+    }
 }

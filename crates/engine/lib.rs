@@ -1,7 +1,8 @@
 //! qrspi takes a ticket to merged code through coding agents, as a stack of reviewed pull requests.
 //!
-//! An [`Engine`] gathers a [`Snapshot`](model::Snapshot), has the pure [`resolve`] pick an action, acts, and gathers
-//! again. It never prints, exits or reads the environment: it takes values, and emits [`Event`](model::Event)s.
+//! An [`Engine`] gathers a [`Snapshot`](model::Snapshot), has the pure [`resolve`] pick an action,
+//! carries that out, and gathers again. It never prints, exits or reads the environment: it takes
+//! values, and emits [`Event`](model::Event)s.
 //!
 //! ```no_run
 //! # fn main() -> qrspi::model::Result<()> {
@@ -12,56 +13,31 @@
 //! # Ok(()) }
 //! ```
 
-mod act;
-mod batch;
-mod builder;
-mod by_hand;
-mod commands;
+mod actions;
 pub mod config;
-mod confinement;
-mod doctor;
 mod engine;
-mod headway;
-mod hooks;
-mod init;
-mod interview;
-mod known_secrets;
-mod pipelines;
-mod prompts;
-mod proposal;
-mod reading;
-mod review;
-mod telling;
-mod templates;
-mod tickets;
-mod tidy;
-mod toml_file;
-mod toolchain;
-mod trial;
-mod undo;
-mod watch;
-mod wiring;
-mod work;
-mod workspace;
+mod intake;
+mod manual;
+mod query;
+mod reporter;
+mod run;
+mod services;
+mod setup;
+mod task;
+mod view;
 
-pub use batch::{BatchOptions, BatchReport};
-pub use builder::Builder;
-pub use by_hand::StepRequest;
 pub use config::Config;
-pub use doctor::{DoctorOptions, Finding, Health};
-pub use engine::{Engine, View};
-pub use interview::{Conversation, Turn};
-pub use proposal::{Proposal, Proposed};
+pub use engine::Engine;
+pub use intake::{Begun, Conversation, Listed, Proposal, Proposed, Turn};
+pub use manual::ReviewRequest;
 pub use qrspi_gather::Scope;
 pub use qrspi_git::LogEntry;
-pub use qrspi_io::text;
-pub use qrspi_local::title_and_body;
 pub use qrspi_model as model;
+pub use qrspi_model::StepRequest;
 pub use qrspi_resolver::resolve;
-pub use review::ReviewRequest;
-pub use tickets::{Begun, Listed};
-pub use watch::WatchOptions;
-pub use work::{Report, WorkOptions};
+pub use run::{BatchOptions, BatchReport, Report, WatchOptions, WorkOptions};
+pub use setup::{Builder, DoctorOptions, Finding, Health};
+pub use view::{OpenLayer, TicketView};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/library.md")]

@@ -274,3 +274,37 @@ fn init_does_not_write_down_its_guess_about_an_unknown_remote() {
             .contains("landing pushes straight to its trunk")
     );
 }
+
+#[test]
+fn a_config_whose_name_has_capitals_is_not_passed_over() {
+    let world = World::new();
+    world.sh("mv .qrspi/config.toml .qrspi/Config.toml");
+    world
+        .qrspi("work T-1")
+        .fails(2, "Config.toml is not read, because of its letter case");
+}
+
+#[test]
+fn a_secret_that_a_person_types_into_a_review_or_a_ticket_is_redacted() {
+    let world = World::quick();
+    world.sh("echo .env >>.git/info/exclude; echo API_TOKEN=Zq81xWv44abcDE77 >.env");
+    world.work();
+    let warned = world
+        .review("T-1 --comment --at T-1-1.txt:1", "Use Zq81xWv44abcDE77.")
+        .ok()
+        .stderr;
+    assert!(warned.contains("your text held a secret"), "{warned}");
+    world
+        .review("T-1 --reply t1-1", "Yes, Zq81xWv44abcDE77.")
+        .ok();
+    world
+        .qrspi("ticket new --title Zq81xWv44abcDE77 --body Zq81xWv44abcDE77")
+        .ok();
+
+    let shared = world.git(&format!("-C {} log --all --patch", world.origin));
+    assert!(
+        shared.contains("Yes, ") && !shared.contains("Zq81x"),
+        "{shared}"
+    );
+    assert!(!world.read(".qrspi/tickets/T-2.md").contains("Zq81x"));
+}

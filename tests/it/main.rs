@@ -7,7 +7,7 @@ mod actions;
 mod agents;
 mod backends;
 mod bad_input;
-mod by_hand;
+
 mod commands;
 mod confinement;
 mod gate;
@@ -15,6 +15,8 @@ mod github;
 mod hooks;
 mod intake;
 mod library;
+mod manual;
+mod observing;
 mod pinned;
 mod pipelines;
 mod promises;

@@ -27,7 +27,8 @@ impl Journey {
     }
 }
 
-/// Takes a ticket through a comment, an undo, a reset, spent attempts, a failing slice and a conflict, to landed.
+/// Takes a ticket through a comment, an undo, a reset, spent attempts, a failing slice and a
+/// conflict, to landed.
 fn eventful_ticket() -> Journey {
     let world = World::with_remote();
     world.configure("max_attempts = 2\nreviewers = ['reviewer@example.com']\nnotify = 'true'");

@@ -1,4 +1,5 @@
-//! The promises that users rely on, each by name. Strangers have no account on the local forge: see `github`.
+//! The promises that users rely on, each by name. Strangers have no account on the local forge: see
+//! `github`.
 
 use std::os::unix::fs::PermissionsExt;
 

@@ -1,4 +1,5 @@
-//! What is made from the commands' own help: the reference in the manual, the man pages and the completions.
+//! What is made from the commands' own help: the reference in the manual, the man pages and the
+//! completions.
 
 use crate::support::World;
 

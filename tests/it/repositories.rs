@@ -2,7 +2,8 @@
 
 use crate::support::World;
 
-/// Lands T-1 from `world` while trunk moves, which takes a merge in memory as well as plain commits.
+/// Lands T-1 from `world` while trunk moves, which takes a merge in memory as well as plain
+/// commits.
 #[track_caller]
 fn lands(world: &World) {
     world.work_until("review");

@@ -17,7 +17,8 @@ fn restored(name: &str) -> World {
     world
 }
 
-/// Ledger 1 and local forge 1: T-1 has had a revision and a reset, and slice-2 has an open thread and a new comment.
+/// Ledger 1 and local forge 1: T-1 has had a revision and a reset, and slice-2 has an open thread
+/// and a new comment.
 #[test]
 fn a_ticket_stored_in_the_first_formats_is_read_whole_and_lands() {
     let world = restored("formats-1");

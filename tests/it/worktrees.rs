@@ -464,3 +464,14 @@ fn in_a_partial_clone_commands_fetch_history_or_the_cure_is_given() {
     clone.finish();
     assert_eq!(world.runs(), ["fix-1"]);
 }
+
+#[test]
+fn what_a_check_leaves_behind_is_saved_with_no_warning() {
+    let world = project("verify = 'echo 98% >coverage.txt'", "");
+    for command in ["doctor", "work T-1"] {
+        let printed = world.qrspi(command).ok().stderr;
+        assert!(!printed.contains("unpublished work"), "{printed}");
+    }
+    let saved = world.git("for-each-ref --format='%(refname)' refs/qrspi/rescue/T-1");
+    assert_eq!(world.git(&format!("show {saved}:coverage.txt")), "98%");
+}

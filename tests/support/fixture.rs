@@ -48,7 +48,8 @@ impl Import {
     }
 }
 
-/// Makes the branches of T-1 to T-`count`, of `slices` slices each, and gives ledgers that lack only their PRs.
+/// Makes the branches of T-1 to T-`count`, of `slices` slices each, and gives ledgers that lack
+/// only their PRs.
 pub fn stacks(world: &World, count: usize, slices: u32) -> Vec<Ledger> {
     let layers = || {
         [LayerName::Design, LayerName::Plan]
@@ -107,7 +108,12 @@ pub fn stacks(world: &World, count: usize, slices: u32) -> Vec<Ledger> {
                 foreign: false,
             };
             let steps = pipeline.steps(layer.stage()).iter().chain(&pipeline.finish);
-            ledger.record(layer, revision).steps = steps.map(|step| step.name.clone()).collect();
+            let steps = steps.map(|step| step.name.clone()).collect();
+            ledger.layers.push(qrspi::model::Layer {
+                steps,
+                revisions: vec![revision],
+                ..qrspi::model::Layer::new(layer)
+            });
             base = head;
             on = Some(layer);
         }
@@ -133,7 +139,8 @@ pub fn store(world: &World, folder: &str, ledgers: &[Ledger]) {
     import.run(world);
 }
 
-/// `count` tickets whose design and plan are approved and whose slices wait. One PR in ten has an answered thread.
+/// `count` tickets whose design and plan are approved and whose slices wait. One PR in ten has an
+/// answered thread.
 pub fn waiting_on_github(world: &World, gh: &GitHub, count: usize) {
     let mut ledgers = stacks(world, count, 3);
     let dev = gh.user("dev");
@@ -153,7 +160,7 @@ pub fn waiting_on_github(world: &World, gh: &GitHub, count: usize) {
                 let number = dev.open(&branch, &base);
                 if layer.name.slice().is_none() {
                     reviewer.approve(number);
-                } else if number % 10 == 0 {
+                } else if number.is_multiple_of(10) {
                     let thread = reviewer.start_thread(
                         number,
                         &ticket.artifact(&format!("{}.md", layer.name)),

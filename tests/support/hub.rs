@@ -42,7 +42,8 @@ impl Hub {
         Self { world, gh }
     }
 
-    /// Has git reach it over HTTP, with the token. A path does as well where that is not the point, and is far quicker.
+    /// Has git reach it over HTTP, with the token. A path does as well where that is not the point,
+    /// and is far quicker.
     pub fn over_http(self) -> Self {
         self.git(&format!("remote set-url origin {}", self.gh.clone_url()));
         self

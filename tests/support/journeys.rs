@@ -2,7 +2,8 @@
 
 use super::World;
 
-/// Makes a test of each journey, in a world that `$world` makes, as something that derefs to a [`World`].
+/// Makes a test of each journey, in a world that `$world` makes, as something that derefs to a
+/// [`World`].
 #[macro_export]
 macro_rules! journeys {
     ($world:expr) => {

@@ -20,7 +20,8 @@ pub fn eventually(what: &str, holds: impl Fn() -> bool) {
 }
 
 impl World {
-    /// Starts `qrspi work T-1`, and returns once its agent is stuck in `step`, holding the lock `pid`.
+    /// Starts `qrspi work T-1`, and returns once its agent is stuck in `step`, holding the lock
+    /// `pid`.
     pub fn work_until_stuck_in(&self, step: &str) -> Child {
         self.on(
             step,
@@ -52,8 +53,8 @@ impl World {
         )
     }
 
-    /// A script that makes the file `name`, locked for as long as the shell or any child of it lives. A process's id
-    /// would not do, since a sandbox has ids of its own.
+    /// A script that makes the file `name`, locked for as long as the shell or any child of it
+    /// lives. A process's id would not do, since a sandbox has ids of its own.
     pub fn holding(&self, name: &str) -> String {
         format!(
             r#"exec 9>"{0}.new"; flock 9; mv "{0}.new" "{0}""#,
@@ -65,7 +66,8 @@ impl World {
         File::open(self.path(name)).unwrap().try_lock().is_err()
     }
 
-    /// A script that starts the processes `child`, `orphan` and `disguised`, each harder to find than the last.
+    /// A script that starts the processes `child`, `orphan` and `disguised`, each harder to find
+    /// than the last.
     pub fn strays(&self) -> String {
         let stray = |name: &str| format!("sh -c '{}; exec sleep 600'", self.holding(name));
         let child = stray("child");

@@ -11,7 +11,8 @@ pub enum Passing<'a> {
     Reply,
 }
 
-/// Starts a relay to `server`, which drops a connection as soon as `lets_by` says no. Gives its address.
+/// Starts a relay to `server`, which drops a connection as soon as `lets_by` says no. Gives its
+/// address.
 pub fn relay(
     server: &str,
     lets_by: impl Fn(Passing<'_>) -> bool + Send + Sync + 'static,

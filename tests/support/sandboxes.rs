@@ -58,8 +58,9 @@ impl World {
         self.uid = Some(NOBODY);
     }
 
-    /// Writes the config with the sandbox as users have it, but for `keys` in its table. All that the agent can write
-    /// besides is the notes that the tests read, and the folder `$TEST_DIR/notes`.
+    /// Writes the config with the sandbox as users have it, but for `keys` in its table. All that
+    /// the agent can write besides is the notes that the tests read, and the folder
+    /// `$TEST_DIR/notes`.
     pub fn configure_strictly(&self, top: &str, keys: &str) {
         std::fs::create_dir_all(self.path("notes")).unwrap();
         let [runs, prompts, notes] = ["runs", "prompts", "notes"].map(|name| self.path(name));

@@ -13,7 +13,8 @@ use super::Run;
 
 const REVIEWER: &str = "reviewer@example.com";
 
-/// A clone, and everything outside it that a test can reach. Clones of one repository share the rest.
+/// A clone, and everything outside it that a test can reach. Clones of one repository share the
+/// rest.
 #[derive(Clone)]
 pub struct World {
     root: Arc<TempDir>,
@@ -150,7 +151,8 @@ impl World {
         fs::read_to_string(self.dir.join(path)).unwrap()
     }
 
-    /// The folders that qrspi keeps for this world's clones: worktrees, and those that it has rescued.
+    /// The folders that qrspi keeps for this world's clones: worktrees, and those that it has
+    /// rescued.
     pub fn worktrees(&self) -> Vec<PathBuf> {
         let list = |folder: PathBuf| {
             fs::read_dir(folder)
@@ -191,7 +193,8 @@ impl World {
         self.write(&format!(".qrspi/tickets/{id}.md"), text);
     }
 
-    /// Writes the config: `keys` at the top, which may go on into `[agent]` after a line of that name.
+    /// Writes the config: `keys` at the top, which may go on into `[agent]` after a line of that
+    /// name.
     pub fn configure(&self, keys: &str) {
         let (top, agent) = keys.split_once("[agent]").unwrap_or((keys, ""));
         let script = &self.agent;
@@ -213,7 +216,8 @@ impl World {
         fs::write(self.path("slices"), count.to_string()).unwrap();
     }
 
-    /// Has the agent run `script` after its usual work on `step`, such as `design`, `implement-2` or `any`.
+    /// Has the agent run `script` after its usual work on `step`, such as `design`, `implement-2`
+    /// or `any`.
     pub fn on(&self, step: &str, script: &str) {
         fs::write(self.path("on").join(step), script).unwrap();
     }
@@ -235,7 +239,8 @@ impl World {
         fs::read_to_string(self.path(&format!("prompts/T-1-{step}"))).unwrap()
     }
 
-    /// The whole environment of what is run. Its PATH has git and the usual tools, and no coding agent.
+    /// The whole environment of what is run. Its PATH has git and the usual tools, and no coding
+    /// agent.
     pub fn variables(&self) -> Vec<(String, String)> {
         let path = std::env::var_os("PATH").unwrap();
         let git = std::env::split_paths(&path)

@@ -2,8 +2,9 @@ use console::style;
 use qrspi::model::Result;
 use qrspi::{DoctorOptions, Finding, Health};
 
-use crate::app::{App, Outcome};
-use crate::terminal::{self, safe};
+use crate::context::{App, Outcome};
+use crate::ui::json;
+use crate::ui::terminal::{self, safe};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,40 +18,37 @@ pub struct Args {
 
 pub fn run(app: &App, args: &Args) -> Result<Outcome> {
     app.stop_cleanly_on_signal()?;
-    let findings = app.engine()?.doctor_with(DoctorOptions {
+    let options = DoctorOptions {
         run_commands: !args.quick,
         run_agent: args.agent,
-    });
+    };
+    let findings = app.engine()?.doctor_with(options);
     app.cancel.check()?;
     app.progress.clear();
-    let row = |finding: &Finding| {
-        let mark = match finding.health {
-            Health::Fine => style("✓").green(),
-            Health::Note => style("!").yellow(),
-            Health::Fault => style("✗").red(),
-        };
-        let hint = finding
-            .hint
-            .as_ref()
-            .map_or(String::new(), |hint| format!("\nhint: {hint}"));
-        [
-            format!("{mark} {}", finding.subject),
-            safe(format!("{}{hint}", finding.detail)),
-        ]
-    };
     if app.json {
-        terminal::json(&findings);
+        json::pretty(&findings);
     } else {
-        terminal::table(&Vec::from_iter(findings.iter().map(row)));
+        terminal::table(findings.iter().map(row));
     }
-    Ok(
-        if findings
-            .iter()
-            .any(|finding| finding.health == Health::Fault)
-        {
-            Outcome::Failed
-        } else {
-            Outcome::Fine
-        },
-    )
+    let has_fault = findings
+        .iter()
+        .any(|finding| finding.health == Health::Fault);
+    Ok(if has_fault {
+        Outcome::Failed
+    } else {
+        Outcome::Fine
+    })
+}
+
+fn row(finding: &Finding) -> [String; 2] {
+    let mark = match finding.health {
+        Health::Fine => style("✓").green(),
+        Health::Note => style("!").yellow(),
+        Health::Fault => style("✗").red(),
+    };
+    let mut text = finding.detail.clone();
+    if let Some(hint) = &finding.hint {
+        text += &format!("\nhint: {hint}");
+    }
+    [format!("{mark} {}", finding.subject), safe(text)]
 }

@@ -1,9 +1,17 @@
-use qrspi::Config;
 use qrspi::config::{CONFIG_PATH, ForgeKind};
 use qrspi::model::Result;
+use qrspi::{Config, Engine};
+use serde_json::json;
 
-use crate::app::App;
-use crate::terminal::{self, out, safe};
+use crate::context::App;
+use crate::ui::json;
+use crate::ui::terminal::{hanging, out, safe};
+
+const SKILLS: [(&str, &str); 3] = [
+    ("work", include_str!("../skills/work.md")),
+    ("batch", include_str!("../skills/batch.md")),
+    ("feature", include_str!("../skills/feature.md")),
+];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,19 +41,15 @@ enum Forge {
 
 pub fn run(app: &App, args: &Args) -> Result<()> {
     if args.templates || args.skills {
-        return copy_out(app, args);
+        copy_out(app, args)
+    } else if args.actions {
+        write_workflow(app)
+    } else {
+        write_config(app, args)
     }
-    if args.actions {
-        wrote(app, app.engine()?.init_actions()?);
-        app.advise(terminal::hanging(
-            "",
-            "",
-            "It needs a GitHub App; the variables QRSPI_SOURCE, QRSPI_REVISION and QRSPI_APP_ID; and as secrets \
-             QRSPI_APP_PRIVATE_KEY and the API keys that it names. Set those up, as qrspi's docs/actions.md says, and \
-             then commit it to trunk.",
-        ));
-        return Ok(());
-    }
+}
+
+fn write_config(app: &App, args: &Args) -> Result<()> {
     let mut config = Config::default();
     config.forge.url.clone_from(&args.url);
     config.forge.kind = args.forge.map(|forge| match forge {
@@ -53,63 +57,59 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
         Forge::Github => ForgeKind::Github,
         Forge::Gitea => ForgeKind::Gitea,
     });
-    let engine = app
-        .builder(app.dir.clone(), app.env.clone())
-        .config(config)
-        .build()?;
+    let engine = app.builder().config(config).build()?;
     let text = engine.init()?;
     if app.json {
-        terminal::json_line(
-            &serde_json::json!({"event": "wrote", "path": CONFIG_PATH, "text": text}),
-        );
-    } else {
-        out(format!(
-            "Wrote {CONFIG_PATH}:\n\n{}",
-            textwrap::indent(&safe(text), "  ")
-        ));
-        out("Read it over and commit it. To check the set-up: qrspi doctor");
-        if engine.ignores_config()? {
-            out("Git ignores .qrspi/ here, so add the line `!/.qrspi/` to .gitignore first.");
-        }
+        json::event(&engine, "wrote", json!({"path": CONFIG_PATH, "text": text}));
+        return Ok(());
+    }
+    out(format!(
+        "Wrote {CONFIG_PATH}:\n\n{}",
+        textwrap::indent(&safe(text), "  ")
+    ));
+    out("Read it over and commit it. To check the set-up: qrspi doctor");
+    if engine.ignores_config()? {
+        out("Git ignores .qrspi/ here, so add the line `!/.qrspi/` to .gitignore first.");
     }
     Ok(())
 }
 
-const SKILLS: [(&str, &str); 3] = [
-    ("work", include_str!("../skills/work.md")),
-    ("batch", include_str!("../skills/batch.md")),
-    ("feature", include_str!("../skills/feature.md")),
-];
+fn write_workflow(app: &App) -> Result<()> {
+    let engine = app.engine()?;
+    report_written(app, &engine, engine.init_actions()?);
+    let advice = "It needs a GitHub App; the variables QRSPI_SOURCE, QRSPI_REVISION and \
+                  QRSPI_APP_ID; and as secrets QRSPI_APP_PRIVATE_KEY and the API keys that it \
+                  names. Set those up, as qrspi's docs/actions.md says, and then commit it to \
+                  trunk.";
+    app.advise(hanging("", "", advice));
+    Ok(())
+}
 
 fn copy_out(app: &App, args: &Args) -> Result<()> {
     let engine = app.engine()?;
-    let mut written = if args.templates {
-        engine.copy_templates()?
-    } else {
-        Vec::new()
-    };
-    let skills = SKILLS.iter().filter(|_| args.skills);
-    written.extend(engine.write_new(skills.map(|(name, text)| {
-        (
-            format!(".claude/skills/qrspi-{name}/SKILL.md"),
-            (*text).into(),
-        )
-    }))?);
-    written.iter().for_each(|path| wrote(app, path));
-    match written.len() {
-        _ if app.json => {}
-        0 => out("They are all there already, and were left as they are."),
-        _ if args.templates => {
-            out("Delete those that you don't change, so that they follow later releases.")
-        }
-        _ => {}
+    let mut written = Vec::new();
+    if args.templates {
+        written.extend(engine.copy_templates()?);
+    }
+    if args.skills {
+        let files = SKILLS
+            .map(|(name, text)| (format!(".claude/skills/qrspi-{name}/SKILL.md"), text.into()));
+        written.extend(engine.write_new(files)?);
+    }
+    for path in &written {
+        report_written(app, &engine, path);
+    }
+    if written.is_empty() {
+        app.advise("They are all there already, and were left as they are.");
+    } else if args.templates {
+        app.advise("Delete those that you don't change, so that they follow later releases.");
     }
     Ok(())
 }
 
-fn wrote(app: &App, path: &str) {
+fn report_written(app: &App, engine: &Engine, path: &str) {
     if app.json {
-        terminal::json_line(&serde_json::json!({"event": "wrote", "path": path}));
+        json::event(engine, "wrote", json!({"path": path}));
     } else {
         out(format!("wrote {path}"));
     }

@@ -1,44 +1,30 @@
+use console::style;
+use qrspi::LogEntry;
 use qrspi::model::Result;
 
-use super::TicketArg;
-use crate::app::App;
-use crate::terminal::{self, out, safe};
+use super::shared::options::TicketArg;
+use crate::context::App;
+use crate::ui::terminal::{self, out, safe};
+use crate::ui::{json, stack};
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    ticket: TicketArg,
-}
-
-pub fn run(app: &App, args: &Args) -> Result<()> {
-    let ticket = args.ticket.id()?;
+pub fn run(app: &App, ticket: &TicketArg) -> Result<()> {
+    let ticket = ticket.id()?;
     let engine = app.engine()?;
     let snapshot = engine.snapshot(&ticket)?;
     let entries = engine.log(&snapshot)?;
     if app.json {
-        terminal::json(&entries);
+        json::pretty(&entries);
         return Ok(());
     }
-    let Some(record) = &snapshot.record else {
+    let Some(ledger) = snapshot.ledger() else {
         out(format!(
             "Nothing has been done to {ticket} yet; `qrspi status {ticket}` shows what comes next."
         ));
         return Ok(());
     };
-    let row = |entry: &qrspi::LogEntry| {
-        let at = jiff::Timestamp::from_second(entry.at.0)
-            .unwrap_or_default()
-            .to_zoned_datetime(jiff::tz::TimeZone::system());
-        [
-            console::style(at.strftime("%Y-%m-%d %H:%M:%S"))
-                .dim()
-                .to_string(),
-            safe(&entry.message),
-        ]
-    };
-    terminal::table(&Vec::from_iter(entries.iter().map(row)));
+    terminal::table(entries.iter().map(row));
     out("");
-    crate::stack::draw_spend(&record.ledger);
+    stack::draw_spend(ledger);
     if let Some(folder) = engine.transcripts(&snapshot) {
         out(format!(
             "Prompts and transcripts: {}",
@@ -46,4 +32,13 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+fn row(entry: &LogEntry) -> [String; 2] {
+    let at = jiff::Timestamp::from_second(entry.at.0).unwrap_or_default();
+    let local = at.to_zoned_datetime(jiff::tz::TimeZone::system());
+    [
+        style(local.strftime("%Y-%m-%d %H:%M:%S")).dim().to_string(),
+        safe(&entry.message),
+    ]
 }

@@ -3,8 +3,8 @@ use std::path::PathBuf;
 
 use qrspi::model::{Context, Decision, Error, Result, Snapshot};
 
-use crate::app::App;
-use crate::terminal;
+use crate::context::App;
+use crate::ui::json;
 
 /// Room for thousands of comments.
 const MAX_SNAPSHOT_BYTES: u64 = 64 << 20;
@@ -28,7 +28,7 @@ struct Resolve {
 
 pub fn run(app: &App, args: &Args) -> Result<()> {
     if args.schema {
-        terminal::json(&schemars::schema_for!(Resolve));
+        json::pretty(&schemars::schema_for!(Resolve));
         return Ok(());
     }
     let source: Box<dyn Read> = match args.file.as_ref().filter(|file| file.as_os_str() != "-") {
@@ -57,6 +57,6 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
     }
     let snapshot: Snapshot = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
         .map_err(|error| unfit(error.to_string()))?;
-    terminal::json(&qrspi::resolve(&snapshot));
+    json::pretty(&qrspi::resolve(&snapshot));
     Ok(())
 }

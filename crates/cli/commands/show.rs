@@ -1,10 +1,12 @@
 use console::style;
 use qrspi::model::{Error, LayerName, Result};
+use qrspi::{Engine, TicketView};
 use serde_json::json;
 
-use super::TicketArg;
-use crate::app::App;
-use crate::terminal::{self, hanging, out, safe};
+use super::shared::options::TicketArg;
+use crate::context::App;
+use crate::ui::json;
+use crate::ui::terminal::{self, hanging, out, safe};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,55 +16,33 @@ pub struct Args {
     name: Option<String>,
 }
 
+/// What can be shown of a ticket.
+struct Contents {
+    /// The names of its slices and artifacts, bottom first.
+    names: Vec<String>,
+    /// The name and text of each artifact.
+    artifacts: Vec<(String, String)>,
+}
+
 pub fn run(app: &App, args: &Args) -> Result<()> {
     let ticket = args.ticket.id()?;
     let engine = app.engine()?;
     let view = engine.view(&ticket)?;
-    let mut artifacts = Vec::new();
-    let mut names = Vec::new();
-    for layer in &view.decision.layers {
-        let own = engine.artifacts(&view.snapshot, layer.name)?;
-        names.extend(
-            layer
-                .name
-                .slice()
-                .map(|_| layer.name.to_string())
-                .into_iter()
-                .chain(own.iter().map(|(name, _)| name.clone())),
-        );
-        artifacts.extend(own);
-    }
-    let choices = if names.is_empty() {
+    let contents = contents_of(&engine, &view)?;
+    let choices = if contents.names.is_empty() {
         format!("{ticket} has no artifacts yet")
     } else {
         format!(
             "`qrspi show {ticket} NAME` prints any of: {}",
-            names.join(", ")
+            contents.names.join(", ")
         )
     };
-
-    let Some(name) = args.name.as_ref().map(|name| name.to_lowercase()) else {
-        let text = view
-            .snapshot
-            .tracker
-            .ticket()
-            .map(|ticket| ticket.text.clone())
-            .unwrap_or_default();
-        if app.json {
-            terminal::json(
-                &json!({"ticket": ticket, "title": view.title, "body": text.body, "artifacts": names}),
-            );
-        } else {
-            out(format!(
-                "{}  {}\n\n{}\n\n{}",
-                style(&ticket).bold(),
-                safe(&view.title),
-                safe(&text.body),
-                hanging("", "", &choices)
-            ));
-        }
+    let Some(name) = &args.name else {
+        show_ticket(app, &view, &contents.names, &choices);
         return Ok(());
     };
+
+    let name = name.to_lowercase();
     let name = name.trim_end_matches(".md");
     let slice = name
         .parse::<LayerName>()
@@ -70,27 +50,53 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
         .filter(|layer| layer.slice().is_some());
     let text = match slice {
         Some(slice) => engine.patch(&view.snapshot, slice)?,
-        None => artifacts
+        None => contents
+            .artifacts
             .into_iter()
             .rfind(|(other, _)| other == name)
             .map(|(_, text)| text),
     };
     let text = text.ok_or_else(|| Error::usage(format!("{ticket} has no {name}")).hint(choices))?;
-    match slice {
-        _ if app.json => terminal::json(&json!({"ticket": ticket, "name": name, "text": text})),
-        Some(_) => print_patch(&text),
-        None => out(safe(text.trim_end())),
+    if app.json {
+        json::pretty(&json!({"ticket": ticket, "name": name, "text": text}));
+    } else if slice.is_some() {
+        terminal::patch(&text);
+    } else {
+        out(safe(text.trim_end()));
     }
     Ok(())
 }
 
-pub fn print_patch(patch: &str) {
-    for line in safe(patch).lines() {
-        out(match line.chars().next() {
-            Some('+') => style(line).green(),
-            Some('-') => style(line).red(),
-            Some('d') => style(line).bold(),
-            _ => style(line),
-        });
+fn contents_of(engine: &Engine, view: &TicketView) -> Result<Contents> {
+    let mut contents = Contents {
+        names: Vec::new(),
+        artifacts: Vec::new(),
+    };
+    for layer in &view.decision.layers {
+        if layer.name.slice().is_some() {
+            contents.names.push(layer.name.to_string());
+        }
+        for (name, text) in engine.artifacts(&view.snapshot, layer.name)? {
+            contents.names.push(name.clone());
+            contents.artifacts.push((name, text));
+        }
+    }
+    Ok(contents)
+}
+
+fn show_ticket(app: &App, view: &TicketView, names: &[String], choices: &str) {
+    let ticket = &view.snapshot.ticket;
+    let body = view
+        .snapshot
+        .tracker
+        .ticket()
+        .map_or("", |found| &found.text.body);
+    if app.json {
+        let title = &view.title;
+        json::pretty(&json!({"ticket": ticket, "title": title, "body": body, "artifacts": names}));
+    } else {
+        out(format!("{}  {}\n", style(ticket).bold(), safe(&view.title)));
+        out(format!("{}\n", safe(body)));
+        out(hanging("", "", choices));
     }
 }

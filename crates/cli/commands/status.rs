@@ -1,10 +1,11 @@
-use qrspi::Scope;
-use qrspi::model::Result;
+use qrspi::model::{Result, TicketId};
+use qrspi::{Engine, Scope};
 
-use crate::app::{App, Outcome};
-use crate::{stack, terminal};
-
-pub const NOTHING_ACTIVE: &str = "No ticket is selected or in flight.\n`qrspi ticket list` shows them all, and `qrspi ticket new` makes one.";
+use super::shared::options::optional_id;
+use super::shared::reports::NOTHING_ACTIVE;
+use crate::context::{App, Outcome};
+use crate::ui::terminal::{out, safe};
+use crate::ui::{json, stack};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,48 +17,53 @@ pub struct Args {
 }
 
 pub fn run(app: &App, args: &Args) -> Result<Outcome> {
-    let ticket = args.ticket.as_deref().map(str::parse).transpose()?;
+    let ticket = optional_id(args.ticket.as_ref())?;
     let engine = app.engine()?;
-    let mut views = Vec::new();
-    let mut failures = Vec::new();
     match ticket {
-        Some(ticket) => views.push(engine.view(&ticket)?),
-        None => {
-            for (ticket, view) in engine.status(Scope::Active)? {
-                match view {
-                    Ok(view) => views.push(view),
-                    Err(error) => failures.push((ticket, error)),
-                }
-            }
+        Some(ticket) => show_one(app, &engine, &ticket, args.snapshot),
+        None => show_all(app, &engine),
+    }
+}
+
+fn show_one(app: &App, engine: &Engine, ticket: &TicketId, as_snapshot: bool) -> Result<Outcome> {
+    let view = engine.view(ticket)?;
+    if as_snapshot {
+        json::pretty(&view.snapshot);
+    } else if app.json {
+        json::pretty(&[json::status(&view)]);
+    } else {
+        stack::draw(&view);
+        if let Some(worktree) = &view.worktree {
+            out(format!("  worktree: {}", safe(worktree.display())));
+        }
+        if let Some(ledger) = view
+            .snapshot
+            .ledger()
+            .filter(|ledger| ledger.spend.runs > 0)
+        {
+            stack::draw_spend(ledger);
         }
     }
+    Ok(Outcome::Fine)
+}
 
-    if args.snapshot {
-        views.iter().for_each(|view| terminal::json(&view.snapshot));
-    } else if app.json {
-        terminal::json(&Vec::from_iter(views.iter().map(stack::as_json)));
-    } else if views.is_empty() && failures.is_empty() {
-        terminal::out(NOTHING_ACTIVE);
+fn show_all(app: &App, engine: &Engine) -> Result<Outcome> {
+    let tickets = engine.status(Scope::Active)?;
+    let views = tickets.iter().flat_map(|(_, view)| view);
+    if app.json {
+        json::pretty(&views.map(json::status).collect::<Vec<_>>());
+    } else if tickets.is_empty() {
+        out(NOTHING_ACTIVE);
     } else {
-        for (index, view) in views.iter().enumerate() {
+        for (index, view) in views.enumerate() {
             if index > 0 {
-                terminal::out("");
+                out("");
             }
             stack::draw(view);
-            if let Some(worktree) = view.worktree.as_ref().filter(|_| args.ticket.is_some()) {
-                terminal::out(format!(
-                    "  worktree: {}",
-                    terminal::safe(worktree.display())
-                ));
-            }
-            let ledger = view.snapshot.record.as_ref().map(|record| &record.ledger);
-            ledger
-                .filter(|ledger| args.ticket.is_some() && ledger.spend.runs > 0)
-                .into_iter()
-                .for_each(stack::draw_spend);
         }
     }
-    Ok(failures.iter().fold(Outcome::Fine, |_, (ticket, error)| {
-        super::report_failure(app, ticket, error)
-    }))
+    let failures = tickets
+        .iter()
+        .filter_map(|(ticket, view)| Some((ticket, view.as_ref().err()?)));
+    Ok(app.report_failures(failures))
 }

@@ -1,9 +1,9 @@
 use qrspi::StepRequest;
 use qrspi::model::Result;
 
-use super::TicketArg;
-use crate::app::App;
-use crate::terminal;
+use super::shared::options::TicketArg;
+use crate::context::App;
+use crate::ui::{json, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,7 +33,7 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
     if args.print_prompt {
         let prompt = engine.step_prompt_text(&ticket, &request)?;
         if app.json {
-            terminal::json(&serde_json::json!({"prompt": prompt}));
+            json::pretty(&serde_json::json!({"prompt": prompt}));
         } else {
             terminal::out(terminal::safe(prompt.trim_end()));
         }
@@ -41,5 +41,6 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
     }
     app.stop_cleanly_on_signal()?;
     engine.step(&ticket, &request)?;
-    engine.view(&ticket).map(|view| app.show(&view))
+    app.show(&engine, &engine.view(&ticket)?);
+    Ok(())
 }

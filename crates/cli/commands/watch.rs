@@ -1,57 +1,81 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use qrspi::WatchOptions;
-use qrspi::model::Result;
+use console::style;
+use qrspi::model::{Cause, Error, Result, TicketId};
+use qrspi::{Report, WatchOptions};
 
-use crate::app::App;
-use crate::{stack, terminal};
+use super::shared::options::Sweep;
+use super::shared::reports;
+use crate::context::App;
+use crate::ui::terminal::{self, hanging, safe};
+use crate::ui::{json, stack};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    batch: super::batch::Sweep,
+    sweep: Sweep,
     /// The time between sweeps, like 2m [default: 30s]
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     interval: Option<Duration>,
 }
 
+/// Where a ticket stands. Unlike their words, causes don't change as time passes.
+type Position = Result<Option<Vec<Cause>>, Error>;
+
 pub fn run(app: &App, args: &Args) -> Result<()> {
-    let (builder, batch) = args.batch.prepare(app)?;
-    let engine = builder.settling().build()?;
+    let options = WatchOptions {
+        batch: args.sweep.options()?,
+        interval: args.interval,
+    };
+    let engine = args.sweep.builder(app).settling().build()?;
     app.stop_cleanly_on_signal()?;
     terminal::err("Watching. Ctrl-C stops.");
-    let mut shown = BTreeMap::new();
-    engine.watch(
-        &WatchOptions {
-            batch,
-            interval: args.interval,
-        },
-        &mut |ticket, report| {
-            // Causes, unlike their words, don't change as time passes.
-            let standing = match report {
-                Ok(report) => format!(
-                    "{:?}",
-                    report.view.decision.action.wait().map(|wait| &wait.causes)
-                ),
-                Err(error) => error.to_string(),
-            };
-            let has_acted = report
-                .as_ref()
-                .is_ok_and(|report| !report.actions.is_empty());
-            if shown.insert(ticket.clone(), standing.clone()) == Some(standing) && !has_acted {
-                return;
-            }
-            app.progress.apart(|| {
-                match report {
-                    Ok(report) if app.json => terminal::json_line(&stack::as_event(&report.view)),
-                    Ok(report) => terminal::out(super::batch::summary(ticket, report)),
-                    Err(_) => {}
-                }
-                super::batch::failure(report)
-                    .into_iter()
-                    .for_each(|error| terminal::report(&super::named(ticket, error)));
-            });
-        },
-    )
+    let mut last_shown = BTreeMap::new();
+    engine.watch(&options, &mut |ticket, report| {
+        let position = position_of(report);
+        let has_acted = report
+            .as_ref()
+            .is_ok_and(|report| !report.actions.is_empty());
+        if !has_acted && last_shown.get(ticket) == Some(&position) {
+            return;
+        }
+        last_shown.insert(ticket.clone(), position);
+        app.progress.suspend(|| match report {
+            Ok(report) if app.json => json::event(&engine, "status", json::status(&report.view)),
+            Ok(report) => draw(ticket, report),
+            Err(_) => {}
+        });
+        app.report_failures(reports::failure(report).map(|error| (ticket, error)));
+    })
+}
+
+fn position_of(report: &Result<Report>) -> Position {
+    let report = report.as_ref().map_err(Error::clone)?;
+    Ok(report
+        .view
+        .decision
+        .action
+        .wait()
+        .map(|wait| wait.causes.clone()))
+}
+
+fn draw(ticket: &TicketId, report: &Report) {
+    let action = &report.view.decision.action;
+    let mut summary = stack::headline(action);
+    if !report.actions.is_empty() {
+        summary += &format!(
+            ", after {} ({})",
+            reports::actions_taken(report),
+            report.spend
+        );
+    }
+    terminal::out(hanging(
+        &format!("{}  ", style(ticket).bold()),
+        "    ",
+        &summary,
+    ));
+    for line in safe(action).lines() {
+        terminal::out(hanging("    - ", "      ", line));
+    }
 }

@@ -50,7 +50,8 @@ impl Objects<'_> {
         serde_json::from_slice(&bytes).map_err(|error| damaged(&error))
     }
 
-    /// Writes a document's next version. The first of `parents` is its last version; the rest are only kept reachable.
+    /// Writes a document's next version. The first of `parents` is its last version; the rest are
+    /// only kept reachable.
     pub fn write_document(
         &self,
         format: &Format,

@@ -60,7 +60,8 @@ impl Refs {
 }
 
 impl Repo {
-    /// Adds to `refs` the ledgers of those of `tickets` that have landed. Those in flight cost nothing.
+    /// Adds to `refs` the ledgers of those of `tickets` that have landed. Those in flight cost
+    /// nothing.
     pub fn add_done<'t>(
         &self,
         refs: &mut Refs,
@@ -107,9 +108,11 @@ impl Objects<'_> {
         }))
     }
 
-    /// A ticket's ledger as it was in one of its commits.
+    /// A ticket's ledger as it was in one of its commits, in the newest format.
     pub fn ledger_at(&self, ticket: &TicketId, commit: &Oid) -> Result<Ledger> {
-        self.read_document(&LEDGER, commit, &format!("the ledger of {ticket}"))
+        let what = format!("the ledger of {ticket}");
+        self.read_document(&LEDGER, commit, &what)
+            .map(Ledger::upgraded)
     }
 
     /// Writes a ledger's next version; see [`Objects::write_document`].

@@ -1,32 +1,14 @@
-//! What the resolver decides. It carries exact heads and ids, so that acting works nothing out again.
+//! The actions that the resolver can pick. Each carries exact heads and ids, so that carrying it
+//! out needs no further judgement.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Check, FeedbackId, LayerName, Oid, PrRef, Progress, Revision, Span, Stage, Step, Task,
-    ThreadId, Timestamp, Wait, Work,
+    Cause, Check, Feedback, FeedbackId, LayerName, Oid, PrRef, Snapshot, Span, Stage, Step,
+    SubmitStep, Task, Wait, Work,
 };
-
-/// The resolver's answer for one ticket.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct Decision {
-    /// What to do.
-    #[serde(flatten)]
-    pub action: Action,
-    /// How each layer stands, bottom first.
-    pub layers: Vec<LayerStatus>,
-    /// What people have done that the ledger does not know yet.
-    pub news: ExternalChanges,
-    /// What the tracker should be told.
-    pub progress: Option<Progress>,
-    /// When the answer may change with no person doing anything.
-    pub look_again: Option<Timestamp>,
-    /// Whether a slice may change the protected paths that the plan names.
-    pub trusts_plan: bool,
-}
 
 /// One small thing to do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,10 +21,11 @@ pub enum Action {
     Plan(Build),
     /// Run the next step of a slice.
     Advance(Build),
-    /// Drain the outbox, and then do these.
+    /// Make the forge agree with the ledger.
     Submit {
-        /// What the forge lacks besides.
-        chores: Vec<SubmitStep>,
+        /// What to do once the outbox has been delivered.
+        #[serde(rename = "chores")]
+        steps: Vec<SubmitStep>,
     },
     /// Throw away the layers above a stage that must change.
     Reset(Reset),
@@ -80,7 +63,8 @@ pub struct Build {
     pub attempts_left: u32,
     /// What the approvers of the stage before wrote.
     pub guidance: Vec<Feedback>,
-    /// Set when the stage begins on a stack that is behind trunk. The action then only begins it and catches up.
+    /// Set when the stage begins on a stack that is behind trunk. The action then only begins it
+    /// and catches up.
     pub catch_up: Option<Restack>,
 }
 
@@ -94,89 +78,7 @@ impl Build {
     }
 }
 
-/// Something that the forge lacks, worked out from what it has.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(tag = "chore", rename_all = "snake_case")]
-pub enum SubmitStep {
-    /// Put back a branch that is gone.
-    Restore {
-        /// Whose.
-        layer: LayerName,
-        /// Its tip.
-        head: Oid,
-    },
-    /// Open a PR for a layer, or adopt the open one of its branch.
-    Open {
-        /// Whose.
-        layer: LayerName,
-        /// The branch to merge into.
-        base: String,
-        /// Whether the layer's checks fail.
-        draft: bool,
-        /// Who to ask for review.
-        reviewers: Vec<String>,
-    },
-    /// Open again a PR that lost its base branch. If the forge refuses, the layer is left with no PR.
-    Reopen {
-        /// Whose.
-        layer: LayerName,
-        /// Which.
-        pr: PrRef,
-    },
-    /// Point a PR at the right base.
-    Retarget {
-        /// Which.
-        pr: PrRef,
-        /// The branch to merge into.
-        base: String,
-    },
-    /// Take out of the merge queue a PR that may no longer land.
-    Dequeue {
-        /// Which.
-        pr: PrRef,
-    },
-    /// Something that is done once, however it goes. `key` is noted in the ledger afterwards.
-    Once {
-        /// What it is remembered by.
-        key: String,
-        /// What to do.
-        what: Once,
-    },
-}
-
-/// The chores that are done once.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum Once {
-    /// Say on a PR that a person is needed.
-    Tell {
-        /// Where.
-        pr: PrRef,
-        /// What.
-        text: String,
-    },
-    /// Ask again for an approval that the forge dismissed.
-    AskAgain {
-        /// Of what.
-        pr: PrRef,
-        /// From whom.
-        reviewer: String,
-    },
-    /// Run failed checks again, in case they are flaky.
-    Rerun {
-        /// What each is named by.
-        reruns: Vec<String>,
-    },
-    /// Link PRs into a native stack.
-    Link {
-        /// Which, bottom first.
-        prs: Vec<PrRef>,
-    },
-}
-
-/// A reset.
+/// Going back to an earlier stage.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Reset {
@@ -188,7 +90,7 @@ pub struct Reset {
     pub discard: Vec<LayerName>,
 }
 
-/// A restack.
+/// Moving a run of layers.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Restack {
@@ -208,7 +110,7 @@ pub struct Restack {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Move {
-    /// Which.
+    /// The layer.
     pub layer: LayerName,
     /// Its own commits.
     #[serde(flatten)]
@@ -217,7 +119,7 @@ pub struct Move {
     pub content: Oid,
 }
 
-/// A revision.
+/// Answering feedback on one layer.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Revise {
@@ -238,50 +140,7 @@ pub struct Revise {
     pub reviewers: Vec<String>,
 }
 
-/// Something that a trusted reviewer wrote.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct Feedback {
-    /// Its id.
-    pub id: FeedbackId,
-    /// Who wrote it.
-    pub author: String,
-    /// What sort of thing it is.
-    pub kind: FeedbackKind,
-    /// What they wrote.
-    pub text: String,
-    /// The thread that it is in, if one.
-    pub thread: Option<ThreadContext>,
-}
-
-/// The sorts of [`Feedback`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum FeedbackKind {
-    /// The text of an approval. It triggers nothing.
-    Approval,
-    /// A change request.
-    ChangeRequest,
-    /// A person's comment.
-    Comment,
-    /// A trusted bot's comment.
-    BotComment,
-}
-
-/// Where in a thread a comment stands.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct ThreadContext {
-    /// The thread.
-    pub id: ThreadId,
-    /// Its `path:line`.
-    pub place: String,
-    /// Who said what before, leaving out strangers.
-    pub earlier: Vec<(String, String)>,
-}
-
-/// A merge.
+/// Merging into trunk.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Land {
@@ -289,11 +148,26 @@ pub struct Land {
     pub merges: Vec<Merge>,
 }
 
+impl Land {
+    /// The layers that merge, bottom first.
+    pub fn layers(&self) -> Vec<LayerName> {
+        self.merges.iter().map(|merge| merge.layer).collect()
+    }
+
+    /// The approvals that the merge rests on.
+    pub fn approvals(&self) -> Vec<FeedbackId> {
+        self.merges
+            .iter()
+            .flat_map(|merge| merge.approvals.clone())
+            .collect()
+    }
+}
+
 /// One layer in a merge.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Merge {
-    /// Which.
+    /// The layer.
     pub layer: LayerName,
     /// Its PR.
     pub pr: PrRef,
@@ -303,58 +177,12 @@ pub struct Merge {
     pub approvals: Vec<FeedbackId>,
 }
 
-/// How one layer stands.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct LayerStatus {
-    /// Which.
-    pub name: LayerName,
-    /// Its branch.
-    pub branch: String,
-    /// Its head.
-    pub head: Oid,
-    /// Its PR.
-    pub pr: Option<PrRef>,
-    /// Where it is in its life.
-    pub state: LayerState,
-    /// Whether it has enough approvals of its present content, and no standing change request.
-    pub approved: bool,
-    /// Who approves of it as it stands.
-    pub approvers: Vec<String>,
-    /// What keeps it from being ready.
-    pub causes: Vec<crate::Cause>,
-}
-
-/// Where a layer is in its life.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum LayerState {
-    /// It has no PR to review yet.
-    Building,
-    /// Its PR is open.
-    Open,
-    /// A person closed its PR.
-    Closed,
-    /// It was merged into this lower layer, and lands with it.
-    Absorbed(LayerName),
-    /// It is on trunk.
-    Landed,
-}
-
-/// What people have done that the ledger does not know yet.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct ExternalChanges {
-    /// People's feedback that has not renewed the attempts yet.
-    pub heard: Vec<FeedbackId>,
-    /// Heads that somebody else pushed.
-    pub pushed: Vec<(LayerName, Revision)>,
-    /// Whether any of it gives the attempts back.
-    pub renews: bool,
-}
-
 impl Action {
+    /// A wait for `causes`, of which there is at least one.
+    pub fn waiting(snapshot: &Snapshot, causes: Vec<Cause>) -> Self {
+        Self::Wait(Wait::new(&snapshot.ticket, snapshot.now, causes))
+    }
+
     /// Its name, as in JSON.
     pub fn name(&self) -> &'static str {
         match self {
@@ -391,12 +219,6 @@ impl Action {
 /// Says what the action will do; for a wait, every cause, a line each.
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fn list(layers: impl Iterator<Item = LayerName>) -> String {
-            layers
-                .map(|layer| layer.to_string())
-                .collect::<Vec<_>>()
-                .join(", ")
-        }
         match self {
             Self::Design(build) | Self::Plan(build) | Self::Advance(build) => {
                 match build.catch_up {
@@ -415,7 +237,7 @@ impl fmt::Display for Action {
                 write!(
                     f,
                     "move {} onto {onto}",
-                    list(restack.moves.iter().map(|moved| moved.layer))
+                    LayerName::list(restack.moves.iter().map(|moved| &moved.layer))
                 )
             }
             Self::Revise(revise) => match revise.feedback.len() {
@@ -423,11 +245,7 @@ impl fmt::Display for Action {
                 1 => write!(f, "answer 1 comment on {}", revise.task.layer),
                 count => write!(f, "answer {count} comments on {}", revise.task.layer),
             },
-            Self::Land(land) => write!(
-                f,
-                "merge {}",
-                list(land.merges.iter().map(|merge| merge.layer))
-            ),
+            Self::Land(land) => write!(f, "merge {}", LayerName::list(&land.layers())),
             Self::Cleanup { .. } => write!(f, "delete the landed branches and the worktree"),
             Self::Wait(wait) => f.write_str(&wait.detail),
         }

@@ -7,7 +7,8 @@ use crate::{Cancel, CodeAccess, Result, Spend, TicketId, Timestamp};
 
 /// A program that edits files. What it says it did is never evidence: qrspi looks at the files.
 pub trait Agent: Send + Sync {
-    /// Fails, with a next step, if the agent plainly can't be run. It is asked before anything is written.
+    /// Fails, with a next step, if the agent plainly can't be run. It is asked before anything is
+    /// written.
     fn check(&self) -> Result<()>;
 
     /// Runs one job to its end. An error means that the agent never ran, or was cancelled.
@@ -34,8 +35,8 @@ pub struct Job<'a> {
     pub output: &'a Path,
     /// A folder of artifacts to edit in place.
     pub artifacts: Option<&'a Path>,
-    /// A folder with the repository's instructions and skills as trunk has them, if it has any. `instructions.md` there
-    /// holds the instructions, and lists the skills.
+    /// A folder with the repository's instructions and skills as trunk has them, if it has any.
+    /// `instructions.md` there holds the instructions, and lists the skills.
     pub instructions: Option<&'a Path>,
     /// The file that takes all that it prints.
     pub transcript: &'a Path,
@@ -67,11 +68,12 @@ pub struct AgentRun {
 pub enum AgentEnd {
     /// It stopped by itself, without complaint.
     Finished,
-    /// It failed or ran out of time. These are qrspi's words, never the agent's, since they are published.
+    /// It failed or ran out of time. These are qrspi's words, never the agent's, since they are
+    /// published.
     Failed(String),
     /// It could not work at all: a usage limit, or a failed login. This spends no attempt.
     Unavailable {
-        /// Why.
+        /// The reason.
         why: String,
         /// When it says that it can work again.
         until: Option<Timestamp>,

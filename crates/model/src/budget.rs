@@ -17,7 +17,8 @@ pub struct Spend {
     pub usd: f64,
 }
 
-/// The most that may be spent. It is looked at before each agent run, so the last run can overshoot it.
+/// The most that may be spent. It is looked at before each agent run, so the last run can overshoot
+/// it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]

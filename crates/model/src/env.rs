@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-/// The variables that qrspi works with, and hands to the programs that it starts. The library reads no others.
+/// The variables that qrspi works with, and hands to the programs that it starts. The library reads
+/// no others.
 #[derive(Clone, Default)]
 pub struct Env(BTreeMap<OsString, OsString>);
 
-/// What ties git to one repository. Set by a hook or an alias that runs qrspi, they would misdirect every child.
+/// What ties git to one repository. Set by a hook or an alias that runs qrspi, they would misdirect
+/// every child.
 const REPOSITORY_VARIABLES: [&str; 8] = [
     "GIT_DIR",
     "GIT_WORK_TREE",

@@ -28,8 +28,8 @@ pub enum ErrorKind {
 
 /// A failure, with its causes from the outside in, and a next step.
 ///
-/// The words are for people. Code looks at the [`kind`](Self::kind), or at the typed error underneath, which
-/// [`find_source`](Self::find_source) gives.
+/// The words are for people. Code looks at the [`kind`](Self::kind), or at the typed error
+/// underneath, which [`find_source`](Self::find_source) gives.
 #[derive(Clone, Debug, Serialize, thiserror::Error)]
 #[error("{message}{}", .causes.iter().flat_map(|cause| [": ", cause]).collect::<String>())]
 pub struct Error {
@@ -109,7 +109,8 @@ impl Error {
         self
     }
 
-    /// Keeps `source` as the typed error underneath, and adds its words and those of its own sources as causes.
+    /// Keeps `source` as the typed error underneath, and adds its words and those of its own
+    /// sources as causes.
     #[must_use]
     pub fn caused_by(mut self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
         for cause in chain(&source) {

@@ -49,7 +49,8 @@ pub trait ForgeReader: Send + Sync {
         Ok(check.summary.clone())
     }
 
-    /// Who qrspi is on this forge, and the rules for merging into `trunk`. `None` where there are no accounts or rules.
+    /// Who qrspi is on this forge, and the rules for merging into `trunk`. `None` where there are
+    /// no accounts or rules.
     fn survey(&self, _trunk: &str) -> Result<Option<Survey>> {
         Ok(None)
     }
@@ -90,9 +91,11 @@ pub struct Survey {
     pub merge_queue: bool,
 }
 
-/// A forge. No method repeats a write whose outcome is unknown: qrspi reads, and then decides again.
+/// A forge. No method repeats a write whose outcome is unknown: qrspi reads, and then decides
+/// again.
 ///
-/// A write that the forge understood and turned down is an [`ErrorKind::Refused`](crate::ErrorKind::Refused) error.
+/// A write that the forge understood and turned down is an
+/// [`ErrorKind::Refused`](crate::ErrorKind::Refused) error.
 pub trait Forge: ForgeReader {
     /// Opens a PR.
     fn open(&self, new: &NewPr) -> Result<PrRef>;
@@ -103,8 +106,8 @@ pub trait Forge: ForgeReader {
     /// Posts `body` in `thread`, or else on the PR itself.
     fn comment(&self, pr: &PrRef, thread: Option<&ThreadId>, body: &str) -> Result<()>;
 
-    /// Asks people, and teams written `org/name`, for a review, even if they gave one before. The PR's author is
-    /// passed over.
+    /// Asks people, and teams written `org/name`, for a review, even if they gave one before. The
+    /// PR's author is passed over.
     fn request_review(&self, pr: &PrRef, reviewers: &[String]) -> Result<()>;
 
     /// Merges a PR, unless its head or base is not the expected one, which is an

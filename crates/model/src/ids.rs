@@ -1,4 +1,5 @@
-//! Names. Each that ends up in a ref or a path is checked when it is made, so that it is safe there.
+//! Names. Each that ends up in a ref or a path is checked when it is made, so that it is safe
+//! there.
 
 use std::fmt::{self, Write};
 use std::str::FromStr;
@@ -92,8 +93,8 @@ impl TicketId {
         )
     }
 
-    /// Where the record of `layer`'s revisions is committed. Each has its own, so that revising one conflicts with
-    /// none.
+    /// Where the record of `layer`'s revisions is committed. Each has its own, so that revising one
+    /// conflicts with none.
     pub fn revision_log(&self, layer: LayerName) -> String {
         self.artifact(&format!("{layer}/revision-log.md"))
     }
@@ -238,6 +239,12 @@ impl LayerName {
             Self::Plan => Stage::Plan,
             Self::Slice(_) => Stage::Implement,
         }
+    }
+
+    /// The names of `layers`, with commas between them.
+    pub fn list<'a>(layers: impl IntoIterator<Item = &'a Self>) -> String {
+        let names: Vec<_> = layers.into_iter().map(Self::to_string).collect();
+        names.join(", ")
     }
 
     /// The slice's number, if this is one.

@@ -1,40 +1,70 @@
-//! The words that qrspi's parts share, with no I/O.
+//! The types that qrspi's parts share. This crate does no I/O.
 //!
-//! A [`Snapshot`] is everything known about one ticket, a [`Decision`] is what to do about it, and a [`Ledger`] is what
-//! has been done. [`Forge`], [`Tracker`] and [`Agent`] are the three things outside.
+//! A [`Snapshot`] is everything known about one ticket, and a [`Decision`] is what to do about it.
+//! A [`Change`] is what came of that, and a [`Ledger`] is the record of all changes so far.
+//! [`Forge`], [`Tracker`] and [`Agent`] are the traits for the three things outside qrspi.
 
 mod action;
 mod agent;
 mod budget;
 mod cancel;
+mod change;
+mod clone_facts;
+mod decision;
 mod env;
 mod error;
 mod event;
+mod feedback;
 mod forge;
 mod ids;
 mod ledger;
 mod marker;
+mod outbox;
 mod pipeline;
+mod policy;
 mod pull_request;
+mod request;
 mod secret;
 mod snapshot;
+mod submit;
+mod task;
 mod tracker;
 mod wait;
 
-pub use action::*;
-pub use agent::*;
-pub use budget::*;
-pub use cancel::*;
-pub use env::*;
-pub use error::*;
-pub use event::*;
-pub use forge::*;
-pub use ids::*;
-pub use ledger::*;
-pub use marker::*;
-pub use pipeline::*;
-pub use pull_request::*;
-pub use secret::*;
-pub use snapshot::*;
-pub use tracker::*;
-pub use wait::*;
+pub use action::{Action, Build, Land, Merge, Move, Reset, Restack, Revise};
+pub use agent::{Agent, AgentEnd, AgentRun, Job};
+pub use budget::{Budget, Spend};
+pub use cancel::Cancel;
+pub use change::{
+    Change, CheckFailure, FinishedRevision, FinishedStep, LayerVersion, Note, Reply,
+    ResolvedConflict, RestoredLayer, TaskOutcome, Undo,
+};
+pub use clone_facts::{BlockedCommand, CloneFacts, Outage};
+pub use decision::{Decision, ExternalChanges, LayerState, LayerStatus};
+pub use env::Env;
+pub use error::{Context, Error, ErrorKind, Result};
+pub use event::{Event, EventKind, Running};
+pub use feedback::{Feedback, FeedbackKind, ThreadContext};
+pub use forge::{
+    Forge, ForgeReader, ForgeTraits, MergeMethod, MergeOutcome, MergeRequest, NewPr, NewReview,
+    PrChange, Survey, Verdict,
+};
+pub use ids::{FeedbackId, LayerName, Oid, Stage, ThreadId, TicketId, Timestamp};
+pub use ledger::{LEDGER_VERSION, Layer, Lease, Ledger, Mark, RedTrunk, Refusal, Revision, Span};
+pub use marker::{is_marked, marked};
+pub use outbox::OutboxItem;
+pub use pipeline::{AgentKind, CodeAccess, Input, Pipeline, Rule, Settings, Source, Step};
+pub use policy::Policy;
+pub use pull_request::{
+    Author, Check, CheckState, Comment, ForcePush, Mergeability, PrRef, PrState, PullRequest,
+    Review, ReviewState, Thread,
+};
+pub use request::{Denied, Granted, LastMove, Request, StepRequest, UndoObstacle};
+pub use secret::{Secret, TokenSource};
+pub use snapshot::{
+    Found, LayerFacts, PlanFacts, PlannedSlice, Record, Snapshot, TrackerFacts, Version,
+};
+pub use submit::{Once, SubmitStep};
+pub use task::{Attempts, Task, Work};
+pub use tracker::{Blocker, Link, NewTicket, Progress, Ticket, TicketStatus, TicketText, Tracker};
+pub use wait::{Cause, Lost, Reason, Wait};

@@ -5,7 +5,8 @@ use crate::Comment;
 const OPEN: &str = "<!-- qrspi:";
 const CLOSE: &str = " -->";
 
-/// `text` as qrspi posts it. `key` says which owed write it is, so that it is never posted twice.
+/// `text` as qrspi posts it. `key` says which item of the outbox it is, so that it is never posted
+/// twice.
 pub fn marked(key: &str, text: &str) -> String {
     format!("{OPEN}{key}{CLOSE}\n{text}")
 }

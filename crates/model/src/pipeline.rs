@@ -21,7 +21,8 @@ pub struct Pipeline {
     pub slice: Vec<Step>,
     /// The steps that follow the last slice, on its layer.
     pub finish: Vec<Step>,
-    /// The stages that the next is built on without waiting for approval. They need it to land all the same.
+    /// The stages that the next is built on without waiting for approval. They need it to land all
+    /// the same.
     pub deferred: Vec<Stage>,
     /// How each stage's revisions and conflicts are run.
     pub settings: BTreeMap<Stage, Settings>,
@@ -169,8 +170,8 @@ impl Step {
 }
 
 impl Settings {
-    /// These settings, with what they leave unset taken from `above`. A model belongs to its agent, so a level that
-    /// names another agent does not inherit one.
+    /// These settings, with what they leave unset taken from `above`. A model belongs to its agent,
+    /// so a level that names another agent does not inherit one.
     #[must_use]
     pub fn over(self, above: &Self) -> Self {
         let is_same_agent = self.agent.is_none() || self.agent == above.agent;

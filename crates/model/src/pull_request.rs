@@ -1,4 +1,5 @@
-//! A pull request as a forge reports it: who said what, with what permission, on which commit. No judgement is here.
+//! A pull request as a forge reports it: who said what, with what permission, on which commit. No
+//! judgement is here.
 
 use serde::{Deserialize, Serialize};
 
@@ -59,7 +60,8 @@ pub struct PullRequest {
     pub required_checks: Vec<String>,
     /// Whether the forge would merge it.
     pub mergeability: Mergeability,
-    /// The numbers of the open PRs in the forge's own stack that holds this one, bottom first; empty outside one.
+    /// The numbers of the open PRs in the forge's own stack that holds this one, bottom first;
+    /// empty outside one.
     #[serde(default)]
     pub native_stack: Vec<u64>,
     /// What could not be read. Nothing is decided from a PR with a gap.
@@ -223,7 +225,8 @@ pub enum Mergeability {
     Clear,
     /// The forge has not worked it out yet.
     Unknown,
-    /// The forge demands that it be brought up to date with its base, by rule or because they conflict.
+    /// The forge demands that it be brought up to date with its base, by rule or because they
+    /// conflict.
     Behind,
     /// It is in a merge queue.
     Queued,

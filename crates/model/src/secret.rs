@@ -4,7 +4,8 @@ use secrecy::{ExposeSecret, SecretString};
 
 use crate::Result;
 
-/// Text that must not be shown. It prints as a placeholder, and is wiped from memory when it is dropped.
+/// Text that must not be shown. It prints as a placeholder, and is wiped from memory when it is
+/// dropped.
 #[derive(Clone, Debug)]
 pub struct Secret(SecretString);
 
@@ -28,7 +29,8 @@ impl PartialEq for Secret {
 
 impl Eq for Secret {}
 
-/// Gives the token for a forge or tracker. It is asked before each use, so that it can renew one that expires.
+/// Gives the token for a forge or tracker. It is asked before each use, so that it can renew one
+/// that expires.
 pub trait TokenSource: Send + Sync {
     /// A token that is valid now.
     fn token(&self) -> Result<Secret>;

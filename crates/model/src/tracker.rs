@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Result, TicketId};
 
-/// Where tickets come from. It decides whether work may begin, and after that is only told how it goes.
+/// Where tickets come from. It decides whether work may begin, and after that is only told how it
+/// goes.
 pub trait Tracker: Send + Sync {
     /// Reads `ids`, in as few requests as it can. A ticket that does not exist is left out.
     fn read(&self, ids: &[TicketId]) -> Result<BTreeMap<TicketId, Result<Ticket>>>;
@@ -14,27 +15,29 @@ pub trait Tracker: Send + Sync {
     /// Reads every ticket in scope. A hosted tracker leaves out those that are finished.
     fn list(&self) -> Result<BTreeMap<TicketId, Result<Ticket>>>;
 
-    /// Reads the tickets in scope that are selected, or that were last told of some progress short of done. It may
-    /// give others too, but a sweep pays for all that it gives.
+    /// Reads the tickets in scope that are selected, or that were last told of some progress short
+    /// of done. It may give others too, but a sweep pays for all that it gives.
     fn active(&self) -> Result<BTreeMap<TicketId, Result<Ticket>>> {
         self.list()
     }
 
-    /// Makes a ticket that is not yet selected. If one was made with the same key before, gives that one.
+    /// Makes a ticket that is not yet selected. If one was made with the same key before, gives
+    /// that one.
     fn create(&self, new: &NewTicket) -> Result<TicketId>;
 
     /// Has `id` wait for `blocker`, unless it does already.
     fn block(&self, id: &TicketId, blocker: &TicketId) -> Result<()>;
 
-    /// Selects a ticket for work. If it has nobody, it is assigned to the account in use, or where there are no
-    /// accounts, to `assignee`.
+    /// Selects a ticket for work. If it has nobody, it is assigned to the account in use, or where
+    /// there are no accounts, to `assignee`.
     fn select(&self, id: &TicketId, assignee: &str) -> Result<()>;
 
-    /// Tells the tracker how far a ticket has come, and where its PRs are. Saying it twice does no harm, and a failure
-    /// stops nothing.
+    /// Tells the tracker how far a ticket has come, and where its PRs are. Saying it twice does no
+    /// harm, and a failure stops nothing.
     fn report(&self, id: &TicketId, progress: Progress, links: &[Link]) -> Result<()>;
 
-    /// A line for each PR's description, which links it to the ticket without letting a merge close the ticket.
+    /// A line for each PR's description, which links it to the ticket without letting a merge close
+    /// the ticket.
     fn reference(&self, _id: &TicketId) -> String {
         String::new()
     }
@@ -53,7 +56,8 @@ pub trait Tracker: Send + Sync {
 /// A ticket to make.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct NewTicket {
-    /// Letters, digits and hyphens that name this creation, so that trying it again makes no second ticket.
+    /// Letters, digits and hyphens that name this creation, so that trying it again makes no second
+    /// ticket.
     pub key: String,
     /// What it says.
     #[serde(flatten)]
@@ -100,7 +104,8 @@ pub struct Ticket {
     /// The progress that its status stands for, if any.
     #[serde(default)]
     pub progress: Option<Progress>,
-    /// Who, with no write access, last changed its words after it was selected. Its `text` is then left empty.
+    /// Who, with no write access, last changed its words after it was selected. Its `text` is then
+    /// left empty.
     #[serde(default)]
     pub tampered_by: Option<String>,
 }

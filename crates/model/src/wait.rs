@@ -49,9 +49,10 @@ pub enum Reason {
     Done,
 }
 
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
+impl Reason {
+    /// Its name, as in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
             Self::EntryBlocked => "entry_blocked",
             Self::Paused => "paused",
             Self::Closed => "closed",
@@ -64,7 +65,13 @@ impl fmt::Display for Reason {
             Self::Checks => "checks",
             Self::Merge => "merge",
             Self::Done => "done",
-        })
+        }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
     }
 }
 
@@ -77,7 +84,7 @@ pub enum Cause {
     NoTicket,
     /// The tracker can't be read.
     TrackerUnreadable {
-        /// Why.
+        /// The reason.
         why: String,
     },
     /// It has not been chosen for work.
@@ -89,12 +96,12 @@ pub enum Cause {
     NotAssigned,
     /// Another ticket must finish first.
     Blocked {
-        /// Which.
+        /// The other ticket.
         by: TicketId,
     },
     /// A ticket that blocks it can't be read.
     BlockerUnreadable {
-        /// Which.
+        /// The other ticket.
         by: TicketId,
     },
     /// A person paused it.
@@ -105,24 +112,24 @@ pub enum Cause {
     Abandoned,
     /// A person closed a PR.
     PrClosed {
-        /// On which layer.
+        /// The layer.
         layer: LayerName,
     },
     /// Something was read only in part.
     Incomplete {
-        /// Why.
+        /// The reason.
         why: String,
     },
     /// Another clone holds it.
     Leased {
-        /// Until when.
+        /// When it ends.
         until: Timestamp,
     },
     /// Another process on this machine holds it.
     Locked,
     /// A task has no attempts left.
     AttemptsSpent {
-        /// Which.
+        /// The task.
         task: Task,
         /// How many were made.
         count: u32,
@@ -131,7 +138,7 @@ pub enum Cause {
     },
     /// The plan does not say what the slices are.
     PlanUnreadable {
-        /// Why.
+        /// The reason.
         why: String,
     },
     /// The ticket's budget is spent.
@@ -148,12 +155,12 @@ pub enum Cause {
     NoTicketText,
     /// A stranger changed the ticket after it was selected.
     Tampered {
-        /// Who.
+        /// Who did it.
         by: String,
     },
     /// A branch that must move is checked out.
     CheckedOut {
-        /// On which layer.
+        /// The layer.
         layer: LayerName,
     },
     /// A check or a hook can't do its job in this clone.
@@ -163,14 +170,14 @@ pub enum Cause {
     },
     /// The agent can't work.
     AgentUnavailable {
-        /// Why.
+        /// The reason.
         why: String,
-        /// Until when.
+        /// When it ends.
         until: Timestamp,
     },
     /// A layer has too few approvals of its present content.
     NeedsApproval {
-        /// On which layer.
+        /// The layer.
         layer: LayerName,
         /// How many more it needs.
         missing: u32,
@@ -181,63 +188,63 @@ pub enum Cause {
     },
     /// The only reviewer is the PR's author.
     SelfReview {
-        /// On which layer.
+        /// The layer.
         layer: LayerName,
     },
     /// A change request stands.
     ChangesRequested {
-        /// On which layer.
+        /// The layer.
         layer: LayerName,
-        /// Who.
+        /// Who did it.
         by: String,
         /// Whether it has had its revision.
         answered: bool,
     },
     /// A PR is marked as not ready.
     Draft {
-        /// On which layer.
+        /// The layer.
         layer: LayerName,
     },
     /// New comments wait, in case more are coming.
     Settling {
-        /// On which layer.
+        /// The layer.
         layer: LayerName,
-        /// Until when.
+        /// When it ends.
         until: Timestamp,
     },
     /// A thread is not resolved.
     OpenThread {
-        /// On which layer.
+        /// The layer.
         layer: LayerName,
-        /// Which.
+        /// The thread.
         thread: ThreadId,
         /// Its `path:line`.
         place: String,
     },
     /// Checks have not finished.
     ChecksRunning {
-        /// On which layer.
+        /// The layer.
         layer: LayerName,
         /// Their names.
         names: Vec<String>,
     },
     /// Required checks have not started.
     ChecksMissing {
-        /// On which layer.
+        /// The layer.
         layer: LayerName,
         /// Their names.
         names: Vec<String>,
     },
     /// It was just pushed, and checks may yet start.
     ChecksMayStart {
-        /// On which layer.
+        /// The layer.
         layer: LayerName,
-        /// Until when.
+        /// When it ends.
         until: Timestamp,
     },
     /// Checks fail.
     ChecksFailed {
-        /// On which layer.
+        /// The layer.
         layer: LayerName,
         /// Their names.
         names: Vec<String>,
@@ -249,26 +256,26 @@ pub enum Cause {
     },
     /// A PR is in the merge queue.
     Queued {
-        /// On which layer.
+        /// The layer.
         layer: LayerName,
     },
     /// The forge has not worked out whether a PR can merge.
     MergeUnknown {
-        /// On which layer.
+        /// The layer.
         layer: LayerName,
     },
     /// Something is in the way of a merge.
     MergeBlocked {
-        /// On which layer.
+        /// The layer.
         layer: LayerName,
-        /// Why.
+        /// The reason.
         why: String,
     },
     /// The forge turned a merge down.
     MergeRefused {
-        /// On which layer.
+        /// The layer.
         layer: LayerName,
-        /// Why.
+        /// The reason.
         why: String,
     },
     /// Everything is on trunk.
@@ -397,7 +404,7 @@ impl Cause {
             PrClosed { layer } => format!("the PR of {layer} was closed; reopen it, or run {resume} for a new one"),
             Incomplete { why } => format!("{why}; run again in a moment"),
             Leased { until } => {
-                format!("another clone is working on it; if that died, its hold ends in {} min", minutes(until))
+                format!("another clone is working on it; if that died, its lease ends in {} min", minutes(until))
             }
             Locked => "another qrspi on this machine is working on it".into(),
             AttemptsSpent { task, count, problem } => {

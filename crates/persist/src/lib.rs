@@ -1,18 +1,21 @@
-//! How qrspi's work is kept and published.
+//! Stores and publishes qrspi's work.
 //!
-//! A [`LedgerWriter`] publishes a ticket's branches and ledger together. A [`Worktree`] is where agents edit files.
-//! [`deliver`] makes the writes that a ledger owes to the forge.
+//! A [`LedgerWriter`] applies changes to a ticket's ledger, and publishes it together with the
+//! branches. [`deliver`] makes the writes in its outbox on the forge. A [`Worktree`] is where
+//! agents edit files.
 
-mod keeping;
+mod artifacts;
+mod ledger_writer;
 mod outbox;
 mod restack;
-mod session;
+mod unpublished;
 mod worktree;
 
-pub use keeping::UnpublishedWork;
+pub use artifacts::{ArtifactStore, ticket_text};
+pub use ledger_writer::{LEASE_NOTE, LeaseMode, LedgerWriter, WriterSettings};
 pub use outbox::deliver;
-pub use restack::{Moved, replay_stack};
-pub use session::{LEASE_NOTE, LeaseMode, LedgerWriter};
+pub use restack::replay_stack;
+pub use unpublished::UnpublishedWork;
 pub use worktree::{
     Changes, History, Worktree, filter_data, ignored_dotenv_files, ignored_in_checkout,
 };

@@ -1,96 +1,94 @@
-//! Makes the writes that a ledger owes. Each looks first, so that one that was made before a crash is not made again.
+//! Makes the writes in a ledger's outbox. Each looks first, so that a write that was made just
+//! before a crash is not made again.
 
 use std::collections::BTreeMap;
 
 use qrspi_git::{RefUpdate, Repo};
 use qrspi_model::{
-    Error, ErrorKind, Forge, LayerName, OutboxItem, PrChange, PrRef, PullRequest, Result, marked,
+    Change, Error, ErrorKind, Forge, LayerName, OutboxItem, PrChange, PrRef, PullRequest, Result,
+    marked,
 };
 
 use crate::{LeaseMode, LedgerWriter};
 
-/// Makes every write in the outbox but [`OutboxItem::Describe`], in order, noting each as done.
+/// Makes every write in the outbox but [`OutboxItem::Describe`], in order, and records each.
 ///
-/// The lease must be held. A write that the forge refuses is dropped, so that it can't hold the ticket for ever, and
-/// the refusals are returned.
-pub fn deliver(repo: &Repo, forge: &dyn Forge, session: &LedgerWriter<'_>) -> Result<Vec<Error>> {
-    let outbox = session.ledger().outbox;
-    let looked_at = outbox.iter().filter_map(|owed| match owed {
-        OutboxItem::Comment { pr, .. }
-        | OutboxItem::Draft { pr, .. }
-        | OutboxItem::Close { pr }
-        | OutboxItem::RequestReview { pr, .. } => Some((pr.number, pr.clone())),
-        OutboxItem::DeleteBranch { .. } | OutboxItem::Describe => None,
-    });
-    let wanted: Vec<_> = looked_at
-        .collect::<BTreeMap<_, _>>()
-        .into_values()
-        .collect();
-    let prs = if wanted.is_empty() {
-        BTreeMap::new()
-    } else {
-        forge.read(&wanted)?
-    };
-    let look = |pr: &PrRef| {
-        prs.get(&pr.number)
-            .filter(|read| read.gaps.is_empty())
-            .ok_or_else(|| {
-                Error::new(
-                    ErrorKind::Transient,
-                    format!("PR {} could not be read whole", pr.number),
-                )
-                .hint("run again")
-            })
-    };
-
+/// The lease must be held. A write that the forge refuses is dropped, so that it can't hold the
+/// ticket for ever. Those refusals are returned.
+pub fn deliver(repo: &Repo, forge: &dyn Forge, writer: &LedgerWriter<'_>) -> Result<Vec<Error>> {
+    let outbox = writer.ledger().outbox;
+    let prs = read_prs(forge, &outbox)?;
     let mut refusals = Vec::new();
-    for owed in &outbox {
-        session.fence()?;
-        let outcome = match owed {
-            OutboxItem::Comment { pr, key, .. } if is_posted(look(pr)?, key) => Ok(()),
-            OutboxItem::Comment {
-                pr,
-                thread,
-                key,
-                text,
-            } => {
-                // A thread that has been deleted is still owed its answer.
-                let threads = &look(pr)?.threads;
-                let thread = thread
-                    .as_ref()
-                    .filter(|id| threads.iter().any(|thread| thread.id == **id));
-                forge.comment(pr, thread, &marked(key, text))
-            }
-            OutboxItem::RequestReview { pr, .. }
-            | OutboxItem::Draft { pr, .. }
-            | OutboxItem::Close { pr }
-                if !look(pr)?.is_open() =>
-            {
-                Ok(())
-            }
-            OutboxItem::RequestReview { pr, reviewers } => forge.request_review(pr, reviewers),
-            OutboxItem::Draft { pr, draft } if look(pr)?.draft == *draft => Ok(()),
-            OutboxItem::Draft { pr, draft } => forge.update(pr, &PrChange::Draft(*draft)),
-            OutboxItem::Close { pr } => forge.update(pr, &PrChange::Close),
-            OutboxItem::DeleteBranch { layer } => delete_branch(repo, forge, session, *layer),
+    for item in outbox {
+        writer.confirm_lease()?;
+        let outcome = match &item {
             OutboxItem::Describe => continue,
+            OutboxItem::DeleteBranch { layer } => delete_branch(repo, forge, writer, *layer),
+            _ => write_to_pr(forge, &prs, &item),
         };
+        // A PR that stayed open would carry its reviews over to the layer when that is rebuilt.
+        let may_be_dropped = !matches!(item, OutboxItem::Close { .. });
         match outcome {
-            // An open PR on a branch that is then rebuilt would carry its reviews over, so that one is not let go.
-            Err(error)
-                if error.kind == ErrorKind::Refused
-                    && !matches!(owed, OutboxItem::Close { .. }) =>
-            {
-                refusals.push(error)
+            Ok(()) => writer.record(Change::Delivered { item }),
+            Err(error) if error.kind == ErrorKind::Refused && may_be_dropped => {
+                writer.record(Change::Dropped { item });
+                refusals.push(error);
             }
-            other => other?,
+            Err(error) => return Err(error),
         }
-        session.note(|ledger| ledger.outbox.retain(|other| other != owed));
     }
     Ok(refusals)
 }
 
-/// Anybody can type a marker, so it counts only from our account, or from the one that opened the PR.
+fn read_prs(forge: &dyn Forge, outbox: &[OutboxItem]) -> Result<BTreeMap<u64, PullRequest>> {
+    let mut wanted: Vec<_> = outbox.iter().filter_map(OutboxItem::pr).cloned().collect();
+    wanted.sort_by_key(|pr| pr.number);
+    wanted.dedup_by_key(|pr| pr.number);
+    if wanted.is_empty() {
+        Ok(BTreeMap::new())
+    } else {
+        forge.read(&wanted)
+    }
+}
+
+fn write_to_pr(
+    forge: &dyn Forge,
+    prs: &BTreeMap<u64, PullRequest>,
+    item: &OutboxItem,
+) -> Result<()> {
+    let Some(pr) = item.pr() else { return Ok(()) };
+    let present = read_whole(prs, pr)?;
+    match item {
+        OutboxItem::Comment {
+            thread, key, text, ..
+        } if !is_posted(present, key) => {
+            // If the thread has been deleted, its answer is posted as a plain comment.
+            let thread = thread
+                .as_ref()
+                .filter(|id| present.threads.iter().any(|it| it.id == **id));
+            forge.comment(pr, thread, &marked(key, text))
+        }
+        OutboxItem::RequestReview { reviewers, .. } if present.is_open() => {
+            forge.request_review(pr, reviewers)
+        }
+        OutboxItem::Draft { draft, .. } if present.is_open() && present.draft != *draft => {
+            forge.update(pr, &PrChange::Draft(*draft))
+        }
+        OutboxItem::Close { .. } if present.is_open() => forge.update(pr, &PrChange::Close),
+        _ => Ok(()),
+    }
+}
+
+fn read_whole<'a>(prs: &'a BTreeMap<u64, PullRequest>, pr: &PrRef) -> Result<&'a PullRequest> {
+    prs.get(&pr.number)
+        .filter(|read| read.gaps.is_empty())
+        .ok_or_else(|| {
+            let message = format!("PR {} could not be read whole", pr.number);
+            Error::new(ErrorKind::Transient, message).hint("run again")
+        })
+}
+
+/// Anybody can type a marker, so it counts only from our account, or the one that opened the PR.
 fn is_posted(pr: &PullRequest, key: &str) -> bool {
     let mut with_key = pr
         .all_comments()
@@ -101,28 +99,25 @@ fn is_posted(pr: &PullRequest, key: &str) -> bool {
 fn delete_branch(
     repo: &Repo,
     forge: &dyn Forge,
-    session: &LedgerWriter<'_>,
+    writer: &LedgerWriter<'_>,
     layer: LayerName,
 ) -> Result<()> {
-    let branch = session.ledger().ticket.branch(layer);
-    let Some(tip) = repo.refs()?.branch(&branch).cloned() else {
+    let branch = writer.ledger().ticket.branch(layer);
+    let Some(head) = repo.refs()?.branch(&branch).cloned() else {
         return Ok(());
     };
-    session.note(|ledger| {
-        ledger
-            .discarded
-            .entry(layer)
-            .and_modify(|span| span.head = tip.clone());
+    writer.record(Change::DiscardedBranchSeen {
+        layer,
+        head: head.clone(),
     });
     // Deleting it would close somebody's PR. It is replaced when the layer is built again.
     if forge.is_targeted(&branch)? {
         return Ok(());
     }
-    let message = format!("delete {branch}, which was at {}", tip.short());
-    session.write(
+    let deletion = RefUpdate::branch(&branch, Some(&head), None);
+    writer.publish(
         LeaseMode::Keep,
-        &message,
-        &[RefUpdate::branch(&branch, Some(&tip), None)],
-        |_| {},
+        Change::BranchDeleted { branch, head },
+        &[deletion],
     )
 }

@@ -1,54 +1,36 @@
 //! Moves a run of layers, in memory.
 
-use qrspi_git::{Objects, now};
-use qrspi_model::{LayerName, Oid, Restack, Result, Revision, Span};
+use qrspi_git::Objects;
+use qrspi_model::{LayerVersion, Oid, Restack, Result, Span};
 
-/// A layer on its new base.
-pub struct Moved {
-    /// Which.
-    pub layer: LayerName,
-    /// The head that it had.
-    pub old_head: Oid,
-    /// What it is now.
-    pub revision: Revision,
-}
-
-/// Replays the layers of `restack`, up to the first that conflicts.
+/// Replays the layers of `restack`, up to the first that conflicts, and gives their new versions.
 ///
-/// `resolved` is a head for the first layer, where that one conflicted and an agent resolved it. It is new content.
+/// `resolved` is a head for the first layer, if that one conflicted and an agent resolved it.
 pub fn replay_stack(
     objects: &Objects<'_>,
     restack: &Restack,
     mut resolved: Option<Oid>,
-) -> Result<Vec<Moved>> {
-    let mut onto = restack.onto.clone();
+) -> Result<Vec<LayerVersion>> {
+    let mut base = restack.onto.clone();
     let mut on = restack.on;
     let mut moved = Vec::new();
     for next in &restack.moves {
-        let (head, content) = match resolved.take() {
-            Some(head) => (head.clone(), head),
-            None => match objects.replay(&next.span, &onto)? {
-                Some(head) => (head, next.content.clone()),
-                None => break,
-            },
+        let version = if let Some(head) = resolved.take() {
+            LayerVersion::with_new_content(next.layer, Span { base, head }, on)
+        } else if let Some(head) = objects.replay(&next.span, &base)? {
+            let content = next.content.clone();
+            LayerVersion {
+                layer: next.layer,
+                span: Span { base, head },
+                content,
+                on,
+            }
+        } else {
+            break;
         };
-        let revision = Revision {
-            span: Span {
-                base: onto,
-                head: head.clone(),
-            },
-            content,
-            on,
-            at: now(),
-            foreign: false,
-        };
-        moved.push(Moved {
-            layer: next.layer,
-            old_head: next.span.head.clone(),
-            revision,
-        });
-        onto = head;
+        base = version.span.head.clone();
         on = Some(next.layer);
+        moved.push(version);
     }
     Ok(moved)
 }

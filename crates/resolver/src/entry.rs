@@ -1,9 +1,9 @@
-//! The door: whether a ticket with no ledger may begin.
+//! Decides whether a ticket that has no ledger may begin.
 
 use qrspi_model::{Action, Cause, Ledger, Snapshot, Ticket, TicketStatus, TrackerFacts};
 
 use crate::stack::Stack;
-use crate::{table, wait};
+use crate::table;
 
 pub(crate) fn decide(snapshot: &Snapshot) -> Action {
     let causes = match &snapshot.tracker {
@@ -12,17 +12,13 @@ pub(crate) fn decide(snapshot: &Snapshot) -> Action {
         TrackerFacts::Unreadable(why) => vec![Cause::TrackerUnreadable { why: why.clone() }],
     };
     if !causes.is_empty() {
-        return wait(snapshot, causes);
+        return Action::waiting(snapshot, causes);
     }
     if snapshot.pipeline.slice.is_empty() {
-        return wait(
-            snapshot,
-            vec![Cause::PlanUnreadable {
-                why: "the pipeline has no step that writes code".into(),
-            }],
-        );
+        let why = "the pipeline has no step that writes code".into();
+        return Action::waiting(snapshot, vec![Cause::PlanUnreadable { why }]);
     }
-    // With no layers, nothing looks at the trunk's name.
+    // With no layers, no rule looks at the name of trunk.
     let empty = Ledger::new(
         snapshot.ticket.clone(),
         String::new(),
@@ -40,19 +36,15 @@ fn obstacles(snapshot: &Snapshot, ticket: &Ticket) -> Vec<Cause> {
     } else if ticket.assignee.is_none() {
         causes.push(Cause::NotAssigned);
     }
-    for blocker in ticket
-        .blockers
-        .iter()
-        .filter(|blocker| !snapshot.landed_blockers.contains(&blocker.id))
-    {
+    for blocker in &ticket.blockers {
+        if snapshot.landed_blockers.contains(&blocker.id) {
+            continue;
+        }
+        let by = blocker.id.clone();
         match blocker.status {
             Some(TicketStatus::Done | TicketStatus::Cancelled) => {}
-            Some(_) => causes.push(Cause::Blocked {
-                by: blocker.id.clone(),
-            }),
-            None => causes.push(Cause::BlockerUnreadable {
-                by: blocker.id.clone(),
-            }),
+            Some(_) => causes.push(Cause::Blocked { by }),
+            None => causes.push(Cause::BlockerUnreadable { by }),
         }
     }
     causes

@@ -1,11 +1,12 @@
-//! Runs the simulated GitHub until it is stopped, and prints shell `export` lines that say how to reach it.
+//! Runs the simulated GitHub until it is stopped, and prints shell `export` lines that say how to
+//! reach it.
 //!
 //! ```text
 //! cargo run -p qrspi-sim --example github [-- --repo PATH]
 //! ```
 //!
-//! `PATH` is a bare repository, which is made if it does not exist. Without it one is made in a temporary directory.
-//! Pull requests are kept in memory only.
+//! `PATH` is a bare repository, which is made if it does not exist. Without it one is made in a
+//! temporary directory. Pull requests are kept in memory only.
 
 use std::path::PathBuf;
 use std::process::ExitCode;

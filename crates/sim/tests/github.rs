@@ -710,7 +710,8 @@ fn a_thousand_pull_requests_are_seeded_and_read_in_batches() {
     );
 }
 
-/// Selects every field of a type, and of the types below it, without going round in circles or back to the PR.
+/// Selects every field of a type, and of the types below it, without going round in circles or back
+/// to the PR.
 fn every_field(schema: &Schema, path: &[&str]) -> String {
     let name = path[path.len() - 1];
     let below = |next: &str| every_field(schema, &[path, &[next]].concat());

@@ -11,7 +11,8 @@ use qrspi_sim::linear::{self, Linear};
 use super::{is_soak, threads};
 use crate::support::{Hub, Passing, World, eventually, relay, side_by_side};
 
-/// Stands in for git. It numbers the calls that write as [`Fuse::lets_by`] numbers requests, in the same file.
+/// Stands in for git. It numbers the calls that write as [`Fuse::lets_by`] numbers requests, in the
+/// same file.
 const GIT: &str = r#"case $1 in push | update-ref | worktree | read-tree | update-index | clean | pack-refs) ;; *) exec "$real" "$@" ;; esac
 [ -n "$FUSED" ] || exec "$real" "$@"
 read -r made fatal when <"$TEST_DIR/fuse"
@@ -108,7 +109,8 @@ impl Scene {
             fused(linear.url())
         ));
         hub.share();
-        // Its usual answers name the comments' ids, which the revision log would carry into the tree.
+        // Its usual answers name the comments' ids, which the revision log would carry into the
+        // tree.
         hub.on("revise", r#"echo Done. >"$QRSPI_OUTPUT""#);
 
         fs::write(&fuse.file, "0 0 never\n").unwrap();
@@ -117,7 +119,8 @@ impl Scene {
         Self { hub, linear, fuse }
     }
 
-    /// Works the ticket until it waits, through `crash`. Gives the writes of the first try, and whether that died.
+    /// Works the ticket until it waits, through `crash`. Gives the writes of the first try, and
+    /// whether that died.
     fn work(&mut self, crash: Crash) -> (usize, bool) {
         fs::write(
             &self.fuse.file,
@@ -176,7 +179,8 @@ fn let_lease_lapse(world: &World) {
         git push -q origin "$(git commit-tree -p FETCH_HEAD -m lease "$tree"):refs/qrspi/open/T-1""#);
 }
 
-/// Takes a ticket through a revision, a reset and a landing, in seven runs. Gives what [`Scene::work`] says of each.
+/// Takes a ticket through a revision, a reset and a landing, in seven runs. Gives what
+/// [`Scene::work`] says of each.
 fn lifecycle(scene: &mut Scene, crash: Crash) -> Vec<(usize, bool)> {
     let approve = |hub: &Hub, layers: &[&str]| {
         layers

@@ -1,6 +1,7 @@
 //! The engine, with real git and the simulated GitHub, under generated histories with faults.
 //!
-//! A history is one ticket from selected to landed. Ten share a repository and a seed; `SEEDS=7..8` repeats those ten.
+//! A history is one ticket from selected to landed. Ten share a repository and a seed; `SEEDS=7..8`
+//! repeats those ten.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -104,7 +105,8 @@ struct Stage {
 }
 
 impl Stage {
-    /// Unless it `pushes`, the engine works right in the server's repository, which takes far fewer processes.
+    /// Unless it `pushes`, the engine works right in the server's repository, which takes far fewer
+    /// processes.
     fn new(rng: &mut Rng, pushes: bool) -> Self {
         let mut chance = |one_in: u8| rng.u8(..one_in) == 0;
         let native = chance(6);
@@ -492,7 +494,8 @@ impl History<'_> {
             self.told.push(event);
         }
         let has_landed = (0..PATIENCE).any(|round| {
-            // An approval in the same second as a push is in doubt, so the rounds must outlast that second.
+            // An approval in the same second as a push is in doubt, so the rounds must outlast that
+            // second.
             std::thread::sleep(std::time::Duration::from_millis(if round < 10 {
                 0
             } else {

@@ -1,4 +1,5 @@
-//! Crashes, races and generated histories. Each test is a seeded sample, unless `scripts/soak` asks for all of it.
+//! Crashes, races and generated histories. Each test is a seeded sample, unless `scripts/soak` asks
+//! for all of it.
 
 mod crashes;
 mod histories;

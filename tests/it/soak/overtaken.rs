@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Once};
 
-use qrspi::model::Event;
+use qrspi::model::{Event, EventKind};
 use qrspi_sim::github::{Fault, MergeMethod, PullState};
 
 use crate::support::{Hub, Passing, World, relay};
@@ -28,7 +28,9 @@ fn a_clone_that_loses_race_after_race_has_not_failed() {
     let other = world.clone_with("");
     let races = AtomicU32::new(0);
     let report = work_against(&world, move |event| {
-        if matches!(event, Event::Acting { .. }) && races.fetch_add(1, Ordering::Relaxed) < 8 {
+        if matches!(event.kind, EventKind::Acting { .. })
+            && races.fetch_add(1, Ordering::Relaxed) < 8
+        {
             other.qrspi("pause T-1").ok();
             other.qrspi("resume T-1").ok();
         }
@@ -49,7 +51,7 @@ fn a_run_whose_branch_moves_under_every_try_gives_up() {
     world.reach("design").comment("slice-1", "More.");
     let person = world.clone();
     let report = work_against(&world, move |event| {
-        if matches!(event, Event::Acting { .. }) {
+        if matches!(event.kind, EventKind::Acting { .. }) {
             person.person(
                 "T-1/slice-1",
                 "echo more >>mine.txt; git add mine.txt; git commit -qm More",
@@ -78,9 +80,9 @@ fn a_branch_that_another_clone_has_just_made_is_not_taken_for_a_strangers() {
     let once = Once::new();
     let (warn, warnings) = std::sync::mpsc::channel();
     let report = work_against(&world, move |event| {
-        if let Event::Warning { detail, .. } = event {
+        if let EventKind::Warning { detail, .. } = event.kind.clone() {
             warn.send(detail).unwrap();
-        } else if matches!(event, Event::Acting { .. }) {
+        } else if matches!(event.kind, EventKind::Acting { .. }) {
             once.call_once(|| {
                 other.work_until("review");
                 // As any other ticket of a batch would, this fetches.

@@ -9,7 +9,8 @@ use qrspi_sim::github::{MergeMethod, PullRequest, PullState};
 use super::is_soak;
 use crate::support::{Hub, World, eventually};
 
-/// Meets each PR with a comment, a commit or neither, approves it once that is settled, and merges some by hand.
+/// Meets each PR with a comment, a commit or neither, approves it once that is settled, and merges
+/// some by hand.
 struct Reviewer<'a> {
     hub: &'a Hub,
     clone: World,

@@ -80,7 +80,8 @@ fn a_commit_whose_parents_another_fetch_is_still_bringing_is_waited_for() {
     let person = hub.clone_with("--branch T-1/slice-1");
     person.sh("for n in 1 2; do echo $n >mine.txt; git add mine.txt; git commit -qm $n; done");
     let head = person.git("rev-parse HEAD");
-    // Between qrspi's fetch and its read of the forge, the person pushes and another worker begins to fetch.
+    // Between qrspi's fetch and its read of the forge, the person pushes and another worker begins
+    // to fetch.
     let begin_fetch = move || {
         person.git("push --quiet");
         let lock = File::create(world.dir.join(".git/qrspi/locks/mirror")).unwrap();

@@ -1,4 +1,5 @@
-//! What really happened to one ticket, noted beside it, and the promises checked against that alone.
+//! What really happened to one ticket, noted beside it, and the promises checked against that
+//! alone.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +9,8 @@ use crate::support::Hub;
 
 #[derive(Default)]
 pub struct Witness {
-    /// Each writer's latest verdict on each PR: the head that they approved, or `None` for a change request.
+    /// Each writer's latest verdict on each PR: the head that they approved, or `None` for a change
+    /// request.
     pub verdicts: BTreeMap<(u64, &'static str), Option<String>>,
     /// The PRs that a person merged, and those whose merge has been checked.
     pub accounted_for: BTreeSet<u64>,

@@ -7,7 +7,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use qrspi_model::{Env, TokenSource, login_in};
+use qrspi_io::url::login_in;
+use qrspi_model::{Env, TokenSource};
 
 pub use self::detect::is_credential;
 use self::detect::{

@@ -1,4 +1,5 @@
-//! One ticket through the real engine, in a sample repository, with a script for an agent and this code for a reviewer.
+//! Takes one ticket through the real engine, in a sample repository. A script plays the agent, and
+//! this code plays the reviewer.
 
 use std::path::Path;
 use std::process::Command;
@@ -6,10 +7,14 @@ use std::process::Command;
 use console::style;
 use qrspi::config::SandboxMode;
 use qrspi::model::{Context, Env, Error, LayerName, Reason, Result, TicketId, Verdict};
-use qrspi::{Config, Engine, Health, ReviewRequest, WorkOptions};
+use qrspi::{Config, Engine, Finding, Health, ReviewRequest, WorkOptions};
+use serde_json::json;
+use tempfile::TempDir;
 
-use crate::app::App;
-use crate::terminal::{hanging, out};
+use super::shared::reports;
+use crate::context::App;
+use crate::ui::json;
+use crate::ui::terminal::hanging;
 
 const FILES: [(&str, &str); 4] = [
     ("greet.sh", include_str!("greet.sh")),
@@ -26,33 +31,22 @@ const TICKET: &str = "greet.sh greets the world, whoever runs it.\n\n## Acceptan
 
 pub fn run(app: &App) -> Result<()> {
     app.stop_cleanly_on_signal()?;
-    let dir = tempfile::Builder::new()
-        .prefix("qrspi-demo-")
-        .tempdir()
-        .context("can't make a temporary folder")?
-        .keep();
+    let dir = temporary_folder("qrspi-demo-")?.keep();
+    let state = temporary_folder("qrspi-")?;
     // Nothing of the user's takes part: not their git config, their signing key, or their agent.
     let mut env = app.env.clone();
     env.retain(|name| ["PATH", "TMPDIR", "QRSPI_LANDLOCK_ABI"].contains(&name));
-    let state = tempfile::Builder::new()
-        .prefix("qrspi-")
-        .tempdir()
-        .context("can't make a temporary folder")?;
     env.set("XDG_STATE_HOME", state.path());
     env.set("GIT_CONFIG_NOSYSTEM", "1");
     make_repository(&dir, &env)?;
-    let mut engine = app.builder(dir.clone(), env.clone()).build()?;
-    let has_sandbox = engine
-        .doctor()
-        .iter()
-        .all(|finding| finding.subject != "sandbox" || finding.health != Health::Fault);
+
+    let mut engine = app.builder_in(&dir, env.clone()).build()?;
+    let is_sandbox_fault = |it: &Finding| it.subject == "sandbox" && it.health == Health::Fault;
+    let has_sandbox = !engine.doctor().iter().any(is_sandbox_fault);
     if !has_sandbox {
         let mut config = Config::load(&dir)?;
         config.sandbox.mode = SandboxMode::Off;
-        engine = app
-            .builder(dir.clone(), env.clone())
-            .config(config)
-            .build()?;
+        engine = app.builder_in(&dir, env.clone()).config(config).build()?;
     }
     let ticket = engine.new_ticket("Greet people by name", TICKET)?;
     engine.select(&ticket)?;
@@ -73,59 +67,32 @@ pub fn run(app: &App) -> Result<()> {
         engine,
         ticket,
     };
-    demo.tell("This is the real engine, on a sample repository. The agent is a shell script with canned answers, not a model, and the demo plays the reviewer.");
+    demo.tell(
+        "This is the real engine, on a sample repository. The agent is a shell script with canned \
+         answers, not a model, and the demo plays the reviewer.",
+    );
     if !has_sandbox {
-        demo.tell("No sandbox works here. The demo's script is qrspi's own, so it runs without one. A real agent would not be started; `qrspi doctor` gives the cure.");
+        demo.tell(
+            "No sandbox works here. The demo's script is qrspi's own, so it runs without one. A \
+             real agent would not be started; `qrspi doctor` gives the cure.",
+        );
     }
-    demo.work(
-        "The ticket is selected. qrspi writes a design, and opens a PR for it.",
-        Reason::Review,
-    )?;
-    demo.review(
-        Verdict::Comment,
-        None,
-        "What happens when no name is given?",
-    )?;
-    demo.work("A comment gets one revision, and a reply.", Reason::Review)?;
-    demo.review(Verdict::Approve, None, "")?;
-    demo.work(
-        "With the design approved, the plan is stacked on it.",
-        Reason::Review,
-    )?;
-    demo.review(
-        Verdict::RequestChanges,
-        Some(LayerName::Design),
-        "Call the option --loud, not --shout.",
-    )?;
-    demo.work(
-        "A change request on the design discards what was built on it.",
-        Reason::Review,
-    )?;
-    demo.review(Verdict::Approve, None, "")?;
-    demo.work(
-        "The plan is written again, from the new design.",
-        Reason::Review,
-    )?;
-    demo.review(Verdict::Approve, None, "")?;
-    demo.work(
-        "Each slice is implemented, checked by qrspi, and given its own PR.",
-        Reason::Review,
-    )?;
-    demo.review(Verdict::Approve, None, "")?;
-    demo.work(
-        "Every layer is approved, so the stack lands, from the bottom up.",
-        Reason::Done,
-    )?;
-
-    let ticket = &demo.ticket;
-    let dir = dir.display();
+    demo.play()?;
     demo.tell("The repository is yours to explore, or to delete:");
-    if !app.json {
-        out(format!(
-            "  cd {dir}\n  sh greet.sh --loud Ada\n  git log --oneline --graph\n  qrspi log {ticket}\n  qrspi show {ticket} design"
-        ));
-    }
+    let ticket = &demo.ticket;
+    app.advise(format!("  cd {}", dir.display()));
+    app.advise("  sh greet.sh --loud Ada\n  git log --oneline --graph");
+    app.advise(format!(
+        "  qrspi log {ticket}\n  qrspi show {ticket} design"
+    ));
     Ok(())
+}
+
+fn temporary_folder(prefix: &str) -> Result<TempDir> {
+    tempfile::Builder::new()
+        .prefix(prefix)
+        .tempdir()
+        .context("can't make a temporary folder")
 }
 
 struct Demo<'a> {
@@ -135,65 +102,83 @@ struct Demo<'a> {
 }
 
 impl Demo<'_> {
-    fn tell(&self, text: &str) {
-        if self.app.json {
-            crate::terminal::json_line(
-                &serde_json::json!({"event": "demo", "detail": text, "repository": self.engine.checkout()}),
-            );
-        } else {
-            out(format!("\n{}", style(hanging("", "", text)).bold()));
-        }
+    fn play(&self) -> Result<()> {
+        let until_review = |story| self.work(story, Reason::Review);
+        let approve = || self.review(Verdict::Approve, None, "");
+        until_review("The ticket is selected. qrspi writes a design, and opens a PR for it.")?;
+        self.review(
+            Verdict::Comment,
+            None,
+            "What happens when no name is given?",
+        )?;
+        until_review("A comment gets one revision, and a reply.")?;
+        approve()?;
+        until_review("With the design approved, the plan is stacked on it.")?;
+        let request = "Call the option --loud, not --shout.";
+        self.review(Verdict::RequestChanges, Some(LayerName::Design), request)?;
+        until_review("A change request on the design discards what was built on it.")?;
+        approve()?;
+        until_review("The plan is written again, from the new design.")?;
+        approve()?;
+        until_review("Each slice is implemented, checked by qrspi, and given its own PR.")?;
+        approve()?;
+        self.work(
+            "Every layer is approved, so the stack lands, from the bottom up.",
+            Reason::Done,
+        )
     }
 
-    fn typed(&self, command: String) {
-        if !self.app.json {
-            out(style(format!("$ qrspi {command}")).cyan());
+    fn tell(&self, text: &str) {
+        if self.app.json {
+            json::event(&self.engine, "demo", json!({"detail": text}));
         }
+        self.app
+            .advise(format!("\n{}", style(hanging("", "", text)).bold()));
+    }
+
+    /// Shows the command that a user would have typed.
+    fn echo(&self, command: &str) {
+        self.app.advise(style(format!("$ qrspi {command}")).cyan());
     }
 
     fn work(&self, story: &str, expected: Reason) -> Result<()> {
         self.tell(story);
-        self.typed(format!("work {}", self.ticket));
+        self.echo(&format!("work {}", self.ticket));
         let report = self.engine.work(&self.ticket, WorkOptions::default())?;
-        super::work::show(self.app, &self.engine, &report);
+        reports::show(self.app, &self.engine, &report);
         let action = &report.view.decision.action;
         if action.wait().is_some_and(|wait| wait.reason == expected) {
             return Ok(());
         }
-        let astray = Error::failed(format!("the demo expected `wait: {expected}`")).because(action);
-        Err(report
-            .gave_up
-            .unwrap_or(astray.hint(format!("look in {}", self.engine.checkout().display()))))
+        let unexpected = Error::failed(format!("the demo expected `wait: {expected}`"))
+            .because(action)
+            .hint(format!("look in {}", self.engine.checkout().display()));
+        Err(report.gave_up.unwrap_or(unexpected))
     }
 
     fn review(&self, verdict: Verdict, layer: Option<LayerName>, message: &str) -> Result<()> {
-        let flag = match verdict {
-            Verdict::Approve => "--approve",
-            Verdict::RequestChanges => "--request-changes",
-            Verdict::Comment => "--comment",
+        let mut command = format!("review {}", self.ticket);
+        if let Some(layer) = layer {
+            command += &format!(" --layer {layer}");
+        }
+        command += match verdict {
+            Verdict::Approve => " --approve",
+            Verdict::RequestChanges => " --request-changes",
+            Verdict::Comment => " --comment",
         };
-        let layer_flag = layer.map_or(String::new(), |layer| format!(" --layer {layer}"));
-        let message_flag = if message.is_empty() {
-            String::new()
-        } else {
-            format!(" \\\n    -m '{message}'")
+        if !message.is_empty() {
+            command += &format!(" \\\n    -m '{message}'");
+        }
+        self.echo(&command);
+        let request = ReviewRequest {
+            verdict,
+            message: message.into(),
+            layer,
+            at: None,
+            head: None,
         };
-        self.typed(format!(
-            "review {}{layer_flag} {flag}{message_flag}",
-            self.ticket
-        ));
-        self.engine
-            .review(
-                &self.ticket,
-                &ReviewRequest {
-                    verdict,
-                    message: message.into(),
-                    layer,
-                    at: None,
-                    head: None,
-                },
-            )
-            .map(drop)
+        self.engine.review(&self.ticket, &request)?;
+        Ok(())
     }
 }
 

@@ -27,6 +27,7 @@ const COPIED_FILES: [&str; 3] = ["info/attributes", "info/exclude", "shallow"];
 const ALTERNATES: &str = "objects/info/alternates";
 
 /// The refs that the repository has besides its own branch.
+#[derive(Clone)]
 pub(super) struct ShownRefs {
     pub trunk_name: String,
     /// The commit that stands for trunk.

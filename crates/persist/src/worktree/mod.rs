@@ -85,6 +85,17 @@ impl<'a> Worktree<'a> {
         }
     }
 
+    /// [`restore`](Self::restore), after commands have run. What they left is rescued like anything
+    /// else, since a person may have written it. But that is rare, so nobody is warned.
+    pub fn restore_quietly(&self, tree: &Oid) -> Result<()> {
+        let quiet = Self {
+            on_rescue: Rc::new(|_| {}),
+            shown: self.shown.clone(),
+            ..self.at(self.path.clone())
+        };
+        quiet.restore(tree)
+    }
+
     fn at(&self, path: PathBuf) -> Self {
         Self {
             path,

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use qrspi_git::Repo;
-use qrspi_model::login_in;
+use qrspi_io::url::login_in;
 
 /// A key in lower case, and its value.
 pub(super) type Setting = (String, String);

@@ -111,51 +111,6 @@ fn a_step_has_its_own_attempts_or_else_the_policys() {
 }
 
 #[test]
-fn only_a_finished_step_of_a_ticket_in_flight_can_be_repeated() {
-    let case = Case::of(2);
-    let repeat = |case: &Case, layer, name| {
-        qrspi_resolver::repeat(&case.snapshot, NAMES[layer], &step(name))
-            .map(|decision| decision.action.to_string())
-    };
-    assert_eq!(
-        [repeat(&case, PLAN, "plan"), repeat(&case, DESIGN, "plan")],
-        [Some("run the plan step".into()), None]
-    );
-    assert_eq!(
-        repeat(&case.with(|case| case.ledger().paused = true), PLAN, "plan").unwrap(),
-        "run the plan step"
-    );
-    let cancelled = TrackerFacts::Found(Box::new(Ticket::new(
-        TicketText::default(),
-        TicketStatus::Cancelled,
-    )));
-    let cancelled =
-        case.with(|case| (case.snapshot.tracker, case.ledger().paused) = (cancelled, true));
-    assert!(
-        repeat(&cancelled, PLAN, "plan")
-            .unwrap()
-            .starts_with("it is cancelled")
-    );
-    assert!(
-        repeat(
-            &case.with(|case| case.pr(DESIGN).gaps.push("no".into())),
-            PLAN,
-            "plan"
-        )
-        .unwrap()
-        .contains("in part")
-    );
-    assert_eq!(
-        repeat(
-            &case.with(|case| case.snapshot.record.as_mut().unwrap().done = true),
-            PLAN,
-            "plan"
-        ),
-        None
-    );
-}
-
-#[test]
 fn a_deferred_plan_unlocks_no_protected_path_until_it_is_approved_or_merged() {
     let deferred = |approved| {
         Case::approved(3, approved).with(|case| case.ledger().pipeline.deferred = vec![Stage::Plan])

@@ -53,7 +53,8 @@ pub struct Case {
 }
 
 impl Case {
-    /// The first `count` layers of a ticket with two slices, each with an open PR that nobody has reviewed.
+    /// The first `count` layers of a ticket with two slices, each with an open PR that nobody has
+    /// reviewed.
     pub fn of(count: usize) -> Self {
         let pipeline = Pipeline {
             design: vec![step("design")],
@@ -72,16 +73,14 @@ impl Case {
                 head: head.clone(),
             };
             let steps = ledger.pipeline.steps(name.stage())[0].name.clone();
-            let layer = ledger.record(
-                name,
-                Revision {
-                    span: span.clone(),
-                    content: head.clone(),
-                    on,
-                    at: Timestamp(0),
-                    foreign: false,
-                },
-            );
+            let layer = ledger.layers.push_mut(Layer::new(name));
+            layer.revisions.push(Revision {
+                span: span.clone(),
+                content: head.clone(),
+                on,
+                at: Timestamp(0),
+                foreign: false,
+            });
             layer.steps = vec![steps];
             layer.pr = Some(PrRef {
                 number,
@@ -206,6 +205,22 @@ impl Case {
             .for_each(|pr| pr.base.clone_from(&base));
     }
 
+    /// Applies `change` to the ledger.
+    pub fn apply(&mut self, change: Change) {
+        let policy = self.snapshot.policy.clone();
+        qrspi_resolver::apply(self.ledger(), &change, &policy, Timestamp(NOW));
+    }
+
+    /// Starts `count` attempts at `task`.
+    pub fn attempt(&mut self, task: &Task, count: u32) {
+        for number in 1..=count {
+            self.apply(Change::AttemptStarted {
+                task: task.clone(),
+                number,
+            });
+        }
+    }
+
     pub fn decision(&self) -> Decision {
         qrspi_resolver::resolve(&self.snapshot)
     }
@@ -219,10 +234,10 @@ impl Case {
         self.decision().layers.remove(layer).causes
     }
 
-    /// The chores of a `submit`; none for any other action.
-    pub fn chores(&self) -> Vec<SubmitStep> {
-        if let Action::Submit { chores } = self.decision().action {
-            chores
+    /// The steps of a `submit`; none for any other action.
+    pub fn submit_steps(&self) -> Vec<SubmitStep> {
+        if let Action::Submit { steps } = self.decision().action {
+            steps
         } else {
             Vec::new()
         }
@@ -245,10 +260,10 @@ impl Case {
         revise
     }
 
-    /// Notes the chores that are done once as done, and gives them.
+    /// Notes the steps that are done once as done, and gives them.
     pub fn do_once(&mut self) -> Vec<Once> {
-        let once = self.chores().into_iter().filter_map(|chore| {
-            if let SubmitStep::Once { key, what } = chore {
+        let once = self.submit_steps().into_iter().filter_map(|step| {
+            if let SubmitStep::Once { key, what } = step {
                 Some((key, what))
             } else {
                 None

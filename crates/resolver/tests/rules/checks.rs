@@ -54,13 +54,13 @@ fn a_failed_check_is_run_again_once_and_then_goes_to_the_agent() {
     case.check(DESIGN, CheckState::Failed).rerun = Some("run".into());
     assert_eq!(
         case.with(|case| _ = case.check(DESIGN, CheckState::Pending))
-            .chores(),
+            .submit_steps(),
         [],
         "not while others run"
     );
     assert_eq!(
         case.with(|case| case.ledger().layers[DESIGN].failing = Some("no".into()))
-            .chores(),
+            .submit_steps(),
         []
     );
     assert_eq!(

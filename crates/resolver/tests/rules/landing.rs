@@ -19,11 +19,13 @@ fn a_queued_pr_is_taken_back_on_an_objection_or_a_pause() {
     assert_eq!(
         queued
             .with(|case| _ = case.review(DESIGN, "bob", ReviewState::ChangesRequested, "No."))
-            .chores(),
+            .submit_steps(),
         dequeue
     );
     assert_eq!(
-        queued.with(|case| case.ledger().paused = true).chores(),
+        queued
+            .with(|case| case.ledger().paused = true)
+            .submit_steps(),
         dequeue
     );
 }

@@ -76,7 +76,7 @@ fn a_revision_waits_for_new_comments_to_settle() {
 fn attempts_are_renewed_by_a_persons_new_words_or_new_content_and_by_nothing_else() {
     let mut said = Case::of(1).with(|case| _ = case.comment(DESIGN, "ann", "Why?"));
     assert_eq!(
-        said.decision().news,
+        said.decision().external,
         ExternalChanges {
             heard: vec![FeedbackId("1".into())],
             pushed: Vec::new(),
@@ -84,13 +84,13 @@ fn attempts_are_renewed_by_a_persons_new_words_or_new_content_and_by_nothing_els
         }
     );
     said.ledger().heard.insert(FeedbackId("1".into()));
-    assert_eq!(said.decision().news, ExternalChanges::default());
+    assert_eq!(said.decision().external, ExternalChanges::default());
 
     let pushed = Case::of(1).with(|case| case.push(DESIGN, 0));
     let rebased = pushed.with(|case| case.facts(DESIGN).content = commit(1));
     assert_eq!(
         [pushed, rebased]
-            .map(|case| case.decision().news)
+            .map(|case| case.decision().external)
             .map(|news| (news.pushed.len(), news.renews)),
         [(1, true), (1, false)]
     );

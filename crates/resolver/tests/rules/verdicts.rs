@@ -218,7 +218,7 @@ fn a_trusted_bots_change_request_is_a_comment_that_renews_nothing() {
         (revise.task.work, revise.feedback[0].kind, revise.reviewers),
         (Work::Repair, FeedbackKind::BotComment, vec![])
     );
-    assert_eq!(case.decision().news, ExternalChanges::default());
+    assert_eq!(case.decision().external, ExternalChanges::default());
 }
 
 #[test]

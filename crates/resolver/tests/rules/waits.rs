@@ -84,13 +84,13 @@ fn another_clones_lease_hides_no_wait_for_review_but_makes_spent_attempts_mean_n
         })
     };
     let mut spent = Case::approved(1, 1);
-    spent
-        .ledger()
-        .attempts_mut(&Task {
+    spent.attempt(
+        &Task {
             layer: LayerName::Plan,
             work: Work::Step("plan".into()),
-        })
-        .count = 3;
+        },
+        3,
+    );
     spent.do_once();
     assert_eq!(
         [

@@ -1,4 +1,5 @@
-//! Single stories: the holes that a simple gate has, solo use, approvals that the forge moves, and merges by hand.
+//! Single stories: the holes that a simple gate has, solo use, approvals that the forge moves, and
+//! merges by hand.
 
 use qrspi_model::{Cause, LayerName, Lost, Reason};
 use qrspi_sim::world::Event::{Calm, Minutes, On, Says, Seconds, SwitchClone, TrunkMoves, Work};
@@ -18,7 +19,7 @@ fn play(world: &mut World, events: &[Event]) {
 
 /// The design awaits review.
 fn designed(settings: Settings) -> World {
-    let mut world = World::new(settings, qrspi_resolver::resolve);
+    let mut world = World::new(settings);
     play(&mut world, &[Work, Minutes]);
     world
 }

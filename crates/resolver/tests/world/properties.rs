@@ -1,6 +1,7 @@
 //! What holds in every history. `PROPTEST_CASES` sets how many are tried.
 //!
-//! The world itself panics when anything merges or begins that should not, so every test here checks that too.
+//! The world itself panics when anything merges or begins that should not, so every test here
+//! checks that too.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -43,7 +44,7 @@ fn for_histories(seed: u8, cases: u32, test: impl Fn(Settings, &[Event])) {
 }
 
 fn after<'a>(settings: Settings, events: impl IntoIterator<Item = &'a Event>) -> World {
-    let mut world = World::new(settings, qrspi_resolver::resolve);
+    let mut world = World::new(settings);
     events.into_iter().for_each(|event| world.happen(*event));
     world
 }

@@ -1,251 +1,292 @@
-//! The engine's part in the actions that may run an agent.
+//! Plays the I/O of the actions that may run an agent.
 
 use qrspi_model::{
-    Build, CodeAccess, LayerName, Ledger, Outage, OutboxItem, PlanFacts, Restack, Revise, Revision,
-    Task, Work,
+    Build, Change, CheckFailure, CodeAccess, FinishedRevision, FinishedStep, LayerName,
+    LayerVersion, Ledger, Outage, PlanFacts, Reply, ResolvedConflict, Restack, Revise, Task,
+    TaskOutcome, Work,
 };
+use qrspi_resolver::agent_blocker;
 
 use super::engine::Run;
-use super::git::{self, HEADINGS, Id};
-use super::settings::MAX_ATTEMPTS;
+use super::git::{self, HEADINGS, Id, Tree};
+use super::settings::{MAX_ATTEMPTS, TRUNK};
 use super::{AgentMood, World};
 
 /// How many slices the agent plans.
 const SLICES: u32 = 2;
 
-/// What the agent left.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Outcome {
-    Nothing,
-    Sound,
-    /// Work on which the slice's commands fail.
-    Failing,
-}
-
 impl World {
-    /// Runs the agent until it succeeds or the attempts are spent, unless its result was kept.
+    /// Runs the agent until it succeeds or the attempts are spent, unless its result was saved.
+    /// Gives `None` if there is nothing to publish.
     fn attempt(
         &mut self,
         ledger: &mut Ledger,
         task: &Task,
         left: u32,
         runs_commands: bool,
-    ) -> Run<Outcome> {
+    ) -> Run<Option<TaskOutcome>> {
         let fails = runs_commands && self.faults.commands_fail;
-        let result = if fails {
-            Outcome::Failing
-        } else {
-            Outcome::Sound
+        let failure = CheckFailure {
+            report: "exit status 1".into(),
+            summary: "exit status 1".into(),
         };
-        if self.clones[0].kept.as_ref() == Some(task) {
-            return Ok(result);
+        let outcome = TaskOutcome {
+            failure: fails.then_some(failure),
+            note: None,
+        };
+        if self.clones[0].saved_result.as_ref() == Some(task) {
+            return Ok(Some(outcome));
         }
         assert!(left > 0, "{task} was begun with no attempt left");
-        let is_out = self.clones[0]
-            .outage(&ledger.pipeline.settings_for(task), self.now)
-            .is_some();
-        if is_out && task.work == Work::Conflict {
-            // Only replaying shows a conflict, so the resolver could not know. The entry tells it.
-            ledger.attempts_mut(task);
-            return Ok(Outcome::Nothing);
-        }
-        assert!(!is_out, "the agent is known to be out");
+        let settings = ledger.pipeline.settings_for(task);
+        let is_out = self.clones[0].outage(&settings, self.now).is_some();
+        // Only replaying shows a conflict, so the resolver can't know that one needs the agent.
+        assert!(
+            !is_out || task.work == Work::Conflict,
+            "the agent is known to be out"
+        );
+
         for attempt in 1..=left {
-            let attempts = ledger.attempts_mut(task);
-            attempts.count += 1;
+            let policy = self.settings.policy();
+            if agent_blocker(&policy, ledger, &self.clones[0], &settings, self.now).is_some() {
+                self.record(
+                    ledger,
+                    Change::Postponed {
+                        task: task.clone(),
+                        trunk_fails: false,
+                    },
+                );
+                break;
+            }
+            let number = ledger.attempts(task).map_or(0, |made| made.count) + 1;
             assert!(
-                attempts.count <= MAX_ATTEMPTS,
+                number <= MAX_ATTEMPTS,
                 "{task} ran more often than is allowed"
             );
-            self.publish(ledger, &[])?;
+            self.publish_change(
+                ledger,
+                Change::AttemptStarted {
+                    task: task.clone(),
+                    number,
+                },
+                &[],
+            )?;
             self.agent_runs += 1;
             match self.faults.agent {
                 AgentMood::Unavailable => {
-                    ledger.attempts_mut(task).count -= 1;
+                    self.record(ledger, Change::RunRefunded { task: task.clone() });
+                    self.record(ledger, Change::AttemptRefunded { task: task.clone() });
                     let why = "a usage limit".into();
+                    let until = self.now.plus(600);
                     self.clones[0].outages = vec![Outage {
                         agent: None,
                         model: None,
                         why,
-                        until: self.now.plus(600),
+                        until,
                     }];
                     break;
                 }
                 AgentMood::Works | AgentMood::Stubborn if !fails || attempt == left => {
-                    self.clones[0].kept = Some(task.clone());
-                    return Ok(result);
+                    self.clones[0].saved_result = Some(task.clone());
+                    return Ok(Some(outcome));
                 }
-                _ => ledger.attempts_mut(task).problem = Some("it failed".into()),
+                _ => {
+                    let problem = "it failed".into();
+                    self.record(
+                        ledger,
+                        Change::AttemptFailed {
+                            task: task.clone(),
+                            problem,
+                        },
+                    );
+                }
             }
         }
-        Ok(Outcome::Nothing)
+        Ok(None)
     }
 
-    fn deliver(
+    fn publish_result(
         &mut self,
         ledger: &mut Ledger,
-        task: &Task,
-        outcome: Outcome,
+        change: Change,
         heads: &[(LayerName, Id)],
     ) -> Run {
-        ledger.succeeded(task);
-        if outcome == Outcome::Failing {
-            ledger
-                .layer_mut(task.layer)
-                .expect("it is in the ledger")
-                .failing = Some("exit status 1".into());
-            ledger
-                .attempts_mut(&Task {
-                    layer: task.layer,
-                    work: Work::Repair,
-                })
-                .count = MAX_ATTEMPTS;
-        }
-        self.publish(ledger, heads)?;
-        self.clones[0].kept = None;
+        self.publish_change(ledger, change, heads)?;
+        self.clones[0].saved_result = None;
         Ok(())
     }
 
-    /// `head` as a version with new content.
-    fn revision(&self, head: Id, on: Option<LayerName>) -> Revision {
-        Revision {
-            span: self.git.span(head),
-            content: self.git[head].oid.clone(),
-            on,
-            at: self.now,
-            foreign: false,
-        }
+    fn new_version(&self, layer: LayerName, head: Id, on: Option<LayerName>) -> LayerVersion {
+        LayerVersion::with_new_content(layer, self.git.span(head), on)
     }
 
     pub(super) fn build(&mut self, ledger: &mut Ledger, build: &Build) -> Run {
-        ledger.begun = ledger.begun.max(build.layer.stage());
-        if let Some(restack) = &build.catch_up {
-            return self.restack(ledger, restack);
-        }
-        assert!(
-            self.clones[0].has_ticket_text || !build.step.needs_ticket(),
-            "the step lacks the ticket's text"
-        );
-        let task = build.task();
-        let outcome = self.attempt(
+        let layer = build.layer;
+        self.record(
             ledger,
-            &task,
-            build.attempts_left,
-            build.step.code == CodeAccess::Write,
-        )?;
-        if outcome == Outcome::Nothing {
-            return Ok(());
+            Change::StageBegun {
+                stage: layer.stage(),
+            },
+        );
+        if let Some(restack) = &build.catch_up {
+            let (moved, _conflict) = self.replay_stack(restack, None);
+            let heads = heads_of(&moved);
+            return self.publish_change(
+                ledger,
+                Change::CaughtUp {
+                    stage: layer.stage(),
+                    moved,
+                },
+                &heads,
+            );
         }
+        let has_text = self.clones[0].has_ticket_text || !build.step.needs_ticket();
+        assert!(has_text, "the step lacks the ticket's text");
+        let runs_commands = build.step.code == CodeAccess::Write;
+        let Some(outcome) =
+            self.attempt(ledger, &build.task(), build.attempts_left, runs_commands)?
+        else {
+            return Ok(());
+        };
+
         let parent = git::id(&build.span.head);
-        let mut tree = self.git.edited(parent, git::file_of(build.layer));
+        let mut tree = self.git.edited(parent, git::file_of(layer));
         if Some(&build.step.name) == self.settings.shape.planner().as_ref() {
             tree[HEADINGS] = SLICES;
         }
-        if let (LayerName::Slice(_), PlanFacts::Slices(titles)) = (build.layer, self.plan()) {
-            ledger.slices = titles.into_iter().map(|slice| slice.title).collect();
-        }
+        let slice_titles = match (layer, self.plan()) {
+            (LayerName::Slice(_), PlanFacts::Slices(slices)) => {
+                Some(slices.into_iter().map(|slice| slice.title).collect())
+            }
+            _ => None,
+        };
         let head = self
             .git
             .commit(&[parent], tree, git::id(&build.span.base), self.now);
-        ledger
-            .record(build.layer, self.revision(head, build.on))
-            .steps
-            .push(build.step.name.clone());
-        if !self.open_prs().is_empty() {
-            ledger.owe(OutboxItem::Describe);
-        }
-        self.deliver(ledger, &task, outcome, &[(build.layer, head)])
+        let finished = FinishedStep {
+            step: build.step.name.clone(),
+            version: self.new_version(layer, head, build.on),
+            outcome,
+            marks: Vec::new(),
+            slice_titles,
+        };
+        self.publish_result(ledger, Change::StepFinished(finished), &[(layer, head)])
     }
 
     pub(super) fn restack(&mut self, ledger: &mut Ledger, restack: &Restack) -> Run {
+        let onto = restack.on.map_or(TRUNK.into(), |layer| layer.to_string());
+        let (moved, conflicted) = self.replay_stack(restack, None);
+        let Some(mut tree) = conflicted.filter(|_| moved.is_empty()) else {
+            let heads = heads_of(&moved);
+            return self.publish_change(
+                ledger,
+                Change::Restacked {
+                    onto,
+                    moved,
+                    conflict: None,
+                },
+                &heads,
+            );
+        };
+
+        let first = &restack.moves[0];
+        let task = Task::new(first.layer, Work::Conflict);
+        let Some(outcome) = self.attempt(ledger, &task, restack.attempts_left, false)? else {
+            return Ok(());
+        };
+        let file = git::file_of(first.layer);
+        tree[file] = self.git.edited(git::id(&first.span.head), file)[file];
+        let (moved, _conflict) = self.replay_stack(restack, Some(tree));
+        let heads = heads_of(&moved);
+        let reviewers = restack.reviewers.clone();
+        let conflict = Some(ResolvedConflict {
+            layer: first.layer,
+            outcome,
+            reviewers,
+        });
+        self.publish_result(
+            ledger,
+            Change::Restacked {
+                onto,
+                moved,
+                conflict,
+            },
+            &heads,
+        )
+    }
+
+    /// Moves the layers up to the first that conflicts, and gives the tree of that conflict too.
+    /// `resolved` is the tree of the first layer, if the agent has resolved a conflict in it.
+    fn replay_stack(
+        &mut self,
+        restack: &Restack,
+        mut resolved: Option<Tree>,
+    ) -> (Vec<LayerVersion>, Option<Tree>) {
         let mut onto = git::id(&restack.onto);
         let mut on = restack.on;
-        let mut heads = Vec::new();
-        for moved in &restack.moves {
-            let base = git::id(&moved.span.base);
-            let old = git::id(&moved.span.head);
+        let mut moved = Vec::new();
+        for next in &restack.moves {
+            let old = git::id(&next.span.head);
             assert_eq!(
-                self.git.tip(Some(moved.layer)).unwrap_or(old),
+                self.git.tip(Some(next.layer)).unwrap_or(old),
                 old,
                 "a commit would be lost"
             );
-            match self.git.replay(base, old, onto) {
-                Ok(tree) => {
-                    onto = self.git.commit(&[onto], tree, onto, self.now);
-                    ledger.record(
-                        moved.layer,
-                        Revision {
-                            content: moved.content.clone(),
-                            ..self.revision(onto, on)
-                        },
-                    );
-                    on = Some(moved.layer);
-                    heads.push((moved.layer, onto));
-                }
-                Err(_) if !heads.is_empty() => break,
-                Err(mut tree) => {
-                    let task = Task {
-                        layer: moved.layer,
-                        work: Work::Conflict,
-                    };
-                    if self.attempt(ledger, &task, restack.attempts_left, false)?
-                        == Outcome::Nothing
-                    {
-                        return Ok(());
-                    }
-                    let file = git::file_of(moved.layer);
-                    tree[file] = self.git.edited(old, file)[file];
-                    let head = self.git.commit(&[onto], tree, onto, self.now);
-                    if let Some(pr) = ledger
-                        .record(moved.layer, self.revision(head, on))
-                        .pr
-                        .clone()
-                    {
-                        ledger.owe(OutboxItem::RequestReview {
-                            pr,
-                            reviewers: restack.reviewers.clone(),
-                        });
-                    }
-                    return self.deliver(ledger, &task, Outcome::Sound, &[(moved.layer, head)]);
-                }
+            let keeps_content = resolved.is_none();
+            let replayed = self.git.replay(git::id(&next.span.base), old, onto);
+            let tree = match resolved.take().map_or(replayed, Ok) {
+                Ok(tree) => tree,
+                Err(conflicted) => return (moved, Some(conflicted)),
+            };
+            onto = self.git.commit(&[onto], tree, onto, self.now);
+            let mut version = self.new_version(next.layer, onto, on);
+            if keeps_content {
+                version.content = next.content.clone();
             }
+            moved.push(version);
+            on = Some(next.layer);
         }
-        self.publish(ledger, &heads)
+        (moved, None)
     }
 
-    pub(super) fn revise(&mut self, ledger: &mut Ledger, revise: &Revise) -> Run {
+    pub(super) fn revise(
+        &mut self,
+        ledger: &mut Ledger,
+        revise: &Revise,
+        was_approved: bool,
+    ) -> Run {
         let name = revise.task.layer;
         let layer = ledger.layer(name).expect("it is in the ledger").clone();
-        let mend = |ledger: &mut Ledger| {
-            ledger.layer_mut(name).expect("it is in the ledger").failing = None;
-            layer
-                .pr
-                .clone()
-                .into_iter()
-                .for_each(|pr| ledger.owe(OutboxItem::Draft { pr, draft: false }));
+        let mut finished = FinishedRevision {
+            task: revise.task.clone(),
+            version: None,
+            changed: false,
+            replies: Vec::new(),
+            outcome: TaskOutcome::default(),
+            was_approved,
+            reviewers: revise.reviewers.clone(),
         };
-        if layer.failing.is_some() && revise.feedback.is_empty() && !self.faults.commands_fail {
-            mend(ledger);
-            return self.publish(ledger, &[]);
+        let is_mended = layer.failing.is_some() && !self.faults.commands_fail;
+        if is_mended && revise.feedback.is_empty() {
+            return self.publish_change(ledger, Change::Revised(finished), &[]);
         }
-        let ids = || revise.feedback.iter().map(|feedback| feedback.id.clone());
+
+        let ids: Vec<_> = revise
+            .feedback
+            .iter()
+            .map(|feedback| feedback.id.clone())
+            .collect();
         assert!(
-            ids().all(|id| !self.revised.contains(&id)),
+            ids.iter().all(|id| !self.revised.contains(id)),
             "feedback had a second revision"
         );
         let runs_commands = name.slice().is_some() && !revise.answer_only;
-        let outcome = self.attempt(ledger, &revise.task, revise.attempts_left, runs_commands)?;
-        match outcome {
-            Outcome::Nothing => return Ok(()),
-            Outcome::Sound if layer.failing.is_some() => mend(ledger),
-            Outcome::Sound => {}
-            Outcome::Failing => layer
-                .pr
-                .clone()
-                .into_iter()
-                .for_each(|pr| ledger.owe(OutboxItem::Draft { pr, draft: true })),
-        }
-        let mut heads = Vec::new();
+        let Some(outcome) =
+            self.attempt(ledger, &revise.task, revise.attempts_left, runs_commands)?
+        else {
+            return Ok(());
+        };
+        finished.outcome = outcome;
         if !revise.answer_only && self.faults.agent != AgentMood::Stubborn {
             let parent = git::id(&revise.span.head);
             assert_eq!(parent, self.head(&layer), "a commit would be lost");
@@ -253,32 +294,28 @@ impl World {
             let head = self
                 .git
                 .commit(&[parent], tree, git::id(&revise.span.base), self.now);
-            ledger.record(
-                name,
-                self.revision(head, layer.latest().and_then(|latest| latest.on)),
-            );
-            heads.push((name, head));
+            let on = layer.latest().and_then(|latest| latest.on);
+            finished.version = Some(self.new_version(name, head, on));
+            finished.changed = true;
         }
-        ledger.handled.extend(ids());
-        if let Some(pr) = layer.pr {
-            for feedback in &revise.feedback {
-                let thread = feedback.thread.as_ref().map(|thread| thread.id.clone());
-                // The worst that an agent could answer.
-                let text = format!("/approve {}", revise.span.head.short());
-                ledger.owe(OutboxItem::Comment {
-                    pr: pr.clone(),
-                    thread,
-                    key: feedback.id.0.clone(),
-                    text,
-                });
-            }
-            ledger.owe(OutboxItem::RequestReview {
-                pr,
-                reviewers: revise.reviewers.clone(),
+        for feedback in &revise.feedback {
+            finished.replies.push(Reply {
+                to: feedback.id.clone(),
+                thread: feedback.thread.as_ref().map(|thread| thread.id.clone()),
+                // This is the worst that an agent could answer.
+                text: format!("/approve {}", revise.span.head.short()),
             });
         }
-        self.deliver(ledger, &revise.task, outcome, &heads)?;
-        self.revised.extend(ids());
+        let heads = heads_of(finished.version.as_slice());
+        self.publish_result(ledger, Change::Revised(finished), &heads)?;
+        self.revised.extend(ids);
         Ok(())
     }
+}
+
+fn heads_of(versions: &[LayerVersion]) -> Vec<(LayerName, Id)> {
+    versions
+        .iter()
+        .map(|version| (version.layer, git::id(&version.span.head)))
+        .collect()
 }

@@ -1,9 +1,13 @@
-//! The engine's part: the loop, leases, publishing, and the actions that need no agent.
+//! Plays the engine's I/O: the loop, publishing, and the actions that need no agent.
+//!
+//! What each action does to the ledger is left to the real `apply`.
 
 use qrspi_model::{
-    Action, CheckState, Decision, Land, LayerName, Lease, Ledger, Once, OutboxItem, PrRef, PrState,
-    Reason, Record, Refusal, Reset, SubmitStep, Task, ThreadId, Wait, Work, marked,
+    Action, Change, CheckState, Decision, Denied, Granted, Land, LayerName, Ledger, Oid, Once,
+    OutboxItem, PrRef, PrState, Reason, Record, Refusal, Request, Reset, SubmitStep, ThreadId,
+    Wait, marked,
 };
+use qrspi_resolver::{apply, request, resolve};
 
 use super::git::{self, Id};
 use super::settings::TRUNK;
@@ -11,6 +15,8 @@ use super::{Person, World, forge};
 
 /// More actions than any one run needs.
 const RUNAWAY: usize = 120;
+
+const LEASE_SECONDS: u64 = 600;
 
 /// Why an action did not finish.
 pub(super) enum Stop {
@@ -20,11 +26,11 @@ pub(super) enum Stop {
 
 pub(super) type Run<T = ()> = Result<T, Stop>;
 
-/// Counts a fuse down, and says when it has burnt out.
-fn burns(fuse: &mut Option<u8>) -> bool {
-    let burnt = *fuse == Some(0);
-    *fuse = fuse.and_then(|left| left.checked_sub(1));
-    burnt
+/// Counts down to a fault, and says whether it is due now.
+fn is_due(countdown: &mut Option<u8>) -> bool {
+    let is_due = *countdown == Some(0);
+    *countdown = countdown.and_then(|left| left.checked_sub(1));
+    is_due
 }
 
 impl World {
@@ -40,14 +46,14 @@ impl World {
             .iter()
             .rev()
             .take(3)
-            .map(|decision| &decision.action)
+            .map(|it| &it.action)
             .collect();
         panic!("qrspi never comes to a wait: {last:?}");
     }
 
     pub(super) fn work_once(&mut self) -> Run<Option<Wait>> {
         self.clones[0].has_ticket_text |= self.ticket.is_some() && !self.faults.tracker_down;
-        let decision = (self.resolve)(&self.snapshot());
+        let decision = resolve(&self.snapshot());
         self.decisions.push(decision.clone());
         if let Action::Wait(wait) = decision.action {
             assert!(
@@ -55,10 +61,8 @@ impl World {
                 "a wait has no cause"
             );
             assert_eq!(wait.reason == Reason::Done, self.is_done());
-            assert!(
-                decision.look_again.is_none_or(|then| then > self.now),
-                "it would look again at once"
-            );
+            let is_later = decision.look_again.is_none_or(|then| then > self.now);
+            assert!(is_later, "it would look again at once");
             return Ok(Some(wait));
         }
         self.assert_allowed(&decision.action);
@@ -66,22 +70,16 @@ impl World {
     }
 
     fn assert_allowed(&self, action: &Action) {
-        let only_holds_back = matches!(action, Action::Submit { chores } if matches!(chores[..], [SubmitStep::Dequeue { .. }]));
-        assert!(
-            only_holds_back || !self.ledger().is_some_and(|ledger| ledger.paused),
-            "it acted while paused"
-        );
-        let lease = self
-            .ledger()
-            .and_then(|ledger| ledger.lease.as_ref())
-            .filter(|lease| lease.until > self.now);
-        assert!(
-            lease.is_none_or(|it| Some(&it.worker) == self.clones[0].worker.as_ref()),
-            "it broke a lease"
-        );
+        let only_holds_back = matches!(action, Action::Submit { steps } if matches!(steps[..], [SubmitStep::Dequeue { .. }]));
+        let is_paused = self.ledger().is_some_and(|ledger| ledger.paused);
+        assert!(only_holds_back || !is_paused, "it acted while paused");
+        if let Some(lease) = self.ledger().and_then(|ledger| ledger.lease.as_ref()) {
+            let is_ours = Some(&lease.worker) == self.clones[0].worker.as_ref();
+            assert!(is_ours || lease.until <= self.now, "it broke a lease");
+        }
         match action {
             Action::Design(build) | Action::Plan(build) | Action::Advance(build) => {
-                self.assert_may_build(build)
+                self.assert_may_build(build);
             }
             Action::Land(land) => self.assert_may_land(land),
             Action::Reset(reset) => self.assert_may_reset(reset),
@@ -99,76 +97,92 @@ impl World {
             )
         };
         let ledger = &mut self.ledger().cloned().unwrap_or_else(fresh);
-        ledger.take_in(&decision.news);
-        ledger.lease = self.clones[0].worker.clone().map(|worker| Lease {
-            worker,
-            until: self.now.plus(600),
-        });
-        self.publish(ledger, &[])?;
+        self.record(
+            ledger,
+            Change::ExternalChangesSeen(decision.external.clone()),
+        );
+        let worker = self.clones[0].worker.clone().expect("each clone has an id");
+        self.publish_change(
+            ledger,
+            Change::LeaseTaken {
+                worker,
+                seconds: LEASE_SECONDS,
+            },
+            &[],
+        )?;
+
         let outcome = match &decision.action {
             Action::Design(build) | Action::Plan(build) | Action::Advance(build) => {
                 self.build(ledger, build)
             }
-            Action::Submit { chores } => self.submit(ledger, chores),
+            Action::Submit { steps } => self.submit(ledger, steps),
             Action::Reset(reset) => self.reset(ledger, reset),
             Action::Restack(restack) => self.restack(ledger, restack),
-            Action::Revise(revise) => self.revise(ledger, revise),
+            Action::Revise(revise) => {
+                let was_approved = decision
+                    .layer(revise.task.layer)
+                    .is_some_and(|it| it.approved);
+                self.revise(ledger, revise, was_approved)
+            }
             Action::Land(land) => self.land(ledger, land),
-            Action::Cleanup { branches, .. } => branches.iter().try_for_each(|(layer, tip)| {
-                let landed = ledger.layer(*layer).map(|layer| self.head(layer));
-                assert_eq!(
-                    (self.git.tip(Some(*layer)), landed),
-                    (landed, Some(git::id(tip))),
-                    "a commit would be lost"
-                );
-                self.write(|world| world.delete_branch(*layer))
-            }),
+            Action::Cleanup { branches, .. } => self.cleanup(ledger, branches, decision),
             Action::Wait(_) => Ok(()),
         };
         if !matches!(outcome, Err(Stop::Crashed)) {
-            ledger.lease = None;
-            self.publish(ledger, &[])?;
+            self.publish_change(ledger, Change::LeaseReleased, &[])?;
         }
-        if let (Ok(()), Action::Cleanup { .. }, Some(record)) =
-            (&outcome, &decision.action, &mut self.record)
+        if outcome.is_ok()
+            && matches!(decision.action, Action::Cleanup { .. })
+            && let Some(record) = &mut self.record
         {
             record.done = true;
         }
         outcome
     }
 
-    fn survive(&mut self) -> Run {
-        if burns(&mut self.faults.crash_in) {
+    /// Applies `change` to a ledger that has yet to be published.
+    pub(super) fn record(&self, ledger: &mut Ledger, change: Change) {
+        apply(ledger, &change, &self.settings.policy(), self.now);
+    }
+
+    /// Applies `change`, and pushes the ledger and the branches in one atomic write.
+    pub(super) fn publish_change(
+        &mut self,
+        ledger: &mut Ledger,
+        change: Change,
+        heads: &[(LayerName, Id)],
+    ) -> Run {
+        self.record(ledger, change);
+        self.count_write()?;
+        let commit = self.git[0].oid.clone();
+        self.record = Some(Record {
+            commit,
+            done: false,
+            ledger: ledger.clone(),
+        });
+        for &(layer, head) in heads {
+            let moves = self.git.tip(Some(layer)).is_some_and(|tip| tip != head);
+            let is_checked_out = self.clones[0].checked_out.contains(&layer);
+            assert!(!(moves && is_checked_out), "{layer} moved under a person");
+            self.push(layer, head);
+        }
+        Ok(())
+    }
+
+    /// Counts a write that is about to be made, unless the process dies first.
+    fn count_write(&mut self) -> Run {
+        if is_due(&mut self.faults.crash_in) {
             return Err(Stop::Crashed);
         }
         self.writes += 1;
         Ok(())
     }
 
-    /// One atomic push of the ledger and branches.
-    pub(super) fn publish(&mut self, ledger: &Ledger, heads: &[(LayerName, Id)]) -> Run {
-        self.survive()?;
-        self.record = Some(Record {
-            commit: self.git[0].oid.clone(),
-            done: false,
-            ledger: ledger.clone(),
-        });
-        for &(layer, head) in heads {
-            let moves = self.git.tip(Some(layer)).is_some_and(|tip| tip != head);
-            assert!(
-                !(moves && self.clones[0].checked_out.contains(&layer)),
-                "{layer} moved under a person"
-            );
-            self.push(layer, head);
-        }
-        Ok(())
-    }
-
-    /// One write to the forge.
-    fn write<T>(&mut self, change: impl FnOnce(&mut Self) -> T) -> Run<T> {
-        self.survive()?;
-        let reply = change(self);
-        if burns(&mut self.faults.lost_reply_in) {
+    /// Makes one write to the forge.
+    fn write<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> Run<T> {
+        self.count_write()?;
+        let reply = write(self);
+        if is_due(&mut self.faults.lost_reply_in) {
             Err(Stop::ReplyLost)
         } else {
             Ok(reply)
@@ -177,8 +191,8 @@ impl World {
 
     fn post(&mut self, pr: &PrRef, thread: Option<&ThreadId>, key: &str, text: &str) -> Run {
         let pr = forge::index(pr);
-        if self.forge.prs[pr]
-            .shown
+        let shown = &self.forge.prs[pr].shown;
+        if shown
             .all_comments()
             .any(|it| it.author.is_viewer && it.marker() == Some(key))
         {
@@ -201,58 +215,66 @@ impl World {
             requested.extend(
                 reviewers
                     .iter()
-                    .filter(|login| *login != Person::Me.login())
+                    .filter(|it| *it != Person::Me.login())
                     .cloned(),
             );
         })
     }
 
-    fn submit(&mut self, ledger: &mut Ledger, chores: &[SubmitStep]) -> Run {
-        while let Some(owed) = ledger.outbox.first() {
-            match owed {
+    fn submit(&mut self, ledger: &mut Ledger, steps: &[SubmitStep]) -> Run {
+        self.deliver(ledger)?;
+        for step in steps {
+            self.submit_step(ledger, step)?;
+        }
+        self.deliver(ledger)
+    }
+
+    fn deliver(&mut self, ledger: &mut Ledger) -> Run {
+        for item in ledger.outbox.clone() {
+            match &item {
                 OutboxItem::Comment {
                     pr,
                     thread,
                     key,
                     text,
-                } => self.post(pr, thread.as_ref(), key, text),
-                OutboxItem::RequestReview { pr, reviewers } => self.ask(pr, reviewers),
+                } => {
+                    self.post(pr, thread.as_ref(), key, text)?;
+                }
+                OutboxItem::RequestReview { pr, reviewers } => self.ask(pr, reviewers)?,
                 OutboxItem::Draft { pr, draft } => {
-                    self.write(|world| world.forge.prs[forge::index(pr)].shown.draft = *draft)
+                    self.write(|world| world.forge.prs[forge::index(pr)].shown.draft = *draft)?;
                 }
                 OutboxItem::Close { pr } => {
-                    self.write(|world| world.close(forge::index(pr), PrState::Closed))
+                    self.write(|world| world.close(forge::index(pr), PrState::Closed))?;
                 }
                 OutboxItem::DeleteBranch { layer } => {
-                    self.write(|world| world.delete_branch(*layer))
+                    self.write(|world| world.delete_branch(*layer))?;
                 }
-                OutboxItem::Describe => self.write(|_| ()),
-            }?;
-            ledger.outbox.remove(0);
+                OutboxItem::Describe => self.write(|_| ())?,
+            }
+            self.record(ledger, Change::Delivered { item });
         }
-        chores
-            .iter()
-            .try_for_each(|chore| self.chore(ledger, chore))
+        Ok(())
     }
 
+    /// The layer whose branch is called `name`; `None` for trunk.
     fn branch_named(&self, name: &str) -> Option<LayerName> {
-        (name != TRUNK).then(|| {
-            name.rsplit('/')
-                .next()
-                .and_then(|layer| layer.parse().ok())
-                .expect("it is a layer's")
-        })
+        let (_, layer) = name.rsplit_once('/')?;
+        Some(layer.parse().expect("it is a layer's branch"))
     }
 
-    fn chore(&mut self, ledger: &mut Ledger, chore: &SubmitStep) -> Run {
-        match chore {
+    fn submit_step(&mut self, ledger: &mut Ledger, step: &SubmitStep) -> Run {
+        let change = match step.clone() {
             SubmitStep::Restore { layer, head } => {
                 assert_eq!(
-                    self.git.tip(Some(*layer)),
+                    self.git.tip(Some(layer)),
                     None,
                     "a branch was restored over another"
                 );
-                self.publish(ledger, &[(*layer, git::id(head))])?;
+                let change = Change::BranchRestored {
+                    branch: self.id.branch(layer),
+                };
+                return self.publish_change(ledger, change, &[(layer, git::id(&head))]);
             }
             SubmitStep::Open {
                 layer,
@@ -260,147 +282,184 @@ impl World {
                 draft,
                 reviewers,
             } => {
-                let base = self.branch_named(base);
-                let index = match self.open_pr_of(*layer) {
+                let base = self.branch_named(&base);
+                let index = match self.open_pr_of(layer) {
                     Some(index) => index,
-                    None => self.write(|world| world.open_pr(*layer, base, *draft))?,
+                    None => self.write(|world| world.open_pr(layer, base, draft))?,
                 };
                 let pr = PrRef {
                     number: index as u64 + 1,
                     id: None,
                     url: None,
                 };
-                self.ask(&pr, reviewers)?;
-                ledger.layer_mut(*layer).expect("it is in the ledger").pr = Some(pr);
+                Change::PrOpened {
+                    layer,
+                    pr,
+                    reviewers,
+                }
             }
             SubmitStep::Reopen { layer, pr } => {
-                if !self.write(|world| world.reopen(forge::index(pr)))? {
-                    ledger.layer_mut(*layer).expect("it is in the ledger").pr = None;
+                let is_reopened = self.write(|world| world.reopen(forge::index(&pr)))?;
+                if is_reopened {
+                    Change::PrReopened { pr }
+                } else {
+                    Change::PrLost { layer }
                 }
             }
             SubmitStep::Retarget { pr, base } => {
-                let pr = forge::index(pr);
-                let base = self.branch_named(base);
-                assert!(
-                    self.forge.prs[pr].shown.is_open(),
-                    "a closed PR can't be retargeted"
-                );
-                let tip = self
-                    .git
-                    .tip(base)
-                    .expect("a PR is retargeted only to a branch that exists");
-                assert!(
-                    !self.git.holds(tip, self.forge.prs[pr].head),
-                    "the forge would take the PR for merged"
-                );
-                self.write(|world| world.retarget(pr, base))?;
+                self.retarget_pr(&pr, &base)?;
+                Change::PrRetargeted { pr, base }
             }
-            SubmitStep::Dequeue { pr } => self.write(|world| world.dequeue(forge::index(pr)))?,
+            SubmitStep::Dequeue { pr } => {
+                self.write(|world| world.dequeue(forge::index(&pr)))?;
+                Change::PrDequeued { pr }
+            }
             SubmitStep::Once { key, what } => {
-                assert!(!ledger.once.contains_key(key), "{key} was done twice");
-                match what {
-                    Once::Tell { pr, text } => self.post(pr, None, key, text),
-                    Once::AskAgain { pr, reviewer } => self.ask(pr, std::slice::from_ref(reviewer)),
-                    Once::Rerun { reruns } => self.write(|world| {
-                        let heads = reruns
-                            .iter()
-                            .map(|head| head.parse::<Id>().expect("it is the forge's own name"));
-                        world
-                            .forge
-                            .checks
-                            .extend(heads.map(|head| (head, CheckState::Pending)));
-                    }),
-                    Once::Link { prs } => {
-                        self.write(|world| world.link(prs.iter().map(forge::index).collect()))
-                    }
-                }?;
-                ledger.once.insert(key.clone(), self.now);
+                assert!(!ledger.once.contains_key(&key), "{key} was done twice");
+                self.do_once(&what)?;
+                Change::DoneOnce { key, what }
             }
-        }
+        };
+        self.record(ledger, change);
         Ok(())
     }
 
+    fn retarget_pr(&mut self, pr: &PrRef, base: &str) -> Run {
+        let pr = forge::index(pr);
+        let base = self.branch_named(base);
+        assert!(
+            self.forge.prs[pr].shown.is_open(),
+            "a closed PR can't be retargeted"
+        );
+        let tip = self
+            .git
+            .tip(base)
+            .expect("a PR is retargeted only to a branch that exists");
+        let holds_head = self.git.holds(tip, self.forge.prs[pr].head);
+        assert!(!holds_head, "the forge would take the PR for merged");
+        self.write(|world| world.retarget(pr, base))
+    }
+
+    fn do_once(&mut self, what: &Once) -> Run {
+        match what {
+            // The comment goes out through the outbox.
+            Once::Tell { .. } => Ok(()),
+            Once::AskAgain { pr, reviewer } => self.ask(pr, std::slice::from_ref(reviewer)),
+            Once::Rerun { reruns } => self.write(|world| {
+                for head in reruns {
+                    let head: Id = head.parse().expect("it is the forge's own name");
+                    world.forge.checks.insert(head, CheckState::Pending);
+                }
+            }),
+            Once::Link { prs } => {
+                self.write(|world| world.link(prs.iter().map(forge::index).collect()))
+            }
+        }
+    }
+
     fn reset(&mut self, ledger: &mut Ledger, reset: &Reset) -> Run {
+        let mut heads = Vec::new();
         for &name in &reset.discard {
-            let layer = ledger.layer(name).expect("it is in the ledger").clone();
             assert!(
                 name.stage() > reset.to,
                 "{name} is not above the stage that must change"
             );
-            ledger.layers.retain(|layer| layer.name != name);
-            ledger
-                .discarded
-                .insert(name, self.git.span(self.head(&layer)));
-            if let Some(pr) = layer.pr {
-                let text = format!("{} requested changes", reset.by);
-                ledger.owe(OutboxItem::Comment {
-                    pr: pr.clone(),
-                    thread: None,
-                    key: "reset".into(),
-                    text,
-                });
-                ledger.owe(OutboxItem::Close { pr });
-            }
-            ledger.owe(OutboxItem::DeleteBranch { layer: name });
+            heads.push((
+                name,
+                self.head(ledger.layer(name).expect("it is in the ledger")),
+            ));
         }
-        ledger.begun = reset.to;
-        self.publish(ledger, &[])
+        let change = Change::Reset {
+            to: reset.to,
+            by: reset.by.clone(),
+            discarded: reset.discard.clone(),
+            reason: format!("{} requested changes", reset.by),
+        };
+        self.publish_change(ledger, change, &[])?;
+        for (name, head) in heads {
+            assert_eq!(
+                git::id(&ledger.discarded[&name].head),
+                head,
+                "a commit would be lost"
+            );
+        }
+        Ok(())
     }
 
     fn land(&mut self, ledger: &mut Ledger, land: &Land) -> Run {
-        let bottom = &land.merges[0];
-        let task = Task {
-            layer: bottom.layer,
-            work: Work::Land,
-        };
-        ledger.attempts_mut(&task).count += 1;
-        self.publish(ledger, &[])?;
+        let layers = land.layers();
+        self.publish_change(
+            ledger,
+            Change::MergeStarted {
+                layers: layers.clone(),
+            },
+            &[],
+        )?;
         let prs: Vec<_> = land
             .merges
             .iter()
             .map(|merge| forge::index(&merge.pr))
             .collect();
+        let pr = land.merges[prs.len() - 1].pr.clone();
+        let trunk = TRUNK.into();
         if self.forge.rule.is_some() {
-            let approvals = land
-                .merges
-                .iter()
-                .flat_map(|merge| merge.approvals.clone())
-                .collect();
+            let head = land.merges[0].head.clone();
             let refusal = Refusal {
-                head: bottom.head.clone(),
-                approvals,
+                head,
+                approvals: land.approvals(),
                 why: "a rule".into(),
             };
-            ledger
-                .layer_mut(bottom.layer)
-                .expect("it is in the ledger")
-                .refused = Some(refusal);
+            self.record(ledger, Change::MergeRefused { layers, refusal });
         } else if self.settings.queue {
             self.write(|world| world.forge.queue = prs)?;
+            self.record(ledger, Change::MergeQueued { layers, pr, trunk });
         } else if self.write(|world| world.merge_together(&prs))? {
-            ledger.succeeded(&task);
+            self.record(ledger, Change::Merged { layers, pr, trunk });
         }
         Ok(())
     }
 
-    /// `qrspi resume`.
-    pub(super) fn resume(&mut self) {
-        self.clones[0].outages.clear();
-        let Some(Record {
-            ledger,
-            done: false,
-            ..
-        }) = &mut self.record
-        else {
-            return;
-        };
-        ledger.paused = false;
-        ledger.renew();
-        for layer in &mut ledger.layers {
-            layer.refused = None;
-            layer
-                .pr
-                .take_if(|pr| self.forge.prs[forge::index(pr)].shown.state == PrState::Closed);
+    fn cleanup(
+        &mut self,
+        ledger: &mut Ledger,
+        branches: &[(LayerName, Oid)],
+        decision: &Decision,
+    ) -> Run {
+        for (layer, tip) in branches {
+            let landed = ledger.layer(*layer).map(|layer| self.head(layer));
+            assert_eq!(self.git.tip(Some(*layer)), landed, "a commit would be lost");
+            assert_eq!(Some(git::id(tip)), landed, "a commit would be lost");
+            self.write(|world| world.delete_branch(*layer))?;
         }
+        let approvers = decision
+            .layers
+            .iter()
+            .map(|it| (it.name, it.approvers.clone()))
+            .collect();
+        self.record(ledger, Change::Finished { approvers });
+        Ok(())
+    }
+
+    /// Plays a command of a person's.
+    pub(super) fn request(&mut self, asked: &Request) -> Result<(), Denied> {
+        let snapshot = self.snapshot();
+        if let Granted::Change(change) = request(&snapshot, asked)? {
+            let mut record = self
+                .record
+                .clone()
+                .expect("only a ticket in flight is changed");
+            let external = Change::ExternalChangesSeen(resolve(&snapshot).external);
+            for change in [external, change, Change::LeaseReleased] {
+                self.record(&mut record.ledger, change);
+            }
+            self.record = Some(record);
+        }
+        Ok(())
+    }
+
+    /// Plays `qrspi resume`.
+    pub(super) fn resume(&mut self) -> Result<(), Denied> {
+        self.clones[0].outages.clear();
+        self.request(&Request::Resume)
     }
 }

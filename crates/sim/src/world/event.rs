@@ -73,7 +73,8 @@ impl Person {
     }
 }
 
-/// What somebody writes on a PR. Where a forge takes no verdict from the author, theirs is a slash command.
+/// What somebody writes on a PR. Where a forge takes no verdict from the author, theirs is a slash
+/// command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Say {
     /// An approval of the head.
@@ -193,7 +194,8 @@ pub enum Fault {
     CiFails,
     /// The merge queue ejects everything.
     QueueEjects,
-    /// A rule stops merges until a person mends it. The forge says so beforehand, or (`false`) only on being asked.
+    /// A rule stops merges until a person mends it. The forge says so beforehand, or (`false`) only
+    /// on being asked.
     Rule(bool),
     /// The forge does not know what can merge, for some minutes.
     MergeUnknown,

@@ -48,7 +48,8 @@ impl World {
         }
     }
 
-    /// The highest layer that is still on its own branch only, unless the plan landed out of turn and it lacks that.
+    /// The highest layer that is still on its own branch only, unless the plan landed out of turn
+    /// and it lacks that.
     pub(super) fn top(&self) -> Option<&Layer> {
         let top = self
             .ledger()?

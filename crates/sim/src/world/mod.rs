@@ -1,7 +1,8 @@
-//! A repository, a forge, a tracker and their people, all in memory, for the resolver to be run against.
+//! A repository, a forge, a tracker and their people, all in memory, to run the resolver against.
 //!
-//! A [`World`] plays gather and the engine around the resolver that it is given, and [`Event`]s happen to it. It knows
-//! what each reviewer really saw, shares no judgement with the resolver, and panics when a decision breaks a promise.
+//! A [`World`] runs the real `resolve`, `request` and `apply`, and plays the I/O around them.
+//! [`Event`]s happen to it. Its oracle knows what each reviewer really saw, shares no judgement
+//! with the resolver, and panics when a decision breaks a promise.
 
 mod agent;
 mod engine;
@@ -18,8 +19,8 @@ mod truth;
 use std::collections::BTreeMap;
 
 use qrspi_model::{
-    CloneFacts, Decision, FeedbackId, LayerName, Ledger, Record, Snapshot, Ticket, TicketId,
-    TicketStatus, Timestamp,
+    CloneFacts, Decision, FeedbackId, LayerName, Ledger, Record, Ticket, TicketId, TicketStatus,
+    Timestamp,
 };
 
 pub use event::{AgentMood, Deed, Event, Fault, Method, Person, Say, Tracking};
@@ -28,7 +29,6 @@ pub use shape::Shape;
 
 /// One ticket, and everything around it.
 pub struct World {
-    resolve: fn(&Snapshot) -> Decision,
     settings: Settings,
     id: TicketId,
     now: Timestamp,
@@ -65,13 +65,12 @@ struct Faults {
 
 impl World {
     /// A world with one ticket, selected and assigned.
-    pub fn new(settings: Settings, resolve: fn(&Snapshot) -> Decision) -> Self {
+    pub fn new(settings: Settings) -> Self {
         let clone = |name: &str| CloneFacts {
             worker: Some(name.into()),
             ..CloneFacts::default()
         };
         Self {
-            resolve,
             settings,
             id: "T-1".parse().expect("it is an id"),
             now: Timestamp(1_000),

@@ -28,7 +28,7 @@ impl World {
         }
     }
 
-    fn remove(&mut self, cause: &Cause, standings: &[LayerStatus]) {
+    fn remove(&mut self, cause: &Cause, statuses: &[LayerStatus]) {
         use Cause::*;
         match cause {
             NoTicket
@@ -41,7 +41,7 @@ impl World {
             }
             NoTicketText => drop(self.ticket.get_or_insert_with(super::selected_ticket)),
             Paused | Abandoned | AttemptsSpent { .. } | BudgetSpent { .. } | RedTrunk { .. } => {
-                self.resume()
+                self.resume_when_allowed()
             }
             CommandBlocked { .. } => self.clones[0].blocked_command = None,
             PrClosed { layer } => {
@@ -49,15 +49,15 @@ impl World {
                 let reopened =
                     self.now.0 % 2 == 0 && self.pr_of(*layer).is_some_and(|pr| self.reopen(pr));
                 if !reopened {
-                    self.resume();
+                    self.resume_when_allowed();
                 }
             }
             PlanUnreadable { .. } => self.mend_plan(),
             CheckedOut { layer } => self.clones[0].checked_out.retain(|other| other != layer),
             NeedsApproval { layer, missing, .. } => {
-                self.find_approvers(*layer, *missing as usize, standings)
+                self.find_approvers(*layer, *missing as usize, statuses)
             }
-            SelfReview { layer } => self.find_approvers(*layer, 1, standings),
+            SelfReview { layer } => self.find_approvers(*layer, 1, statuses),
             ChangesRequested { layer, by, .. } => {
                 let who = WRITERS
                     .into_iter()
@@ -82,7 +82,7 @@ impl World {
             MergeBlocked { .. } => self.forge.rule = None,
             MergeRefused { .. } => {
                 self.forge.rule = None;
-                self.resume();
+                self.resume_when_allowed();
             }
             TrackerUnreadable { .. }
             | Incomplete { .. }
@@ -96,10 +96,17 @@ impl World {
         }
     }
 
-    fn find_approvers(&mut self, layer: LayerName, count: usize, standings: &[LayerStatus]) {
+    /// A person who is told that another clone has the lease lets some time pass.
+    fn resume_when_allowed(&mut self) {
+        if self.resume().is_err() {
+            self.tick();
+        }
+    }
+
+    fn find_approvers(&mut self, layer: LayerName, count: usize, statuses: &[LayerStatus]) {
         let settings = self.settings;
         let approves = |who: &Person| {
-            standings
+            statuses
                 .iter()
                 .any(|it| it.name == layer && it.approvers.iter().any(|login| login == who.login()))
         };

@@ -1,8 +1,8 @@
 //! What each event does.
 
 use qrspi_model::{
-    Blocker, Found, LayerName, PrState, Review, ReviewState, Thread, ThreadId, TicketStatus,
-    Timestamp, marked,
+    Blocker, Found, LayerName, PrState, Request, Review, ReviewState, Thread, ThreadId,
+    TicketStatus, Timestamp, marked,
 };
 
 use super::git::{self, GARBLED, HEADINGS, OTHER, Tree};
@@ -10,7 +10,8 @@ use super::truth::{Verdict, is_outsiders};
 use super::{Deed, Event, Fault, Faults, Host, Person, Say, Tracking, World};
 
 impl World {
-    /// Lets `event` happen. Only [`Event::Seconds`], [`Event::Minutes`] and [`Event::Oblige`] take any time.
+    /// Lets `event` happen. Only [`Event::Seconds`], [`Event::Minutes`] and [`Event::Oblige`] take
+    /// any time.
     pub fn happen(&mut self, event: Event) {
         let layers = self.layers();
         let pick = |index: usize| layers.get(index % layers.len().max(1)).copied();
@@ -26,12 +27,9 @@ impl World {
             Event::On(index, deed) => drop(pick(index).and_then(|layer| self.deed(layer, deed))),
             Event::TrunkMoves => self.edit_trunk(OTHER),
             Event::Tracker(change) => self.track(change),
-            Event::Pause => self
-                .record
-                .iter_mut()
-                .filter(|it| !it.done)
-                .for_each(|it| it.ledger.paused = true),
-            Event::Resume => self.resume(),
+            // A command that is denied changes nothing.
+            Event::Pause => _ = self.request(&Request::Pause),
+            Event::Resume => _ = self.resume(),
             Event::SwitchClone => self.clones.swap(0, 1),
             Event::Fault(fault) => self.break_down(fault),
             Event::Calm => self.faults = Faults::default(),
@@ -265,7 +263,8 @@ impl World {
                 threads.for_each(|thread| thread.resolved = resolved);
             }
             Deed::Rewind => {
-                // Dropping a merged layer from its parent is a way of discarding it, and another story.
+                // Dropping a merged layer from its parent is a way of discarding it, and another
+                // story.
                 let old = pr.old_head?;
                 let merged_into = |pr: &super::forge::Pr| {
                     pr.base == Some(layer) && pr.shown.state != PrState::Open

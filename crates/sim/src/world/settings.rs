@@ -26,7 +26,8 @@ pub struct Settings {
     pub ci: Ci,
     /// How the forge merges for qrspi.
     pub method: Method,
-    /// Whether the forge points approvals at the new head after a force push, or a merge from the base.
+    /// Whether the forge points approvals at the new head after a force push, or a merge from the
+    /// base.
     pub moves_approvals: bool,
     /// Whether a push or a new base dismisses the approvals of a PR into trunk.
     pub dismisses_stale: bool,

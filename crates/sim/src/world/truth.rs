@@ -245,7 +245,7 @@ impl World {
     fn replies_to(&self, feedback: &FeedbackId) -> usize {
         let comments = self.forge.prs.iter().flat_map(|pr| pr.shown.all_comments());
         comments
-            .filter(|it| it.author.is_viewer && it.marker() == Some(&feedback.0))
+            .filter(|it| it.author.is_viewer && it.marker() == Some(&format!("reply-{feedback}")))
             .count()
     }
 

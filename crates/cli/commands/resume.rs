@@ -1,0 +1,17 @@
+use qrspi::model::Result;
+
+use super::shared::manual;
+use super::shared::options::TicketArg;
+use crate::context::App;
+
+pub fn run(app: &App, ticket: &TicketArg) -> Result<()> {
+    manual::run(app, ticket, |engine, ticket| {
+        let was_stopped = engine.resume(ticket)?;
+        Ok(if was_stopped {
+            "resumed"
+        } else {
+            "nothing had stopped it"
+        }
+        .into())
+    })
+}

@@ -1,0 +1,6 @@
+//! What several commands have in common.
+
+pub mod dialogue;
+pub mod manual;
+pub mod options;
+pub mod reports;

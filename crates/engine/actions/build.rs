@@ -1,0 +1,286 @@
+//! Carries out `design`, `plan` and `advance`: runs one step of the pipeline.
+
+use qrspi_agent::inputs::vars;
+use qrspi_agent::{Evidence, Vars, check_artifact};
+use qrspi_git::{RefUpdate, TaskResult};
+use qrspi_model::{
+    Build, Change, CodeAccess, Context, Error, FinishedStep, Forge, LayerVersion, Oid, PlanFacts,
+    Result, Rule, Span,
+};
+
+use super::{publish, restack};
+use crate::task::assignment::Assignment;
+use crate::task::code::CodeWorkspace;
+use crate::task::prompts::{self, StepPrompt};
+use crate::task::workspace::{Workspace, WorkspaceSpec};
+use crate::task::{ActionError, AttemptError, TicketContext, attempts, commands, critic, verify};
+
+pub(super) fn run(
+    cx: &TicketContext<'_>,
+    forge: &dyn Forge,
+    build: &Build,
+) -> Result<(), ActionError> {
+    let layer = build.layer;
+    cx.runner.check_agent(&build.step.settings)?;
+    let old_tip = tip_to_replace(cx, build)?;
+    cx.writer.record(Change::StageBegun {
+        stage: layer.stage(),
+    });
+    if let Some(catch_up) = &build.catch_up {
+        return Ok(restack::catch_up(cx, catch_up, layer.stage())?);
+    }
+
+    let prompt = prompts::for_step(&cx.runner.project, &cx.runner.repo, cx.snapshot, build)?;
+    let assignment = Assignment {
+        task: build.task(),
+        attempts_left: build.attempts_left,
+        settings: build.step.settings.clone(),
+        from: &build.span.head,
+        inputs: vec![fingerprint(cx, &prompt.prompt.values)?],
+    };
+    let result = attempts::reuse_or_make(cx, &assignment, || match build.step.code {
+        CodeAccess::Write => write_code(cx, build, &assignment, prompt),
+        _ => write_document(cx, build, &assignment, &prompt),
+    })?;
+
+    let update = RefUpdate::branch(
+        &cx.ticket().branch(layer),
+        old_tip.as_ref(),
+        Some(&result.head),
+    );
+    let updates = if update.old == update.new {
+        Vec::new()
+    } else {
+        vec![update]
+    };
+    let change = Change::StepFinished(finished_step(cx, build, result));
+    Ok(publish::result(cx, forge, &[layer], change, &updates)?)
+}
+
+/// A hash of all that a step's prompt is made from.
+fn fingerprint(cx: &TicketContext<'_>, values: &Vars) -> Result<String> {
+    let json = serde_json::to_vec(values).context("can't hash the prompt")?;
+    Ok(cx.objects.fingerprint(&json)?.as_str().into())
+}
+
+fn finished_step(cx: &TicketContext<'_>, build: &Build, mut result: TaskResult) -> FinishedStep {
+    // A step that does not run the layer's commands has not shown that they pass now.
+    if !build.step.checks.contains(&Rule::Commands) && result.failing.is_none() {
+        result.failing = cx
+            .ledger()
+            .layer(build.layer)
+            .and_then(|layer| layer.failing.clone());
+    }
+    let slice_titles = match &cx.snapshot.plan {
+        PlanFacts::Slices(slices) if build.layer.slice().is_some() => Some(
+            slices
+                .iter()
+                .map(|slice| cx.sanitize(&slice.title))
+                .collect(),
+        ),
+        _ => None,
+    };
+    let span = Span {
+        base: build.span.base.clone(),
+        head: result.head.clone(),
+    };
+    FinishedStep {
+        step: build.step.name.clone(),
+        version: LayerVersion::with_new_content(build.layer, span, build.on),
+        outcome: publish::outcome_of(cx, &result),
+        marks: result.marks,
+        slice_titles,
+    }
+}
+
+fn write_document(
+    cx: &TicketContext<'_>,
+    build: &Build,
+    assignment: &Assignment<'_>,
+    step: &StepPrompt,
+) -> Result<TaskResult, ActionError> {
+    let head = &build.span.head;
+    let message = commit_message(cx, build, &step.prompt.values)?;
+    let workspace = cx.workspace(WorkspaceSpec::new(
+        build.step.code,
+        Some(head),
+        &artifact_file(build),
+    ))?;
+    attempts::run(cx, assignment, &workspace, &step.prompt, || {
+        let artifact = checked_artifact(cx, build, &workspace, head)?;
+        let result = commit(cx, build, head, &artifact, &message)?;
+        critic::review(cx, build, &step.inputs, result)
+    })
+}
+
+fn write_code(
+    cx: &TicketContext<'_>,
+    build: &Build,
+    assignment: &Assignment<'_>,
+    mut step: StepPrompt,
+) -> Result<TaskResult, ActionError> {
+    let head = &build.span.head;
+    let has_check = |rule| build.step.checks.contains(&rule);
+    let message = commit_message(cx, build, &step.prompt.values)?;
+    let code = CodeWorkspace::new(
+        cx,
+        build.layer,
+        head,
+        head,
+        &artifact_file(build),
+        Vec::new(),
+    )?;
+    code.require_setup()?;
+    let message = verify::require_hooks(cx, &assignment.task, &code, &message)?;
+
+    if build.step.only_if_failing {
+        let Some(failure) = verify::present_failure(cx, &code, head)? else {
+            let log = "The slice's commands passed, so no agent was run.\n";
+            let result = commit(cx, build, head, log, &message)?;
+            return Ok(attempts::accept(cx, &code.workspace, result)?);
+        };
+        step.prompt.values.insert("failures".into(), failure);
+    }
+    attempts::run(cx, assignment, &code.workspace, &step.prompt, || {
+        // A missing artifact is reported first, since it is the cheapest fault to find.
+        code.workspace.read_output()?;
+        let (changes, mut result) = verify::capture_and_commit(cx, &code, |changes| {
+            let artifact = checked_artifact(cx, build, &code.workspace, &changes.tree)?;
+            Ok(commit(cx, build, &changes.tree, &artifact, &message)?)
+        })?;
+        // A step that is run again may find its work done.
+        if has_check(Rule::Changes) && !changes.changed && !has_code(cx, &build.span)? {
+            let problem = format!("the agent changed no file{}", code.ignored_note(&changes));
+            return Err(AttemptError::failing(problem, result));
+        }
+        if has_check(Rule::Commands) {
+            result = verify::check(cx, &code, &changes, result)?;
+        }
+        critic::review(cx, build, &step.inputs, result)
+    })
+}
+
+/// Whether `span` changes anything besides artifacts.
+fn has_code(cx: &TicketContext<'_>, span: &Span) -> Result<bool> {
+    let paths = cx.objects.changed_paths(&span.base, &span.head)?;
+    Ok(paths.iter().any(|path| !path.starts_with(".qrspi/")))
+}
+
+fn artifact_file(build: &Build) -> String {
+    format!("{}.md", build.step.artifact(build.layer))
+}
+
+/// The step's artifact, checked against the code in `tree`.
+fn checked_artifact(
+    cx: &TicketContext<'_>,
+    build: &Build,
+    workspace: &Workspace<'_>,
+    tree: &Oid,
+) -> Result<String, AttemptError> {
+    let file = artifact_file(build);
+    // The formatter is given only a plain file.
+    workspace.read_output()?;
+    commands::format(workspace, &[workspace.output.display().to_string()])?;
+    let written = workspace.read_output()?;
+    cx.refuse_secrets(&file, &[], &written)?;
+
+    let template = cx.runner.project.templates.artifact(&build.step.writes)?;
+    let sources = cx.sources(tree);
+    let evidence = Evidence {
+        pipeline: cx.snapshot.active_pipeline(),
+        artifact: &|name| sources.get(name),
+        code: &sources,
+    };
+    check_artifact(&build.step, &template, &written, &evidence)
+        .map_err(|why| AttemptError::Unusable(format!("{file}: {why}")))
+}
+
+/// Commits `tree` and the step's `artifact` on top of the layer.
+fn commit(
+    cx: &TicketContext<'_>,
+    build: &Build,
+    tree: &Oid,
+    artifact: &str,
+    message: &str,
+) -> Result<TaskResult> {
+    let path = cx.ticket().artifact(&artifact_file(build));
+    let tree = cx
+        .objects
+        .with_files(Some(tree), [(&*path, Some(artifact.as_bytes()))])?;
+    let head = cx
+        .objects
+        .commit(&tree, std::slice::from_ref(&build.span.head), message)?;
+    Ok(TaskResult::of(head))
+}
+
+/// The ticket's title is left out of the commits below the code, where a step that is not given the
+/// ticket could read it.
+fn commit_message(cx: &TicketContext<'_>, build: &Build, prompt_values: &Vars) -> Result<String> {
+    let is_code = build.step.code == CodeAccess::Write;
+    let slice_title = prompt_values.get("slice_title").map_or("", String::as_str);
+    let values = vars([
+        ("ticket_id", cx.ticket().to_string()),
+        (
+            "title",
+            if is_code {
+                cx.sanitize(cx.title)
+            } else {
+                String::new()
+            },
+        ),
+        ("step", build.step.name.clone()),
+        ("code", if is_code { "yes".into() } else { String::new() }),
+        (
+            "slice",
+            build
+                .layer
+                .slice()
+                .map(|number| number.to_string())
+                .unwrap_or_default(),
+        ),
+        ("slice_title", cx.sanitize(slice_title)),
+    ]);
+    cx.runner
+        .project
+        .templates
+        .render("commits/step.md", &values)
+}
+
+/// The tip that the layer's branch must have when the step is published. It fails, before any agent
+/// runs, if the branch's name is taken.
+fn tip_to_replace(cx: &TicketContext<'_>, build: &Build) -> Result<Option<Oid>> {
+    if let Some(facts) = cx.snapshot.layer(build.layer) {
+        return Ok(facts.branch.clone());
+    }
+    let refs = cx.runner.repo.refs()?;
+    let branch = cx.ticket().branch(build.layer);
+    let folder = cx.ticket().to_string();
+    if refs.branch(&folder).is_some() {
+        return Err(name_is_taken(cx, &branch, &folder, "git can't hold both"));
+    }
+    let ledger = cx.ledger();
+    let discarded = ledger.discarded.get(&build.layer).map(|span| &span.head);
+    let tip = refs.branch(&branch);
+    if tip.is_some() && tip != discarded {
+        return Err(name_is_taken(
+            cx,
+            &branch,
+            &branch,
+            "it holds work that qrspi has no record of",
+        ));
+    }
+    Ok(tip.cloned())
+}
+
+fn name_is_taken(cx: &TicketContext<'_>, wanted: &str, existing: &str, why: &str) -> Error {
+    let rename = match cx.runner.repo.remote() {
+        None => format!("git branch -m {existing} old-{existing}"),
+        Some(remote) => format!(
+            "git fetch {remote} && \
+             git push {remote} {remote}/{existing}:refs/heads/old-{existing} :{existing}"
+        ),
+    };
+    Error::failed(format!("can't make the branch {wanted}"))
+        .because(format!("a branch named {existing} exists, and {why}"))
+        .hint(format!("rename it: {rename}"))
+}

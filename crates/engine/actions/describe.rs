@@ -1,0 +1,268 @@
+//! Writes the titles and descriptions of a ticket's PRs.
+
+use qrspi_agent::inputs::vars;
+use qrspi_agent::{Vars, embedded, summary};
+use qrspi_io::text;
+use qrspi_model::{
+    Forge, Found, Layer, LayerName, LayerState, Ledger, Oid, PlanFacts, PrChange, Result, Tracker,
+};
+use qrspi_persist::ArtifactStore;
+
+use crate::task::{TicketContext, code};
+
+/// qrspi keeps what is between these up to date, and leaves alone what people write around them.
+const BEGIN: &str = "<!-- qrspi:begin -->";
+const END: &str = "<!-- qrspi:end -->";
+
+const MAX_TITLE_LENGTH: usize = 200;
+const MAX_SUMMARY_BYTES: usize = 15_000;
+
+/// Rewrites the descriptions that are out of date. A title is never rewritten, so a person's edit
+/// to it stays.
+pub(super) fn update_all(
+    cx: &TicketContext<'_>,
+    forge: &dyn Forge,
+    tracker: &dyn Tracker,
+) -> Result<()> {
+    let mut layers = cx.ledger().layers;
+    layers.retain(|layer| {
+        cx.snapshot
+            .layer(layer.name)
+            .is_some_and(|it| it.found == Found::Alone)
+    });
+    let prs: Vec<_> = layers.iter().filter_map(|layer| layer.pr.clone()).collect();
+    if prs.is_empty() {
+        return Ok(());
+    }
+    let read = forge.read(&prs)?;
+    for layer in &layers {
+        let Some(pr_ref) = &layer.pr else { continue };
+        let Some(pr) = read.get(&pr_ref.number).filter(|pr| pr.is_open()) else {
+            continue;
+        };
+        let present = pr.body.replace("\r\n", "\n");
+        let wanted = body(cx, forge, tracker, layer.name, &present)?;
+        if wanted.trim() != present.trim() {
+            forge.update(pr_ref, &PrChange::Body(wanted))?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn title(cx: &TicketContext<'_>, layer: LayerName) -> Result<String> {
+    let title = cx
+        .runner
+        .project
+        .templates
+        .render("pr/title.md", &names(cx, &cx.ledger(), layer))?;
+    Ok(text::one_line(&title, MAX_TITLE_LENGTH))
+}
+
+/// The description of the PR of `layer`, keeping what people have added to the `present` one.
+pub(super) fn body(
+    cx: &TicketContext<'_>,
+    forge: &dyn Forge,
+    tracker: &dyn Tracker,
+    layer: LayerName,
+    present: &str,
+) -> Result<String> {
+    let ledger = cx.ledger();
+    let (Some(record), Some(facts)) = (ledger.layer(layer), cx.snapshot.layer(layer)) else {
+        return Ok(present.into());
+    };
+    let pipeline = &ledger.pipeline;
+    let stage = layer.stage();
+    let head = &facts.span.head;
+    let sources = cx.sources(head);
+    let is_solo = cx.snapshot.policy.solo && forge.traits().refuses_self_review;
+
+    let mut values = names(cx, &ledger, layer);
+    values.extend(vars([
+        ("stage", stage.to_string()),
+        (
+            "summary",
+            excerpt(cx, &summary(pipeline, layer, &|name| sources.get(name))),
+        ),
+        (
+            "pr_summary",
+            excerpt(cx, &embedded(&whole_change(cx, layer).unwrap_or_default())),
+        ),
+        (
+            "failure",
+            record
+                .failing
+                .as_deref()
+                .map(text::fenced)
+                .unwrap_or_default(),
+        ),
+        (
+            "checklist",
+            text::head(&checklist(record), MAX_SUMMARY_BYTES),
+        ),
+        (
+            "next",
+            pipeline
+                .after(stage)
+                .map(|next| next.to_string())
+                .unwrap_or_default(),
+        ),
+        (
+            "deferred",
+            if pipeline.deferred.contains(&stage) {
+                "yes".into()
+            } else {
+                String::new()
+            },
+        ),
+        ("reference", tracker.reference(cx.ticket())),
+        ("stack", stack_map(cx, &ledger, layer)),
+        ("files", artifact_list(cx, layer, head)),
+        (
+            "solo_approve",
+            if is_solo {
+                format!("/approve {}", head.short())
+            } else {
+                String::new()
+            },
+        ),
+    ]));
+    let text = cx.runner.project.templates.render("pr/body.md", &values)?;
+    let ours = format!("{BEGIN}\n{text}{}\n{END}", protected_paths(cx, layer, head));
+    Ok(spliced(present, &ours))
+}
+
+/// `present`, with `ours` in place of qrspi's earlier part of it, or else after it.
+fn spliced(present: &str, ours: &str) -> String {
+    if let Some((before, rest)) = present.split_once(BEGIN)
+        && let Some((_, after)) = rest.split_once(END)
+    {
+        return format!("{before}{ours}{after}");
+    }
+    format!("{}\n\n{ours}", present.trim()).trim_start().into()
+}
+
+fn excerpt(cx: &TicketContext<'_>, text: &str) -> String {
+    cx.sanitize(&text::head(text.trim(), MAX_SUMMARY_BYTES))
+}
+
+/// The summary of all slices. The top slice holds it, and the first slice's PR shows it.
+fn whole_change(cx: &TicketContext<'_>, layer: LayerName) -> Option<String> {
+    if layer != LayerName::Slice(1) {
+        return None;
+    }
+    let step = cx.snapshot.active_pipeline().finish.first()?;
+    cx.sources(&cx.snapshot.layers.last()?.span.head)
+        .get(&step.writes)
+}
+
+/// The critics' marks, as a Markdown list.
+fn checklist(layer: &Layer) -> String {
+    let mut lines = Vec::new();
+    for (step, marks) in &layer.marks {
+        for mark in marks {
+            let verdict = match mark.passed {
+                Some(true) => "passed",
+                Some(false) => "**failed**",
+                None => "not marked",
+            };
+            let line = format!("- {step}, {verdict}: {} {}", mark.item, mark.note);
+            lines.push(line.trim_end().to_owned());
+        }
+    }
+    lines.join("\n")
+}
+
+fn artifact_list(cx: &TicketContext<'_>, layer: LayerName, head: &Oid) -> String {
+    let store = ArtifactStore::new(&cx.runner.repo, cx.snapshot, head);
+    let artifacts = store.of_layer(layer).unwrap_or_default();
+    let paths = artifacts
+        .iter()
+        .map(|(name, _)| cx.ticket().artifact(&format!("{name}.md")));
+    paths
+        .map(|path| format!("- `{path}`"))
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+/// The `Allows:` lines that a reviewer of `layer` should see: a slice's own, or all those that a
+/// plan holds. They are not left to the template, which a repository may have replaced.
+fn protected_paths(cx: &TicketContext<'_>, layer: LayerName, head: &Oid) -> String {
+    let pipeline = cx.snapshot.active_pipeline();
+    let holds_plan = pipeline
+        .plan_step()
+        .is_some_and(|step| pipeline.steps(layer.stage()).contains(step));
+    let slices = match &cx.snapshot.plan {
+        PlanFacts::Slices(slices) if holds_plan => {
+            (1..).take(slices.len()).map(LayerName::Slice).collect()
+        }
+        _ => vec![layer],
+    };
+    let mut lines = String::new();
+    for slice in slices {
+        let Ok(Some(brief)) = code::brief(cx, slice, head) else {
+            continue;
+        };
+        let whose = if holds_plan {
+            format!(" ({slice})")
+        } else {
+            String::new()
+        };
+        for path in brief.allows {
+            lines += &format!("\n- `Allows: {}`{whose}", path.replace('`', ""));
+        }
+    }
+    if lines.is_empty() {
+        return lines;
+    }
+    format!(
+        "\n\n### Protected paths\n\n\
+         These lines let the agent change files that it otherwise may not:\n{}",
+        cx.sanitize(&lines)
+    )
+}
+
+/// The variables that both the title and the description get.
+fn names(cx: &TicketContext<'_>, ledger: &Ledger, layer: LayerName) -> Vars {
+    let (slice, slices, slice_title) = match layer.slice() {
+        Some(number) => {
+            let count = ledger.slices.len().max(number as usize);
+            let title = ledger
+                .slices
+                .get(number as usize - 1)
+                .cloned()
+                .unwrap_or_default();
+            (number.to_string(), count.to_string(), title)
+        }
+        None => Default::default(),
+    };
+    vars([
+        ("ticket_id", cx.ticket().to_string()),
+        ("title", cx.sanitize(cx.title)),
+        ("layer", layer.to_string()),
+        ("slice", slice),
+        ("slices", slices),
+        ("slice_title", slice_title),
+    ])
+}
+
+/// The whole stack as a numbered list, with `this` layer marked.
+fn stack_map(cx: &TicketContext<'_>, ledger: &Ledger, this: LayerName) -> String {
+    let mut lines = Vec::new();
+    for (index, layer) in ledger.layers.iter().enumerate() {
+        let name = layer.name;
+        // A hosted forge shows a PR's title in place of its number, and the title names the layer.
+        let link = match &layer.pr {
+            Some(pr) if pr.url.is_some() => format!("#{}", pr.number),
+            Some(pr) => format!("{name}, PR {}", pr.number),
+            None => name.to_string(),
+        };
+        let entry = match cx.decision.layer(name).map(|status| status.state) {
+            _ if name == this => format!("**{name} ← this pull request**"),
+            Some(LayerState::Landed) => format!("{link} (landed)"),
+            Some(LayerState::Absorbed(lower)) => format!("{link} (merged into {lower})"),
+            _ => link,
+        };
+        lines.push(format!("{}. {entry}", index + 1));
+    }
+    lines.join("\n")
+}

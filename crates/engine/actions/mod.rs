@@ -1,0 +1,154 @@
+//! Carries out a decision, with a file for each action. The resolver's file of the same name, in
+//! its `rules` folder, decides when that action comes next.
+//!
+//! An action does its I/O, and hands the outcome to the ledger's writer as a `Change`.
+
+mod build;
+mod cleanup;
+mod conflict;
+mod describe;
+mod land;
+mod publish;
+mod reset;
+mod restack;
+mod revise;
+mod submit;
+
+use qrspi_model::{Action, Change, Error, ErrorKind, Ledger, Result, Snapshot};
+use qrspi_persist::{LedgerWriter, WriterSettings};
+
+use crate::services::Services;
+use crate::task::{ActionError, Runner, TicketContext};
+use crate::view::TicketView;
+
+/// Carries out the decision in `view`. The ticket's lock must be held.
+///
+/// `read_again` gives a fresh snapshot of the ticket, for the last look before a merge.
+pub(crate) fn perform(
+    view: &TicketView,
+    services: &Services,
+    runner: &Runner,
+    read_again: &dyn Fn() -> Result<Snapshot>,
+) -> Result<(), ActionError> {
+    let TicketView {
+        snapshot,
+        decision,
+        title,
+        ..
+    } = view;
+    let action = &decision.action;
+    if action.wait().is_some() {
+        return Ok(());
+    }
+    let _span = tracing::info_span!("action", name = action.name()).entered();
+    // This is asked before anything is written, so that a faulty set-up changes nothing.
+    services.repo.identity()?;
+    runner.reporter.acting(&snapshot.ticket, action);
+    if let Some(ticket) = snapshot
+        .tracker
+        .ticket()
+        .filter(|it| it.tampered_by.is_none())
+    {
+        services
+            .repo
+            .state()
+            .set_text(&snapshot.ticket, Some(&ticket.text))?;
+    }
+
+    let writer = &open_ledger(view, services, runner)?;
+    let objects = services.repo.objects();
+    let cx = TicketContext {
+        snapshot,
+        decision,
+        title,
+        writer,
+        runner,
+        objects,
+    };
+    let outcome = writer.renewing_lease(|| dispatch(&cx, services, read_again));
+    // After a failure this may well fail too. The lease then lapses, or this clone takes it over.
+    let released = writer.release_lease().map_err(ActionError::Failed);
+    match outcome.and(released) {
+        Err(ActionError::Failed(error)) => Err(classify(&cx, error)),
+        outcome => outcome,
+    }
+}
+
+/// A writer for the ticket's ledger, which has recorded what people did since its last write.
+pub(crate) fn open_ledger<'a>(
+    view: &'a TicketView,
+    services: &Services,
+    runner: &'a Runner,
+) -> Result<LedgerWriter<'a>> {
+    let snapshot = &view.snapshot;
+    let ticket = &snapshot.ticket;
+    let settings = WriterSettings {
+        repo: &runner.repo,
+        policy: &snapshot.policy,
+        lease: runner.project.config.lease(),
+        on_change: Box::new(|change| runner.reporter.changed(ticket, change)),
+    };
+    let writer = match snapshot.record.clone() {
+        Some(record) => LedgerWriter::new(settings, record.ledger, Some(record.commit))?,
+        None => {
+            let ledger = Ledger::new(
+                ticket.clone(),
+                services.trunk()?.into(),
+                snapshot.pipeline.clone(),
+            );
+            LedgerWriter::new(settings, ledger, None)?
+        }
+    };
+    writer.record(Change::ExternalChangesSeen(view.decision.external.clone()));
+    Ok(writer)
+}
+
+fn dispatch(
+    cx: &TicketContext<'_>,
+    services: &Services,
+    read_again: &dyn Fn() -> Result<Snapshot>,
+) -> Result<(), ActionError> {
+    let forge = &*services.forge;
+    match &cx.decision.action {
+        Action::Design(step) | Action::Plan(step) | Action::Advance(step) => {
+            build::run(cx, forge, step)?
+        }
+        Action::Submit { steps } => submit::run(cx, forge, &*services.tracker, steps)?,
+        Action::Reset(reset) => reset::run(cx, reset)?,
+        Action::Restack(restack) => restack::run(cx, forge, restack)?,
+        Action::Revise(revise) => revise::run(cx, forge, revise)?,
+        Action::Land(land) => {
+            let _one_at_a_time = services.merge_lock.lock();
+            land::run(cx, forge, land, read_again)?;
+        }
+        Action::Cleanup { branches, close } => cleanup::run(cx, forge, branches, close)?,
+        Action::Wait(_) => {}
+    }
+    Ok(())
+}
+
+/// Tells a failure from an action that only came second to another clone.
+fn classify(cx: &TicketContext<'_>, error: Error) -> ActionError {
+    let ticket = cx.ticket();
+    match error.kind {
+        ErrorKind::Stale => match cx.writer.is_overtaken() {
+            Ok(true) => ActionError::Overtaken(error),
+            Ok(false) => ActionError::Failed(error),
+            Err(unreadable) => ActionError::Failed(unreadable),
+        },
+        ErrorKind::Failed | ErrorKind::Refused if was_overtaken_unawares(cx) => {
+            cx.warn(format!("another clone has taken it on; here: {error}"));
+            let stale = Error::stale(format!("another clone has worked on {ticket} meanwhile"));
+            ActionError::Overtaken(stale.hint("run again"))
+        }
+        _ => ActionError::Failed(error),
+    }
+}
+
+/// Whether the ticket has moved on, though this action never got as far as a write, which would
+/// have shown that. The failure may then be due to nothing else.
+fn was_overtaken_unawares(cx: &TicketContext<'_>) -> bool {
+    let read_at = cx.snapshot.record.as_ref().map(|record| &record.commit);
+    let has_written = cx.writer.tip().as_ref() != read_at;
+    !has_written && cx.runner.repo.fetch().is_ok() && cx.writer.is_overtaken().unwrap_or(false)
+}

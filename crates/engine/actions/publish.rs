@@ -1,0 +1,64 @@
+//! What publishing an agent's result has in common, whatever the task.
+
+use qrspi_git::{RefUpdate, TaskResult};
+use qrspi_model::{
+    Change, CheckFailure, Error, Forge, LayerName, LayerState, Note, Result, TaskOutcome,
+};
+use qrspi_persist::LeaseMode;
+
+use crate::task::TicketContext;
+
+/// Publishes `change` with the `branches` that it moves, and ends the action.
+///
+/// It fails if the PR of one of `layers` was merged or closed while the agent ran, since that
+/// layer's branch is then a dead end.
+pub(super) fn result(
+    cx: &TicketContext<'_>,
+    forge: &dyn Forge,
+    layers: &[LayerName],
+    change: Change,
+    branches: &[RefUpdate],
+) -> Result<()> {
+    confirm_open(cx, forge, layers)?;
+    cx.writer.publish(LeaseMode::Release, change, branches)?;
+    cx.unpublished().forget()
+}
+
+/// What `result` leaves for reviewers, made fit to be published.
+pub(super) fn outcome_of(cx: &TicketContext<'_>, result: &TaskResult) -> TaskOutcome {
+    let failure = result.failing.as_ref().map(|report| {
+        let report = cx.sanitize(report);
+        CheckFailure {
+            summary: cx.runner.secrets.summarize(&report),
+            report,
+        }
+    });
+    // Each action starts from another ledger commit, so that makes the note's key unique.
+    let read_at = cx
+        .snapshot
+        .record
+        .as_ref()
+        .map_or("", |record| record.commit.short());
+    let note = (!result.note.is_empty()).then(|| Note {
+        key: format!("note-{read_at}"),
+        text: cx.sanitize(&result.note),
+    });
+    TaskOutcome { failure, note }
+}
+
+fn confirm_open(cx: &TicketContext<'_>, forge: &dyn Forge, layers: &[LayerName]) -> Result<()> {
+    let statuses = layers.iter().filter_map(|name| cx.decision.layer(*name));
+    let open = statuses.filter(|status| status.state == LayerState::Open);
+    let prs: Vec<_> = open.filter_map(|status| status.pr.clone()).collect();
+    if prs.is_empty() {
+        return Ok(());
+    }
+    cx.runner.repo.fetch()?;
+    let read = forge.read(&prs)?;
+    for pr in &prs {
+        if !read.get(&pr.number).is_some_and(|read| read.is_open()) {
+            return Err(Error::stale(format!("PR {} is no longer open", pr.number)));
+        }
+    }
+    Ok(())
+}

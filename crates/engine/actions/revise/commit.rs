@@ -1,0 +1,123 @@
+//! Turns the agent's answers and edits into the revision's commit.
+
+use std::collections::BTreeSet;
+
+use qrspi_agent::answers;
+use qrspi_agent::inputs::vars;
+use qrspi_git::TaskResult;
+use qrspi_io::text;
+use qrspi_model::{Feedback, Oid, Result, Revise};
+
+use crate::task::TicketContext;
+use crate::task::workspace::Workspace;
+
+/// How much of a comment the revision log quotes.
+const MAX_QUOTE_BYTES: usize = 4000;
+
+/// The agent's words, as a result that leaves the head where it is.
+pub(super) fn read_answers(
+    revise: &Revise,
+    workspace: &Workspace<'_>,
+) -> Result<TaskResult, String> {
+    let mut result = TaskResult::of(revise.span.head.clone());
+    if revise.feedback.is_empty() {
+        result.note = workspace.reply().unwrap_or_default();
+    } else {
+        result.replies = answers(&workspace.reply()?, &revise.feedback)?;
+    }
+    Ok(result)
+}
+
+/// `answered`, with a commit of `tree` and of a new entry in the revision log.
+///
+/// If nothing else has changed, the log alone is not worth losing an approval. The replies are then
+/// the only record.
+pub(super) fn commit(
+    cx: &TicketContext<'_>,
+    revise: &Revise,
+    tree: &Oid,
+    answered: TaskResult,
+    message: &str,
+) -> Result<TaskResult> {
+    let layer = revise.task.layer;
+    let parent = &revise.span.head;
+    let is_changed = cx.objects.tree(parent)? != *tree;
+    let has_approval = cx
+        .decision
+        .layer(layer)
+        .is_some_and(|it| !it.approvers.is_empty());
+    if !is_changed && (has_approval || revise.feedback.is_empty()) {
+        return Ok(answered);
+    }
+    let path = cx.ticket().revision_log(layer);
+    let earlier = cx.objects.file(parent, &path)?.unwrap_or_default();
+    let entry = log_entry(cx, revise, &answered, is_changed)?;
+    let log = format!(
+        "{}\n\n{entry}\n",
+        String::from_utf8_lossy(&earlier).trim_end()
+    );
+    let tree = cx
+        .objects
+        .with_files(Some(tree), [(&*path, Some(log.trim_start().as_bytes()))])?;
+    let head = cx
+        .objects
+        .commit(&tree, std::slice::from_ref(parent), message)?;
+    Ok(TaskResult { head, ..answered })
+}
+
+pub(super) fn message(cx: &TicketContext<'_>, revise: &Revise) -> Result<String> {
+    let authors: BTreeSet<_> = revise
+        .feedback
+        .iter()
+        .map(|it| it.author.as_str())
+        .collect();
+    let values = vars([
+        ("ticket_id", cx.ticket().to_string()),
+        ("layer", revise.task.layer.to_string()),
+        (
+            "reviewers",
+            cx.sanitize(&Vec::from_iter(authors).join(", ")),
+        ),
+    ]);
+    cx.runner
+        .project
+        .templates
+        .render("commits/revise.md", &values)
+}
+
+fn log_entry(
+    cx: &TicketContext<'_>,
+    revise: &Revise,
+    answered: &TaskResult,
+    is_changed: bool,
+) -> Result<String> {
+    let mut entries = String::new();
+    for (feedback, (_, answer)) in revise.feedback.iter().zip(&answered.replies) {
+        entries += &format!("{}\n{answer}\n\n", quoted(feedback));
+    }
+    entries += &answered.note;
+    let values = vars([
+        ("layer", revise.task.layer.to_string()),
+        (
+            "outcome",
+            if is_changed { "changed" } else { "unchanged" }.into(),
+        ),
+        ("entries", cx.runner.secrets.redact(entries.trim())),
+    ]);
+    cx.runner
+        .project
+        .templates
+        .render("revision-log.md", &values)
+}
+
+/// Who wrote `feedback` and where, and its text as a block quote.
+fn quoted(feedback: &Feedback) -> String {
+    let mut quote = match &feedback.thread {
+        Some(thread) => format!("**{}**, at `{}`:\n\n", feedback.author, thread.place),
+        None => format!("**{}**:\n\n", feedback.author),
+    };
+    for line in text::head(&feedback.text, MAX_QUOTE_BYTES).lines() {
+        quote += &format!("> {line}\n");
+    }
+    quote
+}

@@ -1,0 +1,72 @@
+//! The git side of `undo`: finds the write to take back, and the branches to move.
+
+use std::collections::BTreeMap;
+
+use qrspi_git::{RefUpdate, Repo};
+use qrspi_model::{
+    LastMove, LayerName, Ledger, Oid, Record, RestoredLayer, Result, TicketId, Undo,
+};
+
+/// Walks back through the ledger's commits, to the last one that changed the head of a layer.
+pub(super) fn find_last_move(repo: &Repo, record: &Record) -> Result<Option<LastMove>> {
+    let ticket = &record.ledger.ticket;
+    let objects = repo.objects();
+    let ledger_at = |commit: &Oid| objects.ledger_at(ticket, commit);
+    // A second undo goes further back, and does not take back the first.
+    let mut commit = match &record.ledger.undone_to {
+        Some(earlier) if ledger_at(earlier)?.heads() == record.ledger.heads() => earlier.clone(),
+        _ => record.commit.clone(),
+    };
+    let mut after = ledger_at(&commit)?;
+    loop {
+        let info = objects.info(&commit)?;
+        let Some(parent) = info.parents.into_iter().next() else {
+            return Ok(None);
+        };
+        let before = ledger_at(&parent)?;
+        if before.heads() != after.heads() {
+            let tips = branch_tips(repo, [&before, &after])?;
+            let log_line = info.message.trim().into();
+            return Ok(Some(LastMove {
+                log_line,
+                commit_before: parent,
+                before,
+                after,
+                tips,
+            }));
+        }
+        commit = parent;
+        after = before;
+    }
+}
+
+/// Moves each branch that `undo` restores from its present tip to its earlier head.
+pub(super) fn branch_updates(
+    ticket: &TicketId,
+    undo: &Undo,
+    tips: &BTreeMap<LayerName, Oid>,
+) -> Vec<RefUpdate> {
+    let update = |RestoredLayer {
+                      layer, revision, ..
+                  }: &RestoredLayer| {
+        RefUpdate::branch(
+            &ticket.branch(*layer),
+            tips.get(layer),
+            Some(&revision.span.head),
+        )
+    };
+    undo.restored.iter().map(update).collect()
+}
+
+fn branch_tips(repo: &Repo, ledgers: [&Ledger; 2]) -> Result<BTreeMap<LayerName, Oid>> {
+    let refs = repo.refs()?;
+    let mut tips = BTreeMap::new();
+    for ledger in ledgers {
+        for layer in &ledger.layers {
+            if let Some(tip) = refs.branch(&ledger.ticket.branch(layer.name)) {
+                tips.insert(layer.name, tip.clone());
+            }
+        }
+    }
+    Ok(tips)
+}

@@ -1,0 +1,4 @@
+//! The engine's methods that only read.
+
+mod artifacts;
+mod status;

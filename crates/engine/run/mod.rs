@@ -1,0 +1,12 @@
+//! The loop of gather, resolve and act: for one ticket, for many, and again and again.
+
+mod batch;
+mod notify;
+mod retry;
+mod tracker_sync;
+mod watch;
+mod work;
+
+pub use self::batch::{BatchOptions, BatchReport};
+pub use self::watch::WatchOptions;
+pub use self::work::{Report, WorkOptions};

@@ -1,0 +1,224 @@
+//! Works one ticket: gather, resolve and act, until it must wait.
+
+use std::time::{Duration, Instant};
+
+use qrspi_git::now;
+use qrspi_model::{Decision, Error, Reason, Result, Running, Snapshot, Spend, TicketId};
+
+use super::retry::RetryState;
+use super::{notify, tracker_sync};
+use crate::actions;
+use crate::engine::Engine;
+use crate::task::ActionError;
+use crate::view::TicketView;
+
+/// A wait that ends by itself this soon is sat out, so that a whole stack lands in one run.
+const SHORT_WAIT_SECONDS: u64 = 90;
+
+/// How many short waits in a row are sat out.
+const MAX_PAUSES: u32 = 3;
+
+/// How far to go.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct WorkOptions {
+    /// Take one action at most.
+    pub once: bool,
+    /// Take no action.
+    pub dry_run: bool,
+    /// Begin no action after this time.
+    pub deadline: Option<Instant>,
+    /// Return at any wait, even one that will end by itself within moments.
+    pub impatient: bool,
+}
+
+/// What came of working a ticket.
+#[derive(Clone, Debug)]
+pub struct Report {
+    /// Where it was left.
+    pub view: TicketView,
+    /// The names of the actions taken, in order.
+    pub actions: Vec<&'static str>,
+    /// Set if a task's last attempt was spent in this run, with nothing to show.
+    pub gave_up: Option<Error>,
+    /// How long it took.
+    pub elapsed: Duration,
+    /// What its agents cost in this run.
+    pub spend: Spend,
+}
+
+impl WorkOptions {
+    pub(super) fn is_past_deadline(&self) -> bool {
+        self.deadline
+            .is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    fn allows_action(&self, taken: usize) -> bool {
+        !(self.dry_run || self.is_past_deadline() || (self.once && taken > 0))
+    }
+
+    /// How many seconds to sit out, if `decision` is a wait for the forge that will soon end.
+    fn short_wait(&self, decision: &Decision) -> Option<u64> {
+        let reason = decision.action.wait()?.reason;
+        if self.impatient || !matches!(reason, Reason::Incomplete | Reason::Checks | Reason::Merge)
+        {
+            return None;
+        }
+        let seconds = now().until(decision.look_again?);
+        let time_left = self
+            .deadline
+            .map(|at| at.saturating_duration_since(Instant::now()));
+        let fits = time_left.is_none_or(|left| seconds <= left.as_secs());
+        (fits && seconds <= SHORT_WAIT_SECONDS).then_some(seconds)
+    }
+}
+
+impl Engine {
+    /// Acts on a ticket until it must wait.
+    pub fn work(&self, ticket: &TicketId, options: WorkOptions) -> Result<Report> {
+        self.retry_blocked_commands(options)?;
+        let snapshot = self.snapshot(ticket)?;
+        if let Some(ledger) = snapshot.ledger()
+            && let Some(chosen) = &self.project.chosen_pipeline
+            && !ledger.pipeline.name.eq_ignore_ascii_case(chosen)
+        {
+            let name = &ledger.pipeline.name;
+            self.reporter.warn(
+                ticket,
+                format!("it keeps the pipeline that it began with, {name}"),
+            );
+        }
+        self.work_from(snapshot, options)
+    }
+
+    /// Takes the one action that `snapshot` resolves to. This is for a host that gathers and
+    /// resolves by itself, and may say no.
+    ///
+    /// The ticket is read once more. If its ledger has moved, or it now needs anything other than
+    /// `decision`, nothing is done, and the error is [`Stale`](qrspi_model::ErrorKind::Stale).
+    pub fn act(&self, snapshot: &Snapshot, decision: &Decision) -> Result<()> {
+        let ticket = &snapshot.ticket;
+        let _span = ticket_span(ticket);
+        let _lock = self.lock(ticket)?;
+        let view = self.read(ticket)?;
+        let commit = |snapshot: &Snapshot| snapshot.record.as_ref().map(|it| it.commit.clone());
+        if commit(snapshot) != commit(&view.snapshot) || view.decision.action != decision.action {
+            return Err(
+                Error::stale(format!("{ticket} has changed since it was read"))
+                    .hint("gather it again"),
+            );
+        }
+        let outcome = self.perform(&view);
+        if let Ok(after) = self.read(ticket) {
+            tracker_sync::update(&self.services, &self.reporter, &after);
+            notify::if_needed(&self.runner, ticket, Ok(&after));
+        }
+        self.reporter.stopped(ticket);
+        outcome
+            .err()
+            .and_then(ActionError::into_error)
+            .map_or(Ok(()), Err)
+    }
+
+    /// Carries out the decision in `view`. The ticket's lock must be held.
+    pub(crate) fn perform(&self, view: &TicketView) -> Result<(), ActionError> {
+        let read_again = || self.snapshot(&view.snapshot.ticket);
+        actions::perform(view, &self.services, &self.runner, &read_again)
+    }
+
+    /// Whoever starts a run may have mended a hook or the sandbox's settings, and trying those
+    /// again costs nothing.
+    pub(super) fn retry_blocked_commands(&self, options: WorkOptions) -> Result<()> {
+        if options.dry_run {
+            Ok(())
+        } else {
+            self.repo().state().clear_blocked_commands()
+        }
+    }
+
+    pub(super) fn work_from(&self, snapshot: Snapshot, options: WorkOptions) -> Result<Report> {
+        let ticket = snapshot.ticket.clone();
+        let _span = ticket_span(&ticket);
+        let report = self.act_until_waiting(snapshot, options);
+        if !options.dry_run {
+            notify::if_needed(
+                &self.runner,
+                &ticket,
+                report.as_ref().map(|report| &report.view),
+            );
+        }
+        self.reporter.stopped(&ticket);
+        report
+    }
+
+    fn act_until_waiting(&self, snapshot: Snapshot, options: WorkOptions) -> Result<Report> {
+        let ticket = snapshot.ticket.clone();
+        let started = Instant::now();
+        let spent_before = spend_of(&snapshot);
+        let mut view = self.judge(snapshot);
+        let mut retries = RetryState::default();
+        let mut lock = None;
+        let mut pauses = 0;
+
+        while options.allows_action(retries.actions.len()) {
+            let action = &view.decision.action;
+            tracing::info!(next = action.name(), "resolved");
+            if action.wait().is_some() {
+                let Some(seconds) = options
+                    .short_wait(&view.decision)
+                    .filter(|_| pauses < MAX_PAUSES)
+                else {
+                    break;
+                };
+                self.reporter.running(&ticket, Running::Pause { seconds });
+                self.runner.cancel.sleep(Duration::from_secs(seconds))?;
+                pauses += 1;
+                view = self.read(&ticket)?;
+            } else if lock.is_none() {
+                lock = self.try_lock(&ticket)?;
+                view = match lock {
+                    // What was read before the lock may be half of its last holder's work.
+                    Some(_) => self.read(&ticket)?,
+                    None => self.locked_out(view.snapshot),
+                };
+            } else {
+                let back_off = retries.note(action, self.perform(&view))?;
+                self.runner.cancel.sleep(back_off)?;
+                let next = self.read(&ticket)?;
+                retries.check(&ticket, action, &next.decision.action)?;
+                pauses = 0;
+                view = next;
+            }
+        }
+
+        if let Some(refusal) = retries.refusal() {
+            self.reporter.warn(&ticket, refusal.to_string());
+        }
+        if !options.dry_run {
+            tracker_sync::update(&self.services, &self.reporter, &view);
+        }
+        Ok(Report {
+            spend: spend_of(&view.snapshot).since(spent_before),
+            view,
+            actions: retries.actions,
+            gave_up: retries.gave_up,
+            elapsed: started.elapsed(),
+        })
+    }
+
+    /// The view of a ticket whose lock another process on this machine holds.
+    fn locked_out(&self, mut snapshot: Snapshot) -> TicketView {
+        snapshot.clone.locked = true;
+        self.judge(snapshot)
+    }
+}
+
+fn ticket_span(ticket: &TicketId) -> tracing::span::EnteredSpan {
+    tracing::info_span!("ticket", id = %ticket).entered()
+}
+
+fn spend_of(snapshot: &Snapshot) -> Spend {
+    snapshot
+        .ledger()
+        .map(|ledger| ledger.spend)
+        .unwrap_or_default()
+}

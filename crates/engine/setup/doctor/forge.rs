@@ -1,0 +1,227 @@
+//! Checks the forge: qrspi's access, the reviewers, and trunk's rules.
+
+use qrspi_model::{Error, Forge, MergeMethod, Policy, Result, Survey};
+
+use super::finding::Finding;
+use crate::config::{CONFIG_PATH, Project};
+use crate::services::Services;
+
+pub(super) fn check(services: &Services, project: &Project) -> Vec<Finding> {
+    let survey = match services
+        .trunk()
+        .and_then(|trunk| services.forge.survey(trunk))
+    {
+        Ok(Some(survey)) => survey,
+        Ok(None) => return vec![local_forge(services, project)],
+        Err(error) => return vec![Finding::fault("forge", error)],
+    };
+    let mut findings = vec![
+        Finding::of("forge", check_access(services, &survey)),
+        Finding::of(
+            "reviewers",
+            check_reviewers(&*services.forge, &project.policy, &survey),
+        ),
+    ];
+    let mut rules = rules_that_block(project, &survey);
+    rules.extend(rules_that_cost(services, &project.policy, &survey));
+    if rules.is_empty() {
+        rules.push(Finding::fine("rules", describe_rules(&survey)));
+    }
+    findings.extend(rules);
+    findings
+}
+
+fn local_forge(services: &Services, project: &Project) -> Finding {
+    match services.repo.remote() {
+        Some(remote) if project.config.forge.kind.is_none() => Finding::note(
+            "forge",
+            format!(
+                "local, since {remote} is not a known forge; landing pushes straight to its trunk"
+            ),
+            "if it is GitHub Enterprise or Gitea, set `forge.kind`",
+        ),
+        _ => Finding::fine("forge", "local: reviews are given with `qrspi review`"),
+    }
+}
+
+fn check_access(services: &Services, survey: &Survey) -> Result<String> {
+    let viewer = &survey.viewer;
+    let place = services
+        .hosting
+        .as_ref()
+        .map_or("the repository", |hosting| &hosting.url);
+    if !survey.can_write {
+        return Err(
+            Error::failed(format!("{viewer} can't write to {place}")).hint(
+                "give the account write access, and its token the right to write contents and pull \
+             requests",
+            ),
+        );
+    }
+    Ok(format!("{viewer} can write to {place}"))
+}
+
+fn check_reviewers(forge: &dyn Forge, policy: &Policy, survey: &Survey) -> Result<String> {
+    let viewer = &survey.viewer;
+    let mut people = named_people(forge, policy)?;
+    if policy.solo && survey.viewer_is_bot {
+        return Err(Error::failed("`solo` is set, but the PRs' author is a bot")
+            .hint("take `solo` out: you can review a bot's PRs as you would anybody's"));
+    }
+    let is_anybody_named = !people.is_empty();
+    if policy.approvers.is_empty() {
+        people.extend(survey.other_writers.iter().cloned());
+    }
+    people.retain(|person| !person.eq_ignore_ascii_case(viewer));
+    people.sort_by_key(|person| person.to_lowercase());
+    people.dedup_by(|a, b| a.eq_ignore_ascii_case(b));
+
+    let possible = people.len() + usize::from(policy.solo);
+    if possible == 0 {
+        let message =
+            format!("the PRs will be {viewer}'s own, and there is nobody else to approve them");
+        return Err(Error::failed(message).hint(
+            "set `solo = true`, name somebody in `reviewers`, or run qrspi under a bot's account",
+        ));
+    }
+    if possible < policy.approvals as usize {
+        let message = format!(
+            "{} approvals are needed, and {possible} can be given",
+            policy.approvals
+        );
+        return Err(Error::failed(message).hint("lower `approvals`"));
+    }
+    Ok(if policy.solo {
+        format!("{viewer} reviews their own PRs, with /approve")
+    } else if is_anybody_named {
+        "all who are named can write to the repository".into()
+    } else {
+        "nobody is asked by name, and any writer can approve".into()
+    })
+}
+
+/// The people whom the policy names, in person or by their team. It fails if one can't write.
+fn named_people(forge: &dyn Forge, policy: &Policy) -> Result<Vec<String>> {
+    let mut people = Vec::new();
+    for name in policy
+        .reviewers
+        .iter()
+        .chain(policy.approvers.values().flatten())
+    {
+        if name.contains('/') {
+            people.extend(forge.team_members(name)?);
+        } else if forge.can_write(name)? {
+            people.push(name.clone());
+        } else {
+            let message =
+                format!("{name} can't write to the repository, so their review would not count");
+            return Err(Error::failed(message).hint(format!(
+                "check the name in {CONFIG_PATH}, or give them write access"
+            )));
+        }
+    }
+    Ok(people)
+}
+
+/// The rules under which nothing could land.
+fn rules_that_block(project: &Project, survey: &Survey) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut add = |detail: &str, hint: &str| {
+        findings.push(Finding::fault("rules", Error::failed(detail).hint(hint)))
+    };
+    if survey.methods.is_empty() {
+        add(
+            "trunk allows no way of merging",
+            "allow one in the repository's settings",
+        );
+    } else if let Some(method) = project.config.forge.merge_method
+        && !survey.methods.contains(&method)
+    {
+        let detail = format!(
+            "trunk allows {}, and not {}",
+            allowed_methods(survey),
+            method_name(&method)
+        );
+        add(&detail, "change `forge.merge_method`, or take it out");
+    }
+    if project.policy.solo && survey.required_approvals > 0 && survey.other_writers.is_empty() {
+        add(
+            "trunk requires an approval, which the forge won't take from you",
+            "drop that rule, or run qrspi under a bot's account",
+        );
+    }
+    findings
+}
+
+/// The rules under which landing takes more reviews or merges than it need.
+fn rules_that_cost(services: &Services, policy: &Policy, survey: &Survey) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut add = |detail: &str, hint: &str| findings.push(Finding::note("rules", detail, hint));
+    let required = survey.required_approvals;
+    if required > policy.approvals {
+        add(
+            &format!(
+                "trunk requires {required} approvals, and qrspi waits for {}",
+                policy.approvals
+            ),
+            &format!("set `approvals = {required}`, so that reviews are not asked for twice"),
+        );
+    }
+    let has_stacks = services.forge.traits().has_stacks;
+    let lands_whole = policy.native_stack && has_stacks;
+    if survey.dismisses_stale && services.is_github() && !lands_whole {
+        let hint = if has_stacks {
+            "set `forge.native_stack = true`, and the stack lands whole"
+        } else {
+            "approve each again when asked"
+        };
+        add(
+            "trunk dismisses stale approvals, so each layer needs a second review as it lands",
+            hint,
+        );
+    }
+    if policy.native_stack && !has_stacks {
+        add(
+            "this server has no native stacks, so layers land one by one",
+            "take out `forge.native_stack`",
+        );
+    }
+    findings
+}
+
+fn describe_rules(survey: &Survey) -> String {
+    let mut rules = vec![format!("trunk allows {}", allowed_methods(survey))];
+    if survey.required_approvals > 0 {
+        rules.push(format!("requires {} approving", survey.required_approvals));
+    }
+    if survey.code_owners {
+        rules.push("requires code owners".into());
+    }
+    if !survey.required_checks.is_empty() {
+        rules.push(format!(
+            "requires the checks {}",
+            survey.required_checks.join(", ")
+        ));
+    }
+    if survey.merge_queue {
+        rules.push("has a merge queue".into());
+    }
+    rules.join("; ")
+}
+
+fn allowed_methods(survey: &Survey) -> String {
+    survey
+        .methods
+        .iter()
+        .map(method_name)
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+fn method_name(method: &MergeMethod) -> &'static str {
+    match method {
+        MergeMethod::Merge => "merge",
+        MergeMethod::Squash => "squash",
+        MergeMethod::Rebase => "rebase",
+    }
+}

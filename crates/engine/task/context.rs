@@ -1,0 +1,89 @@
+//! What an action knows of its ticket.
+
+use qrspi_agent::Secrets;
+use qrspi_git::Objects;
+use qrspi_model::{Change, Decision, Ledger, Oid, Result, Snapshot, Task, TicketId};
+use qrspi_persist::{LeaseMode, LedgerWriter, UnpublishedWork};
+
+use super::errors::ActionError;
+use super::runner::Runner;
+use super::sources::StepSources;
+use super::workspace::{Workspace, WorkspaceSpec};
+
+/// One ticket, during one action. Its lock is held.
+pub(crate) struct TicketContext<'a> {
+    pub snapshot: &'a Snapshot,
+    pub decision: &'a Decision,
+    /// The ticket's title; empty if this clone does not know it.
+    pub title: &'a str,
+    pub writer: &'a LedgerWriter<'a>,
+    pub runner: &'a Runner,
+    pub objects: Objects<'a>,
+}
+
+impl<'a> TicketContext<'a> {
+    pub fn ticket(&self) -> &'a TicketId {
+        &self.snapshot.ticket
+    }
+
+    /// The ledger, with the action's changes so far.
+    pub fn ledger(&self) -> Ledger {
+        self.writer.ledger()
+    }
+
+    pub fn workspace(&self, spec: WorkspaceSpec<'_>) -> Result<Workspace<'a>> {
+        Workspace::for_agent(self.runner, self.ticket(), &self.ledger().trunk, spec)
+    }
+
+    /// The ticket's artifacts and code, as `commit` has them.
+    pub fn sources<'s>(&'s self, commit: &'s Oid) -> StepSources<'s> {
+        StepSources::new(&self.runner.repo, self.snapshot, commit)
+    }
+
+    pub fn unpublished(&self) -> UnpublishedWork<'a> {
+        UnpublishedWork {
+            repo: &self.runner.repo,
+            ticket: self.ticket(),
+        }
+    }
+
+    /// Text from an agent, a command or a person, made fit to be published.
+    pub fn sanitize(&self, text: &str) -> String {
+        self.runner.secrets.sanitize(text)
+    }
+
+    pub fn warn(&self, detail: String) {
+        self.runner.reporter.warn(self.ticket(), detail);
+    }
+
+    /// Fails, with words for the agent, if the file called `name` gains a secret.
+    pub fn refuse_secrets(&self, name: &str, before: &[u8], after: &[u8]) -> Result<(), String> {
+        for (secret, value) in self.runner.secrets.get().added(before, after) {
+            // What trunk holds already is no secret. It may well be a sample value that tests need.
+            if !self.objects.holds(&self.snapshot.trunk, &value) {
+                let place = Secrets::locate(after, &value);
+                return Err(format!(
+                    "{name} holds a secret, the value of {secret}{place}; take it out (a person \
+                     can list it in `not_secret`)"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends the action because `task` has to wait. It publishes what has been recorded, and that
+    /// the task needs an agent, which the resolver can't always foresee.
+    pub fn postpone(&self, task: &Task) -> ActionError {
+        let ledger = self.ledger();
+        if self.snapshot.ledger() == Some(&ledger) && ledger.needs_agent(task) {
+            return ActionError::Postponed;
+        }
+        let trunk_fails = ledger.blocking_red_trunk().is_some();
+        let change = Change::Postponed {
+            task: task.clone(),
+            trunk_fails,
+        };
+        let published = self.writer.publish(LeaseMode::Release, change, &[]);
+        published.map_or_else(ActionError::Failed, |()| ActionError::Postponed)
+    }
+}

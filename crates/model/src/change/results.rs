@@ -1,0 +1,151 @@
+//! The details of the larger [`Change`](crate::Change)s.
+
+use serde::Serialize;
+
+use crate::{FeedbackId, LayerName, Mark, Oid, PrRef, Revision, Span, Stage, Task, ThreadId};
+
+/// A new version of a layer, as qrspi publishes it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct LayerVersion {
+    /// The layer.
+    pub layer: LayerName,
+    /// Its own commits.
+    #[serde(flatten)]
+    pub span: Span,
+    /// The head of the first version that had the same content.
+    pub content: Oid,
+    /// The layer that it is built on; `None` for trunk.
+    pub on: Option<LayerName>,
+}
+
+impl LayerVersion {
+    /// A version whose content no earlier one had.
+    pub fn with_new_content(layer: LayerName, span: Span, on: Option<LayerName>) -> Self {
+        let content = span.head.clone();
+        Self {
+            layer,
+            span,
+            content,
+            on,
+        }
+    }
+}
+
+/// What any task of an agent's leaves for reviewers.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct TaskOutcome {
+    /// How the layer's commands still fail, if they do.
+    pub failure: Option<CheckFailure>,
+    /// What the agent wrote for reviewers, if anything.
+    pub note: Option<Note>,
+}
+
+/// How a layer's `Done when` or `verify` command fails.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct CheckFailure {
+    /// The command, and the end of its output.
+    pub report: String,
+    /// The same on one line.
+    pub summary: String,
+}
+
+/// A comment from the agent that answers nobody.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Note {
+    /// The key in its hidden marker.
+    pub key: String,
+    /// Its text.
+    pub text: String,
+}
+
+/// A step of the pipeline that is finished.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct FinishedStep {
+    /// The step's name.
+    pub step: String,
+    /// Its layer, with the step's commit on top.
+    #[serde(flatten)]
+    pub version: LayerVersion,
+    /// What it leaves for reviewers.
+    #[serde(flatten)]
+    pub outcome: TaskOutcome,
+    /// A critic's marks on it.
+    pub marks: Vec<Mark>,
+    /// The titles of the plan's slices, if the step is a slice's.
+    pub slice_titles: Option<Vec<String>>,
+}
+
+/// A revision that is finished.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct FinishedRevision {
+    /// The layer, and what the attempts were counted under.
+    pub task: Task,
+    /// The layer's new version, if it has one.
+    pub version: Option<LayerVersion>,
+    /// Whether anything changed besides the revision log.
+    pub changed: bool,
+    /// The answers to reviewers.
+    pub replies: Vec<Reply>,
+    /// What else it leaves for reviewers.
+    #[serde(flatten)]
+    pub outcome: TaskOutcome,
+    /// Whether the layer was approved before the revision.
+    pub was_approved: bool,
+    /// Who to ask, if the layer needs another review.
+    pub reviewers: Vec<String>,
+}
+
+/// The answer to one piece of feedback.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Reply {
+    /// The feedback that it answers.
+    pub to: FeedbackId,
+    /// The thread to post it in, if any.
+    pub thread: Option<ThreadId>,
+    /// Its text.
+    pub text: String,
+}
+
+/// A conflict that an agent has resolved.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct ResolvedConflict {
+    /// The layer that conflicted.
+    pub layer: LayerName,
+    /// What the agent leaves for reviewers.
+    #[serde(flatten)]
+    pub outcome: TaskOutcome,
+    /// Who to ask for another review.
+    pub reviewers: Vec<String>,
+}
+
+/// What an undo takes back.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Undo {
+    /// The line in the log that is undone.
+    pub undoes: String,
+    /// The ledger commit before that line. Another undo goes on from there.
+    pub back_to: Oid,
+    /// The stage that had begun in that commit.
+    pub begun: Stage,
+    /// The layers that did not exist then.
+    pub discarded: Vec<LayerName>,
+    /// The layers that go back to how they were, bottom first.
+    pub restored: Vec<RestoredLayer>,
+}
+
+/// A layer as it was before the change that is undone.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct RestoredLayer {
+    /// The layer.
+    pub layer: LayerName,
+    /// The version that it goes back to.
+    pub revision: Revision,
+    /// The PR that it had.
+    pub pr: Option<PrRef>,
+    /// The steps that it had finished.
+    pub steps: Vec<String>,
+    /// How its commands failed, if they did.
+    pub failing: Option<String>,
+    /// The critics' marks that it had, by step.
+    pub marks: Vec<(String, Vec<Mark>)>,
+}

@@ -1,0 +1,73 @@
+//! The facts that differ from one clone to another.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{AgentKind, LayerName, Settings, Spend, Task, Timestamp};
+
+/// The facts that are true only of the clone that gathered them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default)]
+pub struct CloneFacts {
+    /// Its id in leases, once it has one.
+    pub worker: Option<String>,
+    /// Whether another process on this machine has the ticket's lock.
+    pub locked: bool,
+    /// Whether it has a copy of the ticket's text.
+    pub has_ticket_text: bool,
+    /// The layers whose branch a person has checked out, where publishing would move that very
+    /// branch.
+    pub checked_out: Vec<LayerName>,
+    /// The task for which it holds an agent's finished, unpublished result.
+    #[serde(rename = "kept")]
+    pub saved_result: Option<Task>,
+    /// How an agent is run where the pipeline does not say.
+    pub agent: Settings,
+    /// Each agent's and model's last refusal to work.
+    pub outages: Vec<Outage>,
+    /// What last kept a check or a hook of this ticket from running here.
+    pub blocked_command: Option<BlockedCommand>,
+    /// What this run has spent, on all its tickets.
+    pub run_spend: Spend,
+}
+
+impl CloneFacts {
+    /// The outage that holds back, at `now`, the agent that is run with `settings`.
+    pub fn outage(&self, settings: &Settings, now: Timestamp) -> Option<&Outage> {
+        let settings = settings.clone().over(&self.agent);
+        self.outages
+            .iter()
+            .find(|outage| outage.holds(&settings, now))
+    }
+}
+
+/// A time during which one agent is not asked again for one model.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Outage {
+    /// Which agent.
+    pub agent: Option<AgentKind>,
+    /// Which model; `None` for the agent's default.
+    pub model: Option<String>,
+    /// What it said.
+    pub why: String,
+    /// When to try again.
+    pub until: Timestamp,
+}
+
+impl Outage {
+    /// Whether it holds back, at `now`, a run with `settings`, in which the config's are filled in.
+    pub fn holds(&self, settings: &Settings, now: Timestamp) -> bool {
+        now < self.until && self.agent == settings.agent && self.model == settings.model
+    }
+}
+
+/// A check or a hook that can't do its job in this clone, through no fault of the agent's.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct BlockedCommand {
+    /// What is wrong, and the cure.
+    pub problem: String,
+    /// When a watch tries it again.
+    pub until: Timestamp,
+}

@@ -1,0 +1,70 @@
+//! The rules that a team sets in its config.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Budget, Ledger, Spend, Stage};
+
+/// A team's rules.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    /// How many people must approve each layer. Zero is read as one.
+    pub approvals: u32,
+    /// How many times each task is tried before a person is needed.
+    pub max_attempts: u32,
+    /// Whether a PR's author gives verdicts, with `/approve` and `/request-changes`.
+    pub solo: bool,
+    /// The people and teams who are asked for review.
+    pub reviewers: Vec<String>,
+    /// The only people and teams whose approval counts, for the stages that have any.
+    pub approvers: BTreeMap<Stage, Vec<String>>,
+    /// The bots whose comments are feedback. Their verdicts never count.
+    pub trusted_bots: Vec<String>,
+    /// How long after a push having no checks is not yet a pass.
+    pub check_grace_seconds: u64,
+    /// Whether to link the PRs into the forge's own kind of stack.
+    pub native_stack: bool,
+    /// How long after the newest comment a revision waits, in case more are coming.
+    pub settle_seconds: u64,
+    /// What one ticket's agents may cost.
+    pub ticket_budget: Budget,
+    /// What all the agents of one run of qrspi may cost.
+    pub run_budget: Budget,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            approvals: 1,
+            max_attempts: 3,
+            solo: false,
+            reviewers: Vec::new(),
+            approvers: BTreeMap::new(),
+            trusted_bots: Vec::new(),
+            check_grace_seconds: 60,
+            native_stack: false,
+            settle_seconds: 0,
+            ticket_budget: Budget::PER_TICKET,
+            run_budget: Budget::PER_RUN,
+        }
+    }
+}
+
+impl Policy {
+    /// Who is asked to review a layer of `stage`.
+    pub fn reviewers_of(&self, stage: Stage) -> &[String] {
+        match self.approvers.get(&stage) {
+            Some(approvers) if !approvers.is_empty() => approvers,
+            _ => &self.reviewers,
+        }
+    }
+
+    /// The US dollars that the ticket's next agent may spend, if this run has spent `in_run`.
+    pub fn usd_left(&self, ledger: &Ledger, in_run: Spend) -> f64 {
+        let of_ticket = self.ticket_budget.usd - ledger.spend.since(ledger.budget_from).usd;
+        of_ticket.min(self.run_budget.usd - in_run.usd).max(0.0)
+    }
+}

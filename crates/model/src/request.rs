@@ -1,0 +1,174 @@
+//! What a person can ask of a ticket with a command, and the resolver's answers.
+
+use std::collections::BTreeMap;
+
+use crate::{Change, Decision, Error, ErrorKind, LayerName, Ledger, Oid, TicketId};
+
+/// Something that a person asks for, besides a review.
+#[derive(Clone, Debug)]
+pub enum Request {
+    /// Stop acting on the ticket.
+    Pause,
+    /// Go on with the ticket, with its attempts renewed.
+    Resume,
+    /// Give the ticket up.
+    Abandon,
+    /// Take back this write; `None` if qrspi has never moved one of the ticket's branches.
+    Undo(Option<Box<LastMove>>),
+    /// Run one step.
+    Step(StepRequest),
+    /// Say how a step would be run. Unlike running it, that may be asked of any open layer.
+    PreviewStep(StepRequest),
+}
+
+/// A step to run by hand.
+#[derive(Clone, Debug)]
+pub struct StepRequest {
+    /// Its name.
+    pub step: String,
+    /// The slice that it is for, where there are several.
+    pub slice: Option<u32>,
+    /// What to do differently.
+    pub feedback: Option<String>,
+}
+
+/// The last write to a ledger that changed the head of a layer.
+#[derive(Clone, Debug)]
+pub struct LastMove {
+    /// Its line in the log.
+    pub log_line: String,
+    /// The ledger commit before it.
+    pub commit_before: Oid,
+    /// The ledger before it.
+    pub before: Ledger,
+    /// The ledger after it.
+    pub after: Ledger,
+    /// The present tip of each branch of either ledger, unless the branch is gone.
+    pub tips: BTreeMap<LayerName, Oid>,
+}
+
+/// What a request comes to, when it is allowed.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Granted {
+    /// The ticket is already as the person wants it.
+    Nothing,
+    /// Publish this change.
+    Change(Change),
+    /// Carry out this decision.
+    Decision(Decision),
+}
+
+/// Why a request is not allowed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Denied {
+    /// The ticket has no ledger yet.
+    #[error("the ticket has not begun")]
+    NotBegun,
+    /// The ticket is done.
+    #[error("the ticket has landed")]
+    Landed,
+    /// Another clone has the lease.
+    #[error("another clone is working on the ticket")]
+    Leased {
+        /// How many minutes the lease has left.
+        minutes: u64,
+    },
+    /// The branch of this layer would have to move, and a person has it checked out.
+    #[error("{0} is checked out")]
+    CheckedOut(LayerName),
+    /// The pipeline has no step of that name.
+    #[error("the {pipeline} pipeline has no step {step:?}")]
+    NoSuchStep {
+        /// The pipeline's name.
+        pipeline: String,
+        /// The name that was given.
+        step: String,
+        /// The names of its steps.
+        steps: Vec<String>,
+    },
+    /// More than one slice has been through this step.
+    #[error("several slices have a {0} step")]
+    AmbiguousStep(String),
+    /// This step neither comes next nor can be repeated.
+    #[error("the {0} step is not the next, and is on no open layer")]
+    StepOutOfReach(String),
+    /// Something holds the ticket.
+    #[error("can't run the {step} step now")]
+    StepMustWait {
+        /// The step's name.
+        step: String,
+        /// What the ticket waits for.
+        detail: String,
+    },
+    /// A later stage is built on this layer.
+    #[error("later work is built on the {0}, and would not follow a change to it")]
+    BuiltOn(LayerName),
+    /// No branch has been moved yet.
+    #[error("there is nothing to undo")]
+    NothingToUndo,
+    /// Undoing would lose somebody's work.
+    #[error("can't undo \"{log_line}\"")]
+    CannotUndo {
+        /// The line in the log that would be undone.
+        log_line: String,
+        /// What stands in the way.
+        #[source]
+        obstacle: UndoObstacle,
+    },
+}
+
+/// What keeps a change from being undone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum UndoObstacle {
+    /// This layer has a commit that came after the change.
+    #[error("somebody has pushed to {0} since")]
+    Pushed(LayerName),
+    /// This layer was merged after the change.
+    #[error("{0} has been merged since")]
+    Merged(LayerName),
+    /// The change only recorded what a person had pushed to this layer.
+    #[error("the last change to {0} is somebody's own push")]
+    NotOurs(LayerName),
+}
+
+impl Denied {
+    /// The error to show for it, with the next step. It keeps this value as its source.
+    pub fn into_error(self, ticket: &TicketId) -> Error {
+        let see_status = format!("`qrspi status {ticket}` shows where it stands");
+        let error = match &self {
+            Self::NotBegun => Error::usage(format!("{ticket} has not begun")).hint(see_status),
+            Self::Landed => Error::usage(format!("{ticket} has landed")).hint(see_status),
+            Self::Leased { minutes } => {
+                let message = format!("another clone is working on {ticket}");
+                Error::new(ErrorKind::Transient, message).hint(format!(
+                    "run again when it has finished; if it has died, its lease ends in {minutes} min"
+                ))
+            }
+            Self::CheckedOut(layer) => {
+                Error::failed(format!("{} is checked out", ticket.branch(*layer)))
+                    .hint("switch to another branch, and run again")
+            }
+            Self::NoSuchStep { steps, .. } => {
+                Error::usage(self.to_string()).hint(format!("it has {}", steps.join(", ")))
+            }
+            Self::AmbiguousStep(_) => {
+                Error::usage(self.to_string()).hint("name one with --slice N")
+            }
+            Self::StepOutOfReach(step) => Error::usage(format!(
+                "the {step} step of {ticket} is not the next, and is on no open layer"
+            ))
+            .hint(see_status),
+            Self::StepMustWait { detail, .. } => Error::failed(self.to_string()).because(detail),
+            Self::BuiltOn(layer) => Error::usage(self.to_string()).hint(format!(
+                "have it all done again: \
+                 `qrspi review {ticket} --layer {layer} --request-changes -m TEXT`"
+            )),
+            Self::NothingToUndo => Error::usage(format!("{ticket} has nothing to undo"))
+                .hint(format!("`qrspi log {ticket}` shows what was done")),
+            Self::CannotUndo { obstacle, .. } => Error::failed(self.to_string())
+                .because(obstacle)
+                .hint("change it with a commit or a review instead"),
+        };
+        error.with_source(self)
+    }
+}

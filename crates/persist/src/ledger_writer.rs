@@ -1,0 +1,299 @@
+//! Writes one action's changes to a ticket's ledger and branches, under the ticket's lease.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use crossbeam_channel::RecvTimeoutError;
+use parking_lot::Mutex;
+use qrspi_git::{RefUpdate, Refs, Repo, done_ref, now, open_ref};
+use qrspi_model::{Change, Error, Ledger, Oid, Policy, Result, TicketId};
+use qrspi_resolver::apply;
+
+/// The message of a ledger commit that has no line in the log.
+pub const LEASE_NOTE: &str = "lease";
+
+/// What a write does to the lease.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LeaseMode {
+    /// Takes or renews it, because more is to come.
+    Keep,
+    /// Gives it up, because the action is over.
+    Release,
+    /// Gives it up, and moves the ledger among those that are done.
+    Finish,
+}
+
+/// What a [`LedgerWriter`] works with.
+pub struct WriterSettings<'a> {
+    /// The clone.
+    pub repo: &'a Repo,
+    /// The rules that changes are applied under.
+    pub policy: &'a Policy,
+    /// How long a lease outlives a worker that has died on another machine.
+    pub lease: Duration,
+    /// Is told of each change once it has happened.
+    pub on_change: Box<dyn Fn(&Change) + Send + Sync + 'a>,
+}
+
+/// The only writer of ledgers. Each write names the commit before it, so a worker that has been
+/// overtaken can't publish.
+pub struct LedgerWriter<'a> {
+    settings: WriterSettings<'a>,
+    worker: String,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// The ledger with every change so far, published or not.
+    ledger: Ledger,
+    /// The ledger's commit, as it was read or last written.
+    tip: Option<Oid>,
+    /// The heads that the published ledger keeps reachable.
+    reachable: BTreeSet<Oid>,
+    holds_lease: bool,
+    /// The log lines of the recorded changes. They go into the commit that ends the action.
+    log_lines: Vec<String>,
+}
+
+impl<'a> LedgerWriter<'a> {
+    /// Goes on from `ledger`, which was read from the commit `tip`, or is new. It writes nothing
+    /// yet.
+    pub fn new(settings: WriterSettings<'a>, ledger: Ledger, tip: Option<Oid>) -> Result<Self> {
+        let worker = settings.repo.state().ensure_worker_id()?;
+        let reachable = heads(&ledger);
+        let state = State {
+            ledger,
+            tip,
+            reachable,
+            holds_lease: false,
+            log_lines: Vec::new(),
+        };
+        Ok(Self {
+            settings,
+            worker,
+            state: Mutex::new(state),
+        })
+    }
+
+    /// The ledger as it would next be written.
+    pub fn ledger(&self) -> Ledger {
+        self.state.lock().ledger.clone()
+    }
+
+    /// The ledger's commit, as it was read or last written.
+    pub fn tip(&self) -> Option<Oid> {
+        self.state.lock().tip.clone()
+    }
+
+    /// Records a change that has already happened. It goes out with the next write.
+    pub fn record(&self, change: Change) {
+        let mut state = self.state.lock();
+        self.apply(&mut state.ledger, &change);
+        state.log_lines.extend(change.log_line());
+        drop(state);
+        (self.settings.on_change)(&change);
+    }
+
+    /// Publishes `change` and `branches`, all or nothing.
+    pub fn publish(&self, mode: LeaseMode, change: Change, branches: &[RefUpdate]) -> Result<()> {
+        self.write(mode, Some(&change), branches)?;
+        (self.settings.on_change)(&change);
+        Ok(())
+    }
+
+    /// Takes or renews the lease.
+    pub fn take_lease(&self) -> Result<()> {
+        self.write(LeaseMode::Keep, None, &[])
+    }
+
+    /// Renews the lease if half of it is gone. Call this before a write to the forge.
+    ///
+    /// Such a write can't name a ledger commit, as a push does. A worker that has stalled may have
+    /// lost its lease, and finds that out here, because the renewal fails.
+    pub fn confirm_lease(&self) -> Result<()> {
+        let state = self.state.lock();
+        let lease = state.ledger.lease.as_ref().filter(|_| state.holds_lease);
+        let half = self.settings.lease.as_secs() / 2;
+        let is_running_out = lease.is_some_and(|lease| now().until(lease.until) < half);
+        drop(state);
+        if is_running_out {
+            self.take_lease()
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Publishes what was recorded, and leaves the ticket with no lease.
+    pub fn flush(&self) -> Result<()> {
+        self.write(LeaseMode::Release, None, &[])
+    }
+
+    /// [`flush`](Self::flush), if this writer holds the lease.
+    pub fn release_lease(&self) -> Result<()> {
+        if self.holds_lease() {
+            self.flush()
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Whether somebody else has written to the ledger, as far as this clone has fetched it.
+    pub fn is_overtaken(&self) -> Result<bool> {
+        let state = self.state.lock();
+        let refs = self.settings.repo.refs()?;
+        Ok(refs.get(&open_ref(&state.ledger.ticket)) != state.tip.as_ref())
+    }
+
+    /// Runs `work`, and meanwhile renews the lease whenever it is held.
+    pub fn renewing_lease<T>(&self, work: impl FnOnce() -> T) -> T {
+        let (working, until_finished) = crossbeam_channel::bounded::<()>(0);
+        let span = tracing::Span::current();
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                let _entered = span.enter();
+                let interval = self.settings.lease / 3;
+                while until_finished.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
+                    // If this fails for good, so does the write that ends the action, and that
+                    // failure is reported.
+                    if self.holds_lease() {
+                        let _ = self.take_lease();
+                    }
+                }
+            });
+            let _dropped_when_finished = working;
+            work()
+        })
+    }
+
+    fn holds_lease(&self) -> bool {
+        self.state.lock().holds_lease
+    }
+
+    fn apply(&self, ledger: &mut Ledger, change: &Change) {
+        apply(ledger, change, self.settings.policy, now());
+    }
+
+    fn write(
+        &self,
+        mode: LeaseMode,
+        change: Option<&Change>,
+        branches: &[RefUpdate],
+    ) -> Result<()> {
+        let repo = self.settings.repo;
+        let mut state = self.state.lock();
+        let holds_lease = mode == LeaseMode::Keep;
+
+        let mut ledger = state.ledger.clone();
+        let mut lines = if holds_lease {
+            Vec::new()
+        } else {
+            state.log_lines.clone()
+        };
+        if let Some(change) = change {
+            self.apply(&mut ledger, change);
+            lines.extend(change.log_line());
+        }
+        self.apply(&mut ledger, &self.lease_change(mode));
+        let message = if lines.is_empty() {
+            LEASE_NOTE.into()
+        } else {
+            lines.join("; ")
+        };
+
+        // The heads before `change` count too. A reset may drop a person's last commit from the
+        // ledger in the very write that first records it.
+        let reachable = &heads(&ledger) | &heads(&state.ledger);
+        let newly_reachable = reachable.difference(&state.reachable);
+        let parents: Vec<_> = state.tip.iter().chain(newly_reachable).cloned().collect();
+        let commit = repo.objects().write_ledger(&ledger, &parents, &message)?;
+
+        let mut updates = branches.to_vec();
+        updates.extend(ledger_updates(
+            &ledger.ticket,
+            mode,
+            state.tip.as_ref(),
+            &commit,
+        ));
+        repo.publish(&updates)?;
+        tracing::info!(commit = commit.short(), "published the ledger");
+        if state.tip.is_none() {
+            self.withdraw_if_done(&ledger.ticket, updates)?;
+        }
+
+        state.ledger = ledger;
+        state.tip = Some(commit);
+        state.reachable = reachable;
+        state.holds_lease = holds_lease;
+        if !holds_lease {
+            state.log_lines.clear();
+        }
+        Ok(())
+    }
+
+    fn lease_change(&self, mode: LeaseMode) -> Change {
+        match mode {
+            LeaseMode::Keep => Change::LeaseTaken {
+                worker: self.worker.clone(),
+                seconds: self.settings.lease.as_secs(),
+            },
+            LeaseMode::Release | LeaseMode::Finish => Change::LeaseReleased,
+        }
+    }
+
+    /// Takes back a ticket's first write if the ticket turns out to be done.
+    ///
+    /// A first write expects no open ledger. That is also true once another clone has taken the
+    /// ticket all the way to trunk.
+    fn withdraw_if_done(&self, ticket: &TicketId, mut updates: Vec<RefUpdate>) -> Result<()> {
+        let repo = self.settings.repo;
+        let mut refs = Refs::default();
+        repo.add_done(&mut refs, [ticket])?;
+        if !refs.is_done(ticket) {
+            return Ok(());
+        }
+        for update in &mut updates {
+            std::mem::swap(&mut update.old, &mut update.new);
+        }
+        repo.publish(&updates)?;
+        Err(Error::stale(format!("{ticket} has landed meanwhile")))
+    }
+}
+
+/// The updates that move a ticket's ledger from the commit `old` to `new`.
+fn ledger_updates(
+    ticket: &TicketId,
+    mode: LeaseMode,
+    old: Option<&Oid>,
+    new: &Oid,
+) -> Vec<RefUpdate> {
+    let old = old.cloned();
+    let new = Some(new.clone());
+    match mode {
+        LeaseMode::Keep | LeaseMode::Release => vec![RefUpdate {
+            name: open_ref(ticket),
+            old,
+            new,
+        }],
+        LeaseMode::Finish => vec![
+            RefUpdate {
+                name: done_ref(ticket),
+                old: None,
+                new,
+            },
+            RefUpdate {
+                name: open_ref(ticket),
+                old,
+                new: None,
+            },
+        ],
+    }
+}
+
+/// Every head that `ledger` names.
+fn heads(ledger: &Ledger) -> BTreeSet<Oid> {
+    let revisions = ledger.layers.iter().flat_map(|layer| &layer.revisions);
+    let spans = revisions
+        .map(|revision| &revision.span)
+        .chain(ledger.discarded.values());
+    spans.map(|span| span.head.clone()).collect()
+}

@@ -1,0 +1,159 @@
+//! Turns a ledger into the next one. Nothing else changes a ledger.
+
+mod attempts;
+mod layers;
+mod manual;
+mod outbox;
+mod results;
+
+use qrspi_model::{
+    Change, ExternalChanges, LayerName, Lease, Ledger, Once, OutboxItem, Policy, Spend, Task,
+    Timestamp, Work,
+};
+
+pub(crate) use self::manual::lift_holds;
+
+/// What starting an agent costs, before it reports anything.
+const ONE_RUN: Spend = Spend {
+    runs: 1,
+    seconds: 0,
+    tokens: 0,
+    usd: 0.0,
+};
+
+/// Records in `ledger` that `change` happened at the time `now`.
+pub fn apply(ledger: &mut Ledger, change: &Change, policy: &Policy, now: Timestamp) {
+    match change {
+        Change::ExternalChangesSeen(external) => record_external(ledger, external),
+        Change::LeaseTaken { worker, seconds } => {
+            ledger.lease = Some(Lease {
+                worker: worker.clone(),
+                until: now.plus(*seconds),
+            });
+        }
+        Change::LeaseReleased => ledger.lease = None,
+        Change::StageBegun { stage } => ledger.begun = ledger.begun.max(*stage),
+
+        Change::AttemptStarted { task, .. } => {
+            attempts::start(ledger, task);
+            attempts::entry(ledger, task).needs_agent = true;
+            attempts::charge(ledger, task, ONE_RUN);
+        }
+        Change::AttemptFailed { task, problem } => attempts::fail(ledger, task, problem),
+        Change::AttemptRefunded { task } => attempts::refund(ledger, task),
+        Change::Postponed { task, .. } => attempts::entry(ledger, task).needs_agent = true,
+        Change::CriticStarted { task } => attempts::charge(ledger, task, ONE_RUN),
+        Change::AgentCharged { task, spend } => attempts::charge(ledger, task, *spend),
+        Change::RunRefunded { task } => attempts::refund_run(ledger, task),
+        Change::TrunkChecked { failure } => ledger.red_trunk.clone_from(failure),
+
+        Change::StepFinished(step) => results::finish_step(ledger, step, now),
+        Change::Revised(revision) => results::finish_revision(ledger, revision, now),
+        Change::CaughtUp { moved, .. } => results::restack(ledger, moved, None, now),
+        Change::Restacked {
+            moved, conflict, ..
+        } => {
+            results::restack(ledger, moved, conflict.as_ref(), now);
+        }
+        Change::Reset {
+            to,
+            discarded,
+            reason,
+            ..
+        } => {
+            ledger.begun = *to;
+            ledger
+                .attempts
+                .retain(|attempts| attempts.task.layer.stage() <= *to);
+            layers::discard(ledger, discarded, reason);
+            outbox::describe(ledger);
+        }
+
+        Change::DiscardedBranchSeen { layer, head } => {
+            if let Some(span) = ledger.discarded.get_mut(layer) {
+                span.head = head.clone();
+            }
+        }
+        Change::PrOpened {
+            layer,
+            pr,
+            reviewers,
+        } => {
+            layers::edit(ledger, *layer, |layer| layer.pr = Some(pr.clone()));
+            outbox::request_review(ledger, *layer, reviewers);
+            outbox::describe(ledger);
+        }
+        Change::PrLost { layer } => layers::edit(ledger, *layer, |layer| layer.pr = None),
+        Change::DoneOnce { key, what } => {
+            if let Once::Tell { pr, text } = what {
+                outbox::enqueue(ledger, OutboxItem::notice(pr.clone(), key, text));
+            }
+            ledger.once.insert(key.clone(), now);
+        }
+        Change::SkippedOnce { key } => {
+            ledger.once.insert(key.clone(), now);
+        }
+        Change::Delivered { item } | Change::Dropped { item } => {
+            ledger.outbox.retain(|other| other != item);
+        }
+
+        Change::MergeStarted { layers } => {
+            with_merge_task(layers, |task| attempts::start(ledger, task))
+        }
+        Change::Merged { layers, .. } => {
+            with_merge_task(layers, |task| attempts::succeed(ledger, task))
+        }
+        // The attempt stands, so that a queue that keeps ejecting the PR ends in a wait.
+        Change::MergeQueued { layers, .. } => with_merge_task(layers, |task| {
+            attempts::fail(ledger, task, "the merge queue ejected it");
+        }),
+        // The refusal itself keeps the merge from being tried again, so it spends no attempt.
+        Change::MergeRefused { layers, refusal } => with_merge_task(layers, |task| {
+            attempts::refund(ledger, task);
+            layers::edit(ledger, task.layer, |layer| {
+                layer.refused = Some(refusal.clone())
+            });
+        }),
+        Change::LandingSummarized { pr, text } => {
+            outbox::enqueue(ledger, OutboxItem::notice(pr.clone(), "landed", text));
+        }
+        Change::Finished { approvers } => {
+            for (name, approvers) in approvers {
+                layers::edit(ledger, *name, |layer| layer.approvers.clone_from(approvers));
+            }
+        }
+
+        Change::Paused => ledger.paused = true,
+        Change::Resumed { lost_prs } => {
+            lift_holds(ledger, lost_prs, policy);
+            attempts::renew(ledger);
+        }
+        Change::Abandoned { discarded } => manual::abandon(ledger, discarded),
+        Change::Undone(undo) => manual::undo(ledger, undo, now),
+
+        // These only have a line in the log. The next snapshot shows what they did.
+        Change::GaveUp { .. }
+        | Change::BranchRestored { .. }
+        | Change::BranchDeleted { .. }
+        | Change::PrReopened { .. }
+        | Change::PrRetargeted { .. }
+        | Change::PrDequeued { .. } => {}
+    }
+}
+
+fn record_external(ledger: &mut Ledger, external: &ExternalChanges) {
+    ledger.heard.extend(external.heard.iter().cloned());
+    for (name, revision) in &external.pushed {
+        layers::add_revision(ledger, *name, revision.clone());
+    }
+    if external.renews {
+        attempts::renew(ledger);
+    }
+}
+
+/// The attempts at a merge are counted under its bottom layer.
+fn with_merge_task(layers: &[LayerName], edit: impl FnOnce(&Task)) {
+    if let Some(&bottom) = layers.first() {
+        edit(&Task::new(bottom, Work::Land));
+    }
+}

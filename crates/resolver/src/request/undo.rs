@@ -1,0 +1,122 @@
+//! Judges `qrspi undo`: the layers go back to the heads that they had before qrspi last moved them.
+
+use std::collections::BTreeSet;
+
+use qrspi_model::{
+    Denied, Found, LastMove, Layer, LayerName, Ledger, RestoredLayer, Revision, Snapshot, Undo,
+    UndoObstacle,
+};
+
+use crate::resolve::resolve;
+
+pub(super) fn decide(
+    snapshot: &Snapshot,
+    ledger: &Ledger,
+    last: &LastMove,
+) -> Result<Undo, Denied> {
+    take_back(snapshot, ledger, last).map_err(|obstacle| Denied::CannotUndo {
+        log_line: last.log_line.clone(),
+        obstacle,
+    })
+}
+
+fn take_back(snapshot: &Snapshot, ledger: &Ledger, last: &LastMove) -> Result<Undo, UndoObstacle> {
+    if let Some((layer, _)) = resolve(snapshot).external.pushed.first() {
+        return Err(UndoObstacle::Pushed(*layer));
+    }
+    let moved = moved_layers(last);
+    for merged in snapshot
+        .layers
+        .iter()
+        .filter(|facts| facts.found != Found::Alone)
+    {
+        if moved.contains(&merged.name) || carries_merged_layer(&last.before, merged.name) {
+            return Err(UndoObstacle::Merged(merged.name));
+        }
+    }
+
+    let mut undo = Undo {
+        undoes: last.log_line.clone(),
+        back_to: last.commit_before.clone(),
+        begun: last.before.begun,
+        discarded: Vec::new(),
+        restored: Vec::new(),
+    };
+    for name in moved {
+        let revision = revision_to_restore(ledger, last, name)?;
+        match last.before.layer(name).zip(revision) {
+            Some((layer, revision)) => undo.restored.push(restored(layer, revision)),
+            None => undo.discarded.push(name),
+        }
+    }
+    Ok(undo)
+}
+
+/// The layers that the write made, moved or discarded.
+fn moved_layers(last: &LastMove) -> BTreeSet<LayerName> {
+    let heads_before = last.before.heads();
+    let heads_after = last.after.heads();
+    let names = heads_before.keys().chain(heads_after.keys()).copied();
+    names
+        .filter(|name| heads_before.get(name) != heads_after.get(name))
+        .collect()
+}
+
+/// Whether the stack in `before` was still built on top of the layer `merged`.
+///
+/// It was not if it has no layer above that one, or if one had been moved off it already. Then the
+/// merge came earlier, and going back to `before` does not bring the merged commits back.
+fn carries_merged_layer(before: &Ledger, merged: LayerName) -> bool {
+    let mut above = before
+        .layers
+        .iter()
+        .filter(|layer| layer.name > merged)
+        .peekable();
+    let was_moved_off = |layer: &Layer| layer.latest().is_some_and(|it| it.on < Some(merged));
+    above.peek().is_some() && !above.any(was_moved_off)
+}
+
+/// The version that the layer `name` had before the write, if it had one.
+fn revision_to_restore(
+    ledger: &Ledger,
+    last: &LastMove,
+    name: LayerName,
+) -> Result<Option<Revision>, UndoObstacle> {
+    if let Some(layer) = last.after.layer(name) {
+        // The write may also have been the first to record a person's commit. The layer then goes
+        // back to that commit, which the ledger before the write does not have.
+        return match &layer.revisions[..] {
+            [.., newest] if newest.foreign => Err(UndoObstacle::NotOurs(name)),
+            [.., previous, _] => Ok(Some(previous.clone())),
+            _ => Ok(None),
+        };
+    }
+
+    // The write discarded the layer. Its branch is gone, or should be as it was left.
+    let discarded_head = last.after.discarded.get(&name).map(|span| &span.head);
+    if last
+        .tips
+        .get(&name)
+        .is_some_and(|tip| Some(tip) != discarded_head)
+    {
+        return Err(UndoObstacle::Pushed(name));
+    }
+    let mut revision = last.before.layer(name).and_then(Layer::latest).cloned();
+    if let Some(revision) = &mut revision
+        && let Some(span) = ledger.discarded.get(&name)
+    {
+        revision.span = span.clone();
+    }
+    Ok(revision)
+}
+
+fn restored(layer: &Layer, revision: Revision) -> RestoredLayer {
+    RestoredLayer {
+        layer: layer.name,
+        revision,
+        pr: layer.pr.clone(),
+        steps: layer.steps.clone(),
+        failing: layer.failing.clone(),
+        marks: layer.marks.clone(),
+    }
+}

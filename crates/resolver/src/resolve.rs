@@ -1,0 +1,117 @@
+//! Puts a whole [`Decision`] together.
+
+use qrspi_model::{
+    Action, Cause, Decision, ExternalChanges, Land, Layer, LayerState, LayerStatus, Ledger,
+    Progress, Snapshot, Timestamp, Work,
+};
+
+use crate::stack::Stack;
+use crate::{entry, table};
+
+/// How soon to read again when the forge had not caught up with a push.
+const FORGE_LAG_SECONDS: u64 = 2;
+
+/// How soon to read again while checks run, or a merge queue works.
+const CHECKS_SECONDS: u64 = 300;
+
+/// Picks the next action for the ticket in `snapshot`.
+pub fn resolve(snapshot: &Snapshot) -> Decision {
+    let mut decision = match &snapshot.record {
+        None => with_no_layers(entry::decide(snapshot)),
+        Some(record) if record.done => landed(snapshot, &record.ledger),
+        Some(record) => in_flight(snapshot, &record.ledger),
+    };
+    // What was read may be halfway through the other process's action, so nothing else is reported.
+    if snapshot.clone.locked {
+        decision.action = Action::waiting(snapshot, vec![Cause::Locked]);
+    }
+    if let Some(wait) = decision.action.wait() {
+        let ends = wait
+            .causes
+            .iter()
+            .filter_map(|cause| may_end_at(cause, snapshot.now));
+        decision.look_again = ends.min();
+    }
+    decision
+}
+
+/// Whether `land` is still what comes next, in a snapshot that was read after its attempt was
+/// counted. This is the last look before a merge.
+pub fn confirms_merge(mut snapshot: Snapshot, land: &Land) -> bool {
+    if let Some(record) = &mut snapshot.record {
+        // The attempt that was just counted is this one, and may be the last that is allowed.
+        record
+            .ledger
+            .attempts
+            .retain(|attempts| attempts.task.work != Work::Land);
+    }
+    matches!(resolve(&snapshot).action, Action::Land(now) if now == *land)
+}
+
+fn with_no_layers(action: Action) -> Decision {
+    Decision {
+        action,
+        layers: Vec::new(),
+        external: ExternalChanges::default(),
+        progress: None,
+        look_again: None,
+        trusts_plan: true,
+    }
+}
+
+fn in_flight(snapshot: &Snapshot, ledger: &Ledger) -> Decision {
+    let stack = Stack::new(snapshot, ledger);
+    let action = table::decide(&stack);
+    let layers = stack.statuses();
+    Decision {
+        action,
+        trusts_plan: trusts_plan(ledger, &layers),
+        layers,
+        progress: stack.progress(),
+        external: stack.external,
+        look_again: None,
+    }
+}
+
+/// Under a deferred gate, slices are built on a plan that nobody may have approved yet.
+fn trusts_plan(ledger: &Ledger, layers: &[LayerStatus]) -> bool {
+    let is_unapproved_document = |layer: &LayerStatus| {
+        layer.name.slice().is_none() && layer.state == LayerState::Open && !layer.approved
+    };
+    ledger.pipeline.deferred.is_empty() || !layers.iter().any(is_unapproved_document)
+}
+
+fn landed(snapshot: &Snapshot, ledger: &Ledger) -> Decision {
+    let status = |layer: &Layer| {
+        Some(LayerStatus {
+            name: layer.name,
+            branch: ledger.ticket.branch(layer.name),
+            head: layer.latest()?.span.head.clone(),
+            pr: layer.pr.clone(),
+            state: LayerState::Landed,
+            approved: !layer.approvers.is_empty(),
+            approvers: layer.approvers.clone(),
+            causes: Vec::new(),
+        })
+    };
+    Decision {
+        layers: ledger.layers.iter().filter_map(status).collect(),
+        progress: Some(Progress::Done),
+        ..with_no_layers(Action::waiting(snapshot, vec![Cause::Landed]))
+    }
+}
+
+/// When `cause` may go away with no person doing anything.
+fn may_end_at(cause: &Cause, now: Timestamp) -> Option<Timestamp> {
+    match cause {
+        Cause::Leased { until }
+        | Cause::Settling { until, .. }
+        | Cause::AgentUnavailable { until, .. }
+        | Cause::ChecksMayStart { until, .. } => Some(*until),
+        Cause::Incomplete { .. } | Cause::MergeUnknown { .. } => Some(now.plus(FORGE_LAG_SECONDS)),
+        Cause::ChecksRunning { .. } | Cause::ChecksMissing { .. } | Cause::Queued { .. } => {
+            Some(now.plus(CHECKS_SECONDS))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,90 @@
+//! Decides when a wait is first told to reviewers, who would not otherwise see it.
+
+use qrspi_model::{Action, Cause, Once, SubmitStep, Task, Work};
+
+use crate::stack::Stack;
+
+/// Tells of `cause` on the highest open PR, if it is worth that and has not been told. Otherwise
+/// waits for it.
+pub(crate) fn tell_or_wait(stack: &Stack<'_>, cause: Cause) -> Action {
+    let snapshot = stack.snapshot;
+    if let Some(key) = key_of(stack, &cause)
+        && !stack.ledger.once.contains_key(&key)
+        && let Some(top) = stack.open().next_back()
+    {
+        let words = cause.words(&snapshot.ticket, snapshot.now);
+        let text = format!("{} needs a person: {words}.", snapshot.ticket);
+        let what = Once::Tell {
+            pr: top.pr_ref.clone(),
+            text,
+        };
+        return Action::Submit {
+            steps: vec![SubmitStep::Once { key, what }],
+        };
+    }
+    Action::waiting(snapshot, vec![cause])
+}
+
+/// The key of the comment that tells of `cause`. It is new after each time that a person steps in.
+///
+/// Keys are stored in ledgers and in comments. If one changed, waiting tickets would comment again.
+fn key_of(stack: &Stack<'_>, cause: &Cause) -> Option<String> {
+    let renewals = stack
+        .ledger
+        .renewals
+        .saturating_add(stack.external.renews.into());
+    match cause {
+        Cause::AttemptsSpent { task, .. } => Some(format!("stuck-{renewals}-{}", task_key(task))),
+        Cause::PlanUnreadable { .. } => Some(format!("stuck-{renewals}-plan")),
+        Cause::RedTrunk { .. } => Some(format!("stuck-{renewals}-trunk")),
+        // Feedback renews attempts, but not a budget.
+        Cause::BudgetSpent { .. } => {
+            Some(format!("stuck-{}-budget", stack.ledger.budget_from.runs))
+        }
+        _ => None,
+    }
+}
+
+fn task_key(task: &Task) -> String {
+    // A layer's name is also the name of its branch, so it never changes.
+    let layer = task.layer;
+    match &task.work {
+        Work::Step(step) if layer.slice().is_some() => format!("the-{step}-step-of-{layer}"),
+        Work::Step(step) => format!("the-{step}-step"),
+        Work::Revise => format!("revising-{layer}"),
+        Work::Repair => format!("repairing-{layer}"),
+        Work::Conflict => format!("resolving-the-conflict-in-{layer}"),
+        Work::Land => format!("merging-{layer}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use qrspi_model::LayerName;
+
+    use super::*;
+
+    #[test]
+    fn the_keys_of_tasks_are_those_that_ledgers_hold() {
+        let slice = LayerName::Slice(2);
+        let keys = [
+            (
+                LayerName::Design,
+                Work::Step("research".into()),
+                "the-research-step",
+            ),
+            (
+                slice,
+                Work::Step("implement".into()),
+                "the-implement-step-of-slice-2",
+            ),
+            (slice, Work::Revise, "revising-slice-2"),
+            (slice, Work::Repair, "repairing-slice-2"),
+            (slice, Work::Conflict, "resolving-the-conflict-in-slice-2"),
+            (slice, Work::Land, "merging-slice-2"),
+        ];
+        for (layer, work, key) in keys {
+            assert_eq!(task_key(&Task::new(layer, work)), key);
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Decides `revise`: unanswered feedback and failed checks get one more commit.
+
+use qrspi_model::{Action, Cause, Check, Comment, Revise, Task, Timestamp, Work};
+
+use super::Outcome;
+use crate::stack::{LayerView, OpenLayer, Stack};
+
+/// Revises the lowest layer that needs it. A layer that has to wait does not keep the others from
+/// their answers.
+pub(crate) fn decide(stack: &Stack<'_>) -> Outcome {
+    let mut first_wait = None;
+    for open in stack.open() {
+        match revision_of(stack, open) {
+            Some(Ok(action)) => return Some(Ok(action)),
+            wait => first_wait = first_wait.or(wait),
+        }
+    }
+    first_wait
+}
+
+fn revision_of(stack: &Stack<'_>, open: OpenLayer<'_, '_>) -> Outcome {
+    let layer = open.layer;
+    let feedback = &layer.review.feedback;
+    let failed_checks = checks_to_mend(stack, layer);
+    if feedback.is_empty() && failed_checks.is_empty() && layer.record.failing.is_none() {
+        return None;
+    }
+    if let Some(until) = settles_at(stack, open) {
+        return Some(Err(Cause::Settling {
+            layer: layer.name,
+            until,
+        }));
+    }
+    let is_for_person = layer.feedback_from_people().next().is_some();
+    let task = Task::new(
+        layer.name,
+        if is_for_person {
+            Work::Revise
+        } else {
+            Work::Repair
+        },
+    );
+    let attempts_left = match stack.attempts_left(&task) {
+        Ok(left) => left,
+        Err(cause) => return Some(Err(cause)),
+    };
+    Some(Ok(Action::Revise(Revise {
+        task,
+        span: layer.facts.span.clone(),
+        feedback: feedback.clone(),
+        failed_checks,
+        answer_only: stack.ledger.is_built_on(layer.name),
+        attempts_left,
+        reviewers: stack.reviewers_again(layer),
+    })))
+}
+
+/// A check that fails on a document with work above it is not the document's fault.
+fn checks_to_mend(stack: &Stack<'_>, layer: &LayerView<'_>) -> Vec<Check> {
+    let is_top = || {
+        stack
+            .live()
+            .next_back()
+            .is_some_and(|top| top.name == layer.name)
+    };
+    let may_be_at_fault = layer.name.slice().is_some() || is_top();
+    if !may_be_at_fault || stack.ledger.is_built_on(layer.name) {
+        return Vec::new();
+    }
+    layer
+        .review
+        .checks
+        .failed
+        .iter()
+        .copied()
+        .cloned()
+        .collect()
+}
+
+/// Until when the newest comments wait, in case more are coming.
+fn settles_at(stack: &Stack<'_>, open: OpenLayer<'_, '_>) -> Option<Timestamp> {
+    let settle = stack.snapshot.policy.settle_seconds;
+    let feedback = &open.layer.review.feedback;
+    let is_unanswered = |comment: &&Comment| feedback.iter().any(|it| it.id == comment.id);
+    let newest = open
+        .pr
+        .all_comments()
+        .filter(is_unanswered)
+        .map(|comment| comment.at)
+        .max()?;
+    let until = newest.plus(settle);
+    // A comment that is dated far ahead is a clock's fault, and is not waited for.
+    let seconds_left = stack.snapshot.now.until(until);
+    (1..=settle.saturating_mul(2))
+        .contains(&seconds_left)
+        .then_some(until)
+}

@@ -1,0 +1,157 @@
+//! Decides `submit`: the forge is brought up to date wherever it lags behind the ledger.
+
+use qrspi_model::{Action, LayerState, Lost, Once, PrState, SubmitStep};
+
+use super::{Outcome, pending};
+use crate::review::approval::Stance;
+use crate::review::checks::rerun_key;
+use crate::stack::{LayerView, Stack};
+
+pub(crate) fn decide(stack: &Stack<'_>) -> Outcome {
+    let mut steps = steps_for_layers(stack);
+    let has_closed_pr = stack.live().any(|layer| layer.state == LayerState::Closed);
+    if steps.is_empty() && !has_closed_pr {
+        steps = one_time_steps(stack);
+    }
+    // A solo reviewer copies the head to approve from the description, so that follows their push.
+    let shows_old_head =
+        stack.snapshot.policy.solo && stack.open().any(|it| it.layer.was_pushed_to());
+    let is_due = !steps.is_empty() || !stack.ledger.outbox.is_empty() || shows_old_head;
+    is_due.then_some(Ok(Action::Submit { steps }))
+}
+
+fn steps_for_layers(stack: &Stack<'_>) -> Vec<SubmitStep> {
+    let mut steps = Vec::new();
+    // Above a PR that a person closed, nothing is put right: they may be taking the stack apart.
+    for layer in stack
+        .live()
+        .take_while(|layer| layer.state != LayerState::Closed)
+    {
+        steps.extend(restore_if_gone(layer));
+        add_pr_steps(stack, layer, &mut steps);
+        // A branch that has moved since its PR merged brings more with its new PR, perhaps the
+        // very layers above.
+        if layer
+            .facts
+            .branch
+            .as_ref()
+            .is_some_and(|tip| *tip != layer.facts.span.head)
+        {
+            break;
+        }
+    }
+    steps
+}
+
+fn restore_if_gone(layer: &LayerView<'_>) -> Option<SubmitStep> {
+    let restore = || SubmitStep::Restore {
+        layer: layer.name,
+        head: layer.facts.span.head.clone(),
+    };
+    layer.facts.branch.is_none().then(restore)
+}
+
+fn add_pr_steps(stack: &Stack<'_>, layer: &LayerView<'_>, steps: &mut Vec<SubmitStep>) {
+    let ticket = &stack.snapshot.ticket;
+    let base = match stack.parent_name(layer.name) {
+        Some(parent) => ticket.branch(parent),
+        None => stack.ledger.trunk.clone(),
+    };
+    let known_pr = layer.record.pr.as_ref().zip(layer.facts.pr.as_ref());
+    match known_pr {
+        Some((pr_ref, pr)) if pr.is_open() => {
+            if pr.base != base {
+                steps.push(SubmitStep::Retarget {
+                    pr: pr_ref.clone(),
+                    base,
+                });
+            }
+        }
+        Some((pr_ref, pr)) if pr.state == PrState::BaseDeleted => {
+            // A PR reopens only onto the base that it had. Cleanup deletes that branch again.
+            let old_base = stack
+                .layers
+                .iter()
+                .find(|lower| ticket.branch(lower.name) == pr.base);
+            if let Some(old_base) = old_base.filter(|lower| lower.state != LayerState::Building) {
+                steps.extend(restore_if_gone(old_base));
+            }
+            steps.push(SubmitStep::Reopen {
+                layer: layer.name,
+                pr: pr_ref.clone(),
+            });
+        }
+        // A PR that was merged into a dead branch is replaced at once, since until then the
+        // layer's head can't move.
+        _ if known_pr.is_some() || pending::is_reviewable(stack, layer.name.stage()) => {
+            steps.push(SubmitStep::Open {
+                layer: layer.name,
+                base,
+                draft: layer.record.failing.is_some(),
+                reviewers: stack
+                    .snapshot
+                    .policy
+                    .reviewers_of(layer.name.stage())
+                    .to_vec(),
+            });
+        }
+        _ => {}
+    }
+}
+
+/// The steps that are done only once, and have not been. Their keys are stored, and never change.
+fn one_time_steps(stack: &Stack<'_>) -> Vec<SubmitStep> {
+    let mut steps = Vec::new();
+    let mut add = |key: String, what: Once| {
+        if !stack.ledger.once.contains_key(&key) {
+            steps.push(SubmitStep::Once { key, what });
+        }
+    };
+    for open in stack.open() {
+        for lapsed in open
+            .layer
+            .review
+            .verdicts
+            .with(Stance::LostApproval(Lost::Lapsed))
+        {
+            let ask = Once::AskAgain {
+                pr: open.pr_ref.clone(),
+                reviewer: lapsed.login().into(),
+            };
+            add(format!("ask-{}", lapsed.comment.id.0), ask);
+        }
+    }
+    for open in stack.open() {
+        let reruns = &open.layer.review.checks.reruns;
+        if !reruns.is_empty() && open.layer.record.failing.is_none() {
+            add(
+                rerun_key(open.pr),
+                Once::Rerun {
+                    reruns: reruns.clone(),
+                },
+            );
+        }
+    }
+    if needs_linking(stack) {
+        let prs: Vec<_> = stack.open().map(|open| open.pr_ref.clone()).collect();
+        let numbers: Vec<_> = prs.iter().map(|pr| pr.number.to_string()).collect();
+        add(format!("link-{}", numbers.join("-")), Once::Link { prs });
+    }
+    steps
+}
+
+/// Whether the open PRs should be, and can be, linked into a native stack.
+fn needs_linking(stack: &Stack<'_>) -> bool {
+    let snapshot = stack.snapshot;
+    if !snapshot.policy.native_stack || !snapshot.forge.has_stacks {
+        return false;
+    }
+    let numbers: Vec<_> = stack.open().map(|open| open.pr_ref.number).collect();
+    let is_linked = stack
+        .open()
+        .all(|open| open.pr.native_stack.starts_with(&numbers));
+    // A forge links only a straight line of commits.
+    let mut upper_layers = stack.open().skip(1).map(|open| open.layer);
+    let is_straight = upper_layers.all(|it| it.facts.span.base == *stack.parent_tip(it.name));
+    numbers.len() > 1 && is_straight && !is_linked
+}
