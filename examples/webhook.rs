@@ -30,7 +30,8 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         .events(|event| eprintln!("{event:?}"))
         .build()?;
 
-    // GitHub waits only seconds for an answer, and the engine's calls block, so they have a thread of their own.
+    // GitHub waits only seconds for an answer, and the engine's calls block, so they have a
+    // thread of their own.
     let (queue, reviewed) = mpsc::channel();
     std::thread::spawn(move || {
         for pr in reviewed {

@@ -142,7 +142,8 @@ impl<'a> Stage<'a> {
 }
 
 pub fn an_opened_pr_reads_back_and_is_found_by_its_branch(stage: &Stage<'_>) {
-    let (lower, upper) = (stage.open("lower", "main"), stage.open("upper", "lower"));
+    let lower = stage.open("lower", "main");
+    let upper = stage.open("upper", "lower");
     let read = stage.forge.read(&[lower.clone(), upper.clone()]).unwrap();
     let pr = &read[&upper.number];
     assert_eq!(
@@ -274,7 +275,8 @@ pub fn a_reply_is_read_back_with_its_marker(stage: &Stage<'_>) {
 }
 
 pub fn a_merge_needs_the_expected_head_and_base(stage: &Stage<'_>) {
-    let (lower, upper) = (stage.open("lower", "main"), stage.open("upper", "lower"));
+    let lower = stage.open("lower", "main");
+    let upper = stage.open("upper", "lower");
     assert_eq!(
         stage
             .forge

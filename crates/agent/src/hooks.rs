@@ -8,6 +8,9 @@ use qrspi_io::folders::real_path;
 use regex::Regex;
 use walkdir::{DirEntry, WalkDir};
 
+static PATH_WORD: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"/[\w./@+~-]+").expect("the pattern is sound"));
+
 /// The whole lines in which a shell or a launcher says that the program `name` is not there. They
 /// are exact, so that a linter's "not found" about the code does not match.
 const MISSING_PROGRAM_LINES: [&str; 12] = [
@@ -132,6 +135,32 @@ pub fn private_files(readable: &[PathBuf], ignored: &[PathBuf]) -> Vec<PathBuf> 
         );
     }
     private
+}
+
+/// The programs under `checkout` that `script` names: by their whole path, or by a path from its
+/// own `folder`. A program in a virtual environment or in `node_modules` needs the rest of that too.
+pub fn programs_named(checkout: &Path, script: &str, folder: Option<&Path>) -> Vec<PathBuf> {
+    let mut candidates = Vec::new();
+    for word in PATH_WORD.find_iter(script) {
+        let word = word.as_str();
+        candidates.push(PathBuf::from(word));
+        candidates.extend(folder.map(|folder| folder.join(&word[1..])));
+    }
+    candidates
+        .iter()
+        .filter(|path| path.is_file())
+        .map(|program| program_or_installation(program))
+        .filter(|path| path.starts_with(checkout) && !is_dotenv_file(path))
+        .collect()
+}
+
+/// The outermost installation that holds `program`, or else the program itself.
+fn program_or_installation(program: &Path) -> PathBuf {
+    // The file itself may be a link to one outside, as a virtual environment's Python is.
+    let folder = real_path(program.parent().unwrap_or(program));
+    let program = folder.join(program.file_name().unwrap_or_default());
+    let installations = program.ancestors().filter(|folder| is_installation(folder));
+    installations.last().unwrap_or(&program).to_owned()
 }
 
 fn is_installation(folder: &Path) -> bool {

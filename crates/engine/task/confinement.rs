@@ -1,14 +1,13 @@
 //! What agents, and the commands that run their code, are kept from.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, OnceLock};
 
-use qrspi_agent::{Access, Confinement, Launcher, Rules, Secrets};
+use qrspi_agent::{Access, Confinement, Launcher, Rules, Secrets, hooks};
 use qrspi_git::{Repo, config_text};
 use qrspi_io::folders::real_path;
 use qrspi_io::text;
 use qrspi_model::{Env, Error, Result};
-use regex::Regex;
 
 use crate::config::{CONFIG_PATH, Config, SandboxMode, templates};
 
@@ -22,35 +21,31 @@ const PRIVATE_GIT_SETTINGS: [&str; 5] = [
     "tag.gpgsign",
 ];
 
-static PATH_WORD: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"/[\w./@+~-]+").expect("the pattern is sound"));
-
 /// Tells `repo` where its worktrees go: where the config says, or else under the user's state
 /// folder.
 pub(crate) fn place_worktrees(repo: &mut Repo, env: &Env, config: &Config) -> Result<()> {
-    let state = env
-        .get("XDG_STATE_HOME")
-        .map(PathBuf::from)
-        .filter(|folder| folder.is_absolute());
-    let state = state.or_else(|| Some(Path::new(env.get("HOME")?).join(".local/state")));
-    let chosen = config
-        .worktrees
-        .as_ref()
-        .map(|path| real_path(&config_path(env, repo, path)));
-    if chosen.as_ref().is_some_and(|folder| {
-        folder.starts_with(repo.checkout()) && !holds_home(env, repo.checkout())
-    }) {
-        return Err(
-            Error::usage(format!("{CONFIG_PATH}: `worktrees` is inside the checkout"))
-                .because(
-                    "tools would find your packages and settings above the agent's, and test those",
-                )
-                .hint("name a folder outside it, or take the key out"),
-        );
+    let Some(chosen) = &config.worktrees else {
+        return match state_folder(env) {
+            Some(state) => repo.use_worktrees(&state.join("qrspi/worktrees")),
+            None => Ok(()),
+        };
+    };
+    let root = real_path(&config_path(env, repo, chosen));
+    if root.starts_with(repo.checkout()) && !holds_home(env, repo.checkout()) {
+        let message = format!("{CONFIG_PATH}: `worktrees` is inside the checkout");
+        return Err(Error::usage(message)
+            .because(
+                "tools would find your packages and settings above the agent's, and test those",
+            )
+            .hint("name a folder outside it, or take the key out"));
     }
-    match chosen.or(state.map(|state| state.join("qrspi/worktrees"))) {
-        Some(root) => repo.use_worktrees(&root),
-        None => Ok(()),
+    repo.use_worktrees(&root)
+}
+
+fn state_folder(env: &Env) -> Option<PathBuf> {
+    match env.get("XDG_STATE_HOME").map(PathBuf::from) {
+        Some(folder) if folder.is_absolute() => Some(folder),
+        _ => Some(Path::new(env.get("HOME")?).join(".local/state")),
     }
 }
 
@@ -63,13 +58,17 @@ pub(crate) fn launcher(
     secrets: &Secrets,
 ) -> Result<Launcher> {
     let is_shared = |(key, value): &&(String, String)| {
-        !PRIVATE_GIT_SETTINGS
+        let is_private = PRIVATE_GIT_SETTINGS
             .iter()
-            .any(|start| key.starts_with(start))
-            && !secrets.are_in(&format!("{key} {value}"))
+            .any(|start| key.starts_with(start));
+        !is_private && !secrets.are_in(&format!("{key} {value}"))
     };
-    let paths =
-        |paths: &[PathBuf]| Vec::from_iter(paths.iter().map(|path| config_path(env, repo, path)));
+    let paths = |paths: &[PathBuf]| -> Vec<PathBuf> {
+        paths
+            .iter()
+            .map(|path| config_path(env, repo, path))
+            .collect()
+    };
     let repository = RepositoryRules {
         repo: repo.clone(),
         env: env.clone(),
@@ -108,110 +107,55 @@ impl RepositoryRules {
             if holds_home(&self.env, &checkout) {
                 // A repository of dotfiles holds the tools and their caches too, so only qrspi's
                 // part of it is hidden.
-                rules.set(
-                    Access::Hidden,
-                    [checkout.join(".qrspi"), checkout.join(templates::FOLDER)],
-                );
+                let ours = [checkout.join(".qrspi"), checkout.join(templates::FOLDER)];
+                rules.set(Access::Hidden, ours);
             } else {
                 rules.set(Access::Hidden, [checkout]);
             }
         }
-        rules.set(
-            Access::Hidden,
-            [repo.common_dir()].into_iter().chain(repo.worktrees().ok()),
-        );
-        rules.set(
-            Access::Hidden,
-            self.git_logins.get_or_init(|| self.find_git_logins()),
-        );
+        rules.set(Access::Hidden, [repo.common_dir()]);
+        rules.set(Access::Hidden, repo.worktrees().ok());
+        let git_logins = self.git_logins.get_or_init(|| self.find_git_logins());
+        rules.set(Access::Hidden, git_logins);
 
         // The repository in a worktree borrows these.
         let borrowed = ["objects", "lfs/objects"].map(|folder| repo.common_dir().join(folder));
-        rules.set(
-            Access::Read,
-            borrowed.into_iter().chain([repo.state().submodules()]),
-        );
+        rules.set(Access::Read, borrowed);
+        rules.set(Access::Read, [repo.state().submodules()]);
         rules.set(Access::Read, qrspi_persist::filter_data(repo));
-        rules.set(
-            Access::Read,
-            repo.filter_commands()
-                .flat_map(|(_, command)| programs_named(repo, command, None)),
-        );
+        for (_, command) in repo.filter_commands() {
+            let programs = hooks::programs_named(repo.home(), command, None);
+            rules.set(Access::Read, programs);
+        }
         rules.set(Access::Read, &self.copied);
     }
 
     /// The files where git stores logins, and those of its settings that hold one.
     fn find_git_logins(&self) -> Vec<PathBuf> {
-        let repo = &self.repo;
-        let helpers = repo
-            .settings()
-            .iter()
-            .filter(|(key, _)| key.starts_with("credential.") && key.ends_with(".helper"));
-        let stores = helpers.filter_map(|(_, helper)| helper.split_once("--file"));
-        let stores = stores.map(|(_, file)| {
-            config_path(
-                &self.env,
-                repo,
-                Path::new(file.trim_matches([' ', '=', '"', '\''])),
-            )
-        });
-        let holds_secret = |file: &PathBuf| {
-            let content = text::read_bytes(file).ok().flatten().unwrap_or_default();
-            self.secrets.are_in(&String::from_utf8_lossy(&content))
-        };
-        stores
-            .chain(
-                repo.setting_files()
-                    .unwrap_or_default()
-                    .into_iter()
-                    .filter(holds_secret),
-            )
-            .collect()
-    }
-}
-
-/// The programs in the user's checkout that `script` names: by their whole path, or by a path from
-/// its own `folder`. A program in a virtual environment or in `node_modules` needs the rest of that
-/// too.
-pub(crate) fn programs_named(repo: &Repo, script: &str, folder: Option<&Path>) -> Vec<PathBuf> {
-    let mut programs = Vec::new();
-    for word in PATH_WORD.find_iter(script).map(|word| word.as_str()) {
-        let from_folder = folder.map(|folder| folder.join(&word[1..]));
-        for path in [PathBuf::from(word)]
-            .into_iter()
-            .chain(from_folder)
-            .filter(|path| path.is_file())
-        {
-            // The file itself may be a link to one outside, as a virtual environment's Python is.
-            let path = real_path(path.parent().unwrap_or(&path))
-                .join(path.file_name().unwrap_or_default());
-            let is_installation = |folder: &&Path| {
-                folder.ends_with("node_modules") || folder.join("pyvenv.cfg").is_file()
-            };
-            let whole = path
-                .ancestors()
-                .filter(is_installation)
-                .last()
-                .unwrap_or(&path);
-            let is_private = whole
-                .file_name()
-                .is_some_and(|name| name.to_string_lossy().starts_with(".env"))
-                && whole.is_file();
-            if whole.starts_with(repo.home()) && !is_private {
-                programs.push(whole.to_owned());
+        let mut files = Vec::new();
+        for (key, value) in self.repo.settings() {
+            let is_helper = key.starts_with("credential.") && key.ends_with(".helper");
+            if is_helper && let Some((_, store)) = value.split_once("--file") {
+                let store = Path::new(store.trim_matches([' ', '=', '"', '\'']));
+                files.push(config_path(&self.env, &self.repo, store));
             }
         }
+        for file in self.repo.setting_files().unwrap_or_default() {
+            let content = text::read_bytes(&file).ok().flatten().unwrap_or_default();
+            if self.secrets.are_in(&String::from_utf8_lossy(&content)) {
+                files.push(file);
+            }
+        }
+        files
     }
-    programs
 }
 
 /// Where a path of the config is.
 pub(crate) fn config_path(env: &Env, repo: &Repo, path: &Path) -> PathBuf {
-    let in_home = env.get("HOME").zip(path.strip_prefix("~").ok());
-    in_home.map_or_else(
-        || repo.checkout().join(path),
-        |(home, rest)| Path::new(home).join(rest),
-    )
+    match (env.get("HOME"), path.strip_prefix("~")) {
+        (Some(home), Ok(rest)) => Path::new(home).join(rest),
+        _ => repo.checkout().join(path),
+    }
 }
 
 fn holds_home(env: &Env, checkout: &Path) -> bool {

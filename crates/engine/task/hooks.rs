@@ -8,7 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use qrspi_agent::hooks::{files_in, lacks_program, private_files};
+use qrspi_agent::hooks::{files_in, lacks_program, private_files, programs_named};
 use qrspi_agent::{Denial, Grants};
 use qrspi_git::Repo;
 use qrspi_io::text;
@@ -17,7 +17,7 @@ use qrspi_persist::ignored_in_checkout;
 use regex::Regex;
 
 use super::commands::{self, CommandFailure, Program};
-use super::confinement::{config_path, programs_named};
+use super::confinement::config_path;
 use super::runner::Runner;
 use super::workspace::{Workspace, read_plain_file};
 
@@ -210,8 +210,8 @@ fn programs_of(repo: &Repo, hook: &Path) -> Vec<PathBuf> {
         target.parent().unwrap_or(folder).to_owned(),
         target.clone(),
     ];
-    programs.extend(programs_named(repo, &script, Some(folder)));
-    programs.extend(programs_named(repo, &script, target.parent()));
+    programs.extend(programs_named(repo.home(), &script, Some(folder)));
+    programs.extend(programs_named(repo.home(), &script, target.parent()));
     programs.retain(|path| !repo.checkout().starts_with(path));
     programs
 }

@@ -54,10 +54,8 @@ impl KnownSecrets {
 
     pub fn get(&self) -> Arc<Secrets> {
         let mut state = self.state.lock();
-        if state
-            .searched_at
-            .is_none_or(|at| at.elapsed() > SEARCH_INTERVAL)
-        {
+        let age = state.searched_at.map(|at| at.elapsed());
+        if age.is_none_or(|age| age > SEARCH_INTERVAL) {
             self.add_from_checkout(Arc::make_mut(&mut state.secrets));
             state.searched_at = Some(Instant::now());
         }
@@ -107,31 +105,21 @@ impl KnownSecrets {
     /// The files that a filter such as git-crypt encrypts. A copy of one under another name would
     /// be plain text.
     fn encrypted_files(&self) -> Vec<PathBuf> {
-        let filters = self
-            .repo
-            .filter_commands()
-            .map(|(name, _)| name)
-            .filter(|name| encrypts(name));
-        let patterns: Vec<_> = filters
-            .map(|name| format!(":(attr:filter={name})"))
-            .collect();
-        if patterns.is_empty() {
-            Vec::new()
-        } else {
-            self.list_files(&Vec::from_iter(patterns.iter().map(String::as_str)))
+        let mut patterns = Vec::new();
+        for (name, _) in self.repo.filter_commands() {
+            if encrypts(name) {
+                patterns.push(format!(":(attr:filter={name})"));
+            }
         }
-    }
-
-    /// A bare clone has no files to list.
-    fn list_files(&self, arguments: &[&str]) -> Vec<PathBuf> {
-        let git = self
-            .repo
-            .git()
-            .clone()
-            .with_var("GIT_LITERAL_PATHSPECS", "0");
-        let listing = git
-            .run(&[&["ls-files", "-z"], arguments].concat())
-            .unwrap_or_default();
+        if patterns.is_empty() {
+            return Vec::new();
+        }
+        let mut arguments = vec!["ls-files", "-z"];
+        arguments.extend(patterns.iter().map(String::as_str));
+        let git = self.repo.git().clone();
+        let git = git.with_var("GIT_LITERAL_PATHSPECS", "0");
+        // A bare clone has no files to list.
+        let listing = git.run(&arguments).unwrap_or_default();
         listing.split_terminator('\0').map(PathBuf::from).collect()
     }
 }
@@ -147,11 +135,9 @@ pub(crate) fn encrypts(name: &str) -> bool {
 /// A file that is not quite text holds secrets all the same. One that can't be read can't leak, and
 /// a pipe, as some password managers put in place of `.env`, would never end.
 fn read(file: &Path) -> String {
-    let bytes = file
-        .is_file()
-        .then(|| text::read_bytes(file).ok())
-        .flatten()
-        .flatten()
-        .unwrap_or_default();
+    if !file.is_file() {
+        return String::new();
+    }
+    let bytes = text::read_bytes(file).ok().flatten().unwrap_or_default();
     text::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into())
 }

@@ -28,9 +28,12 @@ impl Objects<'_> {
         what: &str,
     ) -> Result<T> {
         let damaged = |cause: &dyn std::fmt::Display| {
-            Error::failed(format!("{what} is damaged")).because(cause).hint(format!(
-                "`git log --first-parent {commit}` shows its earlier versions; point its ref at a sound one"
-            ))
+            Error::failed(format!("{what} is damaged"))
+                .because(cause)
+                .hint(format!(
+                    "`git log --first-parent {commit}` shows its earlier versions; \
+                 point its ref at a sound one"
+                ))
         };
         let bytes = self
             .file(commit, format.file)?

@@ -109,20 +109,23 @@ impl FromStr for TicketId {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let parse = || {
-            let (prefix, number) = text.split_once('-')?;
-            let sound = prefix.len() <= 32
-                && prefix.starts_with(|c: char| c.is_ascii_alphabetic())
-                && prefix.bytes().all(|b| b.is_ascii_alphanumeric())
-                && number.bytes().all(|b| b.is_ascii_digit());
-            sound.then_some(Self {
-                prefix: prefix.to_ascii_uppercase(),
-                number: number.parse().ok()?,
-            })
+        let invalid = || {
+            Error::usage(format!("{text:?} is not a ticket id")).hint(
+                "an id is letters, a hyphen and a number, like T-1; \
+                 `qrspi ticket list` shows yours",
+            )
         };
-        parse().ok_or_else(|| {
-            Error::usage(format!("{text:?} is not a ticket id"))
-                .hint("an id is letters, a hyphen and a number, like T-1; `qrspi ticket list` shows yours")
+        let (prefix, number) = text.split_once('-').ok_or_else(invalid)?;
+        let is_valid = prefix.len() <= 32
+            && prefix.starts_with(|c: char| c.is_ascii_alphabetic())
+            && prefix.bytes().all(|b| b.is_ascii_alphanumeric())
+            && number.bytes().all(|b| b.is_ascii_digit());
+        if !is_valid {
+            return Err(invalid());
+        }
+        Ok(Self {
+            prefix: prefix.to_ascii_uppercase(),
+            number: number.parse().map_err(|_| invalid())?,
         })
     }
 }
@@ -260,19 +263,15 @@ impl FromStr for LayerName {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        match text.to_ascii_lowercase().as_str() {
-            "design" => Some(Self::Design),
-            "plan" => Some(Self::Plan),
-            other => other
-                .strip_prefix("slice-")
-                .and_then(|n| n.parse().ok())
-                .filter(|n| *n > 0)
-                .map(Self::Slice),
+        let name = text.to_ascii_lowercase();
+        let slice_number = name.strip_prefix("slice-").map(str::parse);
+        match (name.as_str(), slice_number) {
+            ("design", _) => Ok(Self::Design),
+            ("plan", _) => Ok(Self::Plan),
+            (_, Some(Ok(number @ 1..))) => Ok(Self::Slice(number)),
+            _ => Err(Error::usage(format!("{text:?} is not a layer"))
+                .hint("layers are called design, plan, slice-1, slice-2, ...")),
         }
-        .ok_or_else(|| {
-            Error::usage(format!("{text:?} is not a layer"))
-                .hint("layers are called design, plan, slice-1, slice-2, ...")
-        })
     }
 }
 

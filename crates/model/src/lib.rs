@@ -30,6 +30,7 @@ mod submit;
 mod task;
 mod tracker;
 mod wait;
+mod wait_text;
 
 pub use action::{Action, Build, Land, Merge, Move, Reset, Restack, Revise};
 pub use agent::{Agent, AgentEnd, AgentRun, Job};

@@ -49,6 +49,7 @@ pub struct LastMove {
 
 /// What a request comes to, when it is allowed.
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "a command makes only one")]
 pub enum Granted {
     /// The ticket is already as the person wants it.
     Nothing,
@@ -141,7 +142,8 @@ impl Denied {
             Self::Leased { minutes } => {
                 let message = format!("another clone is working on {ticket}");
                 Error::new(ErrorKind::Transient, message).hint(format!(
-                    "run again when it has finished; if it has died, its lease ends in {minutes} min"
+                    "run again when it has finished; \
+                     if it has died, its lease ends in {minutes} min"
                 ))
             }
             Self::CheckedOut(layer) => {

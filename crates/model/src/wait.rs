@@ -1,4 +1,4 @@
-//! Why a ticket waits, in words that a person can act on.
+//! Why a ticket waits.
 
 use std::fmt;
 
@@ -225,14 +225,14 @@ pub enum Cause {
     ChecksRunning {
         /// The layer.
         layer: LayerName,
-        /// Their names.
+        /// The names of the checks.
         names: Vec<String>,
     },
     /// Required checks have not started.
     ChecksMissing {
         /// The layer.
         layer: LayerName,
-        /// Their names.
+        /// The names of the checks.
         names: Vec<String>,
     },
     /// It was just pushed, and checks may yet start.
@@ -246,7 +246,7 @@ pub enum Cause {
     ChecksFailed {
         /// The layer.
         layer: LayerName,
-        /// Their names.
+        /// The names of the checks.
         names: Vec<String>,
     },
     /// Trunk itself fails `verify`.
@@ -321,33 +321,36 @@ impl Cause {
     pub fn reason(&self) -> Reason {
         use Cause::*;
         match self {
-            NoTicket | TrackerUnreadable { .. } | NotSelected { .. } | NotAssigned => {
-                Reason::EntryBlocked
-            }
-            Blocked { .. } | BlockerUnreadable { .. } => Reason::EntryBlocked,
+            NoTicket
+            | TrackerUnreadable { .. }
+            | NotSelected { .. }
+            | NotAssigned
+            | Blocked { .. }
+            | BlockerUnreadable { .. } => Reason::EntryBlocked,
             Paused => Reason::Paused,
             Cancelled | Abandoned | PrClosed { .. } => Reason::Closed,
-            BudgetSpent { .. } | RunBudgetSpent { .. } | CommandBlocked { .. } => {
-                Reason::NeedsHuman
-            }
-            Settling { .. } => Reason::Review,
-            RedTrunk { .. } => Reason::Checks,
             Incomplete { .. } => Reason::Incomplete,
             Leased { .. } | Locked => Reason::Busy,
             AttemptsSpent { .. }
             | PlanUnreadable { .. }
+            | BudgetSpent { .. }
+            | RunBudgetSpent { .. }
             | NoTicketText
             | Tampered { .. }
-            | CheckedOut { .. } => Reason::NeedsHuman,
+            | CheckedOut { .. }
+            | CommandBlocked { .. } => Reason::NeedsHuman,
             AgentUnavailable { .. } => Reason::AgentUnavailable,
-            NeedsApproval { .. } | SelfReview { .. } | ChangesRequested { .. } | Draft { .. } => {
-                Reason::Review
-            }
+            NeedsApproval { .. }
+            | SelfReview { .. }
+            | ChangesRequested { .. }
+            | Draft { .. }
+            | Settling { .. } => Reason::Review,
             OpenThread { .. } => Reason::Threads,
             ChecksRunning { .. }
             | ChecksMissing { .. }
             | ChecksMayStart { .. }
-            | ChecksFailed { .. } => Reason::Checks,
+            | ChecksFailed { .. }
+            | RedTrunk { .. } => Reason::Checks,
             Queued { .. } | MergeUnknown { .. } | MergeBlocked { .. } | MergeRefused { .. } => {
                 Reason::Merge
             }
@@ -369,121 +372,6 @@ impl Cause {
                 self.reason(),
                 Reason::NeedsHuman | Reason::AgentUnavailable | Reason::Review | Reason::Threads
             ),
-        }
-    }
-
-    /// What is in the way, and what a person can do about it, on one line.
-    pub fn words(&self, ticket: &TicketId, now: Timestamp) -> String {
-        use Cause::*;
-        let resume = format_args!("`qrspi resume {ticket}`");
-        let minutes = |until: &Timestamp| now.until(*until).div_ceil(60);
-        let words = match self {
-            NoTicket => format!("the tracker has no {ticket}; `qrspi ticket list` shows what it has"),
-            TrackerUnreadable { why } => format!("the ticket can't be read: {why}"),
-            NotSelected { status } => {
-                format!("its status is {status}; to start it, run `qrspi ticket select {ticket}`")
-            }
-            NotAssigned => format!("it has no assignee; to take it, run `qrspi ticket select {ticket}`"),
-            Blocked { by } => format!("it is blocked by {by}, which must finish first"),
-            BlockerUnreadable { by } => {
-                format!("it is blocked by {by}, which can't be read; mend that or drop the link")
-            }
-            Paused => format!("it is paused; to carry on, run {resume}"),
-            Cancelled => "it is cancelled in the tracker; to carry on, change its status there".into(),
-            Abandoned => format!("it was abandoned; to start it again, run {resume}"),
-            BudgetSpent { limit } => format!("its budget of {limit} is spent; to allow as much again, run {resume}"),
-            RunBudgetSpent { limit } => {
-                format!("this run's budget of {limit} is spent; run again, or raise `budget.run`")
-            }
-            Settling { layer, until } => {
-                format!("{layer} has new comments; they will be answered in {} s, unless more come", now.until(*until))
-            }
-            RedTrunk { problem } => format!(
-                "trunk itself fails `verify` ({problem}); mend trunk, or if that is this ticket's job, run {resume}"
-            ),
-            PrClosed { layer } => format!("the PR of {layer} was closed; reopen it, or run {resume} for a new one"),
-            Incomplete { why } => format!("{why}; run again in a moment"),
-            Leased { until } => {
-                format!("another clone is working on it; if that died, its lease ends in {} min", minutes(until))
-            }
-            Locked => "another qrspi on this machine is working on it".into(),
-            AttemptsSpent { task, count, problem } => {
-                let problem = problem.as_ref().map_or(String::new(), |problem| format!(" ({problem})"));
-                let tries = if *count == 1 { "1 attempt".into() } else { format!("{count} attempts") };
-                format!(
-                    "{task} stopped after {tries}{problem}; to try again, run {resume}, or comment on or push to any open PR"
-                )
-            }
-            PlanUnreadable { why } => {
-                format!("the plan can't be read ({why}); mend it with a commit, or request changes")
-            }
-            NoTicketText => "the next step needs the ticket's text, and this clone has none; make the ticket readable \
-                here (commit and pull it, if it is a file)"
-                .into(),
-            Tampered { by } => format!(
-                "{by}, who can't write to the repository, changed the ticket after it was selected; if it still says \
-                 what you want, take its label off and put it on again"
-            ),
-            CheckedOut { layer } => {
-                format!("{} must move, but it is checked out; switch to another branch", ticket.branch(*layer))
-            }
-            CommandBlocked { problem } => format!("{problem}; then run again"),
-            AgentUnavailable { why, until } => {
-                format!("the agent can't work ({why}); run again in {} min, or sooner after {resume}", minutes(until))
-            }
-            NeedsApproval { layer, missing, from, lost } => {
-                let approvals = if *missing == 1 { "approval".into() } else { format!("{missing} approvals") };
-                let from = if from.is_empty() { String::new() } else { format!(" from {}", from.join(" or ")) };
-                match lost {
-                    None => format!("{layer} needs {approvals}{from}"),
-                    Some(Lost::Changed) => {
-                        format!("{layer} changed after it was approved, and needs {approvals}{from}")
-                    }
-                    Some(Lost::Lapsed) => {
-                        format!(
-                            "{layer} is unchanged, but the forge dismissed its approval; it needs {approvals}{from}"
-                        )
-                    }
-                    Some(Lost::NoHead) => {
-                        format!("{layer} needs {approvals}: a plain comment must name the head, as the PR's text shows")
-                    }
-                }
-            }
-            SelfReview { layer } => format!(
-                "the PR of {layer} is your own, and the forge won't let you approve it; name somebody else in \
-                 `reviewers`, or set `solo = true`"
-            ),
-            ChangesRequested { layer, by, answered: true } => {
-                format!("{by} requested changes on {layer} and has been answered; it needs their approval")
-            }
-            ChangesRequested { layer, by, answered: false } => format!("{by} requested changes on {layer}"),
-            Draft { layer } => format!("the PR of {layer} is a draft; mark it ready for review"),
-            OpenThread { layer, thread, place } => format!(
-                "{layer} has an open thread at {place}; when it is settled, resolve it on the PR or run `qrspi review {ticket} --resolve {thread}`"
-            ),
-            ChecksRunning { layer, names } => format!("checks are running on {layer}: {}", names.join(", ")),
-            ChecksMissing { layer, names } => {
-                format!("required checks have not started on {layer}: {}; see that CI runs them", names.join(", "))
-            }
-            ChecksMayStart { layer, until } => {
-                format!("{layer} was just pushed, and checks have {} s more to start", now.until(*until))
-            }
-            ChecksFailed { layer, names } => {
-                format!("checks fail on {layer}: {}; run them again, or push a fix", names.join(", "))
-            }
-            Queued { layer } => format!("{layer} is in the merge queue"),
-            MergeUnknown { layer } => format!("the forge is still working out whether {layer} can merge"),
-            MergeBlocked { layer, why } => format!("{layer} can't merge: {why}"),
-            MergeRefused { layer, why } => {
-                format!("the forge refused to merge {layer}: {why}; mend that, then run {resume}")
-            }
-            Landed => "everything is on trunk".into(),
-        };
-        let is_one_line = words.bytes().all(|byte| (b' '..=b'~').contains(&byte));
-        if is_one_line {
-            words
-        } else {
-            words.split_whitespace().collect::<Vec<_>>().join(" ")
         }
     }
 }

@@ -20,7 +20,8 @@ fn a_pr_says_what_it_is_where_it_stands_and_what_each_verdict_does() {
 fn what_a_person_writes_on_a_pr_stays() {
     let hub = Hub::new();
     hub.reach("design");
-    let (design, body) = (hub.number("design"), hub.pull("design").body);
+    let design = hub.number("design");
+    let body = hub.pull("design").body;
     hub.reviewer().set_title(design, "A better title");
     hub.reviewer().set_body(
         design,

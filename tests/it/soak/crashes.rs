@@ -85,12 +85,11 @@ impl Scene {
         let linear = Linear::start().unwrap();
         linear.add_team("T");
         linear.add_issue("T", "A title");
-        let (pid, at_next_reply, requests) = Default::default();
         let fuse = Arc::new(Fuse {
             file: hub.path("fuse"),
-            pid,
-            at_next_reply,
-            requests,
+            pid: Default::default(),
+            at_next_reply: Default::default(),
+            requests: Default::default(),
         });
         let fused = |url: &str| {
             let server = url.split('/').nth(2).unwrap();

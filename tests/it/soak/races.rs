@@ -66,15 +66,14 @@ fn four_clones_sweep_the_same_tickets_while_a_reviewer_comments_pushes_and_merge
     let count = if is_soak() { 30 } else { 4 };
     (1..=count).for_each(|number| hub.ticket(&format!("T-{number}"), ""));
     hub.share();
-    let (met, approved, files, merges) = Default::default();
     let mut reviewer = Reviewer {
         hub: &hub,
         clone: hub.clone_with(""),
         rng: fastrand::Rng::with_seed(2),
-        met,
-        approved,
-        files,
-        merges,
+        met: Default::default(),
+        approved: Default::default(),
+        files: Default::default(),
+        merges: Default::default(),
     };
     let deadline = Instant::now() + Duration::from_secs(150 * count as u64);
     let goes_on = |world: &World| {

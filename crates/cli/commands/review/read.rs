@@ -22,7 +22,7 @@ pub fn run(app: &App, engine: &Engine, ticket: &TicketId, only: Option<LayerName
             .collect(),
     };
     if app.json {
-        let entry = |it: &OpenLayer<'_>| json!({"layer": it.status.name, "head": it.status.head, "pr": it.pr});
+        let entry = |OpenLayer { status, pr, .. }: &OpenLayer<'_>| json!({"layer": status.name, "head": status.head, "pr": pr});
         json::pretty(&layers.iter().map(entry).collect::<Vec<_>>());
         return Ok(());
     }

@@ -92,7 +92,10 @@ fn document_prompt(
     // A plan's revision sees those of the design's documents that the plan was written from.
     let is_input = |earlier: &&Step| {
         let mut inputs = steps.iter().flat_map(|step| &step.inputs);
-        inputs.any(|input| matches!(&input.source, Source::Artifact { name, .. } if *name == earlier.writes))
+        inputs.any(|input| match &input.source {
+            Source::Artifact { name, .. } => *name == earlier.writes,
+            _ => false,
+        })
     };
     let design = if stage > Stage::Design {
         &cx.snapshot.active_pipeline().design[..]

@@ -59,13 +59,12 @@ fn add_pr_steps(stack: &Stack<'_>, layer: &LayerView<'_>, steps: &mut Vec<Submit
     };
     let known_pr = layer.record.pr.as_ref().zip(layer.facts.pr.as_ref());
     match known_pr {
+        Some((_, pr)) if pr.is_open() && pr.base == base => {}
         Some((pr_ref, pr)) if pr.is_open() => {
-            if pr.base != base {
-                steps.push(SubmitStep::Retarget {
-                    pr: pr_ref.clone(),
-                    base,
-                });
-            }
+            steps.push(SubmitStep::Retarget {
+                pr: pr_ref.clone(),
+                base,
+            });
         }
         Some((pr_ref, pr)) if pr.state == PrState::BaseDeleted => {
             // A PR reopens only onto the base that it had. Cleanup deletes that branch again.

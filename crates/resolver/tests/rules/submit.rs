@@ -1,4 +1,4 @@
-//! What the forge is owed.
+//! Bringing the forge up to date with the ledger.
 
 use qrspi_model::*;
 

@@ -70,7 +70,10 @@ impl World {
     }
 
     fn assert_allowed(&self, action: &Action) {
-        let only_holds_back = matches!(action, Action::Submit { steps } if matches!(steps[..], [SubmitStep::Dequeue { .. }]));
+        let only_holds_back = match action {
+            Action::Submit { steps } => matches!(steps[..], [SubmitStep::Dequeue { .. }]),
+            _ => false,
+        };
         let is_paused = self.ledger().is_some_and(|ledger| ledger.paused);
         assert!(only_holds_back || !is_paused, "it acted while paused");
         if let Some(lease) = self.ledger().and_then(|ledger| ledger.lease.as_ref()) {

@@ -67,7 +67,7 @@ impl Person {
         }
     }
 
-    /// Whether the account has no voice, whatever the settings.
+    /// Whether what the account says is ignored, whatever the settings.
     pub fn is_outsider(self) -> bool {
         matches!(self, Self::Stranger | Self::UnlistedBot)
     }

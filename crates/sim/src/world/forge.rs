@@ -8,8 +8,17 @@ use qrspi_model::{
 };
 
 use super::git::Id;
-use super::truth::Verdict;
 use super::{Ci, Host, Method, Person, World};
+
+/// A verdict, as its author meant it.
+pub(super) struct Verdict {
+    pub id: FeedbackId,
+    pub by: Person,
+    /// The head that they had in front of them, if they approved.
+    pub approves: Option<Id>,
+    /// Whether it was dismissed.
+    pub void: bool,
+}
 
 #[derive(Default)]
 pub(super) struct Forge {
@@ -39,7 +48,7 @@ pub(super) struct Pr {
     /// The conversation and the state. Gather fills in the rest.
     pub shown: PullRequest,
     pub verdicts: Vec<Verdict>,
-    /// The plain comments that people are owed an answer to.
+    /// The plain comments that must get an answer.
     pub questions: Vec<FeedbackId>,
 }
 

@@ -5,8 +5,9 @@ use qrspi_model::{
     TicketStatus, Timestamp, marked,
 };
 
+use super::forge::Verdict;
 use super::git::{self, GARBLED, HEADINGS, OTHER, Tree};
-use super::truth::{Verdict, is_outsiders};
+use super::truth::is_outsiders;
 use super::{Deed, Event, Fault, Faults, Host, Person, Say, Tracking, World};
 
 impl World {
@@ -21,10 +22,16 @@ impl World {
             Event::Oblige => self.oblige(),
             Event::Seconds(seconds) => self.now = self.now.plus(seconds.into()),
             Event::Minutes => self.tick(),
-            Event::Says(index, who, what) => pick(index)
-                .into_iter()
-                .for_each(|layer| self.say(layer, who, what)),
-            Event::On(index, deed) => drop(pick(index).and_then(|layer| self.deed(layer, deed))),
+            Event::Says(index, who, what) => {
+                if let Some(layer) = pick(index) {
+                    self.say(layer, who, what);
+                }
+            }
+            Event::On(index, deed) => {
+                if let Some(layer) = pick(index) {
+                    self.deed(layer, deed);
+                }
+            }
             Event::TrunkMoves => self.edit_trunk(OTHER),
             Event::Tracker(change) => self.track(change),
             // A command that is denied changes nothing.
@@ -141,9 +148,9 @@ impl World {
                 .threads
                 .iter_mut()
                 .rfind(|thread| !is_outsiders(&thread.comments[0]));
-            thread
-                .into_iter()
-                .for_each(|thread| thread.comments.push(comment.clone()));
+            if let Some(thread) = thread {
+                thread.comments.push(comment);
+            }
         } else {
             pr.shown.comments.push(comment);
         }

@@ -6,19 +6,9 @@ use qrspi_model::{
     Build, CheckState, Comment, FeedbackId, Found, Land, LayerName, PlanFacts, Reset, Thread,
 };
 
-use super::git::{self, HEADINGS, Id};
+use super::git::{self, HEADINGS};
 use super::settings::GRACE_SECONDS;
 use super::{Host, Person, World, forge};
-
-/// A verdict, as its author meant it.
-pub(super) struct Verdict {
-    pub id: FeedbackId,
-    pub by: Person,
-    /// The head that they had in front of them, if they approved.
-    pub approves: Option<Id>,
-    /// Whether it was dismissed.
-    pub void: bool,
-}
 
 pub(super) fn is_outsiders(comment: &Comment) -> bool {
     [Person::Stranger, Person::UnlistedBot]

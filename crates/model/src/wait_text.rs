@@ -1,0 +1,187 @@
+//! The causes of a wait, in words that a person can act on.
+
+use crate::{Cause, LayerName, Lost, TicketId, Timestamp};
+
+impl Cause {
+    /// What is in the way, and what a person can do about it, on one line.
+    pub fn words(&self, ticket: &TicketId, now: Timestamp) -> String {
+        let text = self.describe(ticket, now);
+        let is_one_line = text.bytes().all(|byte| (b' '..=b'~').contains(&byte));
+        if is_one_line {
+            text
+        } else {
+            text.split_whitespace().collect::<Vec<_>>().join(" ")
+        }
+    }
+
+    fn describe(&self, ticket: &TicketId, now: Timestamp) -> String {
+        let resume = format_args!("`qrspi resume {ticket}`");
+        let select = format_args!("`qrspi ticket select {ticket}`");
+        let minutes = |until: &Timestamp| now.until(*until).div_ceil(60);
+        match self {
+            Self::NoTicket => {
+                format!("the tracker has no {ticket}; `qrspi ticket list` shows what it has")
+            }
+            Self::TrackerUnreadable { why } => format!("the ticket can't be read: {why}"),
+            Self::NotSelected { status } => {
+                format!("its status is {status}; to start it, run {select}")
+            }
+            Self::NotAssigned => format!("it has no assignee; to take it, run {select}"),
+            Self::Blocked { by } => format!("it is blocked by {by}, which must finish first"),
+            Self::BlockerUnreadable { by } => {
+                format!("it is blocked by {by}, which can't be read; mend that or drop the link")
+            }
+            Self::Paused => format!("it is paused; to carry on, run {resume}"),
+            Self::Cancelled => {
+                "it is cancelled in the tracker; to carry on, change its status there".into()
+            }
+            Self::Abandoned => format!("it was abandoned; to start it again, run {resume}"),
+            Self::PrClosed { layer } => {
+                format!("the PR of {layer} was closed; reopen it, or run {resume} for a new one")
+            }
+            Self::Incomplete { why } => format!("{why}; run again in a moment"),
+            Self::Leased { until } => format!(
+                "another clone is working on it; if that died, its lease ends in {} min",
+                minutes(until)
+            ),
+            Self::Locked => "another qrspi on this machine is working on it".into(),
+            Self::AttemptsSpent {
+                task,
+                count,
+                problem,
+            } => {
+                let attempts = match count {
+                    1 => "1 attempt".into(),
+                    _ => format!("{count} attempts"),
+                };
+                let problem = match problem {
+                    Some(problem) => format!(" ({problem})"),
+                    None => String::new(),
+                };
+                format!(
+                    "{task} stopped after {attempts}{problem}; to try again, run {resume}, \
+                     or comment on or push to any open PR"
+                )
+            }
+            Self::PlanUnreadable { why } => {
+                format!("the plan can't be read ({why}); mend it with a commit, or request changes")
+            }
+            Self::BudgetSpent { limit } => {
+                format!("its budget of {limit} is spent; to allow as much again, run {resume}")
+            }
+            Self::RunBudgetSpent { limit } => {
+                format!("this run's budget of {limit} is spent; run again, or raise `budget.run`")
+            }
+            Self::NoTicketText => String::from(
+                "the next step needs the ticket's text, and this clone has none; \
+                 make the ticket readable here (commit and pull it, if it is a file)",
+            ),
+            Self::Tampered { by } => format!(
+                "{by}, who can't write to the repository, changed the ticket after it was \
+                 selected; if it still says what you want, take its label off and put it on again"
+            ),
+            Self::CheckedOut { layer } => format!(
+                "{} must move, but it is checked out; switch to another branch",
+                ticket.branch(*layer)
+            ),
+            Self::CommandBlocked { problem } => format!("{problem}; then run again"),
+            Self::AgentUnavailable { why, until } => format!(
+                "the agent can't work ({why}); run again in {} min, or sooner after {resume}",
+                minutes(until)
+            ),
+            Self::NeedsApproval {
+                layer,
+                missing,
+                from,
+                lost,
+            } => describe_missing_approvals(*layer, *missing, from, *lost),
+            Self::SelfReview { layer } => format!(
+                "the PR of {layer} is your own, and the forge won't let you approve it; \
+                 name somebody else in `reviewers`, or set `solo = true`"
+            ),
+            Self::ChangesRequested {
+                layer,
+                by,
+                answered,
+            } => {
+                let request = format!("{by} requested changes on {layer}");
+                if *answered {
+                    format!("{request} and has been answered; it needs their approval")
+                } else {
+                    request
+                }
+            }
+            Self::Draft { layer } => {
+                format!("the PR of {layer} is a draft; mark it ready for review")
+            }
+            Self::Settling { layer, until } => format!(
+                "{layer} has new comments; they will be answered in {} s, unless more come",
+                now.until(*until)
+            ),
+            Self::OpenThread {
+                layer,
+                thread,
+                place,
+            } => format!(
+                "{layer} has an open thread at {place}; when it is settled, \
+                 resolve it on the PR or run `qrspi review {ticket} --resolve {thread}`"
+            ),
+            Self::ChecksRunning { layer, names } => {
+                format!("checks are running on {layer}: {}", names.join(", "))
+            }
+            Self::ChecksMissing { layer, names } => format!(
+                "required checks have not started on {layer}: {}; see that CI runs them",
+                names.join(", ")
+            ),
+            Self::ChecksMayStart { layer, until } => format!(
+                "{layer} was just pushed, and checks have {} s more to start",
+                now.until(*until)
+            ),
+            Self::ChecksFailed { layer, names } => format!(
+                "checks fail on {layer}: {}; run them again, or push a fix",
+                names.join(", ")
+            ),
+            Self::RedTrunk { problem } => format!(
+                "trunk itself fails `verify` ({problem}); \
+                 mend trunk, or if that is this ticket's job, run {resume}"
+            ),
+            Self::Queued { layer } => format!("{layer} is in the merge queue"),
+            Self::MergeUnknown { layer } => {
+                format!("the forge is still working out whether {layer} can merge")
+            }
+            Self::MergeBlocked { layer, why } => format!("{layer} can't merge: {why}"),
+            Self::MergeRefused { layer, why } => {
+                format!("the forge refused to merge {layer}: {why}; mend that, then run {resume}")
+            }
+            Self::Landed => "everything is on trunk".into(),
+        }
+    }
+}
+
+fn describe_missing_approvals(
+    layer: LayerName,
+    missing: u32,
+    reviewers: &[String],
+    lost: Option<Lost>,
+) -> String {
+    let approvals = match missing {
+        1 => "approval".into(),
+        _ => format!("{missing} approvals"),
+    };
+    let from = match reviewers {
+        [] => String::new(),
+        _ => format!(" from {}", reviewers.join(" or ")),
+    };
+    match lost {
+        None => format!("{layer} needs {approvals}{from}"),
+        Some(Lost::Changed) => {
+            format!("{layer} changed after it was approved, and needs {approvals}{from}")
+        }
+        Some(Lost::Lapsed) => format!(
+            "{layer} is unchanged, but the forge dismissed its approval; it needs {approvals}{from}"
+        ),
+        Some(Lost::NoHead) => format!(
+            "{layer} needs {approvals}: a plain comment must name the head, as the PR's text shows"
+        ),
+    }
+}
