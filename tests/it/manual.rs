@@ -46,6 +46,20 @@ fn a_step_is_run_again_with_feedback_and_its_result_needs_approval() {
 }
 
 #[test]
+fn a_step_that_must_first_catch_up_with_trunk_still_runs_with_its_feedback() {
+    let world = World::with_remote();
+    world.reach("design").approve();
+    world.push_edit("main", "news.txt", "Trunk has moved.");
+    world.qrspi("step T-1 structure -m Deeper").ok();
+    assert_eq!(world.runs_of("structure"), 1);
+    assert!(world.prompt("structure").contains("Deeper"));
+    assert_eq!(
+        world.file("T-1/plan", "news.txt").trim(),
+        "Trunk has moved."
+    );
+}
+
+#[test]
 fn undo_restores_the_previous_heads_and_pauses_and_goes_further_back_each_time() {
     let world = World::with_remote();
     world.reach("plan");
@@ -89,6 +103,50 @@ fn undo_restores_the_previous_heads_and_pauses_and_goes_further_back_each_time()
         (7.into(), 3.into())
     );
     world.finish();
+}
+
+#[test]
+fn undoing_a_reset_does_not_stretch_an_approval_over_a_later_commit() {
+    let world = World::with_remote();
+    world.reach("slices").approve();
+    world.push_edit("T-1/slice-2", "unreviewed.txt", "Nobody read this.");
+    world.request_changes("plan", "Another way.");
+    world.qrspi("work T-1 --once").ok();
+    let undone = world.qrspi("undo T-1").ok().stdout;
+    assert!(undone.contains("undid \"reset to the plan"), "{undone}");
+    world.review("T-1 --layer plan --approve", "").ok();
+    world.qrspi("resume T-1").ok();
+
+    let wait = world.work();
+    assert!(
+        wait.contains("slice-2 changed after it was approved"),
+        "{wait}"
+    );
+    assert_eq!(
+        world.file("T-1/slice-2", "unreviewed.txt").trim(),
+        "Nobody read this."
+    );
+}
+
+#[test]
+fn undoing_back_through_a_reset_restores_what_that_reset_discarded() {
+    let world = World::with_remote();
+    world.reach("plan");
+    let first_plan = world.layer("plan")["head"].clone();
+    world.request_changes("design", "Another way.");
+    world.work();
+    world.approve();
+    world.qrspi("step T-1 structure").ok();
+
+    for what in [
+        "finish the structure step",
+        "revise design",
+        "reset to the design",
+    ] {
+        let undone = world.qrspi("undo T-1").ok().stdout;
+        assert!(undone.contains(what), "{undone}");
+    }
+    assert_eq!(world.layer("plan")["head"], first_plan);
 }
 
 #[test]

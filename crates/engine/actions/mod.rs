@@ -136,7 +136,7 @@ fn classify(cx: &TicketContext<'_>, error: Error) -> ActionError {
             Ok(false) => ActionError::Failed(error),
             Err(unreadable) => ActionError::Failed(unreadable),
         },
-        ErrorKind::Failed | ErrorKind::Refused if was_overtaken_unawares(cx) => {
+        ErrorKind::Failed | ErrorKind::Refused if ledger_moved_before_first_write(cx) => {
             cx.warn(format!("another clone has taken it on; here: {error}"));
             let stale = Error::stale(format!("another clone has worked on {ticket} meanwhile"));
             ActionError::Overtaken(stale.hint("run again"))
@@ -147,7 +147,7 @@ fn classify(cx: &TicketContext<'_>, error: Error) -> ActionError {
 
 /// Whether the ticket has moved on, though this action never got as far as a write, which would
 /// have shown that. The failure may then be due to nothing else.
-fn was_overtaken_unawares(cx: &TicketContext<'_>) -> bool {
+fn ledger_moved_before_first_write(cx: &TicketContext<'_>) -> bool {
     let read_at = cx.snapshot.record.as_ref().map(|record| &record.commit);
     let has_written = cx.writer.tip().as_ref() != read_at;
     !has_written && cx.runner.repo.fetch().is_ok() && cx.writer.is_overtaken().unwrap_or(false)

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use qrspi_git::RefUpdate;
 use qrspi_model::{
-    Change, Decision, Error, Granted, LayerName, Request, Result, StepRequest, TicketId,
+    Action, Change, Decision, Error, Granted, LayerName, Request, Result, StepRequest, TicketId,
 };
 use qrspi_persist::LeaseMode;
 
@@ -103,14 +103,29 @@ impl Engine {
     /// Runs one step: again, on top of what its layer has, or for the first time if it is the next.
     pub fn step(&self, ticket: &TicketId, request: &StepRequest) -> Result<()> {
         self.repo().state().clear_blocked_commands()?;
-        let mut locked = self.lock_and_read(ticket)?;
-        locked.view.decision = granted_decision(&locked.view, Request::Step(request.clone()))?;
-        self.perform(&locked.view).map_err(|error| {
-            error.into_error().unwrap_or_else(|| {
-                Error::failed(format!("the {} step has to wait", request.step))
-                    .hint(format!("`qrspi status {ticket}` says why"))
+        let _lock = self.lock(ticket)?;
+        let perform = |view: &TicketView| {
+            self.perform(view).map_err(|error| {
+                error.into_error().unwrap_or_else(|| {
+                    Error::failed(format!("the {} step has to wait", request.step))
+                        .hint(format!("`qrspi status {ticket}` says why"))
+                })
             })
-        })
+        };
+        loop {
+            let mut view = self.read(ticket)?;
+            view.decision = granted_decision(&view, Request::Step(request.clone()))?;
+            perform(&view)?;
+            let build = view.decision.action.build();
+            if build.is_none_or(|build| build.catch_up.is_none()) {
+                return Ok(());
+            }
+            // That only moved the stack onto trunk. The step is next once the PRs show the move.
+            let moved = self.read(ticket)?;
+            if matches!(moved.decision.action, Action::Submit { .. }) {
+                perform(&moved)?;
+            }
+        }
     }
 
     /// The prompt that [`Engine::step`] would give. `$QRSPI_OUTPUT` stands for the path that is new

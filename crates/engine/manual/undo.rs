@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 
 use qrspi_git::{RefUpdate, Repo};
-use qrspi_model::{
-    LastMove, LayerName, Ledger, Oid, Record, RestoredLayer, Result, TicketId, Undo,
-};
+use qrspi_model::{LastMove, LayerName, Ledger, Oid, Record, Result, TicketId, Undo};
 
 /// Walks back through the ledger's commits, to the last one that changed the head of a layer.
 pub(super) fn find_last_move(repo: &Repo, record: &Record) -> Result<Option<LastMove>> {
@@ -18,6 +16,7 @@ pub(super) fn find_last_move(repo: &Repo, record: &Record) -> Result<Option<Last
         _ => record.commit.clone(),
     };
     let mut after = ledger_at(&commit)?;
+    let discarded = after.discarded.clone();
     loop {
         let info = objects.info(&commit)?;
         let Some(parent) = info.parents.into_iter().next() else {
@@ -32,6 +31,7 @@ pub(super) fn find_last_move(repo: &Repo, record: &Record) -> Result<Option<Last
                 commit_before: parent,
                 before,
                 after,
+                discarded,
                 tips,
             }));
         }
@@ -46,16 +46,17 @@ pub(super) fn branch_updates(
     undo: &Undo,
     tips: &BTreeMap<LayerName, Oid>,
 ) -> Vec<RefUpdate> {
-    let update = |RestoredLayer {
-                      layer, revision, ..
-                  }: &RestoredLayer| {
-        RefUpdate::branch(
-            &ticket.branch(*layer),
-            tips.get(layer),
-            Some(&revision.span.head),
-        )
-    };
-    undo.restored.iter().map(update).collect()
+    let mut updates = Vec::new();
+    for restored in &undo.restored {
+        let branch = ticket.branch(restored.layer);
+        let head = &restored.revision.span.head;
+        updates.push(RefUpdate::branch(
+            &branch,
+            tips.get(&restored.layer),
+            Some(head),
+        ));
+    }
+    updates
 }
 
 fn branch_tips(repo: &Repo, ledgers: [&Ledger; 2]) -> Result<BTreeMap<LayerName, Oid>> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Change, Decision, Error, ErrorKind, LayerName, Ledger, Oid, TicketId};
+use crate::{Change, Decision, Error, ErrorKind, LayerName, Ledger, Oid, Span, TicketId};
 
 /// Something that a person asks for, besides a review.
 #[derive(Clone, Debug)]
@@ -43,6 +43,8 @@ pub struct LastMove {
     pub before: Ledger,
     /// The ledger after it.
     pub after: Ledger,
+    /// What each discarded layer last held, as the ledger had it before any later move.
+    pub discarded: BTreeMap<LayerName, Span>,
     /// The present tip of each branch of either ledger, unless the branch is gone.
     pub tips: BTreeMap<LayerName, Oid>,
 }

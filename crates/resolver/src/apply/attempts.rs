@@ -28,7 +28,7 @@ pub(super) fn fail(ledger: &mut Ledger, task: &Task, problem: &str) {
     entry(ledger, task).problem = Some(problem.into());
 }
 
-/// A repair keeps its count, since nothing else stops a check from failing again and again.
+/// A repair keeps its count, or a CI check that keeps failing would be repaired for ever.
 pub(super) fn succeed(ledger: &mut Ledger, task: &Task) {
     match task.work {
         Work::Repair => entry(ledger, task).problem = None,

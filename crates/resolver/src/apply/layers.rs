@@ -50,6 +50,12 @@ pub(super) fn set_failing(ledger: &mut Ledger, name: LayerName, failing: Option<
     if draft != was_draft
         && let Some(pr) = pr_of(ledger, name)
     {
+        // The opposite write may still be waiting. Only the latest counts.
+        let opposite = OutboxItem::Draft {
+            pr: pr.clone(),
+            draft: !draft,
+        };
+        ledger.outbox.retain(|item| *item != opposite);
         enqueue(ledger, OutboxItem::Draft { pr, draft });
     }
 }

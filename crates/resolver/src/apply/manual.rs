@@ -7,7 +7,7 @@ use qrspi_model::{
 use super::{layers, outbox};
 use crate::blockers::ticket_limit_reached;
 
-/// Lifts everything that `resume` lifts, but for spent attempts.
+/// Lifts everything that `resume` lifts, except the counts of attempts.
 pub(crate) fn lift_holds(ledger: &mut Ledger, lost_prs: &[LayerName], policy: &Policy) {
     ledger.paused = false;
     ledger.abandoned = false;
@@ -33,7 +33,8 @@ pub(super) fn abandon(ledger: &mut Ledger, discarded: &[LayerName]) {
     ledger.begun = top_stage(ledger).unwrap_or(Stage::Design);
 }
 
-/// Answered feedback and spend stay as they are. The ticket is paused, or it would do it all again.
+/// Answered feedback and spend stay as they are. The ticket is paused, so that qrspi does not
+/// redo what was undone.
 pub(super) fn undo(ledger: &mut Ledger, undo: &Undo, now: Timestamp) {
     layers::discard(ledger, &undo.discarded, "the step that made it was undone");
     for restored in &undo.restored {

@@ -103,7 +103,8 @@ pub fn apply(ledger: &mut Ledger, change: &Change, policy: &Policy, now: Timesta
         Change::Merged { layers, .. } => {
             with_merge_task(layers, |task| attempts::succeed(ledger, task))
         }
-        // The attempt stands, so that a queue that keeps ejecting the PR ends in a wait.
+        // The attempt stands, so that a queue that keeps ejecting the PR ends in a wait. The
+        // problem is stored now, and is shown only if the PR comes back unmerged.
         Change::MergeQueued { layers, .. } => with_merge_task(layers, |task| {
             attempts::fail(ledger, task, "the merge queue ejected it");
         }),

@@ -75,7 +75,7 @@ pub(super) fn restack(
 fn finish_task(ledger: &mut Ledger, task: &Task, outcome: &TaskOutcome) {
     attempts::succeed(ledger, task);
     if let Some(failure) = &outcome.failure {
-        // The agent has had its attempts at this failure, whichever task they were counted under.
+        // This task has already tried to mend the failure, so no repair is started.
         let repair = attempts::entry(ledger, &Task::new(task.layer, Work::Repair));
         repair.halted = true;
         repair.problem = Some(failure.summary.clone());

@@ -42,7 +42,7 @@ fn resume(snapshot: &Snapshot) -> Result<Granted, Denied> {
         return Ok(Granted::Nothing);
     }
     let ledger = unleased_ledger(snapshot)?;
-    // A PR that was only unreadable is found again by its branch.
+    // Forgetting a PR that is only unreadable is safe: `submit` finds it by its branch.
     let lacks_open_pr = |facts: &&LayerFacts| {
         let had_one = ledger
             .layer(facts.name)

@@ -28,16 +28,14 @@ pub(super) fn preview(snapshot: &Snapshot, request: &StepRequest) -> Result<Deci
     let out_of_reach = || Denied::StepOutOfReach(step.name.clone());
 
     let layers = snapshot.ledger().map_or(&[][..], |ledger| &ledger.layers);
-    let through_it = layers
+    let layers_that_ran_step: Vec<_> = layers
         .iter()
-        .filter(|layer| layer.steps.contains(&step.name));
-    let through_it: Vec<_> = through_it
+        .filter(|layer| layer.steps.contains(&step.name) && is_meant(layer.name))
         .map(|layer| layer.name)
-        .filter(|it| is_meant(*it))
         .collect();
 
     let mut decision = resolve(snapshot);
-    match through_it[..] {
+    match layers_that_ran_step[..] {
         [] => {
             let next = decision.action.build();
             if !next.is_some_and(|next| next.step == *step && is_meant(next.layer)) {

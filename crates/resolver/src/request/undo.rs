@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use qrspi_model::{
-    Denied, Found, LastMove, Layer, LayerName, Ledger, RestoredLayer, Revision, Snapshot, Undo,
-    UndoObstacle,
+    Denied, Found, LastMove, Layer, LayerName, Ledger, Oid, RestoredLayer, Revision, Snapshot,
+    Undo, UndoObstacle,
 };
 
 use crate::resolve::resolve;
@@ -43,7 +43,12 @@ fn take_back(snapshot: &Snapshot, ledger: &Ledger, last: &LastMove) -> Result<Un
         restored: Vec::new(),
     };
     for name in moved {
-        let revision = revision_to_restore(ledger, last, name)?;
+        // The branch is about to be overwritten, so the ledger must have what is on it.
+        let tip = last.tips.get(&name);
+        if tip.is_some() && tip != known_head(ledger, name) {
+            return Err(UndoObstacle::Pushed(name));
+        }
+        let revision = revision_to_restore(last, name)?;
         match last.before.layer(name).zip(revision) {
             Some((layer, revision)) => undo.restored.push(restored(layer, revision)),
             None => undo.discarded.push(name),
@@ -64,8 +69,8 @@ fn moved_layers(last: &LastMove) -> BTreeSet<LayerName> {
 
 /// Whether the stack in `before` was still built on top of the layer `merged`.
 ///
-/// It was not if it has no layer above that one, or if one had been moved off it already. Then the
-/// merge came earlier, and going back to `before` does not bring the merged commits back.
+/// That is false if `merged` was the top layer, or if a higher layer had already been restacked off
+/// it. Going back to `before` then does not bring the merged commits back.
 fn carries_merged_layer(before: &Ledger, merged: LayerName) -> bool {
     let mut above = before
         .layers
@@ -76,12 +81,17 @@ fn carries_merged_layer(before: &Ledger, merged: LayerName) -> bool {
     above.peek().is_some() && !above.any(was_moved_off)
 }
 
+/// The newest head that `ledger` has for the layer `name`, whether that is in the stack or discarded.
+fn known_head(ledger: &Ledger, name: LayerName) -> Option<&Oid> {
+    let span = match ledger.layer(name) {
+        Some(layer) => &layer.latest()?.span,
+        None => ledger.discarded.get(&name)?,
+    };
+    Some(&span.head)
+}
+
 /// The version that the layer `name` had before the write, if it had one.
-fn revision_to_restore(
-    ledger: &Ledger,
-    last: &LastMove,
-    name: LayerName,
-) -> Result<Option<Revision>, UndoObstacle> {
+fn revision_to_restore(last: &LastMove, name: LayerName) -> Result<Option<Revision>, UndoObstacle> {
     if let Some(layer) = last.after.layer(name) {
         // The write may also have been the first to record a person's commit. The layer then goes
         // back to that commit, which the ledger before the write does not have.
@@ -92,20 +102,16 @@ fn revision_to_restore(
         };
     }
 
-    // The write discarded the layer. Its branch is gone, or should be as it was left.
-    let discarded_head = last.after.discarded.get(&name).map(|span| &span.head);
-    if last
-        .tips
-        .get(&name)
-        .is_some_and(|tip| Some(tip) != discarded_head)
-    {
-        return Err(UndoObstacle::Pushed(name));
-    }
+    // The write discarded the layer. If a person had pushed to it by then, their commit comes back
+    // with it. That is new content, which no earlier approval covers.
     let mut revision = last.before.layer(name).and_then(Layer::latest).cloned();
     if let Some(revision) = &mut revision
-        && let Some(span) = ledger.discarded.get(&name)
+        && let Some(span) = last.discarded.get(&name)
+        && *span != revision.span
     {
         revision.span = span.clone();
+        revision.content = span.head.clone();
+        revision.foreign = true;
     }
     Ok(revision)
 }

@@ -182,6 +182,23 @@ fn a_step_that_is_run_again_is_listed_once_with_its_newest_marks() {
 }
 
 #[test]
+fn a_draft_that_is_mended_before_the_forge_is_told_stays_ready() {
+    let mut case = Case::approved(3, 2);
+    case.apply(Change::Revised(FinishedRevision {
+        outcome: failing(),
+        ..revision()
+    }));
+    case.apply(Change::Revised(revision()));
+    let ready = OutboxItem::Draft {
+        pr: pr(SLICE_1),
+        draft: false,
+    };
+    let outbox = &mut case.ledger().outbox;
+    outbox.retain(|item| matches!(item, OutboxItem::Draft { .. }));
+    assert_eq!(*outbox, [ready]);
+}
+
+#[test]
 fn a_result_that_fails_its_commands_becomes_a_draft_and_halts_the_repair() {
     let mut case = Case::approved(3, 2);
     case.apply(Change::Revised(FinishedRevision {

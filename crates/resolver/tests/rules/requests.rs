@@ -41,14 +41,13 @@ impl Case {
         for (facts, layer) in self.snapshot.layers.iter_mut().zip(&after.layers) {
             facts.span = layer.latest().unwrap().span.clone();
         }
-        let tips = before
-            .heads()
-            .into_iter()
-            .map(|(name, head)| (name, head.clone()))
-            .collect();
+        // A discarded layer's branch has not been deleted yet.
+        let heads = before.heads().into_iter().chain(after.heads());
+        let tips = heads.map(|(name, head)| (name, head.clone())).collect();
         LastMove {
             log_line: "the last".into(),
             commit_before: commit(98),
+            discarded: after.discarded.clone(),
             before,
             after,
             tips,
@@ -254,9 +253,26 @@ fn undoing_a_reset_keeps_a_pr_only_if_it_has_not_been_closed_yet() {
         head: commit(60),
     });
     last.tips.remove(&SLICE);
+    last.discarded = case.ledger().discarded.clone();
     case.obtain(undo(&last));
     assert_eq!(case.ledger().layers[SLICE_1].pr, None);
     assert_eq!(case.ledger().heads()[&SLICE], &commit(60));
+}
+
+#[test]
+fn a_persons_commit_comes_back_from_a_reset_as_new_content() {
+    let mut case = Case::of(3);
+    let mut last = case.undoable(reset_to_plan());
+    let restored = |last: &LastMove| {
+        let mut undone = case.with(|case| case.obtain(undo(last)));
+        let revision = undone.ledger().layers[SLICE_1].latest().unwrap();
+        (revision.content.clone(), revision.foreign)
+    };
+    let ours = last.before.layers[SLICE_1].latest().unwrap();
+    assert_eq!(restored(&last), (ours.content.clone(), false));
+
+    last.discarded.get_mut(&SLICE).unwrap().head = commit(60);
+    assert_eq!(restored(&last), (commit(60), true));
 }
 
 #[test]
@@ -267,6 +283,12 @@ fn undo_is_denied_where_it_would_lose_a_persons_commit() {
     assert_eq!(
         pushed.undo_obstacle(&last),
         Some(UndoObstacle::Pushed(LayerName::Plan))
+    );
+    let mut pushed_while_reading = last.clone();
+    pushed_while_reading.tips.insert(SLICE, commit(60));
+    assert_eq!(
+        case.undo_obstacle(&pushed_while_reading),
+        Some(UndoObstacle::Pushed(SLICE))
     );
     last.after.layers[SLICE_1].revisions[1].foreign = true;
     assert_eq!(
