@@ -102,11 +102,11 @@ pub fn restack() -> Vec<Figure> {
             String::from_iter((1..=10).map(|layer| branch(layer) + "^{tree} "))
         ));
         assert_eq!(agreed.get_or_init(|| trees.clone()), &trees);
-        world.sh(&format!(
-            "git merge-base --is-ancestor moved layer-1; git switch -q --detach {}; git update-ref --stdin <../undo",
-            tip(10)
-        ));
-        world.sh("git reflog expire --expire=now --all; rm -f .git/ORIG_HEAD; git prune --expire=now; git status");
+        world.git("merge-base --is-ancestor moved layer-1");
+        world.git(&format!("switch --quiet --detach {}", tip(10)));
+        world.git("update-ref --stdin <../undo");
+        world.sh("git reflog expire --expire=now --all; rm -f .git/ORIG_HEAD");
+        world.sh("git prune --expire=now; git status");
         time
     };
     let by_rebase = || {
@@ -172,28 +172,20 @@ pub fn whole_ticket() -> Vec<Figure> {
         world.ticket(&ticket, "");
         world.sh("sync");
         let work = || timed(|| world.qrspi(&format!("work {ticket}")).ok()).0;
-        let reviewed = |_| {
-            (
-                work(),
-                world.review(&format!("{ticket} --approve"), "").ok(),
-            )
-                .0
-        };
-        let time = ["design", "plan", "slices"]
-            .map(reviewed)
-            .iter()
-            .sum::<Duration>()
-            + work();
+        let mut time = Duration::ZERO;
+        for _stage in ["design", "plan", "slices"] {
+            time += work();
+            world.review(&format!("{ticket} --approve"), "").ok();
+        }
+        time += work();
         assert_eq!(world.read(&format!("{ticket}-2.txt")), "works\n");
         time
     };
     let baseline = || {
         world.sh("sync");
-        (
-            git(&world, "worktree add --quiet --detach ../linked").0,
-            world.git("worktree remove ../linked"),
-        )
-            .0
+        let (time, _) = git(&world, "worktree add --quiet --detach ../linked");
+        world.git("worktree remove ../linked");
+        time
     };
     let [ours, baseline] = medians(5, [&ours, &baseline]);
     vec![within(

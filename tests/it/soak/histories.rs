@@ -336,146 +336,122 @@ impl History<'_> {
         ));
     }
 
-    /// Has something go wrong, or somebody do something.
+    /// Has something go wrong, or somebody do something. Gives its name.
     fn upset(&mut self) -> &'static str {
-        let hub = &self.stage.hub;
-        let machines = &self.stage.machines;
-        let open: Vec<_> = self
-            .pulls()
-            .into_iter()
-            .filter(|pull| pull.state == PullState::Open && !pull.queued)
-            .collect();
-        let reviewer = hub.reviewer();
+        let mut open = self.pulls();
+        open.retain(|pull| pull.state == PullState::Open && !pull.queued);
         let kind = self.rng.u8(..22);
-        let Some(pull) = self.rng.choice(&open).filter(|_| kind < 16) else {
-            return match self.rng.u8(..8) {
-                0 => {
-                    (
-                        machines.agent_ends.lock().unwrap().extend(vec![
-                            AgentEnd::Failed(
-                                "no".into()
-                            );
-                            self.rng.usize(1..=4)
-                        ]),
-                        "agent fails",
-                    )
-                        .1
-                }
-                1 => {
-                    (
-                        machines
-                            .agent_ends
-                            .lock()
-                            .unwrap()
-                            .push(AgentEnd::Unavailable {
-                                why: "no".into(),
-                                until: None,
-                            }),
-                        "agent is out",
-                    )
-                        .1
-                }
-                2 => {
-                    (
-                        *machines.ci_failures.lock().unwrap() = self.rng.u32(1..=3),
-                        "CI fails",
-                    )
-                        .1
-                }
-                3 => {
-                    (
-                        reviewer.commit("main", "README.md", &self.rng.u64(..).to_string()),
-                        "trunk moves",
-                    )
-                        .1
-                }
-                _ => {
-                    let (target, fault) = self.rng.choice(FAULTS).unwrap();
-                    (hub.gh.fail(target, fault), "GitHub fails").1
-                }
-            };
-        };
+        match self.rng.choice(&open) {
+            Some(pull) if kind < 16 => self.act_on(pull, kind),
+            _ => self.break_something(),
+        }
+    }
+
+    fn break_something(&mut self) -> &'static str {
+        let Stage { hub, machines, .. } = self.stage;
+        match self.rng.u8(..8) {
+            0 => {
+                let failures = vec![AgentEnd::Failed("no".into()); self.rng.usize(1..=4)];
+                machines.agent_ends.lock().unwrap().extend(failures);
+                "agent fails"
+            }
+            1 => {
+                let end = AgentEnd::Unavailable {
+                    why: "no".into(),
+                    until: None,
+                };
+                machines.agent_ends.lock().unwrap().push(end);
+                "agent is out"
+            }
+            2 => {
+                *machines.ci_failures.lock().unwrap() = self.rng.u32(1..=3);
+                "CI fails"
+            }
+            3 => {
+                let text = self.rng.u64(..).to_string();
+                hub.reviewer().commit("main", "README.md", &text);
+                "trunk moves"
+            }
+            _ => {
+                let (target, fault) = self.rng.choice(FAULTS).unwrap();
+                hub.gh.fail(target, fault);
+                "GitHub fails"
+            }
+        }
+    }
+
+    /// Has a person do to `pull` the thing that has the number `kind`.
+    fn act_on(&mut self, pull: &PullRequest, kind: u8) -> &'static str {
+        let hub = &self.stage.hub;
+        let reviewer = hub.reviewer();
         let number = pull.number;
         let words = format!("Words {}.", self.rng.u64(..));
-        let code = pull
-            .head
-            .contains("slice")
-            .then(|| pull.head.replace('/', "-"));
-        let own_file = code.clone().unwrap_or(format!(
-            ".qrspi/{}/{}.md",
-            self.ticket,
-            if pull.head.ends_with("plan") {
-                "slices"
-            } else {
-                "notes"
-            }
-        ));
+        let is_slice = pull.head.contains("slice");
+        let own_file = if is_slice {
+            pull.head.replace('/', "-")
+        } else if pull.head.ends_with("plan") {
+            format!(".qrspi/{}/slices.md", self.ticket)
+        } else {
+            format!(".qrspi/{}/notes.md", self.ticket)
+        };
         match kind {
-            0..=2 => (self.approve("reviewer", pull), "approve").1,
-            3 | 4 => (reviewer.comment(number, &words), "comment").1,
+            0..=2 => {
+                self.approve("reviewer", pull);
+                "approve"
+            }
+            3 | 4 => {
+                reviewer.comment(number, &words);
+                "comment"
+            }
             5 => {
-                (
-                    reviewer.start_thread(number, &own_file, 1, &words),
-                    "thread",
-                )
-                    .1
+                reviewer.start_thread(number, &own_file, 1, &words);
+                "thread"
             }
             6 | 7 => {
                 hub.gh.user("colleague").request_changes(number, &words);
-                (
-                    self.witness.verdicts.insert((number, "colleague"), None),
-                    "request changes",
-                )
-                    .1
+                self.witness.verdicts.insert((number, "colleague"), None);
+                "request changes"
             }
             8 => {
-                (
-                    hub.gh.user("stranger").review(number).approve("STRANGER"),
-                    "stranger approves",
-                )
-                    .1
+                hub.gh.user("stranger").review(number).approve("STRANGER");
+                "stranger approves"
             }
             9 => {
-                (
-                    hub.gh
-                        .user("stranger")
-                        .review(number)
-                        .thread(&own_file, 1, "STRANGER")
-                        .request_changes("STRANGER"),
-                    "stranger objects",
-                )
-                    .1
+                hub.gh
+                    .user("stranger")
+                    .review(number)
+                    .thread(&own_file, 1, "STRANGER")
+                    .request_changes("STRANGER");
+                "stranger objects"
             }
-            10 | 11 => (self.push(pull), "push").1,
-            12 if code.is_some() => {
-                (
-                    reviewer.commit("main", &own_file, &words),
-                    "trunk conflicts",
-                )
-                    .1
+            10 | 11 => {
+                self.push(pull);
+                "push"
             }
-            12 => (reviewer.set_draft(number, true), "draft").1,
-            13 => (reviewer.close(number), "close").1,
+            12 if is_slice => {
+                reviewer.commit("main", &own_file, &words);
+                "trunk conflicts"
+            }
+            12 => {
+                reviewer.set_draft(number, true);
+                "draft"
+            }
+            13 => {
+                reviewer.close(number);
+                "close"
+            }
             _ => {
-                let _ = reviewer.try_merge(
-                    number,
-                    if kind == 14 {
-                        MergeMethod::Merge
-                    } else {
-                        MergeMethod::Squash
-                    },
-                );
-                let taken = self
-                    .pulls()
-                    .into_iter()
-                    .filter(|pull| pull.state == PullState::Merged || pull.queued);
-                (
-                    self.witness
-                        .accounted_for
-                        .extend(taken.map(|pull| pull.number)),
-                    "merge by hand",
-                )
-                    .1
+                let method = match kind {
+                    14 => MergeMethod::Merge,
+                    _ => MergeMethod::Squash,
+                };
+                let _ = reviewer.try_merge(number, method);
+                for pull in self.pulls() {
+                    if pull.state == PullState::Merged || pull.queued {
+                        self.witness.accounted_for.insert(pull.number);
+                    }
+                }
+                "merge by hand"
             }
         }
     }
@@ -485,10 +461,16 @@ impl History<'_> {
         let runs_before = machines.runs.load(Ordering::SeqCst);
         for _ in 0..self.rng.usize(3..12) {
             let event = match self.rng.u8(..10) {
-                _ if self.told.is_empty() && self.rng.u8(..5) > 0 => (self.work(false), "work").1,
+                _ if self.told.is_empty() && self.rng.u8(..5) > 0 => {
+                    let _ = self.work(false);
+                    "work"
+                }
                 0 | 1 if self.oblige() => break,
                 0 | 1 => "oblige",
-                2 => (self.work(true), "one action").1,
+                2 => {
+                    let _ = self.work(true);
+                    "one action"
+                }
                 _ => self.upset(),
             };
             self.told.push(event);

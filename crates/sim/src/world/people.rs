@@ -168,11 +168,10 @@ impl World {
             Deed::DeleteBranch => self.delete_branch(layer),
             Deed::CheckOut => self.clones[0].checked_out = vec![layer],
             Deed::Reopen => drop(self.reopen(self.pr_of(layer)?)),
-            Deed::Unread(wholly) => drop(
-                self.faults
-                    .unread
-                    .insert(self.pr_of(layer)? as u64 + 1, wholly),
-            ),
+            Deed::Unread(wholly) => {
+                let number = self.pr_of(layer)? as u64 + 1;
+                self.faults.unread.insert(number, wholly);
+            }
             Deed::Edit | Deed::EditClashing | Deed::Amend | Deed::Replan(_) => {
                 self.commit_to(layer, deed)?
             }
