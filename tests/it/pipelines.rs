@@ -228,6 +228,48 @@ fn a_critics_failures_go_back_and_its_marks_are_shown_but_approve_nothing() {
     );
 }
 
+/// A world whose pipeline is `quick`, with `checks` in place of its step's own.
+fn quick_with(checks: &str, keys: &str) -> World {
+    let world = World::new();
+    let quick = include_str!("../../.qrspi-templates/pipelines/quick.toml");
+    let own = quick.replace(r#"checks = ["changes", "commands"]"#, checks);
+    assert_ne!(own, quick);
+    with_pipeline(&world, &own, keys);
+    world
+}
+
+#[test]
+fn an_attempt_that_breaks_the_commands_does_not_replace_one_that_passed_them() {
+    let world = quick_with(
+        "checks = ['changes', 'commands']\nchecklist = ['It is brief.']",
+        "max_attempts = 2\nverify = 'test ! -e broken'",
+    );
+    world.on(
+        "critic-1",
+        r#"echo '1. FAIL: It is long.' >"$QRSPI_OUTPUT""#,
+    );
+    world.on(
+        "fix-1",
+        r#"! grep -q critic "$TEST_DIR/runs" || touch broken"#,
+    );
+    assert_eq!(world.work(), "review: slice-1 needs approval");
+    assert_eq!(world.runs(), ["fix-1", "critic-1", "fix-1"]);
+    assert!(!world.at("T-1/slice-1", "ls-tree @").contains("broken"));
+}
+
+#[test]
+fn saved_work_is_not_held_to_commands_that_its_step_does_not_check() {
+    let world = quick_with("checks = ['changes']", "verify = 'test ! -e T-1-1.txt'");
+    let hook = "#!/bin/sh\ngit diff --cached --quiet || scanner\n";
+    world.write(".git/hooks/pre-commit", hook);
+    world.sh("chmod +x .git/hooks/pre-commit");
+    world.work_until("needs_human");
+    world.sh(r#"ln -s /bin/true "$TEST_DIR/bin/scanner""#);
+    world.qrspi("work T-1 --once").ok();
+    assert_eq!(world.runs(), ["fix-1"]);
+    assert_eq!(world.file("T-1/slice-1", "T-1-1.txt"), "works");
+}
+
 #[test]
 fn a_red_trunk_is_a_wait_and_the_agents_work_is_used_once_trunk_is_mended() {
     let world = World::with_remote();

@@ -131,7 +131,7 @@ fn run_until_accepted(
         );
         postscript = prompts::carry_on_note(project, &workspace.output)?;
     }
-    let mut fallback = None;
+    let mut fallback: Option<Fallback> = None;
     let mut last_failure = None;
     for number in made.saturating_add(1)..=most {
         let run = start(
@@ -149,10 +149,15 @@ fn run_until_accepted(
             Ok(result) => return Ok(accept(cx, workspace, result)?),
             Err(AttemptError::Unusable(problem)) => problem,
             Err(AttemptError::Flawed { problem, result }) => {
-                fallback = Some(Fallback {
-                    result: *result,
-                    files: workspace.capture_code()?,
-                });
+                let has_passing = fallback
+                    .as_ref()
+                    .is_some_and(|it| it.result.failing.is_none());
+                if result.failing.is_none() || !has_passing {
+                    fallback = Some(Fallback {
+                        result: *result,
+                        files: workspace.capture_code()?,
+                    });
+                }
                 problem
             }
             Err(AttemptError::Unverified(mut result)) => {

@@ -1,7 +1,7 @@
 //! Has the hooks and the checks judge a slice, and finds out whose fault a failure is.
 
 use qrspi_git::{TaskResult, now};
-use qrspi_model::{BlockedCommand, Change, ErrorKind, Oid, RedTrunk, Result, Task};
+use qrspi_model::{BlockedCommand, Change, ErrorKind, Oid, RedTrunk, Result, Rule, Task, Work};
 
 use super::checks::{self, FailedCheck};
 use super::code::{self, CapturedChanges, CodeWorkspace};
@@ -147,7 +147,20 @@ pub(super) fn judge_saved(
             }
         }
     }
+    if !must_pass_commands(cx, task) {
+        return Ok(Verdict::Passed);
+    }
     judge(cx, head, &brief.done_when)
+}
+
+/// Only a pipeline's step can do without, such as one that writes the failing tests first.
+fn must_pass_commands(cx: &TicketContext<'_>, task: &Task) -> bool {
+    let Work::Step(name) = &task.work else {
+        return true;
+    };
+    let mut steps = cx.snapshot.active_pipeline().all_steps();
+    let step = steps.find(|step| step.name == *name);
+    step.is_none_or(|step| step.checks.contains(&Rule::Commands))
 }
 
 /// Puts the worktree back as the agent left it, and runs the `pre-commit` hook there.

@@ -116,3 +116,17 @@ fn a_checked_out_branch_holds_only_what_would_move_it() {
             .starts_with("T-1/plan must move, but it is checked out")
     );
 }
+
+#[test]
+fn a_blocked_command_holds_a_slice_until_its_time_is_up() {
+    let next = |until| {
+        let mut case = Case::approved(2, 2);
+        case.snapshot.clone.blocked_command = Some(BlockedCommand {
+            problem: "mend the hook".into(),
+            until: Timestamp(until),
+        });
+        case.next()
+    };
+    assert_eq!(next(NOW + 1), "mend the hook; then run again");
+    assert_eq!(next(NOW), "run the code step of slice-1");
+}
