@@ -91,6 +91,13 @@ fn prs_are_linked_if_that_is_wanted_and_they_are_a_straight_line_that_is_not_lin
 }
 
 #[test]
+fn the_tracker_is_told_that_a_landed_ticket_is_done() {
+    let mut case = Case::of(3);
+    case.snapshot.record.as_mut().unwrap().done = true;
+    assert_eq!(case.decision().progress, Some(Progress::Done));
+}
+
+#[test]
 fn the_tracker_is_told_of_the_highest_pr() {
     let told = [1, 2, 3].map(|count| Case::of(count).decision().progress);
     assert_eq!(
