@@ -1,5 +1,9 @@
 //! The paths that are protected by their names alone.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 /// Folders and files, in lower case, that are protected wherever in the tree they are. `.yml`
 /// stands for `.yaml` too.
 pub(super) const NAMES: &[&str] = &[
@@ -97,15 +101,22 @@ pub(super) const NAMES: &[&str] = &[
 /// of files, so a package called `codeowners` is not protected.
 const VISIBLE_FOLDERS: [&str; 2] = ["bamboo-specs", "zuul.d"];
 
+/// All the names as one pattern, since it is tried on every path of a repository.
+static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
+    let mut choices = Vec::new();
+    for name in NAMES {
+        let may_be_folder = name.starts_with('.') || VISIBLE_FOLDERS.contains(name);
+        let end = if may_be_folder { "(?:/|$)" } else { "$" };
+        let name = regex::escape(name).replace(r"\.yml", r"\.ya?ml");
+        choices.push(name + end);
+    }
+    Regex::new(&format!("(?:^|/)(?:{})", choices.join("|"))).expect("the pattern is sound")
+});
+
 /// Whether `path` is the configuration of a CI service, a hook or an agent.
 pub fn is_protected(path: &str) -> bool {
     // Some file systems ignore letter case.
-    let path = format!("/{}/", path.to_lowercase()).replace(".yaml/", ".yml/");
-    NAMES.iter().any(|name| {
-        let may_be_folder = name.starts_with('.') || VISIBLE_FOLDERS.contains(name);
-        let name = format!("/{name}/");
-        path.ends_with(&name) || (may_be_folder && path.contains(&name))
-    })
+    PATTERN.is_match(&path.to_lowercase())
 }
 
 /// Whether `path` is under `.qrspi/`, which holds the approved documents, the tickets and the

@@ -154,9 +154,10 @@ pub(super) fn written_since(worktree: &Path, time: SystemTime) -> Vec<PathBuf> {
 }
 
 /// Lets the owner list each folder in `worktree`. Git passes over one that it can't read, so what
-/// that holds would be neither committed nor saved.
-pub(super) fn make_folders_readable(worktree: &Path) {
+/// that holds would be neither committed nor saved. Says whether it found any such folder.
+pub(super) fn make_folders_readable(worktree: &Path) -> bool {
     const READ_AND_ENTER: u32 = 0o500;
+    let mut found_unreadable = false;
     let mut pending = vec![worktree.to_owned()];
     while let Some(folder) = pending.pop() {
         if let Ok(metadata) = folder.symlink_metadata()
@@ -165,6 +166,7 @@ pub(super) fn make_folders_readable(worktree: &Path) {
             let mode = Permissions::from_mode(metadata.mode() | READ_AND_ENTER);
             // One that belongs to another user can't be deleted either.
             let _ = fs::set_permissions(&folder, mode);
+            found_unreadable = true;
         }
         for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
             let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
@@ -173,6 +175,7 @@ pub(super) fn make_folders_readable(worktree: &Path) {
             }
         }
     }
+    found_unreadable
 }
 
 /// Each file and link under `paths` that is in no cache.

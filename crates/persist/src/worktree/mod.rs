@@ -18,6 +18,7 @@ mod submodules;
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::thread;
 
 use qrspi_git::{Git, Repo};
 use qrspi_io::folders;
@@ -210,8 +211,7 @@ impl<'a> Worktree<'a> {
         if !self.agent_repo().exists() {
             self.renew_agent_repo(&self.head()?)?;
         }
-        ignored::make_folders_readable(&self.path);
-        let mut changes = Changes::read(&git, self.repo.git(), &self.path)?;
+        let mut changes = self.read_every_folder(&git)?;
         if self.track_force_added(&git, &changes.ignored)? {
             changes = Changes::read(&git, self.repo.git(), &self.path)?;
         }
@@ -219,6 +219,21 @@ impl<'a> Worktree<'a> {
         changes.add_renames_of_case(&git, &self.path)?;
         self.ignored.replace(changes.ignored.clone());
         Ok(changes)
+    }
+
+    /// Reads the changes, in unreadable folders too. Those are rare and take a whole walk to find, so
+    /// git does not wait for it, and reads again if there was one.
+    fn read_every_folder(&self, git: &Git) -> Result<Changes> {
+        let path = &self.path;
+        let read = || Changes::read(git, self.repo.git(), path);
+        thread::scope(|scope| {
+            let walk = scope.spawn(|| ignored::make_folders_readable(path));
+            let changes = read();
+            match walk.join() {
+                Ok(false) => changes,
+                _ => read(),
+            }
+        })
     }
 
     /// Adds to qrspi's index the `ignored` files that somebody wrote and then staged with
