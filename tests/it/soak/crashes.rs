@@ -243,9 +243,11 @@ fn any_run_can_die_at_any_write_and_the_same_ticket_lands() {
         fresh_clone,
     };
     let mut rng = fastrand::Rng::with_seed(1);
+    let every = std::env::var("EVERY").map_or(1, |number| number.parse().unwrap());
     let crashes: Vec<_> = match is_soak() {
         true => (1..=most)
             .flat_map(|write| ways.map(|way| at(write, way)))
+            .step_by(every)
             .collect(),
         false => ways.map(|way| at(rng.usize(1..most / 2), way)).into(),
     };
