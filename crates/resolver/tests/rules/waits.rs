@@ -130,3 +130,21 @@ fn a_blocked_command_holds_a_slice_until_its_time_is_up() {
     assert_eq!(next(NOW + 1), "mend the hook; then run again");
     assert_eq!(next(NOW), "run the code step of slice-1");
 }
+
+#[test]
+fn a_wait_for_checks_names_those_that_are_running() {
+    let mut case = Case::approved(4, 4);
+    case.check(SLICE_1, CheckState::Passed);
+    case.check(SLICE_1, CheckState::Pending).name = "lint".into();
+    assert_eq!(case.next(), "checks are running on slice-1: lint");
+}
+
+#[test]
+fn an_approval_does_not_count_on_a_pr_that_is_closed_or_read_in_part() {
+    let is_approved = |case: &Case| case.decision().layers[DESIGN].approved;
+    let case = Case::approved(1, 1);
+    let closed = case.with(|case| case.pr(DESIGN).state = PrState::Closed);
+    let partial = case.with(|case| case.pr(DESIGN).gaps.push("reviews".into()));
+    assert!(is_approved(&case));
+    assert!(!is_approved(&closed) && !is_approved(&partial));
+}
