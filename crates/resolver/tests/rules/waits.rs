@@ -148,3 +148,58 @@ fn an_approval_does_not_count_on_a_pr_that_is_closed_or_read_in_part() {
     assert!(is_approved(&case));
     assert!(!is_approved(&closed) && !is_approved(&partial));
 }
+
+#[test]
+fn a_step_that_reads_the_ticket_needs_its_text_from_the_tracker_or_the_clone() {
+    let mut case = Case::approved(1, 1);
+    case.ledger().pipeline.plan[0].inputs.push(Input {
+        variable: "ticket".into(),
+        source: Source::Ticket,
+    });
+    assert!(
+        case.next()
+            .starts_with("the next step needs the ticket's text")
+    );
+    case.snapshot.clone.has_ticket_text = true;
+    assert_eq!(case.next(), "run the plan step");
+}
+
+#[test]
+fn a_plan_that_cannot_be_read_says_why() {
+    let mut case = Case::approved(2, 2);
+    case.snapshot.plan = PlanFacts::Unreadable("slice 2 comes twice".into());
+    case.do_once();
+    assert!(
+        case.next().contains("slice 2 comes twice"),
+        "{}",
+        case.next()
+    );
+}
+
+#[test]
+fn spent_attempts_are_told_on_the_top_pr_once() {
+    let mut case = Case::approved(2, 2);
+    let task = Task::new(NAMES[SLICE_1], Work::Step("code".into()));
+    for number in 1..=3 {
+        let task = task.clone();
+        case.apply(Change::AttemptStarted { task, number });
+    }
+    let told = case.do_once();
+    assert!(
+        matches!(&told[..], [Once::Tell { text, .. }] if text.contains("after 3 attempts")),
+        "{told:?}"
+    );
+    assert_eq!(case.do_once(), []);
+}
+
+#[test]
+fn a_native_stack_is_merged_as_far_as_it_is_the_tickets_own() {
+    let stacked = |numbers: &[u64]| {
+        Case::approved(4, 4).with(|case| case.pr(DESIGN).native_stack = numbers.into())
+    };
+    let Action::Land(land) = stacked(&[1, 2, 9]).decision().action else {
+        panic!("nothing lands");
+    };
+    assert_eq!(land.layers(), [LayerName::Design, LayerName::Plan]);
+    assert!(stacked(&[9, 1]).next().contains("not this ticket's"));
+}
