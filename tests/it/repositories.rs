@@ -1,6 +1,8 @@
 //! Repositories as people have them, and agents that are careless with them.
 
-use crate::support::World;
+use std::time::Duration;
+
+use crate::support::{World, eventually};
 
 /// Lands T-1 from `world` while trunk moves, which takes a merge in memory as well as plain
 /// commits.
@@ -198,6 +200,29 @@ fn a_trunk_that_is_being_rebased_is_not_landed_on() {
     );
     world.git("rebase --abort");
     world.work_until("done");
+}
+
+#[test]
+fn one_tickets_merge_into_the_checkout_is_no_obstacle_to_another() {
+    let world = World::new();
+    world.configure("pipeline = 'quick'");
+    world.ticket("T-2", "");
+    world.qrspi("batch").ok();
+    world.approve();
+    world.review("T-2 --approve", "").ok();
+    // This filter stops git while it writes T-1's file into the checkout.
+    let hold = r#"if [ -d .qrspi/tickets ]; then touch ../merging; while [ ! -e ../go ]; do sleep 0.05; done; fi; cat"#;
+    world.git(&format!("config filter.hold.smudge '{hold}'"));
+    world.write(".git/info/attributes", "T-1-1.txt filter=hold\n");
+
+    std::thread::scope(|scope| {
+        scope.spawn(|| world.work_until("done"));
+        eventually("the merge begins", || world.path("merging").exists());
+        let status = scope.spawn(|| world.qrspi("status T-2 --json").ok().json());
+        std::thread::sleep(Duration::from_secs(1));
+        world.unstick();
+        assert_eq!(status.join().unwrap()[0]["action"], "land");
+    });
 }
 
 #[test]

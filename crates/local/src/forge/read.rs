@@ -37,6 +37,11 @@ impl ForgeReader for LocalForge {
 
         for (base, approved) in approved_by_base {
             let heads: Vec<_> = approved.iter().map(|pr| &pr.head).collect();
+            // Halfway through a merge of qrspi's own, the checkout would look like a person's work.
+            let _no_merge_meanwhile = match refs.checkout_of(&base) {
+                Some(_) => Some(store::lock(&self.repo)?),
+                None => None,
+            };
             let obstacles = checkout::obstacles(&self.repo, &objects, &refs, &base, &heads)?;
             for (mut pr, obstacle) in approved.into_iter().zip(obstacles) {
                 if let Some(obstacle) = obstacle {
