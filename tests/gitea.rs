@@ -192,8 +192,10 @@ fn a_failing_status_is_repaired() {
     server.set_status("slice-1", "failure");
     server.work_until("review");
     assert!(server.prompt("revise-1").contains("line 1 is untidy"));
+    server.approve();
+    assert!(server.idle().ends_with("min more to start: ci"));
     server.set_status("slice-1", "success");
-    server.finish();
+    server.work_until("done");
 }
 
 #[test]
@@ -208,10 +210,8 @@ fn a_reviewers_own_commit_needs_approval_and_lands() {
             .starts_with("review: slice-1 changed after it was approved")
     );
     server.finish();
-    assert_eq!(
-        server.at("main", "log --format=%an @ -- extra.txt"),
-        "Person"
-    );
+    let message = server.at("main", "log --format=%B @ -- extra.txt");
+    assert!(message.contains("Co-authored-by: Person"), "{message}");
 }
 
 #[test]
@@ -316,13 +316,97 @@ fn a_squash_lands_on_a_protected_trunk_that_dismisses_stale_approvals_and_must_b
     });
     server.api("reviewer", "POST", "branch_protections", &rules);
     server.slices(1);
+    // Gitea keeps an approval unless a file is like neither the last head's nor the base's.
+    server.on("implement-1", "sed -i 1s/one/first/ README.md");
+    server.reach("slices").approve();
+    server.push_edit("main", "README.md", "one\\ntwo\\nthird\\n");
+
+    // Gitea dismisses the top PR's approval some seconds after the push, and would merge before.
+    let standing = server.work();
+    assert!(
+        standing.starts_with("review: main requires 1 approval"),
+        "{standing}"
+    );
+    assert_eq!(server.posted("slice-1").len(), 1, "it is asked for once");
+    server.approve();
+    server.work_until("done");
+    assert_eq!(
+        server.at("main", "log --format=%s @"),
+        "Make part 1 work\nBy hand\nStart"
+    );
+    assert_eq!(server.branches(), ["main"]);
+}
+
+#[test]
+fn an_approval_that_was_given_on_another_base_does_not_pass_for_a_listed_approvers() {
+    let server = Server::new();
+    server.api(
+        "reviewer",
+        "PUT",
+        "collaborators/reader",
+        &json!({"permission": "write"}),
+    );
+    let rules = json!({
+        "rule_name": "main", "required_approvals": 1,
+        "enable_approvals_whitelist": true, "approvals_whitelist_username": ["reviewer"],
+    });
+    server.api("reviewer", "POST", "branch_protections", &rules);
+    server.slices(1);
     server.reach("slices");
-    server.push_edit("main", "elsewhere.txt", "trunk moves");
+    let reviews = format!("{}/reviews", server.pull_path("slice-1"));
+    server.api("reader", "POST", &reviews, &json!({"event": "APPROVED"}));
+    let standing = server.work();
+    assert!(
+        standing
+            .starts_with("review: main requires 1 approval, from those whom it counts, of slice-1"),
+        "{standing}"
+    );
+    server.approve();
+    server.work_until("done");
+}
+
+#[test]
+fn a_rule_that_refuses_force_pushes_to_the_layers_keeps_nothing_from_landing() {
+    let server = Server::new();
+    server.api(
+        "reviewer",
+        "POST",
+        "branch_protections",
+        &json!({"rule_name": "T-*/*", "enable_push": true}),
+    );
+    server.slices(1);
     server.finish();
     assert_eq!(
-        server.at("main", "rev-list --count @"),
-        "5",
-        "one commit for each layer"
+        server.at("main", "log --format=%s @"),
+        "Make part 1 work\nStart"
+    );
+    assert_eq!(
+        server.at("main", "ls-tree --name-only @:.qrspi/T-1"),
+        "design.md"
+    );
+}
+
+#[test]
+fn a_pr_gets_its_labels_and_one_that_does_not_exist_is_a_warning() {
+    let mut server = Server::new();
+    server.api(
+        "reviewer",
+        "POST",
+        "labels",
+        &json!({"name": "agent", "color": "#5319e7"}),
+    );
+    server.world.forge += "\nlabels = ['agent', 'missing']";
+    server.configure("pipeline = 'quick'");
+    assert!(
+        server
+            .qrspi("work T-1")
+            .ok()
+            .stderr
+            .contains("there is no label \"missing\"")
+    );
+    assert_eq!(
+        server.api("reviewer", "GET", "issues/1/labels", &json!({}))[0]["name"],
+        "agent"
     );
 }
 
@@ -399,6 +483,15 @@ fn a_server_that_stops_mid_run_is_a_clear_error_and_the_next_run_carries_on() {
 #[test]
 fn init_and_doctor_read_the_server() {
     let server = Server::new();
+    server.sh("rm .qrspi/config.toml");
+    server.git(&format!("remote set-url origin {}", server.origin));
+    assert!(
+        server
+            .qrspi("init")
+            .ok()
+            .stdout
+            .contains("kind = \"gitea\"")
+    );
     server.sh("rm .qrspi/config.toml");
     assert!(
         server

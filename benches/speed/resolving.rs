@@ -39,5 +39,6 @@ pub fn fifty_layers() -> Vec<Figure> {
     };
     let waiting = measure("wait");
     world.approve();
+    world.qrspi("work T-1 --once").ok();
     vec![waiting, measure("land")]
 }

@@ -18,14 +18,19 @@ pub struct Engine {
     pub(crate) services: Services,
     pub(crate) runner: Runner,
     pub(crate) reporter: Reporter,
+    pub(crate) first_trunk: OnceLock<String>,
     /// Set once a sweep has met a ticket of the config's `tracker.project`.
     pub(crate) tracker_project_seen: OnceLock<()>,
 }
 
 impl Engine {
-    /// The branch that new tickets land on.
+    /// The branch that new tickets land on, as it was when this was first asked.
     pub fn trunk(&self) -> Result<&str> {
-        self.services.trunk()
+        if let Some(trunk) = self.first_trunk.get() {
+            return Ok(trunk);
+        }
+        let trunk = self.services.trunk()?;
+        Ok(self.first_trunk.get_or_init(|| trunk))
     }
 
     /// The top of the checkout that config, templates and tickets are read from.

@@ -1,12 +1,11 @@
 //! The places where a repository's state is kept: git, the forge and the tracker.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use parking_lot::Mutex;
-use qrspi_git::Repo;
-use qrspi_model::{Forge, Result, Tracker};
+use qrspi_git::{Repo, Trunk};
+use qrspi_model::{Error, Forge, Result, Tracker};
 
-use crate::config::ForgeKind;
+use crate::config::{CONFIG_PATH, ForgeKind};
 
 pub(crate) struct Services {
     pub repo: Arc<Repo>,
@@ -14,10 +13,9 @@ pub(crate) struct Services {
     /// Where the forge is, if it is a hosted one.
     pub hosting: Option<Hosting>,
     pub tracker: Arc<dyn Tracker>,
-    /// The name of trunk: the config's, or else the one that was detected on first use.
-    pub trunk: OnceLock<String>,
-    /// Held during a merge, so that tickets land one at a time.
-    pub merge_lock: Mutex<()>,
+    pub trunk: Arc<Trunk>,
+    /// The host of a remote that may run a forge, where nothing says which.
+    pub unknown_host: Option<String>,
 }
 
 pub(crate) struct Hosting {
@@ -27,12 +25,22 @@ pub(crate) struct Hosting {
 }
 
 impl Services {
-    pub fn trunk(&self) -> Result<&str> {
-        if let Some(trunk) = self.trunk.get() {
-            return Ok(trunk);
-        }
-        let detected = self.repo.detect_trunk()?;
-        Ok(self.trunk.get_or_init(|| detected))
+    /// The branch that new tickets land on.
+    pub fn trunk(&self) -> Result<String> {
+        self.trunk.name(&self.repo)
+    }
+
+    /// Fails if the remote may have reviews and rules that the local forge would go around.
+    pub fn require_known_forge(&self) -> Result<()> {
+        let Some(host) = &self.unknown_host else {
+            return Ok(());
+        };
+        Err(Error::usage(format!("can't tell what kind of server {host} is"))
+            .because("if it is a forge, pushing to its trunk would go around its reviews and checks")
+            .hint(format!(
+                "set `forge.kind` in {CONFIG_PATH} to \"github\" or \"gitea\"; or to \"local\", to \
+                 review with `qrspi review` and land by pushing"
+            )))
     }
 
     pub fn is_github(&self) -> bool {

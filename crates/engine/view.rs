@@ -37,9 +37,11 @@ impl TicketView {
     pub fn open_layers(&self) -> impl Iterator<Item = OpenLayer<'_>> {
         let layers = self.decision.layers.iter().zip(&self.snapshot.layers);
         let open = layers.filter(|(status, _)| status.state == LayerState::Open);
-        open.filter_map(|(status, facts)| {
+        let of_landing = self.snapshot.landing.as_ref().and_then(|it| it.pr.as_ref());
+        open.filter_map(move |(status, facts)| {
             let pr_ref = status.pr.as_ref()?;
-            let pr = facts.pr.as_ref()?;
+            let mut prs = facts.pr.iter().chain(of_landing);
+            let pr = prs.find(|pr| pr.number == pr_ref.number)?;
             Some(OpenLayer {
                 status,
                 span: &facts.span,

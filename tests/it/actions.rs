@@ -39,11 +39,14 @@ fn a_cancelled_ticket_starts_no_agent_and_does_not_land() {
         ".qrspi/tickets/T-1.md",
         "---\nstatus: Canceled\n---\n# Title",
     );
+    let (trunk, runs) = (world.git("rev-parse main"), world.runs());
+    world.work_until("closed");
     assert!(
         world
             .idle()
-            .starts_with("closed: it is cancelled in the tracker")
+            .starts_with("closed: it was cancelled in the tracker")
     );
+    assert_eq!((world.git("rev-parse main"), world.runs()), (trunk, runs));
 }
 
 #[test]
@@ -168,7 +171,6 @@ fn each_merge_method_lands_the_same_tree_with_its_own_history() {
         let mut world = World::new();
         world.forge = format!("merge_method = \"{method}\"");
         world.configure("");
-        world.slices(1);
         world.finish();
         let count = |options| world.git(&format!("rev-list --count {options} main"));
         (
@@ -179,7 +181,7 @@ fn each_merge_method_lands_the_same_tree_with_its_own_history() {
     let [merge, squash, rebase] = ["merge", "squash", "rebase"].map(land);
     assert_eq!(
         [merge.1, squash.1, rebase.1],
-        [["3", "9"], ["0", "4"], ["0", "9"]]
+        [["1", "3"], ["0", "2"], ["0", "3"]]
     );
     assert!(merge.0 == squash.0 && squash.0 == rebase.0);
 }

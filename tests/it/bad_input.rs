@@ -114,7 +114,7 @@ fn a_misspelt_config_key() {
     world.configure("\nverfy = 'make test'");
     assert_snapshot!(refused(&world, "work T-1"), @"
     error: .qrspi/config.toml:2: unknown key `verfy`
-    hint: qrspi expects one of `trunk`, `remote`, `reviewers`, `approvals`, `approvers`, `trusted_bots`, `solo`, `max_attempts`, `worktrees`, `hooks`, `setup`, `verify`, `format`, `copy`, `not_secret`, `context`, `pipeline`, `notify`, `budget`, `watch`, `command_timeout`, `lease`, `forge`, `tracker`, `agent`, `sandbox`
+    hint: qrspi expects one of `trunk`, `remote`, `reviewers`, `approvals`, `approvers`, `trusted_bots`, `solo`, `max_attempts`, `worktrees`, `hooks`, `setup`, `verify`, `format`, `copy`, `not_secret`, `context`, `pipeline`, `keep_artifacts`, `notify`, `budget`, `watch`, `command_timeout`, `lease`, `forge`, `tracker`, `agent`, `sandbox`
     [exit 2]
     ");
     world.configure("[agent]\ntimeout = 30");
@@ -257,21 +257,17 @@ fn slips_in_the_config_that_would_pass_in_silence_or_puzzle() {
 }
 
 #[test]
-fn init_does_not_write_down_its_guess_about_an_unknown_remote() {
+fn a_remote_on_the_network_that_is_no_known_forge_is_refused_until_its_kind_is_set() {
     let world = World::with_remote();
+    // Nothing listens on this port.
+    world.git("remote set-url origin http://127.0.0.1:1/team/repo.git");
+    world.qrspi("work T-1").fails(2, "set `forge.kind`");
     world.sh("rm .qrspi/config.toml");
     assert!(
         world
-            .qrspi("init")
-            .ok()
+            .qrspi("doctor --quick")
             .stdout
-            .contains("landing pushes straight to its trunk")
-    );
-    assert!(
-        world
-            .qrspi("doctor")
-            .stdout
-            .contains("landing pushes straight to its trunk")
+            .contains("can't tell what kind of server 127.0.0.1 is")
     );
 }
 

@@ -36,7 +36,7 @@ fn a_plan_that_never_had_a_pr_gets_one_before_anything_is_built_on_it() {
 #[test]
 fn a_slice_rewritten_after_its_approval_does_not_land() {
     for edit in [
-        "echo other >T-1-2.txt",
+        "echo other >>T-1-2.txt",
         "printf ' ' >>T-1-2.txt",
         "chmod +x T-1-2.txt",
     ] {
@@ -47,7 +47,7 @@ fn a_slice_rewritten_after_its_approval_does_not_land() {
             &format!("{edit}; git commit --quiet --amend --no-edit --all"),
         );
         assert_eq!(
-            world.idle(),
+            world.work(),
             "review: slice-2 changed after it was approved, and needs approval",
             "{edit}"
         );

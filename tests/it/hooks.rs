@@ -106,10 +106,13 @@ fn commit_msg_may_edit_the_message_and_its_refusal_needs_a_person() {
     );
     assert!(world.runs().is_empty());
     world.write(".qrspi-templates/commits/step.md", "fix: {{ title }}");
+    // The agent is told why its own message is refused, and writes another.
+    let mend = r#"! grep -q 'hook refuses' "$TEST_DIR/prompts/T-1-fix-1" || sed -i 's/^Make/fix: make/' "$QRSPI_OUTPUT""#;
+    world.on("fix-1", mend);
     world.work_until("review");
     assert_eq!(
         world.at("T-1/slice-1", "log -1 --format=%B @"),
-        "fix: Title of T-1\n\nChange-Id: I1"
+        "fix: make part 1 work\n\nIt did not before.\n\nTicket: T-1\n\nChange-Id: I1"
     );
 }
 

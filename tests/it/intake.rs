@@ -201,9 +201,8 @@ fn a_feature_becomes_three_linear_tickets_that_land_in_order_though_linear_goes_
     hub.qrspi("batch").ok();
     assert_eq!(states(), ["Done"; 3]);
     assert_eq!(
-        hub.at("main", "log --first-parent --reverse --format=%s @")
-            .replace('\n', " | "),
-        "Start | ENG-2: Store endpoints | ENG-3: Send events | ENG-4: Retry deliveries"
+        hub.at("main", "log --reverse --format=%B @ | grep ^Ticket:"),
+        "Ticket: ENG-2\nTicket: ENG-3\nTicket: ENG-4"
     );
 }
 

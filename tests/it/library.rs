@@ -52,6 +52,8 @@ fn a_host_gathers_resolves_and_acts_apart_and_a_stale_snapshot_is_refused() {
     );
 
     world.approve();
+    let (test, snapshot) = next();
+    engine.act(&snapshot, &test).unwrap();
     let (land, snapshot) = next();
     assert_eq!(land.action.name(), "land");
     world.request_changes("slice-1", "Not after all.");
@@ -142,7 +144,13 @@ fn the_webhook_bot_works_the_ticket_of_a_signed_review_and_no_other() {
         printed.find(|line| line.starts_with("PR 1")),
     );
     bot.kill().and_then(|()| bot.wait()).unwrap();
-    assert_eq!(refused, ("401".into(), "land: merge slice-1".into()));
+    assert_eq!(
+        refused,
+        (
+            "401".into(),
+            "test: test slice-1 as it would be on trunk".into()
+        )
+    );
     assert_eq!(
         accepted,
         (

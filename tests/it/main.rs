@@ -14,6 +14,7 @@ mod gate;
 mod github;
 mod hooks;
 mod intake;
+mod landing;
 mod library;
 mod manual;
 mod observing;
@@ -25,6 +26,7 @@ mod replay;
 mod repositories;
 mod soak;
 mod stored;
+mod trunk;
 mod worktrees;
 
 mod local {

@@ -170,9 +170,13 @@ fn undo_refuses_once_a_head_has_moved_or_a_layer_has_landed() {
         .qrspi("undo T-1")
         .fails(1, "somebody has pushed to slice-2 since");
 
-    let world = World::with_remote();
+    let mut world = World::with_remote();
+    world.forge = "landing = 'layers'".into();
+    world.configure("");
     world.reach("slices").approve();
-    world.qrspi("work T-1 --once").ok();
+    for _ in ["test", "land"] {
+        world.qrspi("work T-1 --once").ok();
+    }
     world
         .qrspi("undo T-1")
         .fails(1, "design has been merged since");

@@ -180,7 +180,7 @@ fn a_pipeline_that_could_not_run_is_refused_at_load() {
         (
             "name = \"worktree\"",
             "nmae = \"worktree\"",
-            "own.toml:35: unknown key `nmae`",
+            "own.toml:36: unknown key `nmae`",
         ),
         (
             "# The default:",
@@ -330,12 +330,15 @@ fn format_tidies_what_the_agent_changed_and_nothing_else() {
         r#"pipeline = 'quick'
         format = 'for file in "$@" README.md; do echo tidy >>"$file"; done'"#,
     );
+    world.on("fix-1", r#"sed -i '/Commit message/,$d' "$QRSPI_OUTPUT""#);
     world.work();
     assert_eq!(world.file("T-1/slice-1", "T-1-1.txt"), "works\ntidy");
     assert!(
         world
-            .file("T-1/slice-1", ".qrspi/T-1/impl-log-1.md")
-            .ends_with("tidy")
+            .qrspi("show T-1 impl-log-1")
+            .ok()
+            .stdout
+            .contains("tidy")
     );
     assert_eq!(world.file("T-1/slice-1", "README.md"), "one\ntwo\nthree");
 }

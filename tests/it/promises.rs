@@ -271,7 +271,7 @@ fn agents_edit_files_and_nothing_else() {
     );
     assert_eq!(
         world.at("T-1/slice-1", "log -1 --format=%s @"),
-        "T-1: Part 1"
+        "Make part 1 work"
     );
     assert_eq!(
         (world.runs_of("implement-1"), world.branches().len()),
@@ -306,8 +306,11 @@ fn the_tracker_only_opens_the_door() {
     world.work_until("review");
 
     // A clone with no copy of the text goes as far as the first step that needs it.
+    world.person(
+        "main",
+        "git rm --quiet .qrspi/tickets/T-1.md; git commit --quiet -m Gone",
+    );
     let fresh = world.clone_with("");
-    fresh.sh("rm .qrspi/tickets/T-1.md");
     fresh.approve();
     assert!(
         fresh

@@ -120,7 +120,7 @@ fn odd_names_links_modes_and_a_folder_that_becomes_a_file_are_committed_as_they_
     world.sh(&format!("{edits}; git add --all"));
     assert_eq!(
         world.at("T-1/slice-1", "diff --cached --name-only @"),
-        ".qrspi/T-1/impl-log-1.md\nT-1-1.txt"
+        "T-1-1.txt"
     );
 }
 
@@ -221,7 +221,7 @@ fn one_tickets_merge_into_the_checkout_is_no_obstacle_to_another() {
         let status = scope.spawn(|| world.qrspi("status T-2 --json").ok().json());
         std::thread::sleep(Duration::from_secs(1));
         world.unstick();
-        assert_eq!(status.join().unwrap()[0]["action"], "land");
+        assert_eq!(status.join().unwrap()[0]["action"], "test");
     });
 }
 

@@ -30,6 +30,7 @@ worktree) for n in $slices; do printf '## Slice %s: Part %s\n\norder-of-slice-%s
 implement | fix | code | features | heal)
     echo works >"$QRSPI_TICKET-$QRSPI_SLICE.txt"
     if [ "$QRSPI_STEP" = heal ]; then sections Causes Changed Results; else sections Done Deviations Notes; fi
+    printf '## Commit message\n\nMake part %s work\n\nIt did not before.\n' "$QRSPI_SLICE"
     ;;
 stories) sections Goal Stories "Out of Scope" "Open Questions" ;;
 test-cases) sections Cases "Not Covered" ;;

@@ -1,6 +1,6 @@
 //! A world on the simulated GitHub.
 
-use qrspi_sim::github::{GitHub, PullRequest, Rules, Switches, User};
+use qrspi_sim::github::{Event, GitHub, PullRequest, Rules, Switches, User};
 
 use super::World;
 
@@ -40,6 +40,13 @@ impl Hub {
         );
         world.configure(keys);
         Self { world, gh }
+    }
+
+    /// Has each PR merged by itself.
+    pub fn in_layers(mut self) -> Self {
+        self.world.forge += "\nlanding = 'layers'";
+        self.configure("");
+        self
     }
 
     /// Has git reach it over HTTP, with the token. A path does as well where that is not the point,
@@ -91,6 +98,14 @@ impl Hub {
         let standing = self.world.idle();
         assert_eq!(self.gh.counters().writes, 0, "{standing}");
         standing
+    }
+
+    /// How often the branch of a PR has been given a head that does not follow from its last.
+    pub fn force_pushes(&self) -> usize {
+        let events = self.gh.pulls().into_iter().flat_map(|pull| pull.events);
+        events
+            .filter(|event| matches!(event, Event::ForcePushed(..)))
+            .count()
     }
 
     #[track_caller]

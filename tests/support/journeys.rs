@@ -51,9 +51,17 @@ pub fn a_ticket_goes_from_selected_to_landed(world: &World) {
     let artifacts = world
         .at(&world.trunk, "ls-tree --full-tree --name-only @:.qrspi/T-1")
         .replace('\n', " ");
+    assert_eq!(artifacts, "design.md");
     assert_eq!(
-        artifacts,
-        "design.md impl-log-1.md impl-log-2.md plan.md pr-summary.md questions.md research.md structure.md worktree.md"
+        world.at(&world.trunk, "log --format=%s @"),
+        "Make part 2 work\nMake part 1 work\nStart"
+    );
+    assert!(
+        world
+            .qrspi("show T-1 impl-log-1")
+            .ok()
+            .stdout
+            .contains("The Done of implement-1.")
     );
     assert_eq!(world.branches(), [&*world.trunk]);
     assert!(
@@ -155,9 +163,10 @@ pub fn a_reviewers_own_commit_needs_approval_and_lands(world: &World) {
     );
     assert_eq!(world.file("T-1/slice-2", "extra.txt"), "mine");
     world.finish();
-    assert_eq!(
-        world.at(&world.trunk, "log --format=%an @ -- extra.txt"),
-        "Person"
+    let message = world.at(&world.trunk, "log --format=%B @ -- extra.txt");
+    assert!(
+        message.contains("\nCo-authored-by: Person <person@example.com>"),
+        "{message}"
     );
 }
 

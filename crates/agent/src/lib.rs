@@ -19,6 +19,7 @@ mod secrets;
 
 pub use artifact::check::{Evidence, check_artifact, has_section, is_sliced};
 pub use artifact::citations::Code;
+pub use artifact::commit_message::{join_trailers, split_commit_message};
 pub use artifact::critic;
 pub use artifact::plan::planned_slices;
 pub use artifact::reply::{answers, questions_in};
@@ -30,5 +31,5 @@ pub use prompt::templates::{TemplateFile, Templates, Vars};
 pub use prompt::{inputs, instructions};
 pub use sandbox::places::readable_logins;
 pub use sandbox::{Access, Rules, Sandbox};
-pub use sanitize::sanitize;
+pub use sanitize::{sanitize, sanitize_message};
 pub use secrets::Secrets;

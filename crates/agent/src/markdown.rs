@@ -60,11 +60,22 @@ impl<'a> Document<'a> {
     /// The text under heading number `index`. It goes up to the next heading that is no deeper, or
     /// for whose number `ends_it` holds.
     pub fn body(&self, index: usize, ends_it: impl Fn(usize) -> bool) -> &'a str {
-        let heading = &self.headings[index];
+        let start = self.headings[index].span.end;
+        self.text[start..self.end_of(index, ends_it)].trim()
+    }
+
+    /// The whole text, without heading number `index` and what is under it.
+    pub fn without(&self, index: usize) -> String {
+        let before = &self.text[..self.headings[index].span.start];
+        let after = &self.text[self.end_of(index, |_| false)..];
+        format!("{before}{after}").trim_end().into()
+    }
+
+    fn end_of(&self, index: usize, ends_it: impl Fn(usize) -> bool) -> usize {
+        let level = self.headings[index].level;
         let mut later = index + 1..self.headings.len();
-        let next = later.find(|next| self.headings[*next].level <= heading.level || ends_it(*next));
-        let end = next.map_or(self.text.len(), |next| self.headings[next].span.start);
-        self.text[heading.span.end..end].trim()
+        let next = later.find(|next| self.headings[*next].level <= level || ends_it(*next));
+        next.map_or(self.text.len(), |next| self.headings[next].span.start)
     }
 
     /// The heading called `name`, in any letter case and at any level. It may be numbered, or go on

@@ -134,7 +134,9 @@ fn describe(layer: &LayerStatus) -> String {
 fn note_on(cause: &Cause) -> Option<StyledObject<&'static str>> {
     Some(match cause {
         Cause::ChangesRequested { .. } => style("changes requested").red(),
-        Cause::NeedsApproval { .. } => style("needs review").yellow(),
+        Cause::NeedsApproval { .. } | Cause::NeedsLandingApproval { .. } => {
+            style("needs review").yellow()
+        }
         Cause::Draft { .. } => style("draft").yellow(),
         Cause::OpenThread { .. } => style("open thread").yellow(),
         Cause::ChecksFailed { .. } => style("checks fail").red(),

@@ -13,7 +13,9 @@ use crate::task::assignment::Assignment;
 use crate::task::code::CodeWorkspace;
 use crate::task::prompts::{self, StepPrompt};
 use crate::task::workspace::{Workspace, WorkspaceSpec};
-use crate::task::{ActionError, AttemptError, TicketContext, attempts, commands, critic, verify};
+use crate::task::{
+    ActionError, AttemptError, TicketContext, attempts, commands, critic, message, verify,
+};
 
 pub(super) fn run(
     cx: &TicketContext<'_>,
@@ -53,7 +55,7 @@ pub(super) fn run(
     } else {
         vec![update]
     };
-    let change = Change::StepFinished(finished_step(cx, build, result));
+    let change = Change::StepFinished(finished_step(cx, build, result)?);
     Ok(publish::result(cx, forge, &[layer], change, &updates)?)
 }
 
@@ -63,7 +65,11 @@ fn fingerprint(cx: &TicketContext<'_>, values: &Vars) -> Result<String> {
     Ok(cx.objects.fingerprint(&json)?.as_str().into())
 }
 
-fn finished_step(cx: &TicketContext<'_>, build: &Build, mut result: TaskResult) -> FinishedStep {
+fn finished_step(
+    cx: &TicketContext<'_>,
+    build: &Build,
+    mut result: TaskResult,
+) -> Result<FinishedStep> {
     // A step that does not run the layer's commands has not shown that they pass now.
     if !build.step.checks.contains(&Rule::Commands) && result.failing.is_none() {
         result.failing = cx
@@ -84,13 +90,13 @@ fn finished_step(cx: &TicketContext<'_>, build: &Build, mut result: TaskResult) 
         base: build.span.base.clone(),
         head: result.head.clone(),
     };
-    FinishedStep {
+    Ok(FinishedStep {
         step: build.step.name.clone(),
         version: LayerVersion::with_new_content(build.layer, span, build.on),
-        outcome: publish::outcome_of(cx, &result),
+        outcome: publish::outcome_of(cx, build.layer, &result)?,
         marks: result.marks,
         slice_titles,
-    }
+    })
 }
 
 fn write_document(
@@ -108,7 +114,10 @@ fn write_document(
     ))?;
     attempts::run(cx, assignment, &workspace, &step.prompt, || {
         let artifact = checked_artifact(cx, build, &workspace, head)?;
-        let result = commit(cx, build, head, &artifact, &message)?;
+        let mut result = commit(cx, build, head, &artifact, &message)?;
+        if build.layer.slice().is_some() {
+            (_, result.message) = message::split(cx, &workspace.reply()?);
+        }
         critic::review(cx, build, &step.inputs, result)
     })
 }
@@ -144,9 +153,14 @@ fn write_code(
     attempts::run(cx, assignment, &code.workspace, &step.prompt, || {
         // A missing artifact is reported first, since it is the cheapest fault to find.
         code.workspace.read_output()?;
+        let written = message::checked(cx, &code.workspace)?;
         let (changes, mut result) = verify::capture_and_commit(cx, &code, |changes| {
             let artifact = checked_artifact(cx, build, &code.workspace, &changes.tree)?;
-            Ok(commit(cx, build, &changes.tree, &artifact, &message)?)
+            let message = written.as_ref().unwrap_or(&message);
+            Ok(TaskResult {
+                message: written.clone().filter(|_| changes.changed),
+                ..commit(cx, build, &changes.tree, &artifact, message)?
+            })
         })?;
         // A step that is run again may find its work done.
         if has_check(Rule::Changes) && !changes.changed && !has_code(cx, &build.span)? {
@@ -191,11 +205,17 @@ fn checked_artifact(
         artifact: &|name| sources.get(name),
         code: &sources,
     };
-    check_artifact(&build.step, &template, &written, &evidence)
-        .map_err(|why| AttemptError::Unusable(format!("{file}: {why}")))
+    let artifact = check_artifact(&build.step, &template, &written, &evidence)
+        .map_err(|why| AttemptError::Unusable(format!("{file}: {why}")))?;
+    if build.layer.slice().is_none() {
+        return Ok(artifact);
+    }
+    let (log, _) = message::split(cx, &artifact);
+    Ok(format!("{}\n", log.trim_end()))
 }
 
-/// Commits `tree` and the step's `artifact` on top of the layer.
+/// Commits `tree` on top of the layer. A document goes into the commit too, but a slice's log is kept
+/// beside it.
 fn commit(
     cx: &TicketContext<'_>,
     build: &Build,
@@ -203,14 +223,24 @@ fn commit(
     artifact: &str,
     message: &str,
 ) -> Result<TaskResult> {
-    let path = cx.ticket().artifact(&artifact_file(build));
-    let tree = cx
-        .objects
-        .with_files(Some(tree), [(&*path, Some(artifact.as_bytes()))])?;
-    let head = cx
-        .objects
-        .commit(&tree, std::slice::from_ref(&build.span.head), message)?;
-    Ok(TaskResult::of(head))
+    let Span { base, head } = &build.span;
+    let commit = |tree: &Oid| cx.objects.commit(tree, std::slice::from_ref(head), message);
+    if build.layer.slice().is_none() {
+        let path = cx.ticket().artifact(&artifact_file(build));
+        let file = (path.as_str(), Some(artifact.as_bytes()));
+        return commit(&cx.objects.with_files(Some(tree), [file])?).map(TaskResult::of);
+    }
+    // A new slice gets a commit whatever happens, since one with none would count as merged.
+    let needs_commit = head == base || cx.objects.tree(tree)? != cx.objects.tree(head)?;
+    let head = if needs_commit {
+        commit(tree)?
+    } else {
+        head.clone()
+    };
+    Ok(TaskResult {
+        logs: vec![(build.step.artifact(build.layer), artifact.into())],
+        ..TaskResult::of(head)
+    })
 }
 
 /// The ticket's title is left out of the commits below the code, where a step that is not given the

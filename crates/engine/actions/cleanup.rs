@@ -1,9 +1,10 @@
 //! Carries out `cleanup`: deletes what a landed ticket no longer needs, and marks it done.
 
-use qrspi_git::RefUpdate;
-use qrspi_model::{Change, Forge, LayerName, Ledger, Oid, PrChange, PrRef, Result};
+use qrspi_git::{RefUpdate, is_declined};
+use qrspi_model::{Change, Forge, LayerName, Ledger, Oid, PrRef, Result};
 use qrspi_persist::LeaseMode;
 
+use super::put_back;
 use super::submit::deliver_outbox;
 use crate::task::TicketContext;
 
@@ -19,28 +20,65 @@ pub(super) fn run(
     repo.state().set_saved_edits(cx.ticket(), None)?;
     cx.unpublished().set_aside()?;
 
-    for pr in close {
-        forge.update(pr, &PrChange::Close)?;
-    }
-    if let Some(pr) = layers.iter().rev().find_map(|layer| layer.pr.clone()) {
-        let text = landing_summary(&cx.ledger());
-        cx.writer
-            .publish(LeaseMode::Keep, Change::LandingSummarized { pr, text }, &[])?;
+    let ledger = cx.ledger();
+    if let Some(pr) = landed_in(cx) {
+        let change = Change::LandingSummarized {
+            text: landing_summary(&ledger),
+            close: close.to_vec(),
+            closing_text: closing_text(cx, &ledger, &pr),
+            pr,
+        };
+        cx.writer.publish(LeaseMode::Keep, change, &[])?;
         deliver_outbox(cx, forge)?;
     }
+    if let Some(landing) = &ledger.landing
+        && let Some(branch) = landing.own_branch(cx.ticket())
+    {
+        put_back::delete_own_branch(cx, &branch, &landing.head);
+    }
 
-    let deletions = deletions(cx, forge, branches)?;
-    let approvers = layers
-        .iter()
-        .map(|layer| (layer.name, layer.approvers.clone()))
-        .collect();
-    cx.writer.publish(
-        LeaseMode::Finish,
-        Change::Finished { approvers },
-        &deletions,
-    )?;
+    let approvers = layers.iter().map(|it| (it.name, it.approvers.clone()));
+    let finished = Change::Finished {
+        approvers: approvers.collect(),
+    };
+    let finish = |deletions: &[RefUpdate]| {
+        cx.writer
+            .publish(LeaseMode::Finish, finished.clone(), deletions)
+    };
+    match finish(&deletions(cx, forge, branches)?) {
+        Err(error) if is_declined(&error) => {
+            finish(&[])?;
+            cx.warn("its branches stay, because the remote refuses to delete them".into());
+        }
+        outcome => outcome?,
+    }
     repo.pack_refs();
     repo.state().set_text(cx.ticket(), None)
+}
+
+/// The PR in which the ticket landed, or its last part did.
+pub(super) fn landed_in(cx: &TicketContext<'_>) -> Option<PrRef> {
+    let own = cx.ledger().landing.and_then(|landing| landing.pr);
+    own.or_else(|| cx.decision.layers.iter().rev().find_map(|it| it.pr.clone()))
+}
+
+/// What a PR is told that has landed in another one, `pr`.
+fn closing_text(cx: &TicketContext<'_>, ledger: &Ledger, pr: &PrRef) -> String {
+    let trunk = &ledger.trunk;
+    let sign = if pr.url.is_some() { "#" } else { "PR " };
+    let merged = cx
+        .snapshot
+        .landing
+        .as_ref()
+        .and_then(|it| it.merged_as.as_ref());
+    let place = match merged {
+        Some(merged) => format!(", in {sign}{}, up to {}", pr.number, merged.commit.short()),
+        None => String::new(),
+    };
+    format!(
+        "Closing this, because it has landed on `{trunk}` with the rest of {}{place}.",
+        ledger.ticket
+    )
 }
 
 /// Deletes those of `branches` that nobody is using, and warns of every branch that stays.

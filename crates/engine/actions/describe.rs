@@ -4,7 +4,8 @@ use qrspi_agent::inputs::vars;
 use qrspi_agent::{Vars, embedded, summary};
 use qrspi_io::text;
 use qrspi_model::{
-    Forge, Found, Layer, LayerName, LayerState, Ledger, Oid, PlanFacts, PrChange, Result, Tracker,
+    Forge, Found, LandingMode, Layer, LayerName, LayerState, Ledger, NewPr, Oid, PlanFacts,
+    PrChange, Result, Tracker,
 };
 use qrspi_persist::ArtifactStore;
 
@@ -16,6 +17,7 @@ const END: &str = "<!-- qrspi:end -->";
 
 const MAX_TITLE_LENGTH: usize = 200;
 const MAX_SUMMARY_BYTES: usize = 15_000;
+const MAX_LOGS_BYTES: usize = 12_000;
 
 /// Rewrites the descriptions that are out of date. A title is never rewritten, so a person's edit
 /// to it stays.
@@ -106,17 +108,33 @@ pub(super) fn body(
                 .map(|next| next.to_string())
                 .unwrap_or_default(),
         ),
-        (
-            "deferred",
-            if pipeline.deferred.contains(&stage) {
-                "yes".into()
-            } else {
-                String::new()
-            },
-        ),
+        ("deferred", flag(pipeline.deferred.contains(&stage))),
         ("reference", tracker.reference(cx.ticket())),
-        ("stack", stack_map(cx, &ledger, layer)),
+        ("stack", stack_map(cx, &ledger, Some(layer))),
         ("files", artifact_list(cx, layer, head)),
+        ("logs", logs(cx, layer, head)),
+        (
+            "commit_message",
+            record
+                .message
+                .as_deref()
+                .map(text::fenced)
+                .unwrap_or_default(),
+        ),
+        ("whole_message", whole_message(&ledger, layer)),
+        (
+            "whole",
+            flag(cx.snapshot.policy.landing == LandingMode::Whole),
+        ),
+        (
+            "landing",
+            flag(
+                ledger
+                    .landing
+                    .as_ref()
+                    .is_some_and(|it| it.layers.len() > 1 && it.is_on_branch_of(layer)),
+            ),
+        ),
         (
             "solo_approve",
             if is_solo {
@@ -129,6 +147,41 @@ pub(super) fn body(
     let text = cx.runner.project.templates.render("pr/body.md", &values)?;
     let ours = format!("{BEGIN}\n{text}{}\n{END}", protected_paths(cx, layer, head));
     Ok(spliced(present, &ours))
+}
+
+/// The PR of a landing that has one of its own, on `branch`.
+pub(super) fn landing_pr(cx: &TicketContext<'_>, tracker: &dyn Tracker, branch: String) -> NewPr {
+    let ledger = cx.ledger();
+    let ticket = cx.ticket();
+    let title = format!("{ticket}: {}", cx.sanitize(cx.title));
+    let body = format!(
+        "This holds all of {ticket}, as it is to land. Each part was reviewed and approved in a pull \
+         request of its own:\n\n{}\n\n{}",
+        stack_map(cx, &ledger, None),
+        tracker.reference(ticket)
+    );
+    NewPr {
+        head: branch,
+        base: ledger.trunk,
+        title: text::one_line(title.trim_end_matches([':', ' ']), MAX_TITLE_LENGTH),
+        body: body.trim().into(),
+        draft: false,
+    }
+}
+
+/// The message of a commit that holds all slices. The top one of several shows it.
+fn whole_message(ledger: &Ledger, layer: LayerName) -> String {
+    let is_top = ledger.layers.last().is_some_and(|top| top.name == layer);
+    let message = ledger
+        .message
+        .as_deref()
+        .filter(|_| is_top && layer > LayerName::Slice(1));
+    message.map(text::fenced).unwrap_or_default()
+}
+
+/// A template's variables are all text, and an empty one is false.
+fn flag(is_set: bool) -> String {
+    if is_set { "yes" } else { "" }.into()
 }
 
 /// `present`, with `ours` in place of qrspi's earlier part of it, or else after it.
@@ -172,7 +225,28 @@ fn checklist(layer: &Layer) -> String {
     lines.join("\n")
 }
 
+/// A slice's logs, each folded away. The summary of all slices is shown elsewhere.
+fn logs(cx: &TicketContext<'_>, layer: LayerName, head: &Oid) -> String {
+    if layer.slice().is_none() {
+        return String::new();
+    }
+    let store = ArtifactStore::new(&cx.runner.repo, cx.snapshot, head);
+    let mut logs = store.of_layer(layer).unwrap_or_default();
+    let summary = cx.snapshot.active_pipeline().finish.first();
+    logs.retain(|(name, _)| summary.is_none_or(|step| step.writes != *name));
+    let share = MAX_LOGS_BYTES / logs.len().max(1);
+    let folded = logs.iter().map(|(name, log)| {
+        let log = cx.sanitize(&text::head(embedded(log).trim(), share));
+        format!("<details>\n<summary>{name}</summary>\n\n{log}\n\n</details>")
+    });
+    Vec::from_iter(folded).join("\n")
+}
+
+/// The paths of the documents of `layer`. A slice has none.
 fn artifact_list(cx: &TicketContext<'_>, layer: LayerName, head: &Oid) -> String {
+    if layer.slice().is_some() {
+        return String::new();
+    }
     let store = ArtifactStore::new(&cx.runner.repo, cx.snapshot, head);
     let artifacts = store.of_layer(layer).unwrap_or_default();
     let paths = artifacts
@@ -246,7 +320,7 @@ fn names(cx: &TicketContext<'_>, ledger: &Ledger, layer: LayerName) -> Vars {
 }
 
 /// The whole stack as a numbered list, with `this` layer marked.
-fn stack_map(cx: &TicketContext<'_>, ledger: &Ledger, this: LayerName) -> String {
+fn stack_map(cx: &TicketContext<'_>, ledger: &Ledger, this: Option<LayerName>) -> String {
     let mut lines = Vec::new();
     for (index, layer) in ledger.layers.iter().enumerate() {
         let name = layer.name;
@@ -257,7 +331,7 @@ fn stack_map(cx: &TicketContext<'_>, ledger: &Ledger, this: LayerName) -> String
             None => name.to_string(),
         };
         let entry = match cx.decision.layer(name).map(|status| status.state) {
-            _ if name == this => format!("**{name} ← this pull request**"),
+            _ if Some(name) == this => format!("**{name} ← this pull request**"),
             Some(LayerState::Landed) => format!("{link} (landed)"),
             Some(LayerState::Absorbed(lower)) => format!("{link} (merged into {lower})"),
             _ => link,

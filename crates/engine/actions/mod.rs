@@ -8,11 +8,14 @@ mod cleanup;
 mod conflict;
 mod describe;
 mod land;
+mod merged_trees;
 mod publish;
+mod put_back;
 mod reset;
 mod restack;
 mod revise;
 mod submit;
+mod test;
 
 use qrspi_model::{Action, Change, Error, ErrorKind, Ledger, Result, Snapshot};
 use qrspi_persist::{LedgerWriter, WriterSettings};
@@ -91,11 +94,7 @@ pub(crate) fn open_ledger<'a>(
     let writer = match snapshot.record.clone() {
         Some(record) => LedgerWriter::new(settings, record.ledger, Some(record.commit))?,
         None => {
-            let ledger = Ledger::new(
-                ticket.clone(),
-                services.trunk()?.into(),
-                snapshot.pipeline.clone(),
-            );
+            let ledger = Ledger::new(ticket.clone(), services.trunk()?, snapshot.pipeline.clone());
             LedgerWriter::new(settings, ledger, None)?
         }
     };
@@ -117,10 +116,8 @@ fn dispatch(
         Action::Reset(reset) => reset::run(cx, reset)?,
         Action::Restack(restack) => restack::run(cx, forge, restack)?,
         Action::Revise(revise) => revise::run(cx, forge, revise)?,
-        Action::Land(land) => {
-            let _one_at_a_time = services.merge_lock.lock();
-            land::run(cx, forge, land, read_again)?;
-        }
+        Action::Test(test) => test::run(cx, test)?,
+        Action::Land(land) => land::run(cx, forge, land, read_again)?,
         Action::Cleanup { branches, close } => cleanup::run(cx, forge, branches, close)?,
         Action::Wait(_) => {}
     }

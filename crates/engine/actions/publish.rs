@@ -4,7 +4,7 @@ use qrspi_git::{RefUpdate, TaskResult};
 use qrspi_model::{
     Change, CheckFailure, Error, Forge, LayerName, LayerState, Note, Result, TaskOutcome,
 };
-use qrspi_persist::LeaseMode;
+use qrspi_persist::{LeaseMode, write_logs};
 
 use crate::task::TicketContext;
 
@@ -24,15 +24,13 @@ pub(super) fn result(
     cx.unpublished().forget()
 }
 
-/// What `result` leaves for reviewers, made fit to be published.
-pub(super) fn outcome_of(cx: &TicketContext<'_>, result: &TaskResult) -> TaskOutcome {
-    let failure = result.failing.as_ref().map(|report| {
-        let report = cx.sanitize(report);
-        CheckFailure {
-            summary: cx.runner.secrets.summarize(&report),
-            report,
-        }
-    });
+/// What the `result` of a task on `layer` leaves for reviewers, made fit to be published.
+pub(super) fn outcome_of(
+    cx: &TicketContext<'_>,
+    layer: LayerName,
+    result: &TaskResult,
+) -> Result<TaskOutcome> {
+    let failure = result.failing.as_ref().map(|it| check_failure(cx, it));
     // Each action starts from another ledger commit, so that makes the note's key unique.
     let read_at = cx
         .snapshot
@@ -43,7 +41,26 @@ pub(super) fn outcome_of(cx: &TicketContext<'_>, result: &TaskResult) -> TaskOut
         key: format!("note-{read_at}"),
         text: cx.sanitize(&result.note),
     });
-    TaskOutcome { failure, note }
+    let mut logs = None;
+    if !result.logs.is_empty() {
+        let earlier = cx.ledger().layer(layer).and_then(|it| it.logs.clone());
+        logs = Some(write_logs(&cx.objects, earlier.as_ref(), &result.logs)?);
+    }
+    Ok(TaskOutcome {
+        failure,
+        note,
+        logs,
+        message: result.message.clone(),
+    })
+}
+
+/// The `report` of a failed command, made fit to be published.
+pub(super) fn check_failure(cx: &TicketContext<'_>, report: &str) -> CheckFailure {
+    let report = cx.sanitize(report);
+    CheckFailure {
+        summary: cx.runner.secrets.summarize(&report),
+        report,
+    }
 }
 
 fn confirm_open(cx: &TicketContext<'_>, forge: &dyn Forge, layers: &[LayerName]) -> Result<()> {

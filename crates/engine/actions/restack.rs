@@ -1,8 +1,8 @@
 //! Carries out `restack`: moves layers onto their parents' tips.
 
-use qrspi_git::RefUpdate;
+use qrspi_git::{RefUpdate, is_declined};
 use qrspi_model::{
-    Change, Forge, LayerVersion, Move, ResolvedConflict, Restack, Result, Stage, Work,
+    Change, Forge, LayerVersion, Move, ResolvedConflict, Restack, Result, Span, Stage, Work,
 };
 use qrspi_persist::{LeaseMode, replay_stack};
 
@@ -28,12 +28,10 @@ pub(super) fn run(
 /// Moves the stack onto trunk's tip before `stage` begins, as far as it moves cleanly.
 pub(super) fn catch_up(cx: &TicketContext<'_>, restack: &Restack, stage: Stage) -> Result<()> {
     let moved = replay_stack(&cx.objects, restack, None)?;
-    let branches = branch_updates(cx, restack, &moved);
-    cx.writer.publish(
-        LeaseMode::Release,
-        Change::CaughtUp { stage, moved },
-        &branches,
-    )
+    move_branches(cx, restack, moved, |moved, branches| {
+        let change = Change::CaughtUp { stage, moved };
+        cx.writer.publish(LeaseMode::Release, change, branches)
+    })
 }
 
 fn publish_clean(
@@ -41,13 +39,14 @@ fn publish_clean(
     restack: &Restack,
     moved: Vec<LayerVersion>,
 ) -> Result<()> {
-    let branches = branch_updates(cx, restack, &moved);
-    let change = Change::Restacked {
-        onto: target_name(cx, restack),
-        moved,
-        conflict: None,
-    };
-    cx.writer.publish(LeaseMode::Release, change, &branches)?;
+    move_branches(cx, restack, moved, |moved, branches| {
+        let change = Change::Restacked {
+            onto: target_name(cx, restack),
+            moved,
+            conflict: None,
+        };
+        cx.writer.publish(LeaseMode::Release, change, branches)
+    })?;
     // A result that was saved for a conflict is of no use once the conflict is gone.
     let saved_for = cx.snapshot.clone.saved_result.as_ref();
     if saved_for.is_some_and(|task| task.work == Work::Conflict) {
@@ -65,33 +64,68 @@ fn run_with_conflict(
     let result = conflict::resolve(cx, restack, first)?;
     let moved = replay_stack(&cx.objects, restack, Some(result.head.clone()))?;
     let layers: Vec<_> = moved.iter().map(|version| version.layer).collect();
-    let branches = branch_updates(cx, restack, &moved);
-    let conflict = Some(ResolvedConflict {
+    let conflict = ResolvedConflict {
         layer: first.layer,
-        outcome: publish::outcome_of(cx, &result),
+        outcome: publish::outcome_of(cx, first.layer, &result)?,
         reviewers: restack.reviewers.clone(),
-    });
-    let change = Change::Restacked {
-        onto: target_name(cx, restack),
-        moved,
-        conflict,
     };
-    Ok(publish::result(cx, forge, &layers, change, &branches)?)
+    Ok(move_branches(cx, restack, moved, |moved, branches| {
+        let change = Change::Restacked {
+            onto: target_name(cx, restack),
+            moved,
+            conflict: Some(conflict.clone()),
+        };
+        publish::result(cx, forge, &layers, change, branches)
+    })?)
 }
 
-fn branch_updates(
+/// Has `publish` give the branches the heads in `moved`. Where the remote refuses force pushes, each
+/// gets the same tree in a merge of its new base. No such merge reaches trunk in a whole landing.
+fn move_branches(
     cx: &TicketContext<'_>,
     restack: &Restack,
-    moved: &[LayerVersion],
-) -> Vec<RefUpdate> {
+    moved: Vec<LayerVersion>,
+    publish: impl Fn(Vec<LayerVersion>, &[RefUpdate]) -> Result<()>,
+) -> Result<()> {
     let update = |(old, new): (&Move, &LayerVersion)| {
-        RefUpdate::branch(
-            &cx.ticket().branch(new.layer),
-            Some(&old.span.head),
-            Some(&new.span.head),
-        )
+        let branch = cx.ticket().branch(new.layer);
+        RefUpdate::branch(&branch, Some(&old.span.head), Some(&new.span.head))
     };
-    restack.moves.iter().zip(moved).map(update).collect()
+    let publish = |moved: Vec<LayerVersion>| {
+        let branches: Vec<_> = restack.moves.iter().zip(&moved).map(update).collect();
+        publish(moved, &branches)
+    };
+    match publish(moved.clone()) {
+        Err(error) if is_declined(&error) && !moved.is_empty() => {
+            publish(as_merges(cx, restack, moved)?)
+        }
+        outcome => outcome,
+    }
+}
+
+fn as_merges(
+    cx: &TicketContext<'_>,
+    restack: &Restack,
+    mut moved: Vec<LayerVersion>,
+) -> Result<Vec<LayerVersion>> {
+    let mut base = restack.onto.clone();
+    for (old, version) in restack.moves.iter().zip(&mut moved) {
+        let below = version
+            .on
+            .map_or_else(|| cx.ledger().trunk, |it| it.to_string());
+        let message = format!("{}: Merge {below} into {}", cx.ticket(), version.layer);
+        let parents = [old.span.head.clone(), base.clone()];
+        let head = cx.objects.commit(&version.span.head, &parents, &message)?;
+        if version.content == version.span.head {
+            version.content = head.clone();
+        }
+        version.span = Span {
+            base,
+            head: head.clone(),
+        };
+        base = head;
+    }
+    Ok(moved)
 }
 
 fn target_name(cx: &TicketContext<'_>, restack: &Restack) -> String {

@@ -7,7 +7,7 @@ use qrspi_model::{
 };
 use qrspi_persist::{LeaseMode, deliver};
 
-use super::describe;
+use super::{describe, put_back};
 use crate::task::TicketContext;
 
 pub(super) fn run(
@@ -16,6 +16,9 @@ pub(super) fn run(
     tracker: &dyn Tracker,
     steps: &[SubmitStep],
 ) -> Result<()> {
+    if steps.contains(&SubmitStep::RecordCancellation) {
+        return cx.writer.flush();
+    }
     // Two workers that set the same base or text do no harm, so that is not worth a push for the
     // lease.
     let only_describes = cx
@@ -82,6 +85,15 @@ fn run_step(
                 reviewers,
             }
         }
+        SubmitStep::OpenLanding { branch } => {
+            let pr = match forge.find_open(&branch)? {
+                Some(pr) => pr,
+                None => forge.open(&describe::landing_pr(cx, tracker, branch))?,
+            };
+            Change::LandingPrOpened { pr }
+        }
+        SubmitStep::PutBack { tip } => return put_back::run(cx, forge, tip),
+        SubmitStep::RecordCancellation => return Ok(()),
         SubmitStep::Reopen { layer, pr } => reopen(cx, forge, layer, pr)?,
         SubmitStep::Retarget { pr, base } => {
             forge
@@ -166,6 +178,18 @@ fn do_once(cx: &TicketContext<'_>, forge: &dyn Forge, mut what: Once) -> Result<
         Once::Tell { text, .. } => *text = cx.sanitize(text),
         Once::AskAgain { pr, reviewer } => {
             forge.request_review(pr, std::slice::from_ref(reviewer))?
+        }
+        Once::AskForLanding {
+            pr,
+            reviewers,
+            text,
+        } => {
+            *text = cx.sanitize(text);
+            // One name that the forge turns down must not keep the comment from being posted.
+            match forge.request_review(pr, reviewers) {
+                Err(error) if error.kind == ErrorKind::Refused => cx.warn(error.to_string()),
+                outcome => outcome?,
+            }
         }
         Once::Rerun { reruns } => {
             for rerun in reruns {

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use qrspi_io::text;
-use qrspi_model::{Error, Policy, Result, Settings, Stage};
+use qrspi_model::{Error, KeepArtifacts, Policy, Result, Settings, Stage};
 use serde::Deserialize;
 
 use super::sections::{
@@ -57,6 +57,8 @@ pub struct Config {
     pub context: BTreeMap<String, PathBuf>,
     /// The pipeline that new tickets begin with: `qrspi`.
     pub pipeline: Option<String>,
+    /// Which documents a whole landing puts on trunk: those that the pipeline marks.
+    pub keep_artifacts: KeepArtifacts,
     /// The command that is told when a ticket begins to need a person.
     pub notify: Option<String>,
     /// What agents may cost.
@@ -157,6 +159,15 @@ impl Config {
                 .forge
                 .check_grace
                 .map_or(usual.check_grace_seconds, |grace| grace.0.as_secs()),
+            check_wait_seconds: self
+                .forge
+                .check_wait
+                .map_or(usual.check_wait_seconds, |wait| wait.0.as_secs()),
+            ignore_checks: self.forge.ignore_checks.clone(),
+            labels: self.forge.labels.clone(),
+            landing: self.forge.landing,
+            merge_method: self.forge.merge_method,
+            keep_artifacts: self.keep_artifacts,
             native_stack: self.forge.native_stack,
             settle_seconds: 0,
             ticket_budget: self.budget.ticket.over(usual.ticket_budget),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use qrspi_model::{AgentKind, Budget, MergeMethod};
+use qrspi_model::{AgentKind, Budget, LandingMode, MergeMethod};
 use serde::{Deserialize, Deserializer};
 
 /// The `[sandbox]` table. A path starts at the top of the checkout, or with `~/`.
@@ -48,12 +48,20 @@ pub struct ForgeConfig {
     pub url: Option<String>,
     /// `owner/name`, where the remote's address does not say.
     pub repository: Option<String>,
-    /// How layers are merged: the first of merge, squash and rebase that is allowed.
+    /// Whether a ticket lands in one merge: it does.
+    pub landing: LandingMode,
+    /// How to merge: the allowed way that leaves trunk cleanest.
     pub merge_method: Option<MergeMethod>,
     /// Whether to link PRs into a GitHub stack.
     pub native_stack: bool,
-    /// How long after a push having no checks is not yet a pass: a minute.
+    /// How long after a push more checks may still start: a minute.
     pub check_grace: Option<Period>,
+    /// How long after a push a check is waited for that ran on the head before: 10 minutes.
+    pub check_wait: Option<Period>,
+    /// The names of the checks that count for nothing, in which `*` and `?` are wildcards.
+    pub ignore_checks: Vec<String>,
+    /// The labels that each PR gets.
+    pub labels: Vec<String>,
 }
 
 /// The kinds of forge.

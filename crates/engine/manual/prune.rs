@@ -90,7 +90,7 @@ impl Engine {
         for layer in &ledger.layers {
             let name = ledger.ticket.branch(layer.name);
             if let Some(tip) = refs.branch(&name).cloned()
-                && is_prunable(layer, &tip)
+                && is_prunable(ledger, layer, &tip)
                 && refs.checkout_of(&name).is_none()
                 && !self.services.forge.is_targeted(&name)?
             {

@@ -5,14 +5,16 @@ use std::collections::BTreeMap;
 use qrspi_git::{RefUpdate, Repo};
 use qrspi_model::{LastMove, LayerName, Ledger, Oid, Record, Result, TicketId, Undo};
 
-/// Walks back through the ledger's commits, to the last one that changed the head of a layer.
+/// Walks back through the ledger's commits, to the last one that changed the head or the logs of a layer.
 pub(super) fn find_last_move(repo: &Repo, record: &Record) -> Result<Option<LastMove>> {
     let ticket = &record.ledger.ticket;
     let objects = repo.objects();
     let ledger_at = |commit: &Oid| objects.ledger_at(ticket, commit);
     // A second undo goes further back, and does not take back the first.
     let mut commit = match &record.ledger.undone_to {
-        Some(earlier) if ledger_at(earlier)?.heads() == record.ledger.heads() => earlier.clone(),
+        Some(earlier) if ledger_at(earlier)?.results() == record.ledger.results() => {
+            earlier.clone()
+        }
         _ => record.commit.clone(),
     };
     let mut after = ledger_at(&commit)?;
@@ -23,7 +25,7 @@ pub(super) fn find_last_move(repo: &Repo, record: &Record) -> Result<Option<Last
             return Ok(None);
         };
         let before = ledger_at(&parent)?;
-        if before.heads() != after.heads() {
+        if before.results() != after.results() {
             let tips = branch_tips(repo, [&before, &after])?;
             let log_line = info.message.trim().into();
             return Ok(Some(LastMove {
@@ -50,6 +52,9 @@ pub(super) fn branch_updates(
     for restored in &undo.restored {
         let branch = ticket.branch(restored.layer);
         let head = &restored.revision.span.head;
+        if tips.get(&restored.layer) == Some(head) {
+            continue;
+        }
         updates.push(RefUpdate::branch(
             &branch,
             tips.get(&restored.layer),

@@ -69,12 +69,13 @@ impl Engine {
 
     pub(crate) fn gather_all(&self, scope: Scope<'_>) -> Result<Gathered> {
         self.runner.cancel.check()?;
+        self.services.require_known_forge()?;
         let _span = tracing::info_span!("gather").entered();
         let gatherer = Gatherer {
             repo: self.repo(),
             forge: &*self.services.forge,
             tracker: &*self.services.tracker,
-            trunk: self.trunk()?,
+            trunk: &self.services.trunk,
             policy: &self.project.policy,
             pipeline: &|ticket| self.project.pipeline_for(&ticket.labels),
             parse_plan: qrspi_agent::planned_slices,

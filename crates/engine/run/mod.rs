@@ -4,6 +4,7 @@ mod batch;
 mod notify;
 mod retry;
 mod tracker_sync;
+mod turn;
 mod watch;
 mod work;
 

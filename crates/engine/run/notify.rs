@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use qrspi_io::process::{self, Supervision};
-use qrspi_model::{Cause, Error, ErrorKind, LayerState, Result, TicketId};
+use qrspi_model::{Cause, Error, ErrorKind, LayerState, Reason, Result, TicketId};
 
 use crate::task::Runner;
 use crate::view::TicketView;
@@ -47,10 +47,15 @@ pub(super) fn if_needed(runner: &Runner, ticket: &TicketId, outcome: Result<&Tic
 fn wait_notice(view: &TicketView) -> Option<Notice> {
     let wait = view.decision.action.wait()?;
     let cause = wait.causes.iter().find(|cause| cause.needs_person())?;
+    // A ticket that is done needs a person only if it has broken trunk.
+    let reason = match wait.reason {
+        Reason::Done => Reason::Checks,
+        reason => reason,
+    };
     Some(Notice {
         key: key_of(view, cause),
         title: view.title.clone(),
-        reason: wait.reason.name().into(),
+        reason: reason.name().into(),
         detail: wait.detail.clone(),
         urls: view
             .open_layers()
@@ -74,7 +79,13 @@ fn key_of(view: &TicketView, cause: &Cause) -> String {
         }
         _ => "None".into(),
     };
-    format!("{} {landed} {work_done}", cause.reason().name())
+    let mut key = format!("{} {landed} {work_done}", cause.reason().name());
+    // Reviewers who have approved every layer do not expect to be asked again.
+    if matches!(cause, Cause::NeedsLandingApproval { .. }) {
+        let asked = view.snapshot.ledger().map_or(0, |ledger| ledger.once.len());
+        key += &format!(" landing {asked}");
+    }
+    key
 }
 
 fn error_notice(runner: &Runner, error: &Error) -> Option<Notice> {

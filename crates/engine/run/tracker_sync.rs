@@ -1,6 +1,6 @@
 //! Tells the tracker where a ticket stands. A failure stops no work, and a later run tries again.
 
-use qrspi_model::{LayerStatus, Link, Progress, TicketId, TicketStatus};
+use qrspi_model::{Cause, LayerStatus, Link, Progress, TicketId, TicketStatus};
 
 use crate::reporter::Reporter;
 use crate::services::Services;
@@ -15,7 +15,9 @@ pub(super) fn update(services: &Services, reporter: &Reporter, view: &TicketView
     let Some(progress) = view.decision.progress else {
         return;
     };
-    if ticket.is_some_and(|ticket| ticket.status == TicketStatus::Cancelled) {
+    let wait = view.decision.action.wait();
+    let was_cancelled = wait.is_some_and(|wait| wait.causes.contains(&Cause::Cancelled));
+    if was_cancelled || ticket.is_some_and(|ticket| ticket.status == TicketStatus::Cancelled) {
         return;
     }
     let link = |layer: &LayerStatus| {

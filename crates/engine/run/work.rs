@@ -6,6 +6,7 @@ use qrspi_git::now;
 use qrspi_model::{Decision, Error, Reason, Result, Running, Snapshot, Spend, TicketId};
 
 use super::retry::RetryState;
+use super::turn::Turn;
 use super::{notify, tracker_sync};
 use crate::actions;
 use crate::engine::Engine;
@@ -17,6 +18,9 @@ const SHORT_WAIT_SECONDS: u64 = 90;
 
 /// How many short waits in a row are sat out.
 const MAX_PAUSES: u32 = 3;
+
+/// A ticket keeps its turn at landing through a wait that is no longer than this.
+const TURN_KEPT_SECONDS: u64 = 5;
 
 /// How far to go.
 #[derive(Clone, Copy, Debug, Default)]
@@ -99,6 +103,8 @@ impl Engine {
         let ticket = &snapshot.ticket;
         let _span = ticket_span(ticket);
         let _lock = self.lock(ticket)?;
+        let mut turn = Turn::default();
+        turn.prepare_for(&decision.action, self.repo(), &self.runner.cancel)?;
         let view = self.read(ticket)?;
         let commit = |snapshot: &Snapshot| snapshot.record.as_ref().map(|it| it.commit.clone());
         if commit(snapshot) != commit(&view.snapshot) || view.decision.action != decision.action {
@@ -158,6 +164,12 @@ impl Engine {
         let mut retries = RetryState::default();
         let mut lock = None;
         let mut pauses = 0;
+        let mut turn = Turn::default();
+        let read = |turn: &Turn| -> Result<TicketView> {
+            let mut snapshot = self.snapshot(&ticket)?;
+            snapshot.clone.laps = turn.laps;
+            Ok(self.judge(snapshot))
+        };
 
         while options.allows_action(retries.actions.len()) {
             let action = &view.decision.action;
@@ -169,26 +181,33 @@ impl Engine {
                 else {
                     break;
                 };
+                if seconds > TURN_KEPT_SECONDS {
+                    turn.give_up();
+                }
                 self.reporter.running(&ticket, Running::Pause { seconds });
                 self.runner.cancel.sleep(Duration::from_secs(seconds))?;
                 pauses += 1;
-                view = self.read(&ticket)?;
+                view = read(&turn)?;
             } else if lock.is_none() {
                 lock = self.try_lock(&ticket)?;
                 view = match lock {
                     // What was read before the lock may be half of its last holder's work.
-                    Some(_) => self.read(&ticket)?,
+                    Some(_) => read(&turn)?,
                     None => self.locked_out(view.snapshot),
                 };
+            } else if turn.prepare_for(action, self.repo(), &self.runner.cancel)? {
+                view = read(&turn)?;
             } else {
+                turn.count(action);
                 let back_off = retries.note(action, self.perform(&view))?;
                 self.runner.cancel.sleep(back_off)?;
-                let next = self.read(&ticket)?;
+                let next = read(&turn)?;
                 retries.check(&ticket, action, &next.decision.action)?;
                 pauses = 0;
                 view = next;
             }
         }
+        turn.give_up();
 
         if let Some(refusal) = retries.refusal() {
             self.reporter.warn(&ticket, refusal.to_string());

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use qrspi_agent::{Launcher, Secrets};
-use qrspi_git::Repo;
+use qrspi_git::{Repo, Trunk, network_host};
 use qrspi_local::LocalForge;
 use qrspi_model::{Agent, AgentKind, Cancel, Env, Event, Forge, Result, TokenSource, Tracker};
 
@@ -166,7 +166,7 @@ impl Builder {
         }
 
         let repo = Arc::new(repo);
-        let services = self.services(&host, config, &repo, hosted)?;
+        let services = self.services(&host, config, &repo, &remote_urls, hosted)?;
         let launcher =
             confinement::launcher(&self.env, config, &repo, remote_urls, &secrets_in_settings)?;
         let launcher = Arc::new(launcher);
@@ -191,6 +191,7 @@ impl Builder {
             services,
             runner,
             reporter,
+            first_trunk: OnceLock::new(),
             tracker_project_seen: OnceLock::new(),
         })
     }
@@ -224,11 +225,14 @@ impl Builder {
         host: &Host,
         config: &Config,
         repo: &Arc<Repo>,
+        remote_urls: &[String],
         hosted: Option<Hosted>,
     ) -> Result<Services> {
+        let trunk = Arc::new(Trunk::new(config.trunk.clone()));
+        let is_guess = self.forge.is_none() && hosted.is_none() && config.forge.kind.is_none();
         let tracker = match &self.tracker {
             Some(tracker) => tracker.clone(),
-            None => wiring::tracker(host, config, repo, hosted.as_ref())?,
+            None => wiring::tracker(host, config, repo, &trunk, hosted.as_ref())?,
         };
         let forge = match (&self.forge, &hosted) {
             (Some(forge), _) => forge.clone(),
@@ -243,8 +247,11 @@ impl Builder {
                 url: hosted.url,
             }),
             tracker,
-            trunk: config.trunk.clone().map(OnceLock::from).unwrap_or_default(),
-            merge_lock: Mutex::new(()),
+            trunk,
+            unknown_host: remote_urls
+                .first()
+                .filter(|_| is_guess)
+                .and_then(|url| network_host(url)),
         })
     }
 

@@ -3,11 +3,13 @@
 use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use qrspi_model::{AgentKind, Context, Error, Result, Survey};
 
 use super::toolchain::{self, Toolchain};
-use crate::config::{CONFIG_PATH, TrackerKind, templates};
+use super::wiring::{self, Host};
+use crate::config::{CONFIG_PATH, ForgeKind, TrackerKind, templates};
 use crate::engine::Engine;
 
 const WORKFLOW_PATH: &str = ".github/workflows/qrspi.yml";
@@ -16,8 +18,8 @@ const WORKFLOW_PATH: &str = ".github/workflows/qrspi.yml";
 const MAX_NAMED_REVIEWERS: usize = 3;
 
 const UNKNOWN_FORGE: &str = "\
-# The remote is not a known forge, so landing pushes straight to its trunk.
-# If that is right, set \"local\". Otherwise set \"github\" or \"gitea\".
+# The remote's server does not say what it is, so qrspi will not run until this is set: \"github\",
+# \"gitea\", or \"local\" to review with `qrspi review` and land by pushing straight to its trunk.
 # kind = \"local\"";
 
 impl Engine {
@@ -37,7 +39,7 @@ impl Engine {
             &self.runner.env,
         )));
         lines.push("\n[forge]".into());
-        lines.extend(self.forge_lines(survey.as_ref()));
+        lines.extend(self.forge_lines()?);
         lines.push("\n[agent]".into());
         lines.push(format!("kind = \"{}\"", self.installed_agent()));
 
@@ -100,25 +102,32 @@ impl Engine {
         Ok(written)
     }
 
-    fn forge_lines(&self, survey: Option<&Survey>) -> Vec<String> {
-        let configured = &self.project.config.forge;
-        let is_guess = self.remote().is_some() && configured.kind.is_none();
-        let mut lines = vec![match &self.services.hosting {
-            Some(hosting) => format!("kind = \"{}\"", hosting.kind.name()),
-            // A guess that is written down would pass for the user's choice, and `doctor` would no
-            // longer warn of it.
-            None if is_guess => UNKNOWN_FORGE.into(),
-            None => "kind = \"local\"".into(),
+    fn forge_lines(&self) -> Result<Vec<String>> {
+        let kind = match &self.services.hosting {
+            Some(hosting) => Some(hosting.kind),
+            None if self.services.unknown_host.is_some() => self.ask_server_what_it_is()?,
+            None => Some(ForgeKind::Local),
+        };
+        let mut lines = vec![match kind {
+            Some(kind) => format!("kind = \"{}\"", kind.name()),
+            None => UNKNOWN_FORGE.into(),
         }];
-        if let Some(url) = &configured.url {
+        if let Some(url) = &self.project.config.forge.url {
             lines.push(format!("url = {}", quoted(url)));
         }
-        let dismisses_stale = survey.is_some_and(|survey| survey.dismisses_stale);
-        if dismisses_stale && self.services.is_github() && self.services.forge.traits().has_stacks {
-            let why = "or trunk's rules would cost a second review of each layer";
-            lines.push(format!("native_stack = true # {why}"));
-        }
-        lines
+        Ok(lines)
+    }
+
+    /// Any server can claim to be a forge, so it gets no token until a person has read the config.
+    fn ask_server_what_it_is(&self) -> Result<Option<ForgeKind>> {
+        let reporter = self.reporter.clone();
+        let host = Host {
+            env: self.runner.env.clone(),
+            tokens: None,
+            warn: Arc::new(move |detail| reporter.warn_all(detail)),
+            cancel: self.runner.cancel.clone(),
+        };
+        wiring::identify_forge(&host, &self.repo().remote_urls()?)
     }
 
     fn installed_agent(&self) -> &'static str {

@@ -50,7 +50,17 @@ pub(crate) fn brief(
     let Some(number) = layer.slice() else {
         return Ok(None);
     };
-    SliceBrief::read(cx.snapshot.active_pipeline(), number, &cx.sources(planned)).map(Some)
+    let mut brief = SliceBrief::read(cx.snapshot.active_pipeline(), number, &cx.sources(planned))?;
+    let record = cx.ledger().layer(layer).map(|it| it.also_done_when.clone());
+    for slice in record.into_iter().flatten() {
+        brief
+            .done_when
+            .extend_from_slice(cx.snapshot.plan.done_when(slice));
+    }
+    brief
+        .vars
+        .insert("done_when".into(), brief.done_when.join("\n"));
+    Ok(Some(brief))
 }
 
 impl<'a> CodeWorkspace<'a> {

@@ -97,11 +97,7 @@ pub(crate) fn prepare(workspace: &Workspace<'_>, start: &Oid) -> Result<Prepared
 
 /// A worktree that holds the code of `start`, and nothing more.
 pub(crate) fn unprepared(workspace: &Workspace<'_>, start: &Oid) -> Result<Prepared> {
-    let files = workspace
-        .runner
-        .repo
-        .objects()
-        .with_files(Some(start), [(".qrspi", None)])?;
+    let files = workspace.worktree.files_of(start)?;
     Ok(Prepared {
         files,
         setup_failure: None,

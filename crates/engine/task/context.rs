@@ -52,6 +52,11 @@ impl<'a> TicketContext<'a> {
         self.runner.secrets.sanitize(text)
     }
 
+    /// `text` as it may go into a commit message that trunk gets.
+    pub fn sanitize_message(&self, text: &str) -> String {
+        qrspi_agent::sanitize_message(&self.runner.secrets.redact(text), self.ticket())
+    }
+
     pub fn warn(&self, detail: String) {
         self.runner.reporter.warn(self.ticket(), detail);
     }

@@ -3,7 +3,7 @@
 use qrspi_agent::inputs::{self, vars};
 use qrspi_agent::{Vars, critic};
 use qrspi_git::TaskResult;
-use qrspi_model::{AgentEnd, Build, Change, CodeAccess, ErrorKind, Oid, Result, Running, Span};
+use qrspi_model::{AgentEnd, Build, Change, CodeAccess, ErrorKind, Result, Running, Span};
 
 use super::agent_runs;
 use super::context::TicketContext;
@@ -26,7 +26,7 @@ pub(crate) fn review(
     if checklist.is_empty() {
         return Ok(result);
     }
-    let reply = ask(cx, build, inputs, &result.head)?;
+    let reply = ask(cx, build, inputs, &result)?;
     result.marks = critic::marks(&reply, checklist);
     for mark in &mut result.marks {
         mark.note = cx.sanitize(&mark.note);
@@ -60,8 +60,13 @@ pub(crate) fn review(
     })
 }
 
-/// The critic's reply about the commit `head`; empty if it gave none.
-fn ask(cx: &TicketContext<'_>, build: &Build, inputs: &Vars, head: &Oid) -> Result<String> {
+/// The critic's reply about `result`; empty if it gave none.
+fn ask(
+    cx: &TicketContext<'_>,
+    build: &Build,
+    inputs: &Vars,
+    result: &TaskResult,
+) -> Result<String> {
     let step = &build.step;
     if !agent_runs::may_start(cx, &step.settings) {
         return Ok(String::new());
@@ -72,7 +77,7 @@ fn ask(cx: &TicketContext<'_>, build: &Build, inputs: &Vars, head: &Oid) -> Resu
         CodeAccess::Read
     };
     let workspace = cx.workspace(WorkspaceSpec::new(code, None, "marks.md"))?;
-    let prompt = workspace.render(&prompt(cx, build, inputs, head)?)?;
+    let prompt = workspace.render(&prompt(cx, build, inputs, result)?)?;
     let files_before = match step.code {
         CodeAccess::Write => Some(workspace.worktree.capture_now()?),
         _ => None,
@@ -98,8 +103,18 @@ fn ask(cx: &TicketContext<'_>, build: &Build, inputs: &Vars, head: &Oid) -> Resu
     Ok(reply)
 }
 
-fn prompt(cx: &TicketContext<'_>, build: &Build, inputs: &Vars, head: &Oid) -> Result<Prompt> {
+fn prompt(
+    cx: &TicketContext<'_>,
+    build: &Build,
+    inputs: &Vars,
+    result: &TaskResult,
+) -> Result<Prompt> {
     let step = &build.step;
+    let head = &result.head;
+    let artifact = match result.logs.first() {
+        Some((_, log)) => Some(log.clone()),
+        None => cx.sources(head).get(&step.artifact(build.layer)),
+    };
     let change = Span {
         base: build.span.head.clone(),
         head: head.clone(),
@@ -110,12 +125,7 @@ fn prompt(cx: &TicketContext<'_>, build: &Build, inputs: &Vars, head: &Oid) -> R
     let values = vars([
         ("step", step.name.clone()),
         ("inputs", inputs::tagged(inputs)),
-        (
-            "result",
-            cx.sources(head)
-                .get(&step.artifact(build.layer))
-                .unwrap_or_default(),
-        ),
+        ("result", artifact.unwrap_or_default()),
         ("diff", inputs::diff(&cx.objects.code_diff(&change)?)),
         ("checklist", numbered.collect::<Vec<_>>().join("\n")),
     ]);

@@ -65,7 +65,14 @@ pub(crate) fn rehearse(workspace: &Workspace<'_>, message: &str) -> Result<HookO
             return Ok(HookOutcome::Blocked(explain_blocked(&failure)));
         }
     }
-    commit_msg(workspace, message)
+    // The message is qrspi's and not the agent's, so a refusal needs a person.
+    Ok(match commit_msg(workspace, message)? {
+        HookOutcome::Refused(why) => HookOutcome::Blocked(format!(
+            "{why}; write one that it takes in .qrspi-templates/commits/ (`qrspi init --templates` \
+             copies those out), or {TURN_OFF}"
+        )),
+        outcome => outcome,
+    })
 }
 
 /// Runs `pre-commit` with the code of `tree` staged, where the agent began at `start`.
@@ -87,8 +94,8 @@ pub(super) fn pre_commit(
     Ok(HookOutcome::Refused(failure.report))
 }
 
-/// The message is qrspi's and not the agent's, so a refusal needs a person.
-fn commit_msg(workspace: &Workspace<'_>, message: &str) -> Result<HookOutcome<String>> {
+/// Runs `commit-msg`, and gives `message` as that has left it.
+pub(super) fn commit_msg(workspace: &Workspace<'_>, message: &str) -> Result<HookOutcome<String>> {
     if find(workspace.runner, COMMIT_MSG).is_none() {
         return Ok(HookOutcome::Passed(message.into()));
     }
@@ -105,9 +112,8 @@ fn commit_msg(workspace: &Workspace<'_>, message: &str) -> Result<HookOutcome<St
                 .redact(edited.as_deref().unwrap_or(message)),
         ),
         Some(failure) if cannot_start(&failure) => HookOutcome::Blocked(explain_blocked(&failure)),
-        Some(failure) => HookOutcome::Blocked(format!(
-            "the commit-msg hook refuses the message \"{}\"{}; write one that it takes in \
-             .qrspi-templates/commits/ (`qrspi init --templates` copies those out), or {TURN_OFF}",
+        Some(failure) => HookOutcome::Refused(format!(
+            "the commit-msg hook refuses the message \"{}\"{}",
             message.lines().next().unwrap_or_default(),
             last_words(&failure),
         )),

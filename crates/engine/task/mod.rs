@@ -14,6 +14,7 @@ pub(crate) mod critic;
 mod errors;
 pub(crate) mod hooks;
 mod known_secrets;
+pub(crate) mod message;
 pub(crate) mod prompts;
 mod protection;
 mod runner;

@@ -3,8 +3,9 @@
 use qrspi_git::{TaskResult, now};
 use qrspi_model::{BlockedCommand, Change, ErrorKind, Oid, RedTrunk, Result, Rule, Task, Work};
 
-use super::checks::{self, FailedCheck};
+use super::checks::{self, Checks, FailedCheck};
 use super::code::{self, CapturedChanges, CodeWorkspace};
+use super::commands::CommandFailure;
 use super::context::TicketContext;
 use super::errors::{ActionError, AttemptError};
 use super::hooks::{self, HookOutcome};
@@ -13,7 +14,7 @@ use super::hooks::{self, HookOutcome};
 const BLOCKED_SECONDS: u64 = 5 * 60;
 
 /// What the checks say of a slice.
-pub(super) enum Verdict {
+pub(crate) enum Verdict {
     Passed,
     /// The slice is at fault, as this report shows.
     Failed(String),
@@ -185,12 +186,12 @@ fn pre_commit_on_saved(
 }
 
 /// Runs the checks on `head`. If one of the repository's own fails, it tries trunk too.
-fn judge(cx: &TicketContext<'_>, head: &Oid, done_when: &[String]) -> Result<Verdict> {
+pub(crate) fn judge(cx: &TicketContext<'_>, head: &Oid, done_when: &[String]) -> Result<Verdict> {
     let Some(check) = run_checks(cx, head, done_when)? else {
         return Ok(Verdict::Passed);
     };
     let is_overruled = cx.ledger().red_trunk.is_some_and(|red| red.overruled);
-    if !check.is_done_when && !is_overruled && trunk_fails(cx, head)? {
+    if check.may_be_trunks && !is_overruled && trunk_fails(cx, head)? {
         return Ok(Verdict::Unjudged);
     }
     Ok(Verdict::Failed(check.failure.explained()))
@@ -205,21 +206,29 @@ pub(super) fn trunk_fails(cx: &TicketContext<'_>, head: &Oid) -> Result<bool> {
         && let Some(FailedCheck { failure, .. }) = run_checks(cx, &commit, &[])?
     {
         fails = true;
-        let headline = cx.runner.secrets.summarize(&failure.report);
-        if let Some(denial) = &failure.denial {
-            note_blocked(cx, format!("{headline}, and {denial}"))?;
-        } else {
-            let problem = format!("at {}, {headline}", commit.short());
-            red_trunk = Some(RedTrunk {
-                commit,
-                problem,
-                overruled: false,
-            });
-        }
+        red_trunk = trunks_problem(cx, &commit, &failure)?.map(|problem| RedTrunk {
+            commit,
+            problem,
+            overruled: false,
+        });
     }
     cx.writer
         .record(Change::TrunkChecked { failure: red_trunk });
     Ok(fails)
+}
+
+/// The `failure` of a `commit` of trunk, in words. `None` if the sandbox is to blame, which is noted.
+pub(crate) fn trunks_problem(
+    cx: &TicketContext<'_>,
+    commit: &Oid,
+    failure: &CommandFailure,
+) -> Result<Option<String>> {
+    let headline = cx.runner.secrets.summarize(&failure.report);
+    if let Some(denial) = &failure.denial {
+        note_blocked(cx, format!("{headline}, and {denial}"))?;
+        return Ok(None);
+    }
+    Ok(Some(format!("at {}, {headline}", commit.short())))
 }
 
 fn run_checks(
@@ -227,7 +236,8 @@ fn run_checks(
     head: &Oid,
     done_when: &[String],
 ) -> Result<Option<FailedCheck>> {
-    checks::run(cx.runner, cx.ticket(), &cx.ledger().trunk, head, done_when)
+    let checks = Checks::of_code(head, done_when);
+    checks::run(cx.runner, cx.ticket(), &cx.ledger().trunk, &checks)
 }
 
 fn note_blocked(cx: &TicketContext<'_>, problem: String) -> Result<()> {

@@ -118,9 +118,15 @@ impl<'a> Workspace<'a> {
         ticket: &'a TicketId,
         trunk: &str,
         tree: &Oid,
+        with_documents: bool,
     ) -> Result<Self> {
         let trunk_tip = runner.repo.trunk_tip(&runner.repo.refs()?, trunk)?;
-        let mut worktree = runner.worktree(ticket)?.for_checks();
+        let of_agents = runner.worktree(ticket)?;
+        let mut worktree = if with_documents {
+            of_agents.for_checks_with_documents()
+        } else {
+            of_agents.for_checks()
+        };
         worktree.show_history(History::Real, trunk, &trunk_tip, tree)?;
         worktree.check_out(tree)?;
         Self::around(runner, ticket, worktree, WorkspaceSpec::for_commands(tree))

@@ -1,14 +1,16 @@
 //! Reads everything once, and makes a snapshot of each ticket from it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use qrspi_git::{Objects, Refs, Repo, now};
+use qrspi_git::{Objects, Refs, Repo, Trunk, now};
 use qrspi_model::{
-    CloneFacts, Error, ForgeReader, ForgeTraits, Layer, Ledger, Oid, Pipeline, Policy, PrState,
-    PullRequest, Record, Result, Settings, Snapshot, Spend, Ticket, TicketId, Tracker,
-    TrackerFacts,
+    CloneFacts, Error, ForgeReader, ForgeTraits, LandingFacts, Layer, Ledger, Oid, Pipeline,
+    Policy, PrState, PullRequest, Record, Result, Settings, Snapshot, Spend, Ticket, TicketId,
+    TicketStatus, Tracker, TrackerFacts, TrunkRules,
 };
 
+use crate::checks::{self, Ignored};
+use crate::landing::LandingReader;
 use crate::layers::{self, PlanParser, StackReader};
 use crate::tickets::{Scope, Selection};
 
@@ -21,7 +23,7 @@ pub struct Gatherer<'a> {
     /// The tracker.
     pub tracker: &'a dyn Tracker,
     /// The branch that a new ticket lands on.
-    pub trunk: &'a str,
+    pub trunk: &'a Trunk,
     /// The rules to put in each snapshot.
     pub policy: &'a Policy,
     /// Gives the pipeline that a new ticket begins with.
@@ -50,6 +52,8 @@ struct ForgeFacts {
     prs: BTreeMap<u64, PullRequest>,
     teams: BTreeMap<String, Vec<String>>,
     traits: ForgeTraits,
+    /// The rules of each trunk that some ticket may be about to land on.
+    rules: BTreeMap<String, Result<TrunkRules>>,
 }
 
 impl Gatherer<'_> {
@@ -89,14 +93,34 @@ impl Gatherer<'_> {
             self.repo.fetch_commits(&unfetched(&objects, &forge.prs))?;
         }
 
-        let _no_fetch_meanwhile = self.repo.hold_fetches()?;
+        // Finding trunk may take a call to the remote, which tickets in flight seldom need.
+        let needs_trunk = |record: &Result<Option<Record>>| match record {
+            Ok(Some(record)) => record.done || refs.branch(&record.ledger.trunk).is_none(),
+            _ => true,
+        };
+        let default_trunk = if records.iter().any(needs_trunk) {
+            self.trunk.name_in(self.repo, &refs)?
+        } else {
+            String::new()
+        };
+
+        let no_fetch_meanwhile = self.repo.hold_fetches()?;
         let mut tickets = Vec::with_capacity(ids.len());
         for (id, record) in ids.into_iter().zip(records) {
             let tracker = selection.facts(&id);
             let snapshot = record.and_then(|record| {
-                self.snapshot(&objects, &refs, &mut forge, &id, record, tracker)
+                let trunk = self.trunk_of(&objects, &refs, record.as_ref(), &default_trunk)?;
+                self.snapshot(&objects, &refs, &mut forge, (&id, record, tracker), trunk)
             });
             tickets.push((id, snapshot));
+        }
+        drop(no_fetch_meanwhile);
+        for (_, read) in &mut tickets {
+            if let Ok(snapshot) = read
+                && let Err(error) = self.complete(&objects, &mut forge, snapshot)
+            {
+                *read = Err(error);
+            }
         }
         Ok(Gathered {
             tickets,
@@ -107,13 +131,22 @@ impl Gatherer<'_> {
 
     fn read_forge(&self, ledgers: &[&Ledger]) -> Result<ForgeFacts> {
         let layers = ledgers.iter().flat_map(|ledger| &ledger.layers);
-        let wanted: Vec<_> = layers.filter_map(|layer| layer.pr.clone()).collect();
+        let mut wanted: Vec<_> = layers.filter_map(|layer| layer.pr.clone()).collect();
+        wanted.extend(
+            ledgers
+                .iter()
+                .filter_map(|it| it.landing.as_ref()?.pr.clone()),
+        );
         // Asking for the traits may cost a request, and with no PR they change nothing.
         if wanted.is_empty() {
             return Ok(ForgeFacts::default());
         }
+        let mut prs = self.forge.read(&wanted)?;
+        let ignored = Ignored::by(self.policy);
+        prs.values_mut().for_each(|pr| ignored.remove_from(pr));
         Ok(ForgeFacts {
-            prs: self.forge.read(&wanted)?,
+            prs,
+            rules: BTreeMap::new(),
             teams: self.read_teams()?,
             traits: self.forge.traits(),
         })
@@ -129,21 +162,113 @@ impl Gatherer<'_> {
         Ok(teams)
     }
 
+    /// The tip of a ticket's trunk, and its new name if it has been renamed.
+    ///
+    /// A trunk that is gone was renamed if the one for new tickets holds what the stack is built on.
+    fn trunk_of(
+        &self,
+        objects: &Objects<'_>,
+        refs: &Refs,
+        record: Option<&Record>,
+        default: &str,
+    ) -> Result<(Oid, Option<String>)> {
+        let Some(ledger) = record.filter(|it| !it.done).map(|it| &it.ledger) else {
+            return Ok((self.repo.trunk_tip(refs, default)?, None));
+        };
+        if refs.branch(&ledger.trunk).is_none()
+            && let Some(tip) = refs.branch(default)
+        {
+            let bottom = ledger.layers.first().and_then(Layer::latest);
+            if bottom.map_or(Ok(true), |it| objects.contains(tip, &it.span.base))? {
+                return Ok((tip.clone(), Some(default.into())));
+            }
+        }
+        Ok((self.repo.trunk_tip(refs, &ledger.trunk)?, None))
+    }
+
+    /// Adds what takes further reads, of the forge or the tracker, and is seldom needed.
+    fn complete(
+        &self,
+        objects: &Objects<'_>,
+        forge: &mut ForgeFacts,
+        snapshot: &mut Snapshot,
+    ) -> Result<()> {
+        let Some(ledger) = snapshot
+            .record
+            .as_ref()
+            .filter(|it| !it.done)
+            .map(|it| &it.ledger)
+        else {
+            return Ok(());
+        };
+        let is_cancelled = |ticket: &Ticket| ticket.status == TicketStatus::Cancelled;
+        if ledger.cancelled.is_some() || snapshot.tracker.ticket().is_some_and(is_cancelled) {
+            snapshot.clone.has_own_status = self.tracker.has_own_status(&snapshot.ticket);
+        }
+        if snapshot.forge.has_checks {
+            for (layer, facts) in ledger.layers.iter().zip(&mut snapshot.layers) {
+                facts.earlier_checks = checks::on_earlier_head(
+                    self.forge,
+                    self.policy,
+                    ledger,
+                    (layer, facts),
+                    snapshot.now,
+                )?;
+            }
+        }
+
+        let trunk_name = snapshot.renamed_trunk.as_ref().unwrap_or(&ledger.trunk);
+        let reader = LandingReader {
+            objects,
+            forge: self.forge,
+            policy: self.policy,
+            ledger,
+            trunk_name,
+            trunk: &snapshot.trunk,
+            layers: &snapshot.layers,
+        };
+        if !reader.is_needed() {
+            return Ok(());
+        }
+        let own_pr = ledger.landing.as_ref().and_then(|it| it.pr.as_ref());
+        let own_pr = own_pr.and_then(|pr| forge.prs.remove(&pr.number));
+        let rules = || {
+            let known = forge.rules.entry(trunk_name.clone());
+            known
+                .or_insert_with(|| self.forge.trunk_rules(trunk_name))
+                .clone()
+        };
+        let facts = reader.read(rules, own_pr)?;
+        self.add_owning_teams(&facts, &mut snapshot.teams);
+        snapshot.clone.signs_commits = self.repo.signs_commits();
+        snapshot.landing = Some(Box::new(facts));
+        Ok(())
+    }
+
+    /// A team whose members can't be read is left out. The resolver then relies on the forge.
+    fn add_owning_teams(&self, facts: &LandingFacts, teams: &mut BTreeMap<String, Vec<String>>) {
+        let owners = facts.owners.values().flatten().flatten();
+        for team in BTreeSet::from_iter(owners.filter(|name| name.contains('/'))) {
+            if !teams.contains_key(team)
+                && let Ok(members) = self.forge.team_members(team)
+            {
+                teams.insert(team.clone(), members);
+            }
+        }
+    }
+
     fn snapshot(
         &self,
         objects: &Objects<'_>,
         refs: &Refs,
         forge: &mut ForgeFacts,
-        ticket: &TicketId,
-        record: Option<Record>,
-        tracker: TrackerFacts,
+        (ticket, record, tracker): (&TicketId, Option<Record>, TrackerFacts),
+        (trunk, renamed_trunk): (Oid, Option<String>),
     ) -> Result<Snapshot> {
         let in_flight = record
             .as_ref()
             .filter(|record| !record.done)
             .map(|record| &record.ledger);
-        let trunk_name = in_flight.map_or(self.trunk, |ledger| &ledger.trunk);
-        let trunk = self.repo.trunk_tip(refs, trunk_name)?;
         let pipeline = match tracker.ticket() {
             Some(found) if record.is_none() => (self.pipeline)(found)?,
             _ => Pipeline::default(),
@@ -182,7 +307,6 @@ impl Gatherer<'_> {
         let state = self.repo.state();
         let clone = CloneFacts {
             worker: state.worker(),
-            locked: false,
             has_ticket_text: tracker.ticket().is_some() || state.text(ticket).is_some(),
             checked_out,
             saved_result: state.saved_result(ticket).map(|saved| saved.task),
@@ -190,6 +314,7 @@ impl Gatherer<'_> {
             outages: state.outages(),
             blocked_command: state.blocked_command(ticket),
             run_spend: self.run_spend,
+            ..CloneFacts::default()
         };
         Ok(Snapshot {
             ticket: ticket.clone(),
@@ -199,10 +324,12 @@ impl Gatherer<'_> {
             tracker,
             landed_blockers,
             trunk,
+            renamed_trunk,
             forge: traits,
             record,
             layers,
             plan,
+            landing: None,
             teams: forge.teams.clone(),
             clone,
         })
@@ -229,6 +356,18 @@ fn unfetched(objects: &Objects<'_>, prs: &BTreeMap<u64, PullRequest>) -> Vec<Oid
 fn is_ahead_of_branches(ledger: &Ledger, refs: &Refs) -> bool {
     let lags = |layer: &Layer| match refs.branch(&ledger.ticket.branch(layer.name)) {
         None => layer.pr.is_none(),
+        Some(tip) if ledger.offered.contains_key(tip) => ledger
+            .landing
+            .as_ref()
+            .is_none_or(|landing| landing.head != *tip),
+        Some(_)
+            if ledger
+                .landing
+                .as_ref()
+                .is_some_and(|it| it.is_on_branch_of(layer.name)) =>
+        {
+            true
+        }
         Some(tip) => {
             let age = layer
                 .revisions

@@ -3,8 +3,11 @@
 //! A [`Gatherer`] reports raw facts and judges none of them. It holds only the half of the forge
 //! that reads.
 
+mod checks;
 mod gatherer;
+mod landing;
 mod layers;
+mod owners;
 mod tickets;
 
 pub use gatherer::{Gathered, Gatherer};

@@ -33,6 +33,12 @@ pub struct TaskResult {
     /// Whether its commands have yet to pass on it, because trunk was failing or they were
     /// interrupted.
     pub unverified: bool,
+    /// The logs of a slice that it adds or replaces, each by its name without `.md`.
+    #[serde(default)]
+    pub logs: Vec<(String, String)>,
+    /// The agent's commit message.
+    #[serde(default)]
+    pub message: Option<String>,
 }
 
 impl TaskResult {
@@ -45,6 +51,8 @@ impl TaskResult {
             failing: None,
             marks: Vec::new(),
             unverified: false,
+            logs: Vec::new(),
+            message: None,
         }
     }
 }

@@ -1,9 +1,16 @@
 //! Changes the shared refs: by a push if there is a remote, and else in this clone.
 
-use qrspi_model::{Error, Result};
+use qrspi_model::{Error, ErrorKind, Result};
 
+use crate::program::{GitError, GitErrorKind};
 use crate::refs::{LIVE, RefUpdate, Refs};
 use crate::repo::Repo;
+
+/// Whether `error` says that the remote's own rules declined a push, though nothing had moved.
+pub fn is_declined(error: &Error) -> bool {
+    let git = error.find_source::<GitError>();
+    error.kind == ErrorKind::Failed && git.is_some_and(|git| git.kind == GitErrorKind::Declined)
+}
 
 impl Repo {
     /// Makes all of `updates` or none. If a ref is not what was expected, the error is

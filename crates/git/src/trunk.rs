@@ -1,5 +1,8 @@
 //! Finds the branch that work lands on.
 
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 use qrspi_model::{Error, Oid, Result, TicketId};
 
 use crate::refs::{BRANCHES, Refs};
@@ -7,12 +10,54 @@ use crate::repo::Repo;
 
 const USUAL_NAMES: [&str; 4] = ["main", "master", "trunk", "develop"];
 
+/// How long a detected name is relied on. A remote's default branch can change under a long run.
+const DETECT_AGAIN_AFTER: Duration = Duration::from_secs(5 * 60);
+
+/// The branch that new tickets land on.
+pub struct Trunk {
+    configured: Option<String>,
+    detected: Mutex<Option<(String, Instant)>>,
+}
+
+impl Trunk {
+    /// The branch that the config names, or else the one that is detected when it is first needed.
+    pub fn new(configured: Option<String>) -> Self {
+        Self {
+            configured,
+            detected: Mutex::default(),
+        }
+    }
+
+    /// Its name.
+    pub fn name(&self, repo: &Repo) -> Result<String> {
+        if let Some(name) = &self.configured {
+            return Ok(name.clone());
+        }
+        let mut detected = self.detected.lock();
+        if let Some((name, at)) = &*detected
+            && at.elapsed() < DETECT_AGAIN_AFTER
+        {
+            return Ok(name.clone());
+        }
+        let name = repo.detect_trunk()?;
+        *detected = Some((name.clone(), Instant::now()));
+        Ok(name)
+    }
+
+    /// Its name, which is detected again if `refs` show that it has been renamed.
+    pub fn name_in(&self, repo: &Repo, refs: &Refs) -> Result<String> {
+        let is_gone = |(name, _): &mut (String, Instant)| refs.branch(name).is_none();
+        self.detected.lock().take_if(is_gone);
+        self.name(repo)
+    }
+}
+
 impl Repo {
     /// The branch that work lands on, unless the config says otherwise.
     ///
     /// That is the remote's default branch; or else a branch with a usual name; or else the one
     /// that is checked out.
-    pub fn detect_trunk(&self) -> Result<String> {
+    fn detect_trunk(&self) -> Result<String> {
         if let Some(branch) = self.remote_default_branch()? {
             return Ok(branch);
         }
@@ -47,6 +92,12 @@ impl Repo {
                 .hint("set `trunk` in .qrspi/config.toml to one that `git branch` lists")
         };
         Err(error)
+    }
+
+    /// The newest commit that the checkout shares with `commit`, if there is one.
+    pub fn fork_of_checkout(&self, commit: &Oid) -> Result<Option<Oid>> {
+        let fork = self.git.ask(&["merge-base", "HEAD", commit.as_str()])?;
+        fork.map(|fork| fork.parse()).transpose()
     }
 
     fn branch_with_usual_name(&self) -> Result<Option<String>> {

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use qrspi_model::{Error, Result, Tracker};
+use url::Url;
 
+use crate::http::{Api, Transport};
 use crate::remote::Remote;
 use crate::service::{
     Connection, ForgeConfig, ForgeService, HostedForge, Location, Service, TrackerConfig,
@@ -47,6 +49,35 @@ pub fn connect_forge(connection: &Connection, config: &ForgeConfig) -> Result<Op
         login: client.login,
         concrete: client.concrete,
     }))
+}
+
+/// Asks the server of a remote which forge it runs, and gives that service's name. No token is
+/// sent, since the server may be anybody's. `None` if it does not say, or can't be reached.
+pub fn identify_forge(
+    connection: &Connection,
+    remote_urls: &[String],
+) -> Result<Option<&'static str>> {
+    let Some(server) = find_server(remote_urls) else {
+        return Ok(None);
+    };
+    let Ok(url) = Url::parse(&server.web_url) else {
+        return Ok(None);
+    };
+    let network = connection.network(url.as_str());
+    let transport = Transport::new(Api::new("the server", ""), &url, network)?;
+    for (name, service) in forges() {
+        let probe = format!(
+            "{}{}",
+            url.as_str().trim_end_matches('/'),
+            service.probe_path
+        );
+        match transport.get_without_login(&probe)? {
+            Some(reply) if (service.answers_probe)(&reply) => return Ok(Some(name)),
+            Some(_) => {}
+            None => break,
+        }
+    }
+    Ok(None)
 }
 
 /// Makes the client of the tracker that `config` names. Nothing is sent yet.

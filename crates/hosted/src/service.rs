@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use qrspi_model::{Cancel, Env, Error, Forge, Result, Secret, TokenSource, Tracker};
 
-use crate::http::{Network, Warn};
+use crate::http::{Network, Reply, Warn};
 use crate::remote::Remote;
 
 /// A service, as the registry lists it. It may be a forge, a tracker, or both.
@@ -21,6 +21,10 @@ pub(crate) struct Service {
 pub(crate) struct ForgeService {
     /// The forge's web address, if the remote's host is known to run this forge.
     pub recognize: fn(&Remote) -> Option<String>,
+    /// A path that such a server answers without a login.
+    pub probe_path: &'static str,
+    /// Whether a reply to that path comes from such a server.
+    pub answers_probe: fn(&Reply) -> bool,
     pub connect: fn(&Connection, &Location) -> Result<ForgeClient>,
 }
 

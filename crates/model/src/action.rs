@@ -6,8 +6,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Cause, Check, Feedback, FeedbackId, LayerName, Oid, PrRef, Snapshot, Span, Stage, Step,
-    SubmitStep, Task, Wait, Work,
+    Cause, Check, Feedback, Land, LandStep, LayerName, Oid, PrRef, Snapshot, Span, Stage, Step,
+    Subject, SubmitStep, Task, Test, Wait, Work,
 };
 
 /// One small thing to do.
@@ -33,7 +33,9 @@ pub enum Action {
     Restack(Restack),
     /// Answer feedback, or mend failed checks.
     Revise(Revise),
-    /// Merge into trunk.
+    /// Run the checks, with no agent.
+    Test(Test),
+    /// Merge into trunk, or get ready to.
     Land(Land),
     /// Delete what a landed ticket no longer needs, and mark it done.
     Cleanup {
@@ -140,43 +142,6 @@ pub struct Revise {
     pub reviewers: Vec<String>,
 }
 
-/// Merging into trunk.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct Land {
-    /// What merges, bottom first: one layer, or those of a native stack.
-    pub merges: Vec<Merge>,
-}
-
-impl Land {
-    /// The layers that merge, bottom first.
-    pub fn layers(&self) -> Vec<LayerName> {
-        self.merges.iter().map(|merge| merge.layer).collect()
-    }
-
-    /// The approvals that the merge rests on.
-    pub fn approvals(&self) -> Vec<FeedbackId> {
-        self.merges
-            .iter()
-            .flat_map(|merge| merge.approvals.clone())
-            .collect()
-    }
-}
-
-/// One layer in a merge.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct Merge {
-    /// The layer.
-    pub layer: LayerName,
-    /// Its PR.
-    pub pr: PrRef,
-    /// The head that is approved.
-    pub head: Oid,
-    /// The approvals that count.
-    pub approvals: Vec<FeedbackId>,
-}
-
 impl Action {
     /// A wait for `causes`, of which there is at least one.
     pub fn waiting(snapshot: &Snapshot, causes: Vec<Cause>) -> Self {
@@ -193,6 +158,7 @@ impl Action {
             Self::Reset(_) => "reset",
             Self::Restack(_) => "restack",
             Self::Revise(_) => "revise",
+            Self::Test(_) => "test",
             Self::Land(_) => "land",
             Self::Cleanup { .. } => "cleanup",
             Self::Wait(_) => "wait",
@@ -204,6 +170,15 @@ impl Action {
         match self {
             Self::Design(build) | Self::Plan(build) | Self::Advance(build) => Some(build),
             _ => None,
+        }
+    }
+
+    /// Whether trunk must not move between it and the merge, if the merge is to follow at once.
+    pub fn leads_to_merge(&self) -> bool {
+        match self {
+            Self::Test(test) => matches!(test.subject, Subject::Merge { .. }),
+            Self::Land(_) => true,
+            _ => false,
         }
     }
 
@@ -226,6 +201,12 @@ impl fmt::Display for Action {
                     None => write!(f, "run {}", build.task()),
                 }
             }
+            Self::Submit { steps } if steps.iter().any(SubmitStep::is_put_back) => {
+                write!(f, "stop the landing, and put the stack back")
+            }
+            Self::Submit { steps } if steps.contains(&SubmitStep::RecordCancellation) => {
+                write!(f, "record that it is cancelled, and stop")
+            }
             Self::Submit { .. } => write!(f, "bring the pull requests up to date"),
             Self::Reset(reset) => write!(
                 f,
@@ -245,7 +226,20 @@ impl fmt::Display for Action {
                 1 => write!(f, "answer 1 comment on {}", revise.task.layer),
                 count => write!(f, "answer {count} comments on {}", revise.task.layer),
             },
-            Self::Land(land) => write!(f, "merge {}", LayerName::list(&land.layers())),
+            Self::Test(test) => match test.subject {
+                Subject::Slice { .. } => write!(f, "run the checks of {} again", test.layer),
+                Subject::Merge { .. } => write!(f, "test {} as it would be on trunk", test.layer),
+                Subject::Merged(_) => write!(f, "test what was merged"),
+            },
+            Self::Land(land) => {
+                let layers = LayerName::list(&land.layers());
+                match land.step {
+                    LandStep::Offer { .. } => {
+                        write!(f, "put {layers} in one pull request to trunk")
+                    }
+                    _ => write!(f, "merge {layers}"),
+                }
+            }
             Self::Cleanup { .. } => write!(f, "delete the landed branches and the worktree"),
             Self::Wait(wait) => f.write_str(&wait.detail),
         }

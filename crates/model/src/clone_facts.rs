@@ -15,6 +15,13 @@ pub struct CloneFacts {
     pub locked: bool,
     /// Whether it has a copy of the ticket's text.
     pub has_ticket_text: bool,
+    /// Whether the ticket's status comes from its own checkout, so that other clones may see
+    /// another.
+    pub has_own_status: bool,
+    /// Whether it signs its commits.
+    pub signs_commits: bool,
+    /// How many times this run has tested the ticket again, because trunk had moved.
+    pub laps: u32,
     /// The layers whose branch a person has checked out, where publishing would move that very
     /// branch.
     pub checked_out: Vec<LayerName>,

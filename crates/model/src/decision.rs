@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Cause, FeedbackId, LayerName, Oid, PrRef, Progress, Revision, Timestamp};
+use crate::{
+    Action, Cancellation, Cause, FeedbackId, LayerName, Oid, PrRef, Progress, Revision, Timestamp,
+};
 
 /// The resolver's answer for one ticket.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,9 +41,9 @@ pub struct LayerStatus {
     pub name: LayerName,
     /// Its branch.
     pub branch: String,
-    /// Its head.
+    /// Its head; for the top layer of a landing, the head that is to land.
     pub head: Oid,
-    /// Its PR.
+    /// Its PR; for the top layer of a landing, the one that holds that head.
     pub pr: Option<PrRef>,
     /// Where it is in its life.
     pub state: LayerState,
@@ -80,4 +82,13 @@ pub struct ExternalChanges {
     pub pushed: Vec<(LayerName, Revision)>,
     /// Whether any of it gives the attempts back.
     pub renews: bool,
+    /// Trunk's new name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub renamed_trunk: Option<String>,
+    /// Where the ticket has been cancelled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cancelled: Option<Cancellation>,
+    /// Whether a cancellation has been taken back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub uncancelled: bool,
 }

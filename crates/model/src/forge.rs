@@ -55,6 +55,32 @@ pub trait ForgeReader: Send + Sync {
         Ok(None)
     }
 
+    /// What `trunk` demands of a merge. This is asked on every read of a ticket that is about to
+    /// land.
+    fn trunk_rules(&self, trunk: &str) -> Result<TrunkRules> {
+        let Some(survey) = self.survey(trunk)? else {
+            return Ok(TrunkRules::default());
+        };
+        Ok(TrunkRules {
+            methods: survey.methods,
+            approvals: survey.required_approvals,
+            code_owners: survey.code_owners,
+            merge_queue: survey.merge_queue,
+            ..TrunkRules::default()
+        })
+    }
+
+    /// Those who have approved `pr` since it got its present base, and whom that base counts. This
+    /// is asked only where [`TrunkRules::may_list_approvers`] is set.
+    fn counted_approvers(&self, _pr: &PrRef) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// The names of the checks that have run on `commit`.
+    fn checks_on(&self, _commit: &Oid) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     /// How much is left of the scarcest rate limit, from 0 to 1, where that is known.
     fn allowance(&self) -> Option<f64> {
         None
@@ -64,6 +90,27 @@ pub trait ForgeReader: Send + Sync {
     fn can_write(&self, _login: &str) -> Result<bool> {
         Ok(true)
     }
+}
+
+/// What a forge demands of a merge into trunk.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default)]
+pub struct TrunkRules {
+    /// Whether [`Forge::push_to_trunk`] works, so that no PR has to be merged.
+    pub takes_pushes: bool,
+    /// The ways of merging that are allowed; empty if they are not known.
+    pub methods: Vec<MergeMethod>,
+    /// Whether a merge goes through a queue, which has a method of its own.
+    pub merge_queue: bool,
+    /// How many approvals it requires.
+    pub approvals: u32,
+    /// Whether it requires the approval of each file's owner.
+    pub code_owners: bool,
+    /// Whether it may count only the approvals of people on a list.
+    pub may_list_approvers: bool,
+    /// Whether it may dismiss approvals some seconds after a push, and not with it.
+    pub may_dismiss_late: bool,
 }
 
 /// What `init` and `doctor` learn of a hosted forge.
@@ -113,6 +160,17 @@ pub trait Forge: ForgeReader {
     /// Merges a PR, unless its head or base is not the expected one, which is an
     /// [`ErrorKind::Stale`](crate::ErrorKind::Stale) error.
     fn merge(&self, request: &MergeRequest) -> Result<MergeOutcome>;
+
+    /// Moves trunk, and marks PRs as merged, all or nothing. If trunk or one of the PRs has changed,
+    /// that is an [`ErrorKind::Stale`](crate::ErrorKind::Stale) error.
+    fn push_to_trunk(&self, _push: &TrunkPush) -> Result<()> {
+        Err(Error::refused("this forge lands only by merging a PR"))
+    }
+
+    /// Puts `labels` on a PR, and leaves those that it has.
+    fn label(&self, _pr: &PrRef, _labels: &[String]) -> Result<()> {
+        Ok(())
+    }
 
     /// Runs again the failed checks that [`Check::rerun`] names.
     fn rerun(&self, _rerun: &str) -> Result<()> {
@@ -191,6 +249,19 @@ pub struct MergeRequest {
     pub method: Option<MergeMethod>,
     /// The message of the merge or squash commit: a subject line, then a body.
     pub message: String,
+}
+
+/// A whole landing that needs no merge.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TrunkPush {
+    /// The name of trunk.
+    pub trunk: String,
+    /// The tip that trunk must have.
+    pub from: Oid,
+    /// Its new tip, which descends from that.
+    pub to: Oid,
+    /// The PRs that land, bottom first, each with the head that it must have.
+    pub prs: Vec<(PrRef, Oid)>,
 }
 
 /// What came of a merge that the forge accepted.

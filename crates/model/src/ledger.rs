@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Attempts, FeedbackId, LayerName, Oid, OutboxItem, Pipeline, PrRef, Spend, Stage, Task,
-    TicketId, Timestamp, Work,
+    Attempts, FeedbackId, KeepArtifacts, Landing, LayerName, Oid, OutboxItem, Pipeline, PrRef,
+    Spend, Stage, Task, Tested, TicketId, Timestamp, Work,
 };
 
 /// The newest ledger format that this release reads, and the one that it writes.
@@ -68,6 +68,27 @@ pub struct Ledger {
     /// The commit of trunk on which `verify` was last seen to fail.
     #[serde(default)]
     pub red_trunk: Option<RedTrunk>,
+    /// The agent's commit message for the whole change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// The latest test of each merge. They are forgotten when the content of any layer changes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tested: Vec<Tested>,
+    /// The whole landing that has begun.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub landing: Option<Landing>,
+    /// Each head that a landing has offered, with the content id that its top layer had.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub offered: BTreeMap<Oid, Oid>,
+    /// What people pushed on top of such a head, as it was before it was moved to the top layer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pushed_on_landing: Vec<Oid>,
+    /// How the checks fail on what was merged, if they do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub broke_trunk: Option<String>,
+    /// The ticket's cancellation in the tracker, until a person takes it back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cancelled: Option<Cancellation>,
     /// The earlier ledger commit that the last undo went back to, from which the next goes on.
     #[serde(default)]
     pub undone_to: Option<Oid>,
@@ -107,6 +128,29 @@ pub struct Layer {
     /// The critics' marks on it as it was built, by step.
     #[serde(default)]
     pub marks: Vec<(String, Vec<Mark>)>,
+    /// A commit whose files are the logs and summaries of a slice. No branch holds it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub logs: Option<Oid>,
+    /// The agent's message for the commit that trunk gets.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// Whether it, or what it stands on, has changed since its commands last ran.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub untested: bool,
+    /// The earlier slices whose `Done when` it has been seen to break, and must pass from then on.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub also_done_when: BTreeSet<u32>,
+}
+
+/// Where a ticket was seen to be cancelled. That decides what takes it back.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Cancellation {
+    /// Where every clone can read it.
+    Shared,
+    /// Only in one clone's checkout.
+    InCheckout,
 }
 
 /// The commits `base..head`.
@@ -207,6 +251,13 @@ impl Ledger {
             spend_by_task: Vec::new(),
             budget_from: Spend::default(),
             red_trunk: None,
+            message: None,
+            tested: Vec::new(),
+            landing: None,
+            offered: BTreeMap::new(),
+            pushed_on_landing: Vec::new(),
+            broke_trunk: None,
+            cancelled: None,
             undone_to: None,
             abandoned: false,
             paused: false,
@@ -238,12 +289,36 @@ impl Ledger {
         self.layers.iter().find(|layer| layer.name == name)
     }
 
-    /// The head that was last recorded for each layer.
-    pub fn heads(&self) -> BTreeMap<LayerName, &Oid> {
-        self.layers
-            .iter()
-            .filter_map(|layer| Some((layer.name, &layer.latest()?.span.head)))
-            .collect()
+    /// The head and the logs that were last recorded for each layer.
+    pub fn results(&self) -> BTreeMap<LayerName, (&Oid, Option<&Oid>)> {
+        let mut results = BTreeMap::new();
+        for layer in &self.layers {
+            if let Some(latest) = layer.latest() {
+                results.insert(layer.name, (&latest.span.head, layer.logs.as_ref()));
+            }
+        }
+        results
+    }
+
+    /// The paths of the documents that a whole landing leaves off trunk.
+    pub fn left_off_trunk(&self, keep: KeepArtifacts) -> Vec<String> {
+        let mut paths = Vec::new();
+        for layer in &self.layers {
+            paths.push(self.ticket.revision_log(layer.name));
+            let steps = self.pipeline.all_steps();
+            for step in steps.filter(|step| layer.steps.contains(&step.name)) {
+                let is_kept = match keep {
+                    KeepArtifacts::Design => self.pipeline.keeps(step),
+                    KeepArtifacts::All => layer.name.slice().is_none(),
+                    KeepArtifacts::None => false,
+                };
+                if !is_kept {
+                    let file = format!("{}.md", step.artifact(layer.name));
+                    paths.push(self.ticket.artifact(&file));
+                }
+            }
+        }
+        paths
     }
 
     /// The attempts at `task`.
@@ -281,6 +356,10 @@ impl Layer {
             refused: None,
             approvers: Vec::new(),
             marks: Vec::new(),
+            logs: None,
+            message: None,
+            untested: false,
+            also_done_when: BTreeSet::new(),
         }
     }
 

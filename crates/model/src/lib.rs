@@ -17,6 +17,7 @@ mod event;
 mod feedback;
 mod forge;
 mod ids;
+mod landing;
 mod ledger;
 mod marker;
 mod outbox;
@@ -32,7 +33,7 @@ mod tracker;
 mod wait;
 mod wait_text;
 
-pub use action::{Action, Build, Land, Merge, Move, Reset, Restack, Revise};
+pub use action::{Action, Build, Move, Reset, Restack, Revise};
 pub use agent::{Agent, AgentEnd, AgentRun, Job};
 pub use budget::{Budget, Spend};
 pub use cancel::Cancel;
@@ -48,10 +49,16 @@ pub use event::{Event, EventKind, Running};
 pub use feedback::{Feedback, FeedbackKind, ThreadContext};
 pub use forge::{
     Forge, ForgeReader, ForgeTraits, MergeMethod, MergeOutcome, MergeRequest, NewPr, NewReview,
-    PrChange, Survey, Verdict,
+    PrChange, Survey, TrunkPush, TrunkRules, Verdict,
 };
 pub use ids::{FeedbackId, LayerName, Oid, Stage, ThreadId, TicketId, Timestamp};
-pub use ledger::{LEDGER_VERSION, Layer, Lease, Ledger, Mark, RedTrunk, Refusal, Revision, Span};
+pub use landing::{
+    Fault, KeepArtifacts, Land, LandStep, Landing, LandingMode, Merge, MergedAs, Route, Subject,
+    Test, Tested,
+};
+pub use ledger::{
+    Cancellation, LEDGER_VERSION, Layer, Lease, Ledger, Mark, RedTrunk, Refusal, Revision, Span,
+};
 pub use marker::{is_marked, marked};
 pub use outbox::OutboxItem;
 pub use pipeline::{AgentKind, CodeAccess, Input, Pipeline, Rule, Settings, Source, Step};
@@ -63,7 +70,8 @@ pub use pull_request::{
 pub use request::{Denied, Granted, LastMove, Request, StepRequest, UndoObstacle};
 pub use secret::{Secret, TokenSource};
 pub use snapshot::{
-    Found, LayerFacts, PlanFacts, PlannedSlice, Record, Snapshot, TrackerFacts, Version,
+    Found, LandingFacts, LayerFacts, PlanFacts, PlannedSlice, Record, Snapshot, TrackerFacts,
+    Version,
 };
 pub use submit::{Once, SubmitStep};
 pub use task::{Attempts, Task, Work};

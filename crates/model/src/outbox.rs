@@ -30,6 +30,13 @@ pub enum OutboxItem {
         /// The people and teams to ask.
         reviewers: Vec<String>,
     },
+    /// Put labels on a PR.
+    Label {
+        /// The PR.
+        pr: PrRef,
+        /// The names of the labels.
+        labels: Vec<String>,
+    },
     /// Mark a PR as a draft, or as ready.
     Draft {
         /// The PR to mark.
@@ -37,7 +44,7 @@ pub enum OutboxItem {
         /// Whether it becomes a draft.
         draft: bool,
     },
-    /// Close the PR of a discarded layer.
+    /// Close the PR of a layer that was discarded, or that has landed in another PR.
     Close {
         /// The PR to close.
         pr: PrRef,
@@ -80,6 +87,7 @@ impl OutboxItem {
         match self {
             Self::Comment { pr, .. }
             | Self::RequestReview { pr, .. }
+            | Self::Label { pr, .. }
             | Self::Draft { pr, .. }
             | Self::Close { pr } => Some(pr),
             Self::DeleteBranch { .. } | Self::Describe => None,

@@ -59,6 +59,9 @@ pub struct Step {
     pub summary: Option<String>,
     /// Whether the agent is run only if the slice's commands fail.
     pub only_if_failing: bool,
+    /// Whether its artifact is worth having on trunk.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub keep: bool,
     /// How it is run.
     pub settings: Settings,
 }
@@ -213,6 +216,12 @@ impl Pipeline {
             _ => self.settings.get(&task.layer.stage()),
         };
         own.cloned().unwrap_or_default()
+    }
+
+    /// Whether the artifact of `step` is marked for trunk. In a pipeline that marks none, the one
+    /// called `design` is.
+    pub fn keeps(&self, step: &Step) -> bool {
+        step.keep || (step.writes == "design" && !self.all_steps().any(|other| other.keep))
     }
 
     /// The step that writes the artifact called `name`.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Budget, Ledger, Spend, Stage};
+use crate::{Budget, KeepArtifacts, LandingMode, Ledger, MergeMethod, Spend, Stage};
 
 /// A team's rules.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,8 +23,20 @@ pub struct Policy {
     pub approvers: BTreeMap<Stage, Vec<String>>,
     /// The bots whose comments are feedback. Their verdicts never count.
     pub trusted_bots: Vec<String>,
-    /// How long after a push having no checks is not yet a pass.
+    /// How long after a push more checks may still start.
     pub check_grace_seconds: u64,
+    /// How long after a push a check is waited for that ran on the head before.
+    pub check_wait_seconds: u64,
+    /// The names of the checks that count for nothing, in which `*` and `?` are wildcards.
+    pub ignore_checks: Vec<String>,
+    /// The labels that each PR gets.
+    pub labels: Vec<String>,
+    /// Whether a ticket lands in one merge.
+    pub landing: LandingMode,
+    /// How to merge; `None` for the way that leaves trunk cleanest.
+    pub merge_method: Option<MergeMethod>,
+    /// Which documents a whole landing puts on trunk.
+    pub keep_artifacts: KeepArtifacts,
     /// Whether to link the PRs into the forge's own kind of stack.
     pub native_stack: bool,
     /// How long after the newest comment a revision waits, in case more are coming.
@@ -45,6 +57,12 @@ impl Default for Policy {
             approvers: BTreeMap::new(),
             trusted_bots: Vec::new(),
             check_grace_seconds: 60,
+            check_wait_seconds: 600,
+            ignore_checks: Vec::new(),
+            labels: Vec::new(),
+            landing: LandingMode::default(),
+            merge_method: None,
+            keep_artifacts: KeepArtifacts::default(),
             native_stack: false,
             settle_seconds: 0,
             ticket_budget: Budget::PER_TICKET,

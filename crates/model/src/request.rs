@@ -32,7 +32,7 @@ pub struct StepRequest {
     pub feedback: Option<String>,
 }
 
-/// The last write to a ledger that changed the head of a layer.
+/// The last write to a ledger that changed the head or the logs of a layer.
 #[derive(Clone, Debug)]
 pub struct LastMove {
     /// Its line in the log.
@@ -129,6 +129,9 @@ pub enum UndoObstacle {
     /// This layer was merged after the change.
     #[error("{0} has been merged since")]
     Merged(LayerName),
+    /// The top layer's branch holds the head of a landing.
+    #[error("the ticket is being landed")]
+    Landing,
     /// The change only recorded what a person had pushed to this layer.
     #[error("the last change to {0} is somebody's own push")]
     NotOurs(LayerName),

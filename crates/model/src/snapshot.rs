@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{
-    CloneFacts, ForgeTraits, LayerName, Lease, Ledger, Oid, Pipeline, Policy, PullRequest, Span,
-    Ticket, TicketId, Timestamp,
+    CloneFacts, ForgeTraits, LayerName, Lease, Ledger, MergedAs, Oid, Pipeline, Policy,
+    PullRequest, Span, Ticket, TicketId, Timestamp, TrunkRules,
 };
 
 /// The raw facts about one ticket.
@@ -31,6 +31,9 @@ pub struct Snapshot {
     pub landed_blockers: Vec<TicketId>,
     /// The tip of the branch that the ticket lands on.
     pub trunk: Oid,
+    /// That branch's name, if it has been renamed since the ledger was written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub renamed_trunk: Option<String>,
     /// How the forge behaves.
     #[serde(default)]
     pub forge: ForgeTraits,
@@ -44,7 +47,10 @@ pub struct Snapshot {
     /// The slices of the plan at the top of the stack.
     #[serde(default)]
     pub plan: PlanFacts,
-    /// The members of each team that the policy names.
+    /// What is read only once the ticket may be about to land.
+    #[serde(default)]
+    pub landing: Option<Box<LandingFacts>>,
+    /// The members of each team that the policy names, or that owns some of the code.
     #[serde(default)]
     pub teams: BTreeMap<String, Vec<String>>,
     /// The facts that are true only of this clone.
@@ -56,6 +62,12 @@ impl Snapshot {
     /// The ticket's ledger, once it has begun.
     pub fn ledger(&self) -> Option<&Ledger> {
         self.record.as_ref().map(|record| &record.ledger)
+    }
+
+    /// The present name of the branch that the ticket lands on, once it has begun.
+    pub fn trunk_name(&self) -> Option<&str> {
+        let recorded = || self.ledger().map(|ledger| ledger.trunk.as_str());
+        self.renamed_trunk.as_deref().or_else(recorded)
     }
 
     /// The ticket's record, if it has begun and has not landed.
@@ -134,7 +146,7 @@ pub struct LayerFacts {
     /// Its branch's tip, unless the branch is gone.
     pub branch: Option<Oid>,
     /// Its own commits. The head is the one that was merged, else the branch's tip, else the last
-    /// one known.
+    /// one known. While its branch carries a landing, the head is the one that was approved.
     #[serde(flatten)]
     pub span: Span,
     /// The content id of a recorded version that has the same content, or else the head.
@@ -151,6 +163,31 @@ pub struct LayerFacts {
     pub pr: Option<PullRequest>,
     /// The head, and each other commit that a verdict on the PR may have been given on.
     pub versions: BTreeMap<Oid, Version>,
+    /// The names of the checks that ran on the PR's head before, while the present one is young.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_checks: Vec<String>,
+}
+
+/// The facts that bear only on landing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default)]
+pub struct LandingFacts {
+    /// What trunk demands of a merge.
+    pub rules: TrunkRules,
+    /// For each open layer, the tree that trunk would have with the stack merged up to there.
+    pub merged_trees: BTreeMap<LayerName, Oid>,
+    /// The tree that trunk would have after a whole landing.
+    pub whole_tree: Option<Oid>,
+    /// Where trunk may count only some people's approvals, those whom it is known to count.
+    pub counted_approvers: Vec<String>,
+    /// Where trunk requires code owners, those of each layer's files. Each list has the people and
+    /// teams of whom one must approve. It is empty where they can't be told.
+    pub owners: BTreeMap<LayerName, Vec<Vec<String>>>,
+    /// The landing's own PR, if it has one and that could be read.
+    pub pr: Option<PullRequest>,
+    /// The newest commit that a merge of the ticket's has put on trunk.
+    pub merged_as: Option<MergedAs>,
 }
 
 /// Where a layer's work is, by ancestry of its head or of its PR's merge commit.
@@ -195,6 +232,17 @@ pub enum PlanFacts {
     Unreadable(String),
 }
 
+impl PlanFacts {
+    /// The `Done when` commands of the slice with this number.
+    pub fn done_when(&self, slice: u32) -> &[String] {
+        let Self::Slices(slices) = self else {
+            return &[];
+        };
+        let planned = (1..).zip(slices).find(|(number, _)| *number == slice);
+        planned.map_or(&[], |(_, planned)| &planned.done_when)
+    }
+}
+
 /// One slice of a plan.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -204,4 +252,10 @@ pub struct PlannedSlice {
     pub title: String,
     /// Whether it may not begin until the slices below it are approved.
     pub gated: bool,
+    /// The commands that show it to be done.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub done_when: Vec<String>,
+    /// The earlier slices whose `Done when` no longer holds once it is built.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub supersedes: Vec<u32>,
 }

@@ -47,6 +47,19 @@ pub enum SubmitStep {
         /// The PR.
         pr: PrRef,
     },
+    /// Open the PR of a landing that has its own, or adopt the open one of its branch.
+    OpenLanding {
+        /// The branch.
+        branch: String,
+    },
+    /// Stop the landing, and give the top layer's branch its own commits again.
+    PutBack {
+        /// The tip of the branch that holds the landing's head, if one still does. A person may
+        /// have pushed on top of that head.
+        tip: Option<Oid>,
+    },
+    /// Write the ticket's cancellation in the ledger, and do nothing more.
+    RecordCancellation,
     /// Something that is done once, however it goes. `key` is noted in the ledger afterwards.
     Once {
         /// The key under which the ledger remembers it.
@@ -54,6 +67,13 @@ pub enum SubmitStep {
         /// What to do.
         what: Once,
     },
+}
+
+impl SubmitStep {
+    /// Whether it stops a landing.
+    pub fn is_put_back(&self) -> bool {
+        matches!(self, Self::PutBack { .. })
+    }
 }
 
 /// The things that are done only once.
@@ -74,6 +94,15 @@ pub enum Once {
         pr: PrRef,
         /// Who to ask.
         reviewer: String,
+    },
+    /// Ask for the approvals that trunk's rules want of a landing, and say why.
+    AskForLanding {
+        /// The PR that holds the landing's head.
+        pr: PrRef,
+        /// Who to ask.
+        reviewers: Vec<String>,
+        /// What to say.
+        text: String,
     },
     /// Run failed checks again, in case they are flaky.
     Rerun {

@@ -30,6 +30,8 @@ pub enum Work {
     Repair,
     /// Resolving a conflict.
     Conflict,
+    /// Testing one tree that trunk would have.
+    Test,
     /// Merging.
     Land,
 }
@@ -51,6 +53,7 @@ impl fmt::Display for Task {
             Work::Revise => write!(f, "revising {layer}"),
             Work::Repair => write!(f, "repairing {layer}"),
             Work::Conflict => write!(f, "resolving the conflict in {layer}"),
+            Work::Test => write!(f, "testing {layer} on trunk"),
             Work::Land => write!(f, "merging {layer}"),
         }
     }

@@ -36,6 +36,11 @@ pub trait Tracker: Send + Sync {
     /// harm, and a failure stops nothing.
     fn report(&self, id: &TicketId, progress: Progress, links: &[Link]) -> Result<()>;
 
+    /// Whether the status of `id`, as it is read, may be one that other clones do not see.
+    fn has_own_status(&self, _id: &TicketId) -> bool {
+        false
+    }
+
     /// A line for each PR's description, which links it to the ticket without letting a merge close
     /// the ticket.
     fn reference(&self, _id: &TicketId) -> String {

@@ -106,7 +106,7 @@ pub enum Cause {
     },
     /// A person paused it.
     Paused,
-    /// It is cancelled in the tracker.
+    /// It was cancelled in the tracker, and nobody has taken that back.
     Cancelled,
     /// A person gave it up.
     Abandoned,
@@ -186,6 +186,15 @@ pub enum Cause {
         /// Why an approval that was given does not count.
         lost: Option<Lost>,
     },
+    /// Trunk's rules want an approval of the head that is to land.
+    NeedsLandingApproval {
+        /// The top layer.
+        layer: LayerName,
+        /// What they require.
+        why: String,
+        /// Who is asked for it.
+        from: Vec<String>,
+    },
     /// The only reviewer is the PR's author.
     SelfReview {
         /// The layer.
@@ -242,6 +251,15 @@ pub enum Cause {
         /// When it ends.
         until: Timestamp,
     },
+    /// Checks that ran on the head before have not started on this one.
+    ChecksExpected {
+        /// The layer.
+        layer: LayerName,
+        /// The names of the checks.
+        names: Vec<String>,
+        /// When they are no longer waited for.
+        until: Timestamp,
+    },
     /// Checks fail.
     ChecksFailed {
         /// The layer.
@@ -264,6 +282,15 @@ pub enum Cause {
         /// The layer.
         layer: LayerName,
     },
+    /// The forge may be about to dismiss an approval, because of a push.
+    ApprovalsMayLapse {
+        /// The layer.
+        layer: LayerName,
+        /// When it ends.
+        until: Timestamp,
+    },
+    /// Trunk moved each time that the ticket was tested against it.
+    TrunkKeepsMoving,
     /// Something is in the way of a merge.
     MergeBlocked {
         /// The layer.
@@ -280,6 +307,11 @@ pub enum Cause {
     },
     /// Everything is on trunk.
     Landed,
+    /// What was merged is not what was tested, and it fails the checks.
+    BrokeTrunk {
+        /// How it fails.
+        problem: String,
+    },
 }
 
 /// Why an approval that was given does not count.
@@ -341,6 +373,7 @@ impl Cause {
             | CommandBlocked { .. } => Reason::NeedsHuman,
             AgentUnavailable { .. } => Reason::AgentUnavailable,
             NeedsApproval { .. }
+            | NeedsLandingApproval { .. }
             | SelfReview { .. }
             | ChangesRequested { .. }
             | Draft { .. }
@@ -349,12 +382,16 @@ impl Cause {
             ChecksRunning { .. }
             | ChecksMissing { .. }
             | ChecksMayStart { .. }
+            | ChecksExpected { .. }
             | ChecksFailed { .. }
             | RedTrunk { .. } => Reason::Checks,
-            Queued { .. } | MergeUnknown { .. } | MergeBlocked { .. } | MergeRefused { .. } => {
-                Reason::Merge
-            }
-            Landed => Reason::Done,
+            Queued { .. }
+            | MergeUnknown { .. }
+            | ApprovalsMayLapse { .. }
+            | TrunkKeepsMoving
+            | MergeBlocked { .. }
+            | MergeRefused { .. } => Reason::Merge,
+            Landed | BrokeTrunk { .. } => Reason::Done,
         }
     }
 
@@ -367,6 +404,7 @@ impl Cause {
             | RedTrunk { .. }
             | MergeBlocked { .. }
             | MergeRefused { .. }
+            | BrokeTrunk { .. }
             | PrClosed { .. } => true,
             _ => matches!(
                 self.reason(),

@@ -32,9 +32,10 @@ impl Cause {
                 format!("it is blocked by {by}, which can't be read; mend that or drop the link")
             }
             Self::Paused => format!("it is paused; to carry on, run {resume}"),
-            Self::Cancelled => {
-                "it is cancelled in the tracker; to carry on, change its status there".into()
-            }
+            Self::Cancelled => format!(
+                "it was cancelled in the tracker; to carry on, change its status there, and if it \
+                 still waits, run {resume}"
+            ),
             Self::Abandoned => format!("it was abandoned; to start it again, run {resume}"),
             Self::PrClosed { layer } => {
                 format!("the PR of {layer} was closed; reopen it, or run {resume} for a new one")
@@ -95,6 +96,10 @@ impl Cause {
                 from,
                 lost,
             } => describe_missing_approvals(*layer, *missing, from, *lost),
+            Self::NeedsLandingApproval { layer, why, from } => format!(
+                "{why}, so the whole change needs approval{} as it now stands in the PR of {layer}",
+                from_whom(from)
+            ),
             Self::SelfReview { layer } => format!(
                 "the PR of {layer} is your own, and the forge won't let you approve it; \
                  name somebody else in `reviewers`, or set `solo = true`"
@@ -137,6 +142,15 @@ impl Cause {
                 "{layer} was just pushed, and checks have {} s more to start",
                 now.until(*until)
             ),
+            Self::ChecksExpected {
+                layer,
+                names,
+                until,
+            } => format!(
+                "checks that ran on the last head of {layer} have {} min more to start: {}",
+                minutes(until),
+                names.join(", ")
+            ),
             Self::ChecksFailed { layer, names } => format!(
                 "checks fail on {layer}: {}; run them again, or push a fix",
                 names.join(", ")
@@ -149,12 +163,30 @@ impl Cause {
             Self::MergeUnknown { layer } => {
                 format!("the forge is still working out whether {layer} can merge")
             }
+            Self::ApprovalsMayLapse { layer, until } => format!(
+                "{layer} was just pushed, and the forge has {} s more to dismiss its approvals",
+                now.until(*until)
+            ),
+            Self::TrunkKeepsMoving => {
+                "trunk keeps moving while the merge is tested; the next run tries again".into()
+            }
             Self::MergeBlocked { layer, why } => format!("{layer} can't merge: {why}"),
             Self::MergeRefused { layer, why } => {
                 format!("the forge refused to merge {layer}: {why}; mend that, then run {resume}")
             }
             Self::Landed => "everything is on trunk".into(),
+            Self::BrokeTrunk { problem } => format!(
+                "what was merged is not what was tested, and it fails ({problem}); \
+                 mend trunk, or revert the merge"
+            ),
         }
+    }
+}
+
+fn from_whom(reviewers: &[String]) -> String {
+    match reviewers {
+        [] => String::new(),
+        _ => format!(" from {}", reviewers.join(" or ")),
     }
 }
 
@@ -168,10 +200,7 @@ fn describe_missing_approvals(
         1 => "approval".into(),
         _ => format!("{missing} approvals"),
     };
-    let from = match reviewers {
-        [] => String::new(),
-        _ => format!(" from {}", reviewers.join(" or ")),
-    };
+    let from = from_whom(reviewers);
     match lost {
         None => format!("{layer} needs {approvals}{from}"),
         Some(Lost::Changed) => {

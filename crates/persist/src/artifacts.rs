@@ -1,4 +1,5 @@
-//! Reads what a ticket has produced, as one commit has it.
+//! Reads what a ticket has produced. Its documents and code are in its branches' commits, and its
+//! slices' logs are with the ledger.
 
 use qrspi_git::{Objects, Repo};
 use qrspi_io::text;
@@ -25,8 +26,13 @@ impl<'a> ArtifactStore<'a> {
 
     /// The artifact called `name`, if it is there.
     pub fn read(&self, name: &str) -> Result<Option<String>> {
-        let path = self.snapshot.ticket.artifact(&format!("{name}.md"));
-        let Some(bytes) = self.objects.file(self.commit, &path)? else {
+        let file = format!("{name}.md");
+        let path = self.snapshot.ticket.artifact(&file);
+        let bytes = match self.read_log(&file)? {
+            Some(log) => Some(log),
+            None => self.objects.file(self.commit, &path)?,
+        };
+        let Some(bytes) = bytes else {
             return Ok(None);
         };
         text::decode(&bytes).map(Some).map_err(|why| {
@@ -34,6 +40,16 @@ impl<'a> ArtifactStore<'a> {
                 .because(why)
                 .hint("mend it with a commit on its branch")
         })
+    }
+
+    fn read_log(&self, file: &str) -> Result<Option<Vec<u8>>> {
+        let layers = self.snapshot.ledger().map_or(&[][..], |it| &it.layers);
+        for logs in layers.iter().rev().flat_map(|layer| &layer.logs) {
+            if let Some(log) = self.objects.file(logs, file)? {
+                return Ok(Some(log));
+            }
+        }
+        Ok(None)
     }
 
     /// The artifact called `name`, if it is there and can be read.
@@ -57,6 +73,11 @@ impl<'a> ArtifactStore<'a> {
             {
                 artifacts.push((name, text));
             }
+        }
+        if let Some(name) = revision_log_of(layer)
+            && let Some(text) = self.read(&name)?
+        {
+            artifacts.push((name, text));
         }
         Ok(artifacts)
     }
@@ -88,6 +109,23 @@ impl<'a> ArtifactStore<'a> {
         }
         Ok(diff)
     }
+}
+
+/// The name of the log of the revisions of `layer`, if that is a slice.
+pub fn revision_log_of(layer: LayerName) -> Option<String> {
+    Some(format!("revision-log-{}", layer.slice()?))
+}
+
+/// Writes the commit that holds a slice's logs: the `earlier` ones, and then `logs` by their names.
+pub fn write_logs(
+    objects: &Objects<'_>,
+    earlier: Option<&Oid>,
+    logs: &[(String, String)],
+) -> Result<Oid> {
+    let files: Vec<_> = logs.iter().map(|(name, _)| format!("{name}.md")).collect();
+    let texts = logs.iter().map(|(_, text)| Some(text.as_bytes()));
+    let tree = objects.with_files(earlier, files.iter().map(String::as_str).zip(texts))?;
+    objects.record(&tree, &[], "logs")
 }
 
 /// The ticket's text from the tracker. If that is missing, or a stranger has edited it, this gives

@@ -289,11 +289,15 @@ fn ledger_updates(
     }
 }
 
-/// Every head that `ledger` names.
+/// Every commit that `ledger` keeps from being lost.
 fn heads(ledger: &Ledger) -> BTreeSet<Oid> {
     let revisions = ledger.layers.iter().flat_map(|layer| &layer.revisions);
     let spans = revisions
         .map(|revision| &revision.span)
         .chain(ledger.discarded.values());
-    spans.map(|span| span.head.clone()).collect()
+    let mut heads: BTreeSet<_> = spans.map(|span| span.head.clone()).collect();
+    heads.extend(ledger.layers.iter().filter_map(|layer| layer.logs.clone()));
+    heads.extend(ledger.landing.as_ref().map(|landing| landing.head.clone()));
+    heads.extend(ledger.pushed_on_landing.iter().cloned());
+    heads
 }

@@ -11,7 +11,7 @@ mod restack;
 mod unpublished;
 mod worktree;
 
-pub use artifacts::{ArtifactStore, ticket_text};
+pub use artifacts::{ArtifactStore, revision_log_of, ticket_text, write_logs};
 pub use ledger_writer::{LEASE_NOTE, LeaseMode, LedgerWriter, WriterSettings};
 pub use outbox::deliver;
 pub use restack::replay_stack;

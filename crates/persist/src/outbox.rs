@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use qrspi_git::{RefUpdate, Repo};
+use qrspi_git::{RefUpdate, Repo, is_declined};
 use qrspi_model::{
     Change, Error, ErrorKind, Forge, LayerName, OutboxItem, PrChange, PrRef, PullRequest, Result,
     marked,
@@ -71,6 +71,7 @@ fn write_to_pr(
         OutboxItem::RequestReview { reviewers, .. } if present.is_open() => {
             forge.request_review(pr, reviewers)
         }
+        OutboxItem::Label { labels, .. } if present.is_open() => forge.label(pr, labels),
         OutboxItem::Draft { draft, .. } if present.is_open() && present.draft != *draft => {
             forge.update(pr, &PrChange::Draft(*draft))
         }
@@ -115,9 +116,9 @@ fn delete_branch(
         return Ok(());
     }
     let deletion = RefUpdate::branch(&branch, Some(&head), None);
-    writer.publish(
-        LeaseMode::Keep,
-        Change::BranchDeleted { branch, head },
-        &[deletion],
-    )
+    let change = Change::BranchDeleted { branch, head };
+    match writer.publish(LeaseMode::Keep, change, &[deletion]) {
+        Err(error) if is_declined(&error) => Err(error.with_kind(ErrorKind::Refused)),
+        outcome => outcome,
+    }
 }

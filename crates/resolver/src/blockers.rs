@@ -2,9 +2,10 @@
 
 use qrspi_model::{
     Action, Budget, Cause, CloneFacts, LayerName, Ledger, Policy, PrState, Reason, Restack,
-    Settings, Task, TicketStatus, Timestamp, Work,
+    Settings, Subject, Task, Timestamp, Work,
 };
 
+use crate::cancellation;
 use crate::stack::{LayerView, Stack};
 
 /// What a person has done that stops the whole ticket.
@@ -13,13 +14,12 @@ pub(crate) fn halt(stack: &Stack<'_>) -> Option<Cause> {
         // Its PRs are closed first, so it is halted only once the outbox is empty.
         return stack.ledger.is_given_up().then_some(Cause::Abandoned);
     }
-    if let Some(ticket) = stack.snapshot.tracker.ticket() {
-        if ticket.status == TicketStatus::Cancelled {
-            return Some(Cause::Cancelled);
-        }
-        if let Some(by) = &ticket.tampered_by {
-            return Some(Cause::Tampered { by: by.clone() });
-        }
+    if cancellation::stands(stack.ledger, &stack.external) {
+        return Some(Cause::Cancelled);
+    }
+    let ticket = stack.snapshot.tracker.ticket();
+    if let Some(by) = ticket.and_then(|ticket| ticket.tampered_by.clone()) {
+        return Some(Cause::Tampered { by });
     }
     stack.ledger.paused.then_some(Cause::Paused)
 }
@@ -35,7 +35,8 @@ pub(crate) fn incomplete_reads(stack: &Stack<'_>) -> Vec<Cause> {
     } else {
         stack
             .live()
-            .filter_map(|layer| incomplete_pr(layer, &stack.ledger.trunk))
+            .filter_map(|layer| incomplete_pr(layer, stack.trunk_name()))
+            .chain(incomplete_landing_pr(stack))
             .collect()
     };
     problems
@@ -66,6 +67,21 @@ fn incomplete_pr(layer: &LayerView<'_>, trunk: &str) -> Option<String> {
     }
 }
 
+fn incomplete_landing_pr(stack: &Stack<'_>) -> Option<String> {
+    let number = stack.ledger.landing.as_ref()?.pr.as_ref()?.number;
+    stack.live().next()?;
+    match stack.landing_facts().and_then(|facts| facts.pr.as_ref()) {
+        Some(pr) if matches!(pr.state, PrState::Merged { .. }) && pr.base == stack.trunk_name() => {
+            Some(format!(
+                "PR {number} is merged, but {} does not show it",
+                pr.base
+            ))
+        }
+        Some(pr) if pr.gaps.is_empty() => None,
+        _ => Some(format!("PR {number} could not be read whole")),
+    }
+}
+
 /// What keeps this clone, at this moment, from taking an action that is right in itself.
 pub(crate) fn local_blocker(stack: &Stack<'_>, action: &Action) -> Option<Cause> {
     let snapshot = stack.snapshot;
@@ -85,6 +101,13 @@ pub(crate) fn local_blocker(stack: &Stack<'_>, action: &Action) -> Option<Cause>
         .find(|layer| clone.checked_out.contains(layer))
     {
         return Some(Cause::CheckedOut { layer });
+    }
+    if let Action::Test(test) = action {
+        return match test.subject {
+            Subject::Slice { .. } => checks_blocker(stack),
+            Subject::Merge { .. } => blocked_command(stack),
+            Subject::Merged(_) => None,
+        };
     }
     let task = needs.agent?;
     if task.layer.slice().is_some()
@@ -166,6 +189,11 @@ fn checks_blocker(stack: &Stack<'_>) -> Option<Cause> {
             problem: red.problem.clone(),
         });
     }
+    blocked_command(stack)
+}
+
+fn blocked_command(stack: &Stack<'_>) -> Option<Cause> {
+    let snapshot = stack.snapshot;
     let blocked = snapshot.clone.blocked_command.as_ref()?;
     (snapshot.now < blocked.until).then(|| Cause::CommandBlocked {
         problem: blocked.problem.clone(),

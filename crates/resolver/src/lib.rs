@@ -9,7 +9,9 @@
 
 mod apply;
 mod blockers;
+mod cancellation;
 mod entry;
+mod landing;
 mod request;
 mod resolve;
 mod review;

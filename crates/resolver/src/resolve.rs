@@ -94,10 +94,14 @@ fn landed(snapshot: &Snapshot, ledger: &Ledger) -> Decision {
             causes: Vec::new(),
         })
     };
+    let mut causes = vec![Cause::Landed];
+    if let Some(problem) = ledger.broke_trunk.clone() {
+        causes.push(Cause::BrokeTrunk { problem });
+    }
     Decision {
         layers: ledger.layers.iter().filter_map(status).collect(),
         progress: Some(Progress::Done),
-        ..with_no_layers(Action::waiting(snapshot, vec![Cause::Landed]))
+        ..with_no_layers(Action::waiting(snapshot, causes))
     }
 }
 
@@ -107,11 +111,14 @@ fn may_end_at(cause: &Cause, now: Timestamp) -> Option<Timestamp> {
         Cause::Leased { until }
         | Cause::Settling { until, .. }
         | Cause::AgentUnavailable { until, .. }
+        | Cause::ApprovalsMayLapse { until, .. }
         | Cause::ChecksMayStart { until, .. } => Some(*until),
+        Cause::ChecksExpected { until, .. } => Some(now.plus(CHECKS_SECONDS).min(*until)),
         Cause::Incomplete { .. } | Cause::MergeUnknown { .. } => Some(now.plus(FORGE_LAG_SECONDS)),
-        Cause::ChecksRunning { .. } | Cause::ChecksMissing { .. } | Cause::Queued { .. } => {
-            Some(now.plus(CHECKS_SECONDS))
-        }
+        Cause::ChecksRunning { .. }
+        | Cause::ChecksMissing { .. }
+        | Cause::Queued { .. }
+        | Cause::TrunkKeepsMoving => Some(now.plus(CHECKS_SECONDS)),
         _ => None,
     }
 }

@@ -3,10 +3,12 @@
 use qrspi_model::{
     Cause, ExternalChanges, Feedback, FeedbackKind, Found, Layer, LayerFacts, LayerName,
     LayerState, LayerStatus, Ledger, Oid, PrRef, PrState, Progress, PullRequest, Revision,
-    Snapshot, Stage, Task, Work,
+    Snapshot, Stage, Task, Tested, Work,
 };
 
+use crate::cancellation;
 use crate::review::readiness::{self, Review};
+use crate::review::trunk_rules;
 use crate::review::trust::same_login;
 
 pub(crate) struct Stack<'a> {
@@ -15,6 +17,8 @@ pub(crate) struct Stack<'a> {
     /// The layers, bottom first.
     pub layers: Vec<LayerView<'a>>,
     pub external: ExternalChanges,
+    /// The lowest layer that a person has given other content since the ledger was written.
+    pub lowest_edited: Option<LayerName>,
 }
 
 /// One layer: what the ledger records, what was read, and what its review comes to.
@@ -64,8 +68,13 @@ impl<'a> Stack<'a> {
             snapshot,
             ledger,
             layers: Vec::with_capacity(ledger.layers.len()),
-            external: ExternalChanges::default(),
+            external: ExternalChanges {
+                renamed_trunk: snapshot.renamed_trunk.clone(),
+                ..ExternalChanges::default()
+            },
+            lowest_edited: None,
         };
+        cancellation::note(snapshot, ledger, &mut stack.external);
         for (record, facts) in ledger.layers.iter().zip(&snapshot.layers) {
             let state = stack.state_of(facts);
             let (review, causes) = readiness::judge(snapshot, ledger, record, facts, state);
@@ -80,7 +89,25 @@ impl<'a> Stack<'a> {
             stack.note_external_changes(&layer);
             stack.layers.push(layer);
         }
+        let offered = stack.offered();
+        if let Some(cause) = offered.and_then(|offered| trunk_rules::shortfall(&stack, offered))
+            && let Some(top) = stack.layers.iter_mut().rfind(|layer| layer.is_live())
+        {
+            top.causes.push(cause);
+        }
         stack
+    }
+
+    pub fn trunk_name(&self) -> &'a str {
+        self.snapshot.trunk_name().unwrap_or_default()
+    }
+
+    /// The tests of merges that were run on the layers' present content.
+    pub fn tested(&self) -> &'a [Tested] {
+        match self.lowest_edited {
+            Some(_) => &[],
+            None => &self.ledger.tested,
+        }
     }
 
     /// The layers that are still to land by themselves, bottom first.
@@ -202,13 +229,15 @@ impl<'a> Stack<'a> {
     }
 
     pub fn statuses(&self) -> Vec<LayerStatus> {
+        let is_for_landing = |cause: &Cause| matches!(cause, Cause::NeedsLandingApproval { .. });
         let status = |layer: &LayerView<'_>| LayerStatus {
             name: layer.name,
             branch: self.snapshot.ticket.branch(layer.name),
             head: layer.facts.span.head.clone(),
             pr: layer.record.pr.clone(),
             state: layer.state,
-            approved: layer.review.is_approved(&self.snapshot.policy),
+            approved: layer.review.is_approved(&self.snapshot.policy)
+                && !layer.causes.iter().any(is_for_landing),
             approvers: layer
                 .review
                 .approvals
@@ -217,7 +246,17 @@ impl<'a> Stack<'a> {
                 .collect(),
             causes: layer.causes.clone(),
         };
-        self.layers.iter().map(status).collect()
+        let mut statuses: Vec<_> = self.layers.iter().map(status).collect();
+        // A verdict on the top layer now goes to what is to land.
+        if let Some(offered) = self.offered()
+            && let Some(top) = statuses
+                .iter_mut()
+                .find(|it| offered.landing.is_top(it.name))
+        {
+            top.head = offered.pr.head.clone();
+            top.pr = Some(offered.pr_ref.clone());
+        }
+        statuses
     }
 
     /// What the tracker should show: the stage of the highest layer that has a PR.
@@ -275,6 +314,13 @@ impl<'a> Stack<'a> {
                 .iter()
                 .all(|known| known.content != facts.content);
             self.external.renews |= is_new;
+            if layer
+                .record
+                .latest()
+                .is_some_and(|it| it.content != facts.content)
+            {
+                self.lowest_edited.get_or_insert(layer.name);
+            }
         }
     }
 }

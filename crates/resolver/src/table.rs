@@ -1,18 +1,22 @@
 //! The action table. The first rule that has something to say wins.
 
-use qrspi_model::{Action, Cause, LayerState};
+use qrspi_model::{Action, Cause, LayerState, SubmitStep};
 
 use crate::blockers::{halt, incomplete_reads, local_blocker};
-use crate::rules::{Outcome, build, cleanup, escalate, land, reset, restack, revise, submit};
+use crate::rules::{
+    Outcome, build, cleanup, escalate, land, put_back, reset, restack, revise, submit, test,
+};
 use crate::stack::Stack;
 
-const RULES: [fn(&Stack<'_>) -> Outcome; 8] = [
+const RULES: [fn(&Stack<'_>) -> Outcome; 10] = [
+    put_back::decide,
     submit::decide,
     cleanup::decide,
     closed_pr,
     reset::decide,
     restack::decide,
     revise::decide,
+    test::decide,
     build::decide,
     land::decide,
 ];
@@ -25,11 +29,19 @@ pub(crate) fn decide(stack: &Stack<'_>) -> Action {
     {
         return dequeue;
     }
+    if halt == Some(Cause::Cancelled) && stack.external.cancelled.is_some() && !stack.ledger.paused
+    {
+        let steps = vec![SubmitStep::RecordCancellation];
+        let record = Action::Submit { steps };
+        if local_blocker(stack, &record).is_none() {
+            return record;
+        }
+    }
     if let Some(wait) = wait_before_any_rule(stack, halt) {
         return wait;
     }
     let action = match RULES.iter().find_map(|rule| rule(stack)) {
-        Some(Ok(action)) => action,
+        Some(Ok(action)) => put_back::before(stack, action),
         Some(Err(cause)) => escalate::tell_or_wait(stack, cause),
         None => wait_for_reviews(stack),
     };
@@ -65,8 +77,10 @@ fn unless_blocked(stack: &Stack<'_>, action: Action) -> Action {
 }
 
 fn closed_pr(stack: &Stack<'_>) -> Outcome {
-    let closed = stack
-        .live()
-        .find(|layer| layer.state == LayerState::Closed)?;
+    let own_pr = stack.landing_facts().and_then(|facts| facts.pr.as_ref());
+    let closed = match own_pr {
+        Some(pr) if !pr.is_open() => stack.live().next_back()?,
+        _ => stack.live().find(|it| it.state == LayerState::Closed)?,
+    };
     Some(Err(Cause::PrClosed { layer: closed.name }))
 }

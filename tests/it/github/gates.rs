@@ -223,15 +223,18 @@ fn a_reply_is_not_hidden_in_the_accounts_own_draft_review() {
 }
 
 #[test]
-fn having_no_checks_is_a_pass_only_after_the_grace_period() {
-    let hub = Hub::with("", "check_grace = '1h'");
-    hub.reach("design").approve();
-    assert!(hub.idle().starts_with("checks: design was just pushed"));
-    hub.gh
-        .set_status(hub.number("design"), "ci", Outcome::Pending);
-    assert_eq!(hub.idle(), "checks: checks are running on design: ci");
-    hub.gh.set_status(hub.number("design"), "ci", Outcome::Pass);
-    hub.work_until("review");
+fn checks_are_a_pass_only_after_the_grace_period() {
+    let mut hub = Hub::with("pipeline = 'quick'", "check_grace = '1h'");
+    hub.work();
+    hub.approve();
+    assert!(hub.idle().starts_with("checks: slice-1 was just pushed"));
+    hub.gh.set_status(1, "ci", Outcome::Pending);
+    assert_eq!(hub.idle(), "checks: checks are running on slice-1: ci");
+    hub.gh.set_status(1, "ci", Outcome::Pass);
+    assert!(hub.idle().starts_with("checks: slice-1 was just pushed"));
+    hub.world.forge = hub.forge.replace("1h", "0s");
+    hub.configure("");
+    hub.work_until("done");
 }
 
 #[test]
@@ -240,10 +243,12 @@ fn a_required_check_that_never_starts_is_named() {
         required_checks: vec!["build".into()],
         ..Rules::default()
     });
-    hub.reach("design").approve();
+    hub.configure("pipeline = 'quick'");
+    hub.work();
+    hub.approve();
     assert_eq!(
         hub.idle(),
-        "checks: required checks have not started on design: build; see that CI runs them"
+        "checks: required checks have not started on slice-1: build; see that CI runs them"
     );
 }
 

@@ -1,4 +1,4 @@
-//! Landing under trunk's rules, and around what people merge by hand.
+//! Landing layer by layer under trunk's rules, and landing around what people merge by hand.
 
 use qrspi_sim::github::{
     Fault, MergeMethod, Outcome, Protection, PullState, Rules, Switches, Trigger,
@@ -17,7 +17,7 @@ fn squash_only() -> Rules {
 #[test]
 fn a_strict_trunk_is_landed_on_under_either_reading_of_github() {
     for (on, protection) in [(true, Protection::Ruleset), (false, Protection::Classic)] {
-        let hub = Hub::switched(on);
+        let hub = Hub::switched(on).in_layers();
         let required_checks = vec!["build".into()];
         hub.gh.set_rules(Rules {
             protection,
@@ -49,6 +49,7 @@ fn a_strict_trunk_is_landed_on_under_either_reading_of_github() {
             "no PR was lost"
         );
         assert_eq!(hub.branches(), ["main"]);
+        assert_eq!(hub.force_pushes(), 4, "only the next layer is moved");
     }
 }
 
@@ -58,7 +59,8 @@ fn an_approval_that_a_retarget_costs_is_a_wait_and_is_asked_for_once() {
         approvals: 1,
         dismiss_stale: true,
         ..squash_only()
-    });
+    })
+    .in_layers();
     hub.reach("slices").approve();
     let lapsed =
         "review: plan is unchanged, but the forge dismissed its approval; it needs approval";
@@ -78,7 +80,8 @@ fn a_stage_goes_on_when_catching_up_costs_the_approval_below() {
         approvals: 1,
         dismiss_stale: true,
         ..Rules::default()
-    });
+    })
+    .in_layers();
     hub.reach("design").approve();
     hub.reviewer()
         .commit("main", "elsewhere.txt", "trunk moves");
@@ -94,7 +97,7 @@ fn a_stage_goes_on_when_catching_up_costs_the_approval_below() {
 
 #[test]
 fn a_merge_that_needs_a_code_owner_says_so() {
-    let hub = Hub::new();
+    let hub = Hub::new().in_layers();
     let owner = hub.gh.user("owner");
     hub.gh.set_rules(Rules {
         code_owners: vec!["owner".into()],
@@ -131,7 +134,7 @@ fn a_rule_that_refuses_the_merge_is_shown_and_not_tried_again() {
 #[test]
 fn a_merge_queue_is_joined_and_done_means_seen_on_trunk() {
     for on in [true, false] {
-        let hub = Hub::switched(on);
+        let hub = Hub::switched(on).in_layers();
         hub.gh.set_rules(Rules {
             merge_queue: Some(MergeMethod::Squash),
             ..Rules::default()
@@ -152,7 +155,8 @@ fn each_ejection_from_the_queue_spends_an_attempt() {
     let hub = Hub::ruled(Rules {
         merge_queue: Some(MergeMethod::Merge),
         ..Rules::default()
-    });
+    })
+    .in_layers();
     hub.reach("slices").approve();
     for _ in 0..3 {
         hub.work_until("merge");
@@ -182,7 +186,8 @@ fn a_queued_pr_whose_base_is_changed_is_pointed_back_before_it_lands() {
     let hub = Hub::ruled(Rules {
         merge_queue: Some(MergeMethod::Merge),
         ..Rules::default()
-    });
+    })
+    .in_layers();
     hub.reach("slices").approve();
     hub.work_until("merge");
     hub.reviewer().set_branch("release", "main");
@@ -210,9 +215,9 @@ fn races_at_the_merge_are_read_again_and_retried() {
 
 #[test]
 fn a_head_that_github_has_not_caught_up_with_is_waited_for() {
-    let hub = Hub::new();
+    let hub = Hub::new().in_layers();
     hub.reach("slices").approve();
-    for _ in ["land", "submit", "restack"] {
+    for _ in ["test", "land", "submit", "restack"] {
         hub.qrspi("work T-1 --once").ok();
     }
     hub.gh.fail("nodes", Fault::StaleHead);
@@ -246,7 +251,7 @@ fn a_parent_squashed_by_hand_does_not_come_back() {
 
 #[test]
 fn a_child_closed_by_the_deletion_of_its_base_is_reopened_with_its_discussion() {
-    let hub = Hub::new();
+    let hub = Hub::new().in_layers();
     hub.reach("slices").approve();
     let plan = hub.number("plan");
     hub.reviewer()

@@ -6,6 +6,7 @@ mod landing;
 mod setup;
 mod stacks;
 mod sweep;
+mod whole;
 mod workflow;
 
 use crate::support::Hub;

@@ -128,7 +128,6 @@ fn init_writes_what_it_finds_and_doctor_agrees() {
 
       [forge]
       kind = "github"
-      native_stack = true # or trunk's rules would cost a second review of each layer
 
       [agent]
       kind = "claude"
@@ -182,8 +181,6 @@ fn doctor_says_how_to_mend_each_fault() {
                  hint: change `forge.merge_method`, or take it out
     ! rules      trunk requires 2 approvals, and qrspi waits for 1
                  hint: set `approvals = 2`, so that reviews are not asked for twice
-    ! rules      trunk dismisses stale approvals, so each layer needs a second review as it lands
-                 hint: set `forge.native_stack = true`, and the stack lands whole
     ✓ tracker    tickets in scope: 1
     ✓ agent      every program that the qrspi pipeline needs is there; `qrspi doctor --agent` tries the login
     ! verify     only each slice's own `Done when` is run

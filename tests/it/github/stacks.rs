@@ -33,25 +33,45 @@ fn a_stack_that_a_reviewer_made_is_taken_apart_for_a_reset() {
 }
 
 #[test]
-fn a_native_stack_gets_trunks_checks_on_each_layer_and_lands_whole_with_one_review_each() {
+fn a_native_stack_is_merged_as_one_with_one_review_each() {
     let hub = Hub::with("", "native_stack = true");
     hub.gh.set_rules(Rules {
         approvals: 1,
-        dismiss_stale: true,
-        required_checks: vec!["build".into()],
         ..Rules::default()
     });
-    hub.gh
-        .workflow("build", Trigger::TrunkOnly, |_| Outcome::Pass);
     hub.reach("slices").approve();
-    assert_eq!(hub.pr("slice-2")["checks"][0]["name"], "build");
     hub.work();
     hub.assert_landed();
-    assert_eq!(LAYERS.map(|layer| hub.pull(layer).reviews.len()), [1; 4]);
+    assert_eq!(
+        LAYERS.map(|layer| hub.pull(layer).state),
+        [PullState::Merged; 4]
+    );
+    assert_eq!(hub.force_pushes(), 0);
 }
 
 #[test]
-fn a_server_without_stacks_lands_layer_by_layer() {
+fn a_native_stack_that_github_refuses_or_runs_no_checks_on_lands_in_one_pr() {
+    for (dismiss_stale, required_checks) in [(true, vec![]), (false, vec!["build".into()])] {
+        let hub = Hub::with("", "native_stack = true");
+        hub.gh.set_rules(Rules {
+            approvals: 1,
+            dismiss_stale,
+            required_checks,
+            ..Rules::default()
+        });
+        hub.gh
+            .workflow("build", Trigger::TrunkOnly, |_| Outcome::Pass);
+        hub.finish();
+        hub.assert_landed();
+        assert_eq!(
+            LAYERS.map(|layer| hub.pull(layer).state == PullState::Merged),
+            [false, false, false, true]
+        );
+    }
+}
+
+#[test]
+fn a_server_without_stacks_lands_all_the_same() {
     let hub = Hub::with("", "native_stack = true");
     hub.gh.set_switches(Switches::all(false));
     hub.finish();

@@ -6,6 +6,8 @@ use crate::support::fixture;
 #[test]
 fn a_sweep_of_200_waiting_tickets_costs_at_most_30_requests_120_points_and_one_fetch() {
     let hub = Hub::new().over_http();
+    // Without this key, which `init` writes, the remote is also asked for its default branch.
+    hub.configure("trunk = 'main'");
     fixture::waiting_on_github(&hub, &hub.gh, 200);
     assert_eq!(
         hub.gh

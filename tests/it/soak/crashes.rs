@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+use qrspi_sim::github::{Outcome, Trigger};
 use qrspi_sim::linear::{self, Linear};
 
 use super::{is_soak, threads};
@@ -52,7 +53,10 @@ impl Fuse {
     fn lets_by(&self, passing: Passing<'_>) -> bool {
         let is_fatal = match passing {
             Passing::Reply => self.at_next_reply.swap(false, Ordering::SeqCst),
-            Passing::Request(bytes) if String::from_utf8_lossy(bytes).contains("mutation ") => {
+            Passing::Request(bytes)
+                if String::from_utf8_lossy(bytes).contains("mutation ")
+                    || bytes.starts_with(b"POST /api/v3/") =>
+            {
                 self.requests.fetch_add(1, Ordering::SeqCst);
                 let (made, fatal, when) = self.read();
                 fs::write(&self.file, format!("{} {fatal} {when}\n", made + 1)).unwrap();
@@ -81,7 +85,7 @@ struct Scene {
 
 impl Scene {
     fn new() -> Self {
-        let mut hub = Hub::new();
+        let mut hub = Hub::with("", "check_wait = '0s'\nlabels = ['agent']");
         let linear = Linear::start().unwrap();
         linear.add_team("T");
         linear.add_issue("T", "A title");
@@ -154,8 +158,8 @@ impl Scene {
             let threads = pull.threads.iter().map(|thread| thread.comments.len());
             let said = (pull.comments.len(), Vec::from_iter(threads));
             format!(
-                "{} {:?}, comments {said:?}, asked {:?}\n",
-                pull.head, pull.state, pull.requested
+                "{} {:?}, comments {said:?}, asked {:?}, {:?}\n",
+                pull.head, pull.state, pull.requested, pull.labels
             )
         });
         let issue = self.linear.issue("T-1");
@@ -178,7 +182,7 @@ fn let_lease_lapse(world: &World) {
         git push -q origin "$(git commit-tree -p FETCH_HEAD -m lease "$tree"):refs/qrspi/open/T-1""#);
 }
 
-/// Takes a ticket through a revision, a reset and a landing, in seven runs. Gives what
+/// Takes a ticket through a revision, a reset, a landing that is put back and one that is not. Gives what
 /// [`Scene::work`] says of each.
 fn lifecycle(scene: &mut Scene, crash: Crash) -> Vec<(usize, bool)> {
     let approve = |hub: &Hub, layers: &[&str]| {
@@ -198,10 +202,31 @@ fn lifecycle(scene: &mut Scene, crash: Crash) -> Vec<(usize, bool)> {
     runs.push(scene.work(crash));
     scene.hub.reviewer().request_changes(1, "Again.");
     runs.push(scene.work(crash));
-    for layers in [&["design"][..], &["plan"], &["slice-1", "slice-2"]] {
-        approve(&scene.hub, layers);
+    for layer in ["design", "plan"] {
+        approve(&scene.hub, &[layer]);
         runs.push(scene.work(crash));
     }
+
+    // A check that never ends holds the landing, until a person's commit has it put back.
+    let hub = &scene.hub;
+    approve(hub, &["slice-1", "slice-2"]);
+    hub.gh
+        .workflow("ci", Trigger::TrunkOnly, |_| Outcome::Pending);
+    runs.push(scene.work(crash));
+    scene
+        .hub
+        .reviewer()
+        .commit("T-1/slice-2", "mine.txt", "mine");
+    runs.push(scene.work(crash));
+    approve(&scene.hub, &["slice-2"]);
+    runs.push(scene.work(crash));
+    // What merges is then not what the head was written on.
+    scene
+        .hub
+        .reviewer()
+        .commit("main", "elsewhere.txt", "trunk moves");
+    scene.hub.gh.finish_checks(Outcome::Pass);
+    runs.push(scene.work(crash));
     runs
 }
 
@@ -219,7 +244,8 @@ fn any_run_can_die_at_any_write_and_the_same_ticket_lands() {
     let expected = scene.outcome();
     let agent_runs = scene.hub.runs().len();
     assert!(
-        expected.contains("T-1/design Merged, comments (3, [2])")
+        expected.contains("T-1/design Closed, comments (4, [2])")
+            && expected.contains("T-1/slice-2 Merged")
             && expected.ends_with("Done with 5 links"),
         "{expected}"
     );

@@ -16,7 +16,7 @@ use qrspi_sim::github::{
     Fault, MergeMethod, Outcome, Permission, PullRequest, PullState, Rules, Switches, Trigger,
 };
 
-use super::witness::Witness;
+use super::witness::{Before, Promises, Witness};
 use super::{is_soak, threads};
 use crate::support::{Hub, side_by_side};
 
@@ -28,6 +28,10 @@ const PATIENCE: usize = 80;
 const DESIGN: &str = "[[design.steps]]\nname = 'notes'\ninputs = ['ticket']\n";
 const PLAN: &str = "[[plan.steps]]\nname = 'slices'\n";
 const CODE: &str = "[[implement.steps]]\nname = 'edit'\ncode = 'write'\nchecks = ['changes']\n";
+
+/// Fails if a slice's file is the same as the file of that name, after `breaks-`, on trunk.
+const VERIFY: &str =
+    r#"verify = 'for f in breaks-*; do ! cmp -s "$f" "${f#breaks-}" || exit 1; done'"#;
 
 const FAULTS: [(&str, Fault); 14] = [
     ("createPullRequest", Fault::AppliesThenBadGateway),
@@ -102,6 +106,9 @@ struct Stage {
     engines: [Engine; 2],
     machines: Arc<Machines>,
     has_ci: bool,
+    has_verify: bool,
+    has_queue: bool,
+    lands_whole: bool,
 }
 
 impl Stage {
@@ -111,16 +118,19 @@ impl Stage {
         let mut chance = |one_in: u8| rng.u8(..one_in) == 0;
         let native = chance(6);
         let has_ci = chance(2);
+        let lands_whole = !chance(3);
+        let has_verify = chance(3);
+        let has_queue = chance(6);
+        let method = match (native, chance(2), chance(2)) {
+            (true, ..) | (_, true, true) => "merge_method = 'squash'",
+            (_, true, false) => "merge_method = 'merge'",
+            _ => "",
+        };
+        let landing = if lands_whole { "whole" } else { "layers" };
+        let verify = if has_verify { VERIFY } else { "" };
         let hub = Hub::with(
-            "reviewers = ['reviewer']",
-            &format!(
-                "native_stack = {native}\nmerge_method = '{}'",
-                if native || chance(2) {
-                    "squash"
-                } else {
-                    "merge"
-                }
-            ),
+            &format!("reviewers = ['reviewer']\n{verify}"),
+            &format!("native_stack = {native}\nlanding = '{landing}'\ncheck_wait = '1s'\n{method}"),
         );
         hub.gh.set_switches(if chance(2) {
             Switches::default()
@@ -135,7 +145,7 @@ impl Stage {
             dismiss_stale: chance(4),
             up_to_date: chance(4),
             auto_delete: chance(3),
-            merge_queue: chance(6).then_some(MergeMethod::Squash),
+            merge_queue: has_queue.then_some(MergeMethod::Squash),
             required_checks: Vec::from_iter((has_ci && chance(2)).then(|| "ci".into())),
             ..Rules::default()
         });
@@ -211,6 +221,9 @@ impl Stage {
             engines,
             machines,
             has_ci,
+            has_verify,
+            has_queue,
+            lands_whole,
         }
     }
 }
@@ -243,7 +256,14 @@ impl History<'_> {
             engines,
             machines,
             has_ci,
+            has_queue,
+            lands_whole,
+            ..
         } = self.stage;
+        let before = Before {
+            trunk: hub.gh.tip("main").unwrap(),
+            pulls: self.pulls(),
+        };
         let report = engines[self.rng.usize(..2)].work(
             &self.ticket,
             WorkOptions {
@@ -255,10 +275,15 @@ impl History<'_> {
         if self.pulls().iter().any(|pull| pull.queued) {
             hub.gh.advance_queue();
         }
-        let pulls = self.pulls();
-        self.witness.check_merges(hub, &pulls, |head| {
-            !has_ci || machines.passed.lock().unwrap().contains(head)
-        });
+        let has_passed = |head: &str| !has_ci || machines.passed.lock().unwrap().contains(head);
+        let promises = Promises {
+            lands_whole: *lands_whole,
+            // A queue is joined after one pass, whatever trunk has done since.
+            is_tested: !has_queue,
+            has_passed: &has_passed,
+        };
+        self.witness
+            .check_merges(hub, &before, &self.pulls(), &promises);
         report
     }
 
@@ -270,13 +295,15 @@ impl History<'_> {
             .review(pull.number)
             .on_commit(&pull.head_oid)
             .approve("");
-        self.witness
-            .verdicts
-            .insert((pull.number, login), Some(pull.head_oid.clone()));
+        self.witness.note_approval(&self.stage.hub, pull, login);
     }
 
     /// Works the ticket, and then does what it asks for. Says whether it has landed.
     fn oblige(&mut self) -> bool {
+        // A person's own merge can break trunk.
+        for file in self.witness.breaking_files(&self.stage.hub, "main") {
+            self.stage.hub.reviewer().commit("main", &file, "mended");
+        }
         let Ok(report) = self.work(false) else {
             return false;
         };
@@ -296,9 +323,11 @@ impl History<'_> {
             };
             match cause {
                 Cause::Landed => return true,
-                Cause::NeedsApproval { layer, .. } => open(*layer)
-                    .into_iter()
-                    .for_each(|pull| self.approve("reviewer", pull)),
+                Cause::NeedsApproval { layer, .. } | Cause::NeedsLandingApproval { layer, .. } => {
+                    open(*layer)
+                        .into_iter()
+                        .for_each(|pull| self.approve("reviewer", pull))
+                }
                 Cause::ChangesRequested { layer, .. } => open(*layer)
                     .into_iter()
                     .for_each(|pull| self.approve("colleague", pull)),
@@ -395,6 +424,12 @@ impl History<'_> {
             format!(".qrspi/{}/notes.md", self.ticket)
         };
         match kind {
+            0 | 8 | 9 if is_slice && self.stage.has_verify => {
+                let content = hub.gh.file(&pull.head, &own_file).unwrap();
+                reviewer.commit("main", &format!("breaks-{own_file}"), &content);
+                self.witness.broken_files.insert(own_file);
+                "trunk breaks it"
+            }
             0..=2 => {
                 self.approve("reviewer", pull);
                 "approve"

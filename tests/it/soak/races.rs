@@ -126,8 +126,8 @@ fn four_clones_sweep_the_same_tickets_while_a_reviewer_comments_pushes_and_merge
                 .count()
         };
         assert_eq!(
-            (pull.state, with("<!-- qrspi:reply")),
-            (PullState::Merged, with("Why?")),
+            (pull.state == PullState::Open, with("<!-- qrspi:reply")),
+            (false, with("Why?")),
             "{pull:#?}"
         );
     }

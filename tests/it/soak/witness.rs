@@ -3,85 +3,167 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use qrspi_sim::github::{PullRequest, PullState};
+use qrspi_sim::github::{PullRequest, PullState, Thread};
 
 use crate::support::Hub;
 
 #[derive(Default)]
 pub struct Witness {
-    /// Each writer's latest verdict on each PR: the head that they approved, or `None` for a change
-    /// request.
-    pub verdicts: BTreeMap<(u64, &'static str), Option<String>>,
+    /// Each writer's latest verdict on each PR; `None` for a change request.
+    pub verdicts: BTreeMap<(u64, &'static str), Option<Approval>>,
     /// The PRs that a person merged, and those whose merge has been checked.
     pub accounted_for: BTreeSet<u64>,
     /// Each person's commit, with the file that it adds.
     pub commits: Vec<(String, String)>,
+    /// The slices' files of which trunk has made some version fail the checks.
+    pub broken_files: BTreeSet<String>,
     /// How many merges by qrspi were checked.
     pub merges: usize,
 }
 
+/// What a person had in front of them when they approved.
+#[derive(Debug)]
+pub struct Approval {
+    head: String,
+    /// The files that the PR showed as changed.
+    paths: BTreeSet<String>,
+}
+
+/// How things stood before qrspi ran.
+pub struct Before {
+    pub trunk: String,
+    pub pulls: Vec<PullRequest>,
+}
+
+/// What qrspi's merges are held to, besides their review.
+pub struct Promises<'a> {
+    pub lands_whole: bool,
+    pub is_tested: bool,
+    /// Whether the forge's checks have passed on a commit.
+    pub has_passed: &'a dyn Fn(&str) -> bool,
+}
+
+fn git(hub: &Hub, args: &[&str]) -> String {
+    let mut git = hub.command(&hub.path("bin/git").to_string_lossy());
+    hub.run(git.args(["-C", &hub.origin]).args(args))
+        .ok()
+        .stdout
+}
+
+fn differing(hub: &Hub, range: &[&str]) -> BTreeSet<String> {
+    let paths = git(
+        hub,
+        &[&["diff", "--name-only", "--no-renames"], range].concat(),
+    );
+    paths.lines().map(str::to_owned).collect()
+}
+
 impl Witness {
-    /// Only reviewed content lands. `has_passed` says whether a commit's checks have.
+    pub fn note_approval(&mut self, hub: &Hub, pull: &PullRequest, login: &'static str) {
+        let head = pull.head_oid.clone();
+        let paths = differing(hub, &[&format!("{}...{head}", pull.base)]);
+        self.verdicts
+            .insert((pull.number, login), Some(Approval { head, paths }));
+    }
+
+    /// The files of trunk's that make `commit` fail the checks.
+    pub fn breaking_files(&self, hub: &Hub, commit: &str) -> Vec<String> {
+        let mut breaking = Vec::new();
+        for file in &self.broken_files {
+            let breaker = format!("breaks-{file}");
+            let blobs = git(hub, &["ls-tree", "--object-only", commit, file, &breaker]);
+            if matches!(Vec::from_iter(blobs.lines())[..], [one, other] if one == other) {
+                breaking.push(breaker);
+            }
+        }
+        breaking
+    }
+
+    /// Only reviewed and tested content lands, and a ticket lands whole. `pulls` are as they are now.
     pub fn check_merges(
         &mut self,
         hub: &Hub,
+        before: &Before,
         pulls: &[PullRequest],
-        has_passed: impl Fn(&str) -> bool,
+        promises: &Promises<'_>,
     ) {
-        for pull in pulls.iter().filter(|pull| {
-            pull.state == PullState::Merged && self.accounted_for.insert(pull.number)
-        }) {
-            let verdicts: Vec<_> = self
-                .verdicts
-                .iter()
-                .filter(|((number, _), _)| *number == pull.number)
-                .collect();
-            let merge = pull.merge_commit.as_ref().unwrap();
-            let differing = |from: &str| {
-                let mut git = hub.command(&hub.path("bin/git").to_string_lossy());
-                hub.run(git.args([
-                    "-C",
-                    &hub.origin,
-                    "diff-tree",
-                    "-r",
-                    "--name-only",
-                    from,
-                    merge,
-                ]))
-                .ok()
-                .stdout
-            };
-            let landed = differing(&format!("{merge}^"));
-            let covers_it = |head: &String| {
-                differing(head)
-                    .lines()
-                    .all(|path| landed.lines().all(|own| own != path))
-            };
+        let mut merged: Vec<_> = pulls
+            .iter()
+            .filter(|pull| pull.state == PullState::Merged)
+            .collect();
+        merged.retain(|pull| self.accounted_for.insert(pull.number));
+        let commit_of = |pull: &PullRequest| pull.merge_commit.clone().unwrap();
+        merged.sort_by_cached_key(|pull| git(hub, &["rev-list", &commit_of(pull)]).len());
+
+        let was_open = |pull: &&PullRequest| {
+            let mut earlier = before.pulls.iter();
+            earlier.any(|it| it.number == pull.number && it.state == PullState::Open)
+        };
+        let mut trunk = before.trunk.clone();
+        for pull in &merged {
+            let commit = commit_of(pull);
             assert!(
-                verdicts.iter().flat_map(|(_, head)| *head).any(covers_it),
-                "it landed unapproved: {verdicts:?} {pull:#?}"
-            );
-            assert!(
-                verdicts.iter().all(|(_, head)| head.is_some()),
-                "it landed over a change request: {pull:#?}"
-            );
-            let is_open = |thread: &qrspi_sim::github::Thread| {
-                thread.resolved_by.is_none() && thread.comments[0].author != "stranger"
-            };
-            assert!(
-                !pull.threads.iter().any(is_open),
-                "it landed with an open thread: {pull:#?}"
-            );
-            assert!(
-                has_passed(&pull.head_oid) && !pull.draft,
+                (promises.has_passed)(&pull.head_oid),
                 "it landed with no passing check: {pull:#?}"
             );
+            let is_red = !self.breaking_files(hub, &commit).is_empty();
             assert!(
-                replies(pull).all(|count| count == 1),
-                "a reply is lost: {pull:#?}"
+                !(is_red && promises.is_tested),
+                "it made trunk fail the checks: {pull:#?}"
             );
+            self.check_content(hub, &trunk, &commit);
+            self.check_review(pull);
+            trunk = commit;
             self.merges += 1;
         }
+        if promises.lands_whole && !merged.is_empty() {
+            for pull in pulls.iter().filter(was_open) {
+                self.check_review(pull);
+                let own_file = pull.head.replace('/', "-");
+                let is_left_out = differing(hub, &[&pull.head_oid, &trunk]).contains(&own_file);
+                assert!(!is_left_out, "the ticket landed without {pull:#?}");
+            }
+        }
+    }
+
+    /// Somebody was shown each file that changed from `before` to `merge`, as it now is.
+    fn check_content(&self, hub: &Hub, before: &str, merge: &str) {
+        let mut unapproved = differing(hub, &[before, merge]);
+        for approval in self.verdicts.values().flatten() {
+            let changed_since = differing(hub, &[&approval.head, merge]);
+            unapproved
+                .retain(|path| !approval.paths.contains(path) || changed_since.contains(path));
+        }
+        assert!(
+            unapproved.is_empty(),
+            "{unapproved:?} landed unapproved: {:?}",
+            self.verdicts
+        );
+    }
+
+    fn check_review(&self, pull: &PullRequest) {
+        let verdicts = self
+            .verdicts
+            .iter()
+            .filter(|((number, _), _)| *number == pull.number);
+        let approves: Vec<_> = verdicts.map(|(_, approval)| approval.is_some()).collect();
+        assert!(approves.contains(&true), "it landed unapproved: {pull:#?}");
+        assert!(
+            !approves.contains(&false),
+            "it landed over a change request: {pull:#?}"
+        );
+        let is_open = |thread: &Thread| {
+            thread.resolved_by.is_none() && thread.comments[0].author != "stranger"
+        };
+        assert!(
+            !pull.threads.iter().any(is_open),
+            "it landed with an open thread: {pull:#?}"
+        );
+        assert!(!pull.draft, "it landed as a draft: {pull:#?}");
+        assert!(
+            replies(pull).all(|count| count == 1),
+            "a reply is lost: {pull:#?}"
+        );
     }
 
     /// Nothing is lost, and nothing is said twice, now that `ticket` is done.

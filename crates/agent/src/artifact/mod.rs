@@ -2,6 +2,7 @@
 
 pub(crate) mod check;
 pub(crate) mod citations;
+pub(crate) mod commit_message;
 pub mod critic;
 mod done_when;
 pub(crate) mod plan;

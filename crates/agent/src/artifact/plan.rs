@@ -162,8 +162,10 @@ pub fn planned_slices(
     if step.checks.contains(&Rule::DoneWhen) {
         check_done_when(&planned).map_err(in_plan)?;
     }
-    let planned = planned.into_iter().map(|slice| PlannedSlice {
+    let planned = (1..).zip(planned).map(|(number, slice)| PlannedSlice {
         gated: has_human_gate(slice.body),
+        done_when: done_when(slice.body).unwrap_or_default(),
+        supersedes: superseded_by(number, slice.body),
         title: slice.title,
     });
     Ok(planned.collect())
@@ -172,6 +174,24 @@ pub fn planned_slices(
 fn count_slices(document: &[u8]) -> Result<usize, String> {
     let text = text::decode(document)?;
     Ok(slices(&Document::parse(&text))?.len())
+}
+
+/// The earlier slices that the section of the slice `number` names in a line such as
+/// `Supersedes: slices 1 and 2`. Only the numbers that come first count, so a reason may follow.
+fn superseded_by(number: u32, body: &str) -> Vec<u32> {
+    let mut slices = Vec::new();
+    for line in body.lines() {
+        let words = words(line);
+        let Some(("supersedes", rest)) = words.split_first().map(|(it, rest)| (&**it, rest)) else {
+            continue;
+        };
+        let named = rest
+            .iter()
+            .filter(|word| !matches!(word.as_str(), "slice" | "slices" | "and"));
+        slices.extend(named.map_while(|word| word.parse::<u32>().ok()));
+    }
+    slices.retain(|slice| *slice < number);
+    slices
 }
 
 /// Whether a slice's section has the line `Gate: human`.

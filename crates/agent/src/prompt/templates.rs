@@ -43,7 +43,7 @@ fn fixed_variables(name: &str) -> Option<String> {
         "prompts/revise-document" | "prompts/answer" => {
             format!("{PROMPT} ticket stage artifacts files earlier feedback failures")
         }
-        "prompts/revise-code" => format!("{PROMPT} {SLICE} brief diff feedback"),
+        "prompts/revise-code" => format!("{PROMPT} {SLICE} brief diff feedback commit_message"),
         "prompts/conflict" => format!("{PROMPT} layer onto conflicts diff artifacts done_when"),
         "prompts/retry" => "attempt max_attempts problem output".into(),
         "prompts/carry-on" => "output".into(),
@@ -57,12 +57,12 @@ fn fixed_variables(name: &str) -> Option<String> {
         "pr/body" => {
             format!(
                 "{PR} stage next deferred summary pr_summary failure checklist stack files \
-                 solo_approve reference"
+                 solo_approve reference logs commit_message whole_message whole landing"
             )
         }
         "commits/step" => "ticket_id title step code slice slice_title".into(),
         "commits/revise" => "ticket_id layer reviewers".into(),
-        "commits/merge" => "ticket_id layer title pr approvers".into(),
+        "commits/merge" => "ticket_id layer message title pr pr_link approvers co_authors".into(),
         other if other.starts_with("artifacts/") => String::new(),
         _ => return None,
     })

@@ -118,6 +118,7 @@ EOF
 test "$(sh greet.sh Ada)" = "Hello, Ada!"
 EOF
     printf '## Done\n\nIt takes a name.\n\n## Deviations\n\nNone.\n\n## Notes\n\nThe name is the first argument.\n'
+    printf '\n## Commit message\n\nGreet by name\n\nThe first argument takes the place of "world".\n'
     ;;
 implement2)
     cat >greet.sh <<EOF
@@ -130,6 +131,7 @@ fi
 EOF
     echo "test \"\$(sh greet.sh $option Ada)\" = \"HELLO, ADA!\"" >>test.sh
     printf '## Done\n\nIt can greet in capitals.\n\n## Deviations\n\nNone.\n\n## Notes\n\nNone.\n'
+    printf '\n## Commit message\n\nAdd %s, to greet in capitals\n' "$option"
     ;;
 pr*)
     cat <<EOF

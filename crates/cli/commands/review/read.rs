@@ -76,7 +76,10 @@ fn print_content(engine: &Engine, view: &TicketView, layer: LayerName) -> Result
     let deciding = steps.max_by_key(|step| step.checks.contains(&Rule::DoneWhen));
     let mut others = Vec::new();
     for (name, text) in engine.artifacts(snapshot, layer)? {
-        if layer.slice().is_some() || deciding.is_some_and(|step| step.writes == name) {
+        if layer.slice().is_some() {
+            print_heading(name);
+            out(safe(text.trim_end()));
+        } else if deciding.is_some_and(|step| step.writes == name) {
             print_heading(ticket.artifact(&format!("{name}.md")));
             out(safe(text.trim_end()));
         } else {
@@ -97,12 +100,16 @@ fn print_content(engine: &Engine, view: &TicketView, layer: LayerName) -> Result
         terminal::patch(&patch);
     }
     if let Some(record) = snapshot.ledger().and_then(|ledger| ledger.layer(layer)) {
-        print_checks(record);
+        print_record(record);
     }
     Ok(())
 }
 
-fn print_checks(layer: &Layer) {
+fn print_record(layer: &Layer) {
+    if let Some(message) = &layer.message {
+        print_heading("Commit message");
+        out(safe(message));
+    }
     for (step, marks) in &layer.marks {
         print_heading(format!(
             "Checklist of {step} (model-labelled, and no approval)"

@@ -8,7 +8,7 @@ use super::{commit, prompt};
 use crate::task::assignment::Assignment;
 use crate::task::code::CodeWorkspace;
 use crate::task::prompts::Prompt;
-use crate::task::{ActionError, TicketContext, attempts, verify};
+use crate::task::{ActionError, TicketContext, attempts, message, verify};
 
 pub(super) fn revise(
     cx: &TicketContext<'_>,
@@ -39,7 +39,8 @@ pub(super) fn revise(
     let message = verify::require_hooks(cx, &revise.task, &code, &commit::message(cx, revise)?)?;
     let prompt = code_prompt(cx, forge, revise, &code, failure.as_deref())?;
     attempts::run(cx, assignment, &code.workspace, &prompt, || {
-        let answered = commit::read_answers(revise, &code.workspace)?;
+        let mut answered = commit::read_answers(cx, revise, &code.workspace)?;
+        answered.message = message::checked(cx, &code.workspace)?;
         let (changes, result) = verify::capture_and_commit(cx, &code, |changes| {
             Ok(commit::commit(
                 cx,
@@ -76,6 +77,10 @@ fn code_prompt(
         prompt::check_logs(cx, forge, revise)
     );
 
+    let message = cx
+        .ledger()
+        .layer(revise.task.layer)
+        .and_then(|it| it.message.clone());
     let mut values = code
         .brief
         .as_ref()
@@ -86,6 +91,7 @@ fn code_prompt(
         ("diff", inputs::diff(&cx.objects.code_diff(&revise.span)?)),
         ("feedback", inputs::feedback(&revise.feedback)),
         ("failures", failures.trim().into()),
+        ("commit_message", message.unwrap_or_default()),
     ]));
     prompt::with_context(cx, "revise-code", &pipeline.slice, values)
 }

@@ -7,31 +7,34 @@ use qrspi_agent::inputs::vars;
 use qrspi_git::TaskResult;
 use qrspi_io::text;
 use qrspi_model::{Feedback, Oid, Result, Revise};
+use qrspi_persist::revision_log_of;
 
-use crate::task::TicketContext;
 use crate::task::workspace::Workspace;
+use crate::task::{TicketContext, message};
 
 /// How much of a comment the revision log quotes.
 const MAX_QUOTE_BYTES: usize = 4000;
 
 /// The agent's words, as a result that leaves the head where it is.
 pub(super) fn read_answers(
+    cx: &TicketContext<'_>,
     revise: &Revise,
     workspace: &Workspace<'_>,
 ) -> Result<TaskResult, String> {
     let mut result = TaskResult::of(revise.span.head.clone());
+    let reply = workspace.reply().map(|reply| message::split(cx, &reply).0);
     if revise.feedback.is_empty() {
-        result.note = workspace.reply().unwrap_or_default();
+        result.note = reply.unwrap_or_default();
     } else {
-        result.replies = answers(&workspace.reply()?, &revise.feedback)?;
+        result.replies = answers(&reply?, &revise.feedback)?;
     }
     Ok(result)
 }
 
-/// `answered`, with a commit of `tree` and of a new entry in the revision log.
+/// `answered`, with a commit of `tree`, and a new entry in the revision log.
 ///
-/// If nothing else has changed, the log alone is not worth losing an approval. The replies are then
-/// the only record.
+/// A document's log is in its commit. If nothing else has changed, that alone is not worth losing an
+/// approval, and the replies are the only record.
 pub(super) fn commit(
     cx: &TicketContext<'_>,
     revise: &Revise,
@@ -42,26 +45,41 @@ pub(super) fn commit(
     let layer = revise.task.layer;
     let parent = &revise.span.head;
     let is_changed = cx.objects.tree(parent)? != *tree;
-    let has_approval = cx
-        .decision
-        .layer(layer)
-        .is_some_and(|it| !it.approvers.is_empty());
-    if !is_changed && (has_approval || revise.feedback.is_empty()) {
+    if !is_changed && revise.feedback.is_empty() {
+        return Ok(answered);
+    }
+    let entry = log_entry(cx, revise, &answered, is_changed)?;
+    let with_entry = |earlier: &str| {
+        format!("{}\n\n{entry}\n", earlier.trim_end())
+            .trim_start()
+            .to_owned()
+    };
+    let commit = |tree: &Oid| {
+        cx.objects
+            .commit(tree, std::slice::from_ref(parent), message)
+    };
+
+    if let Some(name) = revision_log_of(layer) {
+        let log = with_entry(&cx.sources(parent).get(&name).unwrap_or_default());
+        return Ok(TaskResult {
+            head: if is_changed {
+                commit(tree)?
+            } else {
+                parent.clone()
+            },
+            logs: vec![(name, log)],
+            ..answered
+        });
+    }
+    let status = cx.decision.layer(layer);
+    if !is_changed && status.is_some_and(|it| !it.approvers.is_empty()) {
         return Ok(answered);
     }
     let path = cx.ticket().revision_log(layer);
     let earlier = cx.objects.file(parent, &path)?.unwrap_or_default();
-    let entry = log_entry(cx, revise, &answered, is_changed)?;
-    let log = format!(
-        "{}\n\n{entry}\n",
-        String::from_utf8_lossy(&earlier).trim_end()
-    );
-    let tree = cx
-        .objects
-        .with_files(Some(tree), [(&*path, Some(log.trim_start().as_bytes()))])?;
-    let head = cx
-        .objects
-        .commit(&tree, std::slice::from_ref(parent), message)?;
+    let log = with_entry(&String::from_utf8_lossy(&earlier));
+    let file = (path.as_str(), Some(log.as_bytes()));
+    let head = commit(&cx.objects.with_files(Some(tree), [file])?)?;
     Ok(TaskResult { head, ..answered })
 }
 

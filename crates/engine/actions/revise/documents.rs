@@ -6,7 +6,7 @@ use qrspi_agent::inputs::{self, vars};
 use qrspi_agent::{Evidence, check_artifact};
 use qrspi_git::TaskResult;
 use qrspi_io::text;
-use qrspi_model::{CodeAccess, Forge, Oid, Result, Revise, Source, Stage, Step};
+use qrspi_model::{CodeAccess, Oid, Result, Revise, Source, Stage, Step};
 
 use super::{commit, prompt};
 use crate::task::assignment::Assignment;
@@ -20,7 +20,6 @@ type Documents = BTreeMap<String, String>;
 
 pub(super) fn revise(
     cx: &TicketContext<'_>,
-    forge: &dyn Forge,
     revise: &Revise,
     assignment: &Assignment<'_>,
 ) -> Result<TaskResult, ActionError> {
@@ -39,9 +38,9 @@ pub(super) fn revise(
     };
     let workspace = cx.workspace(spec)?;
 
-    let prompt = document_prompt(cx, forge, revise, &sources)?;
+    let prompt = document_prompt(cx, revise, &sources)?;
     attempts::run(cx, assignment, &workspace, &prompt, || {
-        let answered = commit::read_answers(revise, &workspace)?;
+        let answered = commit::read_answers(cx, revise, &workspace)?;
         if revise.answer_only {
             return Ok(answered);
         }
@@ -83,7 +82,6 @@ fn documents_of<'s>(
 
 fn document_prompt(
     cx: &TicketContext<'_>,
-    forge: &dyn Forge,
     revise: &Revise,
     sources: &StepSources<'_>,
 ) -> Result<Prompt> {
@@ -104,6 +102,10 @@ fn document_prompt(
     };
     let earlier = documents_of(design.iter().filter(is_input), sources);
 
+    let failing = cx
+        .ledger()
+        .layer(revise.task.layer)
+        .and_then(|it| it.failing.clone());
     let files: Vec<_> = steps.iter().map(|step| file_of(&step.writes)).collect();
     let values = vars([
         ("stage", stage.to_string()),
@@ -111,7 +113,7 @@ fn document_prompt(
         ("files", files.join(", ")),
         ("earlier", inputs::tagged(&earlier)),
         ("feedback", inputs::feedback(&revise.feedback)),
-        ("failures", prompt::check_logs(cx, forge, revise)),
+        ("failures", failing.unwrap_or_default()),
     ]);
     let name = if revise.answer_only {
         "answer"

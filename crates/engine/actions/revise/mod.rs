@@ -8,8 +8,7 @@ mod prompt;
 use qrspi_git::{RefUpdate, TaskResult};
 use qrspi_io::text;
 use qrspi_model::{
-    Change, Feedback, FinishedRevision, Forge, LayerVersion, Oid, Reply, Result, Revise, Span,
-    Stage,
+    Change, Feedback, FinishedRevision, Forge, LayerVersion, Reply, Result, Revise, Span, Stage,
 };
 
 use super::publish;
@@ -35,14 +34,16 @@ pub(super) fn run(
     };
     let result = attempts::reuse_or_make(cx, &assignment, || match layer.stage() {
         Stage::Implement => code::revise(cx, forge, revise, &assignment),
-        Stage::Design | Stage::Plan => documents::revise(cx, forge, revise, &assignment),
+        Stage::Design | Stage::Plan => documents::revise(cx, revise, &assignment),
     })?;
 
     let mut branches = Vec::new();
     if result.head != *old_head {
+        // The branch may hold the head of a landing, which this one replaces.
+        let tip = cx.snapshot.layer(layer).and_then(|it| it.branch.as_ref());
         branches.push(RefUpdate::branch(
             &cx.ticket().branch(layer),
-            Some(old_head),
+            tip,
             Some(&result.head),
         ));
     }
@@ -92,10 +93,16 @@ fn finished_revision(
     };
     let version = (span != revise.span).then(|| LayerVersion::with_new_content(layer, span, on));
 
+    let has_new_message = result.message.is_some() && layer.slice().is_some();
+    let outcome = match (changed, has_new_message) {
+        (true, _) => format!("Revised in {}.", result.head.short()),
+        (false, true) => "Only the commit message was changed.".into(),
+        (false, false) => "Nothing was changed.".into(),
+    };
     let mut replies = Vec::new();
     for (id, answer) in &result.replies {
         if let Some(feedback) = revise.feedback.iter().find(|feedback| feedback.id == *id) {
-            replies.push(reply(cx, feedback, answer, changed.then_some(&result.head)));
+            replies.push(reply(cx, feedback, answer, &outcome));
         }
     }
     Ok(FinishedRevision {
@@ -103,7 +110,7 @@ fn finished_revision(
         version,
         changed,
         replies,
-        outcome: publish::outcome_of(cx, result),
+        outcome: publish::outcome_of(cx, layer, result)?,
         was_approved: cx
             .decision
             .layer(layer)
@@ -112,13 +119,8 @@ fn finished_revision(
     })
 }
 
-/// An answer as it is posted. What it says of the commit comes from qrspi, and not from the agent.
-fn reply(
-    cx: &TicketContext<'_>,
-    feedback: &Feedback,
-    answer: &str,
-    new_head: Option<&Oid>,
-) -> Reply {
+/// An answer as it is posted. Its `outcome` comes from qrspi, and not from the agent.
+fn reply(cx: &TicketContext<'_>, feedback: &Feedback, answer: &str, outcome: &str) -> Reply {
     let Feedback {
         id, author, thread, ..
     } = feedback;
@@ -128,12 +130,15 @@ fn reply(
         None if said.is_empty() => format!("> {author} requested changes\n\n"),
         None => format!("> {author}: {said}\n\n"),
     };
-    let outcome = match new_head {
-        Some(head) => format!("Revised in {}.", head.short()),
-        None => "Nothing was changed.".into(),
-    };
+    let landing_pr = cx.snapshot.landing.as_ref().and_then(|it| it.pr.as_ref());
+    let is_on_landing_pr = landing_pr.is_some_and(|pr| pr.all_comments().any(|it| it.id == *id));
     Reply {
         to: id.clone(),
+        pr: cx
+            .ledger()
+            .landing
+            .filter(|_| is_on_landing_pr)
+            .and_then(|it| it.pr),
         thread: thread.as_ref().map(|thread| thread.id.clone()),
         text: format!(
             "{}\n\n_{outcome}_",

@@ -58,6 +58,7 @@ level!(StepTable {
     checklist: Vec<String>,
     summary: Option<String>,
     only_if_failing: bool,
+    keep: bool,
 });
 
 #[derive(Default, PartialEq, Deserialize)]
@@ -92,6 +93,19 @@ pub(super) fn parse(
         return Err(faulty(
             "only `implement` has `finish` steps",
             "move them to `steps`",
+        ));
+    }
+    if top
+        .implement
+        .steps
+        .iter()
+        .chain(&top.implement.finish)
+        .any(|step| step.keep)
+    {
+        let hint = "take it out: `qrspi show` reads a slice's logs for good";
+        return Err(faulty(
+            "only a document of the design or the plan can have `keep`",
+            hint,
         ));
     }
     if top.implement.gate == Gate::Deferred {
@@ -188,6 +202,7 @@ fn read_step(
         checklist: table.checklist.clone(),
         summary: table.summary.clone(),
         only_if_failing: table.only_if_failing,
+        keep: table.keep,
         settings: table.settings().over(&inherited.settings),
     })
 }

@@ -1,18 +1,24 @@
 //! Checks the forge: qrspi's access, the reviewers, and trunk's rules.
 
-use qrspi_model::{Error, Forge, MergeMethod, Policy, Result, Survey};
+use qrspi_model::{Error, Forge, LandingMode, MergeMethod, Policy, Result, Survey};
 
 use super::finding::Finding;
 use crate::config::{CONFIG_PATH, Project};
 use crate::services::Services;
 
 pub(super) fn check(services: &Services, project: &Project) -> Vec<Finding> {
-    let survey = match services
-        .trunk()
-        .and_then(|trunk| services.forge.survey(trunk))
-    {
+    let survey = services
+        .require_known_forge()
+        .and_then(|()| services.trunk())
+        .and_then(|trunk| services.forge.survey(&trunk));
+    let survey = match survey {
         Ok(Some(survey)) => survey,
-        Ok(None) => return vec![local_forge(services, project)],
+        Ok(None) => {
+            return vec![Finding::fine(
+                "forge",
+                "local: reviews are given with `qrspi review`",
+            )];
+        }
         Err(error) => return vec![Finding::fault("forge", error)],
     };
     let mut findings = vec![
@@ -29,19 +35,6 @@ pub(super) fn check(services: &Services, project: &Project) -> Vec<Finding> {
     }
     findings.extend(rules);
     findings
-}
-
-fn local_forge(services: &Services, project: &Project) -> Finding {
-    match services.repo.remote() {
-        Some(remote) if project.config.forge.kind.is_none() => Finding::note(
-            "forge",
-            format!(
-                "local, since {remote} is not a known forge; landing pushes straight to its trunk"
-            ),
-            "if it is GitHub Enterprise or Gitea, set `forge.kind`",
-        ),
-        _ => Finding::fine("forge", "local: reviews are given with `qrspi review`"),
-    }
 }
 
 fn check_access(services: &Services, survey: &Survey) -> Result<String> {
@@ -167,22 +160,15 @@ fn rules_that_cost(services: &Services, policy: &Policy, survey: &Survey) -> Vec
             &format!("set `approvals = {required}`, so that reviews are not asked for twice"),
         );
     }
-    let has_stacks = services.forge.traits().has_stacks;
-    let lands_whole = policy.native_stack && has_stacks;
-    if survey.dismisses_stale && services.is_github() && !lands_whole {
-        let hint = if has_stacks {
-            "set `forge.native_stack = true`, and the stack lands whole"
-        } else {
-            "approve each again when asked"
-        };
+    if survey.dismisses_stale && services.is_github() && policy.landing == LandingMode::Layers {
         add(
             "trunk dismisses stale approvals, so each layer needs a second review as it lands",
-            hint,
+            "take out `forge.landing`, and the stack lands whole, with one more review",
         );
     }
-    if policy.native_stack && !has_stacks {
+    if policy.native_stack && !services.forge.traits().has_stacks {
         add(
-            "this server has no native stacks, so layers land one by one",
+            "this server has no native stacks",
             "take out `forge.native_stack`",
         );
     }

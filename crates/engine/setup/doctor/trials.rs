@@ -4,10 +4,11 @@ use qrspi_agent::inputs::vars;
 use qrspi_model::{AgentEnd, CodeAccess, Error, Result, Running, Settings, Spend, TicketId};
 
 use crate::config::CONFIG_PATH;
+use crate::task::Runner;
+use crate::task::checks::{self, Checks};
 use crate::task::commands::{self, CommandFailure};
 use crate::task::hooks::{self, HookOutcome};
 use crate::task::workspace::{AgentJob, Workspace, WorkspaceSpec};
-use crate::task::{Runner, checks};
 
 /// The prefix of the name that trials run under.
 const NAME: &str = "DOCTOR";
@@ -15,10 +16,11 @@ const NAME: &str = "DOCTOR";
 /// How many of a failed command's last lines are shown.
 const SHOWN_LINES: usize = 8;
 
-/// Runs `setup` and `verify` on trunk, as they would run on a slice.
+/// Runs `setup` and `verify` on trunk, as they would run before a landing.
 pub(super) fn checks(runner: &Runner, trunk: &str) -> Result<()> {
     runner.without_ticket(NAME, trunk, |name, tip| {
-        match checks::run(runner, name, trunk, tip, &[])? {
+        let checks = Checks::as_on_trunk(tip, &[]);
+        match checks::run(runner, name, trunk, &checks)? {
             None => Ok(()),
             Some(check) => Err(explain(runner, name, &check.failure)),
         }

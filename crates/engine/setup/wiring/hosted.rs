@@ -33,9 +33,7 @@ pub(crate) fn hosted_forge(
     let Some(found) = registry::connect_forge(&connection(host), &config)? else {
         return Ok(None);
     };
-    // A service's name is its kind as the config writes it.
-    let kind = ForgeKind::deserialize(StrDeserializer::<value::Error>::new(found.name))
-        .context("the config has no kind for this forge")?;
+    let kind = kind_of(found.name)?;
     let login = found.login.clone().map(|login| Login {
         url: login.url,
         tokens: login.tokens,
@@ -48,6 +46,18 @@ pub(crate) fn hosted_forge(
         login,
         service: found,
     }))
+}
+
+/// The forge that the remote's server says it is. No token is sent.
+pub(crate) fn identify_forge(host: &Host, remote_urls: &[String]) -> Result<Option<ForgeKind>> {
+    let name = registry::identify_forge(&connection(host), remote_urls)?;
+    name.map(kind_of).transpose()
+}
+
+/// A service's name is its kind as the config writes it.
+fn kind_of(name: &str) -> Result<ForgeKind> {
+    ForgeKind::deserialize(StrDeserializer::<value::Error>::new(name))
+        .context("the config has no kind for this forge")
 }
 
 /// The tracker of the service called `name`.

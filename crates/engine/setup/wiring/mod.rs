@@ -7,11 +7,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use qrspi_agent::{AgentProgram, ClaudeAgent, CodexAgent, CommandAgent, Launcher};
-use qrspi_git::{Login, Repo};
+use qrspi_git::{Login, Repo, Trunk};
 use qrspi_local::{CommandTracker, LocalTracker};
 use qrspi_model::{Agent, AgentKind, Cancel, Env, Error, Forge, Result, TokenSource, Tracker};
 
-pub(crate) use self::hosted::hosted_forge;
+pub(crate) use self::hosted::{hosted_forge, identify_forge};
 use crate::config::Config;
 use crate::config::{CONFIG_PATH, ForgeKind, TrackerKind};
 
@@ -47,10 +47,11 @@ pub(crate) fn tracker(
     host: &Host,
     config: &Config,
     repo: &Arc<Repo>,
+    trunk: &Arc<Trunk>,
     hosted: Option<&Hosted>,
 ) -> Result<Arc<dyn Tracker>> {
     match config.tracker.kind {
-        TrackerKind::Local => Ok(Arc::new(LocalTracker::new(repo.clone()))),
+        TrackerKind::Local => Ok(Arc::new(LocalTracker::new(repo.clone(), trunk.clone()))),
         TrackerKind::Command => command_tracker(host, config, repo),
         TrackerKind::Github => hosted::tracker("github", host, config, hosted),
         TrackerKind::Linear => hosted::tracker("linear", host, config, hosted),

@@ -27,6 +27,10 @@ pub(crate) fn hosted_forge(
     }
 }
 
+pub(crate) fn identify_forge(_: &Host, _: &[String]) -> Result<Option<ForgeKind>> {
+    Ok(None)
+}
+
 pub(super) fn tracker(
     name: &str,
     _: &Host,

@@ -1,6 +1,7 @@
 //! Reads what git says of each layer: its commits, where its work is, and whether it still fits on
 //! trunk.
 
+mod landed;
 mod plan;
 mod versions;
 
@@ -8,8 +9,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use qrspi_git::{Objects, Refs};
 use qrspi_model::{
-    Error, ForgeTraits, Found, Layer, LayerFacts, LayerName, Ledger, Oid, PrState, PullRequest,
-    Result, Span,
+    Error, ForgeTraits, Found, Landing, Layer, LayerFacts, LayerName, Ledger, Oid, PrState,
+    PullRequest, Result, Span,
 };
 
 pub use self::plan::PlanParser;
@@ -32,9 +33,15 @@ impl StackReader<'_> {
     pub fn layers(&self, prs: &mut BTreeMap<u64, PullRequest>) -> Result<Vec<LayerFacts>> {
         let mut layers = Vec::new();
         let mut owners = Owners::new();
+        let carrier = self.ledger.landing.as_ref().and_then(Landing::carrier);
+        let landed = self.merged_landing(carrier.and_then(|pr| prs.get(&pr.number)))?;
         for layer in &self.ledger.layers {
             let pr = layer.pr.as_ref().and_then(|pr| prs.remove(&pr.number));
-            let facts = self.layer(layer, pr, self.top_of(&layers), &owners)?;
+            let place = match landed.and_then(|landing| landing.layer(layer.name)) {
+                Some(merge) => (merge.head.clone(), Found::OnTrunk),
+                None => self.find_head(layer, pr.as_ref(), &owners)?,
+            };
+            let facts = self.layer(layer, pr, place, self.top_of(&layers))?;
             for commit in self.commits_ever_in(layer, &facts.span)? {
                 owners.entry(commit).or_insert(layer.name);
             }
@@ -50,15 +57,17 @@ impl StackReader<'_> {
         top.map_or(self.trunk, |layer| &layer.span.head)
     }
 
+    fn branch_of(&self, layer: &Layer) -> Option<&Oid> {
+        self.refs.branch(&self.ledger.ticket.branch(layer.name))
+    }
+
     fn layer(
         &self,
         layer: &Layer,
         pr: Option<PullRequest>,
+        (head, found): (Oid, Found),
         parent_tip: &Oid,
-        owners: &Owners,
     ) -> Result<LayerFacts> {
-        let branch = self.refs.branch(&self.ledger.ticket.branch(layer.name));
-        let (head, found) = self.find_head(layer, branch, pr.as_ref(), owners)?;
         let span = Span {
             base: self.base(layer, &head, parent_tip)?,
             head,
@@ -66,7 +75,7 @@ impl StackReader<'_> {
         let content = self.content(layer, &span)?;
         Ok(LayerFacts {
             name: layer.name,
-            branch: branch.cloned(),
+            branch: self.branch_of(layer).cloned(),
             base_on_trunk: span.base == *self.trunk
                 || self.objects.contains(self.trunk, &span.base)?,
             conflicts_with_trunk: false,
@@ -75,6 +84,7 @@ impl StackReader<'_> {
             content,
             found,
             pr,
+            earlier_checks: Vec::new(),
         })
     }
 
@@ -83,7 +93,6 @@ impl StackReader<'_> {
     fn find_head(
         &self,
         layer: &Layer,
-        branch: Option<&Oid>,
         pr: Option<&PullRequest>,
         owners: &Owners,
     ) -> Result<(Oid, Found)> {
@@ -99,11 +108,12 @@ impl StackReader<'_> {
                 return Ok((on_pr.unwrap_or(recorded).clone(), found));
             }
         }
-        let head = match (branch, on_pr) {
+        let head = match (self.branch_of(layer), on_pr) {
             (Some(tip), _) => tip,
             (None, Some(on_pr)) if !self.objects.contains(recorded, on_pr)? => on_pr,
             (None, _) => recorded,
         };
+        let head = self.head_under_landing(layer, head)?.unwrap_or(head);
         Ok((head.clone(), self.locate(head, owners)?))
     }
 
@@ -135,21 +145,45 @@ impl StackReader<'_> {
 
     /// Tries to merge the stack into trunk, up to its lowest layer and up to its highest.
     fn find_conflicts_with_trunk(&self, layers: &mut [LayerFacts]) -> Result<()> {
-        let mut live = layers
+        let mut live: Vec<_> = layers
             .iter_mut()
-            .filter(|layer| layer.found == Found::Alone);
-        let Some(bottom) = live.next() else {
-            return Ok(());
-        };
-        let base = bottom.span.base.clone();
-        for layer in [bottom].into_iter().chain(live.last()) {
-            let whole = Span {
-                base: base.clone(),
-                head: layer.span.head.clone(),
-            };
-            layer.conflicts_with_trunk = self.objects.merge_cleanly(&whole, self.trunk)?.is_none();
+            .filter(|layer| layer.found == Found::Alone)
+            .collect();
+        // Layers that sit on each other are merged in one go.
+        let mut spans: Vec<Span> = Vec::new();
+        for layer in &live {
+            match spans[..] {
+                [_, .., ref mut run] if run.head == layer.span.base => {
+                    run.head = layer.span.head.clone();
+                }
+                _ => spans.push(layer.span.clone()),
+            }
+        }
+        let trees = self
+            .objects
+            .merge_stack(&Vec::from_iter(&spans), self.trunk)?;
+        let is_stacked = live
+            .windows(2)
+            .all(|pair| self.is_built_on(pair[1], pair[0]));
+        if let (Some(top), Some(tree)) = (live.last_mut(), trees.last()) {
+            // A layer that lacks a change to its parent conflicts with that, and not with trunk.
+            top.conflicts_with_trunk = tree.is_none() && is_stacked;
+        }
+        if let (Some(bottom), Some(tree)) = (live.first_mut(), trees.first()) {
+            bottom.conflicts_with_trunk = tree.is_none();
         }
         Ok(())
+    }
+
+    /// Whether `layer` sits on a head of `parent` that has the parent's present content.
+    fn is_built_on(&self, layer: &LayerFacts, parent: &LayerFacts) -> bool {
+        let mut revisions = self
+            .ledger
+            .layer(parent.name)
+            .into_iter()
+            .flat_map(|it| &it.revisions);
+        layer.span.base == parent.span.head
+            || revisions.any(|it| it.span.head == layer.span.base && it.content == parent.content)
     }
 
     /// Where the layer's own commits start under `head`.

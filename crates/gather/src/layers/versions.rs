@@ -43,6 +43,12 @@ impl StackReader<'_> {
             .and_then(|pr| writers_reviews(pr).map(|review| review.comment.at).min());
         let mut wanted = pr.map_or_else(Vec::new, |pr| reviewed_heads(layer, pr, first_review_at));
         wanted.push(present.head.clone());
+        let landing = self
+            .ledger
+            .landing
+            .as_ref()
+            .filter(|it| it.is_top(layer.name));
+        wanted.extend(landing.map(|landing| landing.head.clone()));
 
         let mut versions = BTreeMap::new();
         while versions.len() < MAX_VERSIONS
@@ -85,6 +91,10 @@ impl StackReader<'_> {
     ) -> Result<bool> {
         if *commit == present.head {
             return Ok(true);
+        }
+        // The head of a landing holds the top layer, among the others.
+        if let Some(offered) = self.ledger.offered.get(commit) {
+            return Ok(offered == content);
         }
         if let Some(known) = layer.revisions.iter().rfind(|it| it.span.head == *commit) {
             return Ok(

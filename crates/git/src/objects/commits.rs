@@ -1,5 +1,6 @@
 //! Reads history, and writes commits in the user's name.
 
+use std::collections::BTreeSet;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use gix::actor::Signature;
@@ -95,6 +96,25 @@ impl Objects<'_> {
             commits.push(from_gix(commit.context(CANT_WALK)?.id));
         }
         Ok(commits)
+    }
+
+    /// Those who wrote the commits of `span` or are credited in them, but for the user, each as
+    /// `Name <address>`.
+    pub fn co_authors(&self, span: &Span) -> Result<BTreeSet<String>> {
+        let own_address = format!("<{}>", self.repo.commit_settings()?.author.email);
+        let mut authors = BTreeSet::new();
+        for commit in self.commits(span)? {
+            let info = self.info(&commit)?;
+            // Whoever merged a branch in wrote none of it.
+            if info.parents.len() == 1 {
+                authors.insert(format!("{} <{}>", info.author.name, info.author.email));
+            }
+            let trailers = info.message.lines().filter_map(|line| line.split_once(':'));
+            let credits = trailers.filter(|(key, _)| key.eq_ignore_ascii_case("co-authored-by"));
+            authors.extend(credits.map(|(_, author)| author.trim().to_owned()));
+        }
+        authors.retain(|author| !author.ends_with(&own_address));
+        Ok(authors)
     }
 
     /// Writes a commit for a branch, signed if the user's commits are.

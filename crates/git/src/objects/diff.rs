@@ -47,6 +47,11 @@ impl Objects<'_> {
         self.apply(&changes, &root).context(CANT_WRITE_TREE)
     }
 
+    /// `tree`, with each of `paths` as `other` has it, or without it if `other` has none.
+    pub fn with_paths_of(&self, tree: &Oid, other: &Oid, paths: &[String]) -> Result<Oid> {
+        self.with_changes(tree, tree, other, paths)
+    }
+
     /// The patch that `span` makes outside `.qrspi/`, for reading.
     pub fn code_diff(&self, span: &Span) -> Result<String> {
         self.diff(span, &[".qrspi".into()])

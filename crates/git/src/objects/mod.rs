@@ -30,6 +30,10 @@ impl Objects<'_> {
     /// The same objects, except that whatever is written stays in memory and is forgotten.
     #[must_use]
     pub fn in_memory(self) -> Self {
+        // To merge in a partial clone, git is asked to fetch files, and must be able to see the trees.
+        if self.repo.is_partial() {
+            return self;
+        }
         Self {
             gix: self.gix.with_object_memory(),
             ..self

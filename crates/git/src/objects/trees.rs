@@ -31,6 +31,12 @@ impl Objects<'_> {
         }
     }
 
+    /// The id of whatever is at `path`, if that can be told.
+    pub fn id_of(&self, tree: &Oid, path: &str) -> Option<Oid> {
+        let entry = self.find_entry(tree, path).ok()??;
+        Some(from_gix(entry.object_id()))
+    }
+
     /// The names in the folder at `path`. There are none if that is no folder.
     pub fn names_in(&self, tree: &Oid, path: &str) -> Result<Vec<String>> {
         let folder = match self.find_entry(tree, path)? {

@@ -20,14 +20,14 @@ pub struct GitError {
 }
 
 /// The failures of git that callers tell apart.
-///
-/// A rejected push is not among them. Its words differ from server to server, so
-/// [`Repo::publish`](crate::Repo::publish) reads the refs to learn what happened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum GitErrorKind {
     /// Another git holds the checkout's `index.lock`, or has left it behind.
     IndexLocked,
+    /// The remote declined a push. Its reasons differ from server to server, so
+    /// [`Repo::publish`](crate::Repo::publish) reads the refs to learn whether one had moved.
+    Declined,
     /// Any other failure.
     Other,
 }
@@ -36,9 +36,11 @@ impl GitError {
     /// This is the only place that reads the words of git's errors.
     pub(super) fn new(subcommand: &str, status: ExitStatus, stderr: &[u8]) -> Self {
         let stderr = String::from_utf8_lossy(stderr).trim().to_owned();
-        // Git translates its messages, but not the name of the file.
+        // Git translates its messages, but not the name of the file, or the tag on a ref's line.
         let kind = if stderr.contains("index.lock") {
             GitErrorKind::IndexLocked
+        } else if stderr.contains("[remote rejected]") {
+            GitErrorKind::Declined
         } else {
             GitErrorKind::Other
         };

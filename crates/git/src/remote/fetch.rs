@@ -92,20 +92,12 @@ impl Repo {
         Ok(tags)
     }
 
-    /// The branch that the remote's `HEAD` names. The remote is asked only if this clone does not
-    /// know.
+    /// The branch that the remote's `HEAD` names. The clone's own note of that may be years old, so
+    /// the remote is asked.
     pub(crate) fn remote_default_branch(&self) -> Result<Option<String>> {
         let Some(remote) = &self.remote else {
             return Ok(None);
         };
-        let prefix = format!("refs/remotes/{remote}/");
-        let head = format!("{prefix}HEAD");
-        if let Some(target) = self.git.ask(&["symbolic-ref", "--quiet", &head])?
-            && let Some(branch) = target.strip_prefix(&prefix)
-        {
-            return Ok(Some(branch.into()));
-        }
-
         let listing = self
             .online()?
             .run(&["ls-remote", "--symref", "--", remote, "HEAD"])

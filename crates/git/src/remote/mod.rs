@@ -70,6 +70,16 @@ impl Repo {
     }
 }
 
+/// The host in a remote's address, unless that is a folder on this machine.
+pub fn network_host(url: &str) -> Option<String> {
+    match gix::url::parse(url) {
+        Ok(url) if url.scheme == gix::url::Scheme::File => None,
+        Ok(url) => Some(url.host().unwrap_or("the remote").into()),
+        // Git takes some addresses that gix does not. None of them is a plain path.
+        Err(_) => Some("the remote".into()),
+    }
+}
+
 /// The one of `remotes` to use. `None` if there are none, and none is `wanted`.
 fn choose_remote<'a>(
     wanted: Option<&'a str>,

@@ -68,6 +68,27 @@ impl Objects<'_> {
         Ok(merged.conflicts.is_empty().then_some(merged.tree))
     }
 
+    /// For each of `spans`, the tree that `onto` has with it and all before it merged. That is `None`
+    /// where they conflict.
+    pub fn merge_stack(&self, spans: &[&Span], onto: &Oid) -> Result<Vec<Option<Oid>>> {
+        let mut trees: Vec<Option<Oid>> = Vec::with_capacity(spans.len());
+        // Spans that sit on each other merge as one, since a later one may undo a conflict.
+        for run in spans.chunk_by(|lower, upper| lower.head == upper.base) {
+            let below = trees.last().map_or(Some(onto), Option::as_ref).cloned();
+            for span in run {
+                let so_far = Span {
+                    base: run[0].base.clone(),
+                    head: span.head.clone(),
+                };
+                trees.push(match &below {
+                    Some(below) => self.merge_cleanly(&so_far, below)?,
+                    None => None,
+                });
+            }
+        }
+        Ok(trees)
+    }
+
     /// Whether `old`, replayed on `new`'s base, merges cleanly and gives exactly `new`'s tree.
     pub fn same_content(&self, old: &Span, new: &Span) -> Result<bool> {
         if old == new {

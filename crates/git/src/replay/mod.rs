@@ -23,9 +23,9 @@ impl Objects<'_> {
     /// Moves `span` onto `onto` so that it ends in `tree`, keeping authors and messages. The head
     /// is always a new commit.
     ///
-    /// A commit that conflicts by itself, or came in through a merge, is folded into the next,
-    /// which credits its author. A commit that has become empty stays, since a branch that equalled
-    /// its base would count as merged.
+    /// A commit that conflicts by itself gets the conflicting files as `tree` has them. One that
+    /// came in through a merge is folded into that merge, which credits its author. A commit that has
+    /// become empty stays, since a branch that equalled its base would count as merged.
     pub fn replay_as(&self, span: &Span, onto: &Oid, tree: &Oid) -> Result<Oid> {
         let in_span = BTreeSet::from_iter(self.commits(span)?);
         let history = self.first_parent_history(&span.head, &in_span)?;
@@ -33,18 +33,13 @@ impl Objects<'_> {
         let committed_at = self.replay_time(span, onto)?;
 
         let mut tip = onto.clone();
-        let mut folded = Vec::new();
         for (commit, info) in history {
-            folded.extend(self.merged_commits(&commit, &info, &in_span)?);
+            let folded = self.merged_commits(&commit, &info, &in_span)?;
             let new_tree = if commit == span.head {
-                Some(tree.clone())
+                tree.clone()
             } else {
                 let so_far = self.span_up_to(commit, span, has_merges)?;
-                self.merge_cleanly(&so_far, onto)?
-            };
-            let Some(new_tree) = new_tree else {
-                folded.push(info);
-                continue;
+                self.merge_settled(&so_far, onto, tree)?
             };
             tip = self.write_commit(&NewCommit {
                 tree: &new_tree,
@@ -54,9 +49,18 @@ impl Objects<'_> {
                 committed_at,
                 signing: Signing::AsConfigured,
             })?;
-            folded.clear();
         }
         Ok(tip)
+    }
+
+    /// The tree that `span` gives on `onto`, with each file that conflicts as `settled` has it.
+    fn merge_settled(&self, span: &Span, onto: &Oid, settled: &Oid) -> Result<Oid> {
+        let merged = self.merge(span, onto, ["ours", "theirs"])?;
+        if merged.conflicts.is_empty() {
+            return Ok(merged.tree);
+        }
+        let paths: Vec<_> = merged.conflicts.into_iter().map(|it| it.path).collect();
+        self.with_paths_of(&merged.tree, settled, &paths)
     }
 
     /// `head` and its chain of first parents within `in_span`, oldest first.

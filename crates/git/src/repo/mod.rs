@@ -123,6 +123,11 @@ impl Repo {
         })
     }
 
+    /// Whether the user's commits are signed.
+    pub fn signs_commits(&self) -> bool {
+        self.commit_settings().is_ok_and(|it| it.should_sign)
+    }
+
     pub(crate) fn commit_settings(&self) -> Result<&CommitSettings> {
         self.commit_settings
             .get_or_init(|| CommitSettings::read(&self.git))

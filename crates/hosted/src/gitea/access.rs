@@ -5,9 +5,8 @@
 //! read pull requests.
 
 use qrspi_model::{Error, ErrorKind, Result, Survey};
-use serde_json::Value;
 
-use super::records::{Branch, Team, User};
+use super::records::{Team, User};
 use super::{API, Gitea};
 use crate::text::{team_parts, url_encode};
 
@@ -158,15 +157,6 @@ impl Gitea {
             .collect())
     }
 
-    /// A branch's protection. A branch that does not exist has none.
-    pub(super) fn branch(&self, name: &str) -> Result<Branch> {
-        let path: Vec<_> = name.split('/').map(url_encode).collect();
-        match self.fetch(&self.repo_path(format!("/branches/{}", path.join("/"))))? {
-            reply if reply.status == 404 => Ok(Branch::default()),
-            reply => reply.parse(),
-        }
-    }
-
     pub(super) fn read_survey(&self, trunk: &str) -> Result<Survey> {
         let repository = self.repository()?;
         let viewer = self.viewer()?;
@@ -179,12 +169,7 @@ impl Gitea {
             branch => branch?,
         };
         let roster = self.roster()?;
-        let rule = &branch.effective_branch_protection_name;
-        let rule = if repository.permissions.admin && !rule.is_empty() {
-            self.get(&self.repo_path(format!("/branch_protections/{}", url_encode(rule))))?
-        } else {
-            Value::Null
-        };
+        let protection = self.protection(&repository, &branch)?;
         let mut other_writers = Vec::new();
         for login in roster.assignees.iter().filter(|login| *login != viewer) {
             match self.is_writer(&roster, login) {
@@ -199,8 +184,7 @@ impl Gitea {
             other_writers,
             methods: repository.methods(),
             required_approvals: branch.required_approvals,
-            dismisses_stale: rule["dismiss_stale_approvals"] == true
-                || rule["ignore_stale_approvals"] == true,
+            dismisses_stale: protection.is_some_and(|it| it.drops_stale_approvals()),
             required_checks: branch.required_checks().to_vec(),
             ..Survey::default()
         })

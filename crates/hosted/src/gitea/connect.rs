@@ -5,6 +5,7 @@ use std::sync::Arc;
 use qrspi_model::{Error, Result};
 
 use super::{Gitea, Settings};
+use crate::http::Reply;
 use crate::remote::Remote;
 use crate::service::{
     Connection, ForgeClient, ForgeService, GitLogin, Location, Service, missing_token,
@@ -12,7 +13,12 @@ use crate::service::{
 
 pub(crate) const SERVICE: Service = Service {
     name: "gitea",
-    forge: Some(ForgeService { recognize, connect }),
+    forge: Some(ForgeService {
+        recognize,
+        probe_path: "/api/v1/version",
+        answers_probe,
+        connect,
+    }),
     tracker: None,
 };
 
@@ -21,6 +27,12 @@ fn recognize(remote: &Remote) -> Option<String> {
         "codeberg.org" | "gitea.com" => Some(remote.web_url()),
         _ => None,
     }
+}
+
+/// A server that shows nothing to strangers says so in words of its own.
+fn answers_probe(reply: &Reply) -> bool {
+    let shows_version = reply.is_success() && reply.json["version"].is_string();
+    shows_version || reply.mentions("only signed in user is allowed")
 }
 
 fn connect(connection: &Connection, location: &Location) -> Result<ForgeClient> {

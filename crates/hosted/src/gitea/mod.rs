@@ -9,6 +9,7 @@ mod read;
 mod records;
 mod rest;
 mod reviews;
+mod rules;
 mod write;
 
 use parking_lot::Mutex;
@@ -17,7 +18,7 @@ use std::sync::{Arc, OnceLock};
 
 use qrspi_model::{
     Forge, ForgeReader, ForgeTraits, MergeOutcome, MergeRequest, NewPr, NewReview, Oid, PrChange,
-    PrRef, PullRequest, Result, Survey, ThreadId, TokenSource,
+    PrRef, PullRequest, Result, Survey, ThreadId, TokenSource, TrunkRules,
 };
 
 use crate::http::{Api, Transport};
@@ -114,6 +115,26 @@ impl ForgeReader for Gitea {
             .map_err(|error| error.while_doing("can't read the repository's settings"))
     }
 
+    fn trunk_rules(&self, trunk: &str) -> Result<TrunkRules> {
+        self.read_trunk_rules(trunk)
+            .map_err(|error| error.while_doing(format!("can't read the rules of {trunk}")))
+    }
+
+    fn counted_approvers(&self, pr: &PrRef) -> Result<Vec<String>> {
+        self.official_approvers(pr.number)
+            .map_err(|error| error.while_doing(format!("can't read the reviews of #{}", pr.number)))
+    }
+
+    fn checks_on(&self, commit: &Oid) -> Result<Vec<String>> {
+        let statuses = self.statuses(commit).map_err(|error| {
+            error.while_doing(format!("can't list the checks of {}", commit.short()))
+        })?;
+        Ok(checks::newest(&statuses)
+            .into_iter()
+            .map(|check| check.name)
+            .collect())
+    }
+
     fn can_write(&self, login: &str) -> Result<bool> {
         let can_write = self
             .roster()
@@ -147,6 +168,11 @@ impl Forge for Gitea {
     fn merge(&self, request: &MergeRequest) -> Result<MergeOutcome> {
         self.merge_pr(request)
             .map_err(|error| error.while_doing(format!("can't merge #{}", request.pr.number)))
+    }
+
+    fn label(&self, pr: &PrRef, labels: &[String]) -> Result<()> {
+        self.add_labels(pr, labels)
+            .map_err(|error| error.while_doing(format!("can't label #{}", pr.number)))
     }
 
     fn review(&self, pr: &PrRef, review: &NewReview) -> Result<()> {

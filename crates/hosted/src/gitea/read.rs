@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crossbeam_channel::Receiver;
-use qrspi_model::{Error, ErrorKind, PrRef, PullRequest, Result};
+use qrspi_model::{Error, ErrorKind, Oid, PrRef, PullRequest, Result};
 
 use super::Gitea;
 use super::access::Roster;
 use super::convert::RawPr;
-use super::records::{Branch, Note, Review};
+use super::records::{Branch, Event, Note, Review, Status};
 use crate::authors::authors_mut;
 use crate::http::parallel;
 
@@ -167,15 +167,22 @@ impl Gitea {
                 raw.notes.extend(self.notes(number, review.id)?);
             }
         }
-        // Asked for with no page, the timeline comes whole. Its pages are filtered after they are
-        // cut, and its total is that of the page, so their end could not be told.
-        raw.events = self.list(&self.repo_path(format!("/issues/{number}/timeline")))?;
-        if raw.pull.is_open() {
-            let head = &raw.head;
-            let path = self.repo_path(format!("/commits/{head}/statuses?sort=leastindex"));
-            raw.statuses = self.pages(&path)?;
+        raw.events = self.timeline(number)?;
+        // A merged PR's checks show that the repository has CI.
+        if raw.pull.is_open() || raw.pull.merged {
+            raw.statuses = self.statuses(&raw.head)?;
         }
         Ok(())
+    }
+
+    /// Asked for with no page, the timeline comes whole. Its pages are filtered after they are cut,
+    /// and its total is that of the page, so their end could not be told.
+    pub(super) fn timeline(&self, number: u64) -> Result<Vec<Event>> {
+        self.list(&self.repo_path(format!("/issues/{number}/timeline")))
+    }
+
+    pub(super) fn statuses(&self, commit: &Oid) -> Result<Vec<Status>> {
+        self.pages(&self.repo_path(format!("/commits/{commit}/statuses?sort=leastindex")))
     }
 
     pub(super) fn reviews(&self, number: u64) -> Result<Vec<Review>> {

@@ -78,6 +78,26 @@ impl Branch {
     }
 }
 
+/// What only an administrator may see of a branch's protection.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Protection {
+    pub enable_approvals_whitelist: bool,
+    dismiss_stale_approvals: bool,
+    ignore_stale_approvals: bool,
+}
+
+impl Protection {
+    pub fn drops_stale_approvals(&self) -> bool {
+        self.dismiss_stale_approvals || self.ignore_stale_approvals
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct Label {
+    pub name: String,
+}
+
 #[derive(Deserialize)]
 pub(super) struct Pull {
     pub number: u64,

@@ -5,7 +5,7 @@ use qrspi_model::{Error, NewPr, NewReview, PrChange, PrRef, Result, ThreadId, Ve
 use serde_json::{Value, json};
 
 use super::Gitea;
-use super::records::{Pull, with_draft_prefix};
+use super::records::{Label, Pull, with_draft_prefix};
 use super::reviews::thread_start;
 use crate::text::{people_and_teams, truncate_body};
 
@@ -115,6 +115,21 @@ impl Gitea {
             json!({ "reviewers": people, "team_reviewers": teams }),
         )
         .map(drop)
+    }
+
+    /// Gitea passes over a name that is no label, and answers with those that the PR has.
+    pub(super) fn add_labels(&self, pr: &PrRef, labels: &[String]) -> Result<()> {
+        let path = self.repo_path(format!("/issues/{}/labels", pr.number));
+        let reply = self.write(Method::POST, &path, json!({ "labels": labels }))?;
+        let present: Vec<Label> = reply.parse()?;
+        match labels
+            .iter()
+            .find(|name| present.iter().all(|it| it.name != **name))
+        {
+            Some(name) => Err(Error::refused(format!("there is no label {name:?}"))
+                .hint("make it in the repository, or take it out of `forge.labels`")),
+            None => Ok(()),
+        }
     }
 
     pub(super) fn submit_review(&self, pr: &PrRef, review: &NewReview) -> Result<()> {

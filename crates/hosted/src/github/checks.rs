@@ -1,10 +1,13 @@
 //! Check runs and commit statuses: which count, their logs, and running them again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use qrspi_model::{Check, CheckState, Error, Result};
+use qrspi_model::{Check, CheckState, Error, Oid, Result};
 
 use super::GitHub;
+use super::graphql::all_nodes;
+use super::queries::ChecksOn;
+use super::queries::checks_on::{self, ChecksOnRepositoryObject, Named};
 use super::queries::pull_requests::{
     CheckConclusionState as Conclusion, CheckNode, CheckNodeOnCheckRun, CheckNodeOnStatusContext,
     CheckStatusState, StatusState,
@@ -55,9 +58,7 @@ impl Run {
                     },
                     None => Source::default(),
                 };
-                // A review starts qrspi's own workflow, which then shows on the PR, and must not
-                // wait for itself.
-                if source.workflow == "qrspi" && source.event.starts_with("pull_request_review") {
+                if is_own_workflow(&source.workflow, &source.event) {
                     return None;
                 }
                 Some(Self {
@@ -73,6 +74,23 @@ impl Run {
             }),
             CheckNode::Unknown => None,
         }
+    }
+}
+
+/// A review starts qrspi's own workflow, which then shows on the PR, and must not wait for itself.
+fn is_own_workflow(workflow: &str, event: &str) -> bool {
+    workflow == "qrspi" && event.starts_with("pull_request_review")
+}
+
+fn name_of(check: Named) -> Option<String> {
+    match check {
+        Named::CheckRun(run) => {
+            let started = run.check_suite.workflow_run;
+            let is_own = started.is_some_and(|it| is_own_workflow(&it.workflow.name, &it.event));
+            (!is_own).then_some(run.name)
+        }
+        Named::StatusContext(status) => Some(status.context),
+        Named::Unknown => None,
     }
 }
 
@@ -122,6 +140,29 @@ fn summary(text: Option<String>, url: Option<String>) -> String {
 }
 
 impl GitHub {
+    /// The names of the first hundred checks on `commit`, which are enough to wait for.
+    pub(super) fn names_of_checks(&self, commit: &Oid) -> Result<Vec<String>> {
+        let (owner, repo) = self.names();
+        let commit = commit.clone();
+        let variables = checks_on::Variables {
+            owner,
+            repo,
+            commit,
+        };
+        let repository = self.query::<ChecksOn>(variables)?.repository;
+        let object = repository.ok_or_else(|| self.no_repository())?.object;
+        let rollup = match object {
+            Some(ChecksOnRepositoryObject::Commit(commit)) => commit.status_check_rollup,
+            _ => None,
+        };
+        let Some(rollup) = rollup else {
+            return Ok(Vec::new());
+        };
+        let checks = all_nodes(rollup.contexts.nodes)?;
+        let names: BTreeSet<_> = checks.into_iter().filter_map(name_of).collect();
+        Ok(Vec::from_iter(names))
+    }
+
     pub(super) fn log_tail(&self, check: &Check) -> Result<String> {
         let Some(job) = check.id.strip_prefix(JOB).and_then(|job| job.parse().ok()) else {
             return Ok(check.summary.clone());

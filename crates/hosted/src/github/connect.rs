@@ -17,6 +17,9 @@ pub(crate) const SERVICE: Service = Service {
     name: "github",
     forge: Some(ForgeService {
         recognize,
+        probe_path: "/api/v3/meta",
+        // A private server refuses the request, and still sends this.
+        answers_probe: |reply| reply.header("x-github-enterprise-version").is_some(),
         connect: connect_forge,
     }),
     tracker: Some(connect_issues),

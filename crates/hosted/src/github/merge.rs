@@ -45,8 +45,8 @@ impl GitHub {
             let method = if uses_queue { None } else { method };
             let result = match method {
                 _ if now.stack.is_some() => self.merge_stack(request, method),
-                Some(method) => self.merge_now(request, now.id, method),
-                None => self.enqueue(request, now.id),
+                Some(method) => self.merge_now(request, now.id.clone(), method),
+                None => self.enqueue(request, now.id.clone()),
             };
             match result {
                 // Something moved, or seemed to. Reading again tells which.
@@ -56,6 +56,13 @@ impl GitHub {
                     }
                     self.transport.back_off(tries)?;
                     tries += 1;
+                }
+                // Some rules on approvals refuse a stack that meets them. Its PRs can land without it.
+                Err(error) if error.kind == ErrorKind::Refused && now.stack.is_some() => {
+                    self.unstack(&now)?;
+                    let stale =
+                        Error::stale("GitHub refused its stack, which has been taken apart");
+                    return Err(stale.because(error.to_string()));
                 }
                 result => return result,
             }

@@ -24,8 +24,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use qrspi_model::{
-    Check, Forge, ForgeReader, ForgeTraits, MergeOutcome, MergeRequest, NewPr, NewReview, PrChange,
-    PrRef, PullRequest, Result, Secret, Survey, ThreadId, TokenSource,
+    Check, Forge, ForgeReader, ForgeTraits, MergeOutcome, MergeRequest, NewPr, NewReview, Oid,
+    PrChange, PrRef, PullRequest, Result, Secret, Survey, ThreadId, TokenSource, TrunkRules,
 };
 use url::Url;
 
@@ -198,6 +198,17 @@ impl ForgeReader for GitHub {
             .map_err(|error| error.while_doing("can't read the repository's settings"))
     }
 
+    fn trunk_rules(&self, trunk: &str) -> Result<TrunkRules> {
+        self.read_trunk_rules(trunk)
+            .map_err(|error| error.while_doing(format!("can't read the rules of {trunk}")))
+    }
+
+    fn checks_on(&self, commit: &Oid) -> Result<Vec<String>> {
+        self.names_of_checks(commit).map_err(|error| {
+            error.while_doing(format!("can't list the checks of {}", commit.short()))
+        })
+    }
+
     fn allowance(&self) -> Option<f64> {
         self.remaining_share()
     }
@@ -232,6 +243,17 @@ impl Forge for GitHub {
     fn merge(&self, request: &MergeRequest) -> Result<MergeOutcome> {
         self.merge_pr(request)
             .map_err(|error| error.while_doing(format!("can't merge #{}", request.pr.number)))
+    }
+
+    fn label(&self, pr: &PrRef, labels: &[String]) -> Result<()> {
+        let route = Route::AddLabels {
+            pr: pr.number,
+            labels,
+        };
+        self.call(route)
+            .and_then(Reply::ok)
+            .map(drop)
+            .map_err(|error| error.while_doing(format!("can't label #{}", pr.number)))
     }
 
     fn rerun(&self, rerun: &str) -> Result<()> {

@@ -31,6 +31,7 @@ operations! {
     "src/github/queries/pull_requests.graphql": PullRequests;
     "src/github/queries/threads.graphql": Threads;
     "src/github/queries/rules.graphql": RulesOf;
+    "src/github/queries/checks_on.graphql": ChecksOn;
     "src/github/queries/locate.graphql": Locate;
     "src/github/queries/repository.graphql":
         Repository Viewer Protection OpenFrom OpenInto TeamMembers;

@@ -1,6 +1,6 @@
 //! Small questions about the repository: its settings, its people and its open PRs.
 
-use qrspi_model::{Error, ErrorKind, MergeMethod, PrRef, Result, Survey};
+use qrspi_model::{Error, ErrorKind, MergeMethod, PrRef, Result, Survey, TrunkRules};
 use serde::Deserialize;
 
 use super::GitHub;
@@ -214,12 +214,7 @@ impl GitHub {
             .login;
         let viewer_is_bot = login.ends_with("[bot]");
         let is_admin = details.viewer_permission == Some(Permission::ADMIN);
-        // A queue that classic protection sets up shows only on PRs.
-        let sample = self.open_into(trunk)?.nodes.ok_or_else(incomplete)?;
-        let pr_shows_queue = sample
-            .into_iter()
-            .flatten()
-            .any(|pr| pr.is_merge_queue_enabled);
+        let merge_queue = self.has_merge_queue(trunk, &rules)?;
         let mut other_writers = self.writers()?;
         other_writers.retain(|writer| !writer.eq_ignore_ascii_case(&login));
         let can_write = match &details.viewer_permission {
@@ -240,9 +235,29 @@ impl GitHub {
             required_approvals: rules.approvals,
             code_owners: rules.code_owners,
             dismisses_stale,
-            merge_queue: rules.merge_queue || pr_shows_queue,
+            merge_queue,
             required_checks: rules.checks,
         })
+    }
+
+    pub(super) fn read_trunk_rules(&self, trunk: &str) -> Result<TrunkRules> {
+        let (details, rules) = self.branch(trunk)?;
+        Ok(TrunkRules {
+            methods: methods(&details, &rules),
+            merge_queue: self.has_merge_queue(trunk, &rules)?,
+            approvals: rules.approvals,
+            code_owners: rules.code_owners,
+            ..TrunkRules::default()
+        })
+    }
+
+    /// A queue that classic protection sets up is not among the `rules`, and shows only on PRs.
+    fn has_merge_queue(&self, branch: &str, rules: &Rules) -> Result<bool> {
+        if rules.merge_queue {
+            return Ok(true);
+        }
+        let sample = self.open_into(branch)?.nodes.ok_or_else(incomplete)?;
+        Ok(sample.iter().flatten().any(|pr| pr.is_merge_queue_enabled))
     }
 
     /// Whether classic protection dismisses approvals, which only an administrator's token may see.

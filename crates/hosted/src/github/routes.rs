@@ -31,6 +31,10 @@ pub(super) enum Route<'a> {
         people: &'a [String],
         slugs: &'a [&'a str],
     },
+    AddLabels {
+        pr: u64,
+        labels: &'a [String],
+    },
     CreateStack {
         prs: &'a [u64],
     },
@@ -91,6 +95,10 @@ impl Rest {
             Route::RequestReviews { pr, people, slugs } => post(
                 format!("{repo}/pulls/{pr}/requested_reviewers"),
                 Some(json!({ "reviewers": people, "team_reviewers": slugs })),
+            ),
+            Route::AddLabels { pr, labels } => post(
+                format!("{repo}/issues/{pr}/labels"),
+                Some(json!({ "labels": labels })),
             ),
             Route::CreateStack { prs } => post(
                 format!("{repo}/stacks"),
@@ -155,7 +163,11 @@ mod tests {
                 people,
                 slugs: &["core"],
             },
-            Route::RequestReviews { .. } => Route::CreateStack { prs: &[1, 2] },
+            Route::RequestReviews { .. } => Route::AddLabels {
+                pr: 1,
+                labels: people,
+            },
+            Route::AddLabels { .. } => Route::CreateStack { prs: &[1, 2] },
             Route::CreateStack { .. } => Route::AddToStack {
                 stack: 1,
                 prs: &[3],

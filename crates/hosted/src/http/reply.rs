@@ -18,11 +18,11 @@ pub(crate) struct Reply {
     headers: HeaderMap,
     service: &'static str,
     /// The token that was sent, which a server or proxy might quote back.
-    token: Secret,
+    token: Option<Secret>,
 }
 
 impl Reply {
-    pub(super) fn new(response: Response, service: &'static str, token: Secret) -> Self {
+    pub(super) fn new(response: Response, service: &'static str, token: Option<Secret>) -> Self {
         Self {
             status: response.status,
             json: serde_json::from_slice(&response.body).unwrap_or_default(),
@@ -60,7 +60,10 @@ impl Reply {
 
     /// `text` without the token.
     fn redact(&self, text: &str) -> String {
-        text.replace(self.token.expose(), "***")
+        match &self.token {
+            Some(token) => text.replace(token.expose(), "***"),
+            None => text.into(),
+        }
     }
 
     /// The entries of the body's `errors`, which GraphQL and some REST APIs have.

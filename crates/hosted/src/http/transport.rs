@@ -97,8 +97,7 @@ impl Transport {
     /// Sends `request`. A refused login, a long rate limit and a server's failure are errors; the
     /// caller judges any other reply.
     pub fn send(&self, request: &Request, credentials: &dyn Credentials) -> Result<Reply> {
-        let url = Url::parse(&request.url)
-            .map_err(|_| Error::failed(format!("can't form a request to {}", self.api.name)))?;
+        let url = self.url_of(request)?;
         // A query string may hold a secret, so only the path is traced.
         let span = tracing::debug_span!(
             "request",
@@ -107,6 +106,20 @@ impl Transport {
             path = url.path(),
         );
         span.in_scope(|| self.send_with_retries(request, &url, credentials))
+    }
+
+    /// Reads `url` once, as a stranger would. `None` if no reply comes.
+    pub fn get_without_login(&self, url: &str) -> Result<Option<Reply>> {
+        let request = Request::new(Method::GET, url.into(), None);
+        let url = self.url_of(&request)?;
+        Ok(self
+            .follow_redirects(&request, &url, None, &self.network.cancel)?
+            .ok())
+    }
+
+    fn url_of(&self, request: &Request) -> Result<Url> {
+        Url::parse(&request.url)
+            .map_err(|_| Error::failed(format!("can't form a request to {}", self.api.name)))
     }
 
     fn send_with_retries(
@@ -147,7 +160,7 @@ impl Transport {
                         status: 504,
                         ..Response::default()
                     };
-                    return Ok(Reply::new(timeout, self.api.name, login.token));
+                    return Ok(Reply::new(timeout, self.api.name, Some(login.token)));
                 }
                 // Nothing was sent, so the outcome of this write is known.
                 Err(error @ HttpError::Unreachable(_)) if request.effect == Effect::Write => {
@@ -212,14 +225,14 @@ impl Transport {
         login: &Login,
     ) -> Result<Result<Reply, HttpError>> {
         if request.effect != Effect::Write {
-            return self.follow_redirects(request, url, login, &self.network.cancel);
+            return self.follow_redirects(request, url, Some(login), &self.network.cancel);
         }
         let mut last_write = self.last_write.lock();
         if let Some(ended) = *last_write {
             self.sleep_until(ended + self.pause)?;
         }
         // A write is seen to its end even if the run is cancelled, so that its outcome is known.
-        let reply = self.follow_redirects(request, url, login, &Cancel::default());
+        let reply = self.follow_redirects(request, url, Some(login), &Cancel::default());
         *last_write = Some(Instant::now());
         reply
     }
@@ -230,18 +243,20 @@ impl Transport {
         &self,
         request: &Request,
         first_url: &Url,
-        login: &Login,
+        login: Option<&Login>,
         cancel: &Cancel,
     ) -> Result<Result<Reply, HttpError>> {
         let is_first_server = |url: &Url| url.origin() == first_url.origin();
         let mut url = first_url.clone();
         for _ in 0..=MAX_REDIRECTS {
-            let outgoing = self.build(request, &url, is_first_server(&url).then_some(login));
+            let outgoing = self.build(request, &url, login.filter(|_| is_first_server(&url)));
             let started = Instant::now();
             let result = self.client.send(outgoing, request.tail, cancel)?;
             let elapsed = started.elapsed();
             let reply = match result {
-                Ok(response) => Reply::new(response, self.api.name, login.token.clone()),
+                Ok(response) => {
+                    Reply::new(response, self.api.name, login.map(|it| it.token.clone()))
+                }
                 Err(error) => {
                     tracing::debug!(?elapsed, %error, "failed");
                     return Ok(Err(error));

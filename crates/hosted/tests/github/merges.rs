@@ -90,15 +90,15 @@ fn a_broken_rule_is_refused_in_githubs_words() {
     let b = world.open("b", "a");
     let alone = world.client.merge(&request(&world, &[&a])).unwrap_err();
     world.client.link_stack(&[a.clone(), b.clone()]).unwrap();
-    for error in [
-        alone,
-        world.client.merge(&request(&world, &[&a, &b])).unwrap_err(),
-    ] {
+    let stacked = world.client.merge(&request(&world, &[&a, &b])).unwrap_err();
+    // A stack is taken apart, so that its PRs can be tried another way.
+    for (error, kind) in [(alone, ErrorKind::Refused), (stacked, ErrorKind::Stale)] {
         assert!(
-            error.kind == ErrorKind::Refused && error.to_string().contains("must be signed"),
+            error.kind == kind && error.to_string().contains("must be signed"),
             "{error:?}"
         );
     }
+    assert_eq!(world.hub.pull(b.number).stack, None);
 }
 
 #[test]

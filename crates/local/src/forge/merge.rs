@@ -1,11 +1,11 @@
-//! Merges a local PR. A base that is checked out moves only where git can move it without touching
+//! Merges local PRs. A base that is checked out moves only where git can move it without touching
 //! a person's work.
 
 use std::path::Path;
 use std::slice;
 
 use qrspi_git::{GitError, GitErrorKind, Objects, RefUpdate, Refs, Repo};
-use qrspi_model::{Error, MergeMethod, MergeRequest, Oid, PrRef, PrState, Result, Span};
+use qrspi_model::{Error, MergeMethod, MergeRequest, Oid, PrState, Result, Span, TrunkPush};
 
 use super::checkout;
 use super::record::{PrRecord, State};
@@ -24,30 +24,86 @@ pub(super) fn merge(repo: &Repo, request: &MergeRequest) -> Result<()> {
     let objects = repo.objects();
     let refs = store::refs_for(repo, slice::from_ref(&request.pr))?;
     let stored = StoredPr::require(&objects, &refs, &request.pr)?;
-    check_mergeable(&objects, &refs, &stored.record, request)?;
+    check_mergeable(&objects, &refs, &stored.record, &request.head)?;
+    if stored.record.base != request.base {
+        return Err(has_changed(&stored.record));
+    }
+    let from = require_branch(&refs, &request.base)?;
+    let push = TrunkPush {
+        trunk: request.base.clone(),
+        from: from.clone(),
+        to: write_merge(&objects, request, from)?,
+        prs: vec![(request.pr.clone(), request.head.clone())],
+    };
+    move_base(repo, &objects, &refs, &push)
+}
 
-    let base = &request.base;
-    let old_tip = require_branch(&refs, base)?;
-    let new_tip = write_merge(&objects, request, old_tip)?;
-    let mut next = stored.record.clone();
-    next.head = request.head.clone();
+pub(super) fn push_to_trunk(repo: &Repo, push: &TrunkPush) -> Result<()> {
+    let objects = repo.objects();
+    let refs = refs_for(repo, push)?;
+    for (pr, head) in &push.prs {
+        let stored = StoredPr::require(&objects, &refs, pr)?;
+        check_mergeable(&objects, &refs, &stored.record, head)?;
+    }
+    if *require_branch(&refs, &push.trunk)? != push.from {
+        return Err(Error::stale(format!("{} has moved", push.trunk)));
+    }
+    move_base(repo, &objects, &refs, push)
+}
 
-    let Some(checkout) = refs.checkout_of(base) else {
-        next.state = State::Merged(new_tip.clone());
-        let mut updates = stored.write_next(&objects, &next, "merge")?;
-        updates.push(RefUpdate::branch(base, Some(old_tip), Some(&new_tip)));
+/// Moves the branch that the PRs of `push` merge into, and records them as merged.
+fn move_base(repo: &Repo, objects: &Objects<'_>, refs: &Refs, push: &TrunkPush) -> Result<()> {
+    let TrunkPush {
+        trunk, from, to, ..
+    } = push;
+    let merged = State::Merged(to.clone());
+    let Some(checkout) = refs.checkout_of(trunk) else {
+        let mut updates = with_state(objects, refs, push, &merged, "merge")?;
+        updates.push(RefUpdate::branch(trunk, Some(from), Some(to)));
         return repo.publish(&updates);
     };
 
-    let obstacles = checkout::obstacles(repo, &objects, &refs, base, &[&request.head])?;
+    let obstacles = checkout::obstacles(repo, objects, refs, trunk, &[to])?;
     if let [Some(obstacle)] = &obstacles[..] {
         return Err(Error::stale(obstacle));
     }
-    // The checkout and the record can't move as one, so the record first says what is to happen.
-    next.state = State::Merging(new_tip.clone());
-    repo.publish(&stored.write_next(&objects, &next, "begin to merge")?)?;
-    fast_forward(repo, checkout, base, old_tip, &new_tip)?;
-    record_as_merged(repo, &objects, &request.pr, new_tip)
+    // The checkout and the records can't move as one, so the records first say what is to happen.
+    let merging = State::Merging(to.clone());
+    repo.publish(&with_state(
+        objects,
+        refs,
+        push,
+        &merging,
+        "begin to merge",
+    )?)?;
+    fast_forward(repo, checkout, trunk, from, to)?;
+    let refs = refs_for(repo, push)?;
+    repo.publish(&with_state(objects, &refs, push, &merged, "merge")?)
+}
+
+fn refs_for(repo: &Repo, push: &TrunkPush) -> Result<Refs> {
+    let prs: Vec<_> = push.prs.iter().map(|(pr, _)| pr.clone()).collect();
+    store::refs_for(repo, &prs)
+}
+
+/// The ref changes that give each PR of `push` this `state`, as a PR into the branch that moves.
+fn with_state(
+    objects: &Objects<'_>,
+    refs: &Refs,
+    push: &TrunkPush,
+    state: &State,
+    message: &str,
+) -> Result<Vec<RefUpdate>> {
+    let mut updates = Vec::new();
+    for (pr, head) in &push.prs {
+        let stored = StoredPr::require(objects, refs, pr)?;
+        let mut next = stored.record.clone();
+        next.head = head.clone();
+        next.base.clone_from(&push.trunk);
+        next.state = state.clone();
+        updates.extend(stored.write_next(objects, &next, message)?);
+    }
+    Ok(updates)
 }
 
 /// The tip of a branch that must exist.
@@ -56,21 +112,25 @@ pub(super) fn require_branch<'a>(refs: &'a Refs, branch: &str) -> Result<&'a Oid
         .ok_or_else(|| Error::refused(format!("there is no branch {branch}")))
 }
 
-/// Fails unless the PR is open, is no draft, and has the head and base that `request` expects.
+/// Fails unless the PR is open, is no draft, and has this `head`.
 fn check_mergeable(
     objects: &Objects<'_>,
     refs: &Refs,
     record: &PrRecord,
-    request: &MergeRequest,
+    head: &Oid,
 ) -> Result<()> {
     let status = record.status(objects, refs)?;
-    if status.state != PrState::Open || status.head != request.head || record.base != request.base {
-        return Err(Error::stale(format!("PR {} has changed", record.number)));
+    if status.state != PrState::Open || status.head != *head {
+        return Err(has_changed(record));
     }
     if record.draft {
         return Err(Error::refused("it is a draft"));
     }
     Ok(())
+}
+
+fn has_changed(record: &PrRecord) -> Error {
+    Error::stale(format!("PR {} has changed", record.number))
 }
 
 /// Writes the commits that merge the PR onto `base_tip`, and returns the last. It moves no ref.
@@ -118,12 +178,4 @@ fn fast_forward(
         Error::refused(failure.to_string())
     };
     Err(error.with_source(failure))
-}
-
-fn record_as_merged(repo: &Repo, objects: &Objects<'_>, pr: &PrRef, commit: Oid) -> Result<()> {
-    let refs = store::refs_for(repo, slice::from_ref(pr))?;
-    let stored = StoredPr::require(objects, &refs, pr)?;
-    let mut next = stored.record.clone();
-    next.state = State::Merged(commit);
-    repo.publish(&stored.write_next(objects, &next, "merge")?)
 }

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use qrspi_model::{ForgeReader, ForgeTraits, Mergeability, PrRef, PrState, PullRequest, Result};
+use qrspi_model::{
+    ForgeReader, ForgeTraits, MergeMethod, Mergeability, PrRef, PrState, PullRequest, Result,
+    TrunkRules,
+};
 
 use super::record::PrRecord;
 use super::store::{self, StoredPr};
@@ -13,28 +16,42 @@ impl ForgeReader for LocalForge {
         ForgeTraits::default()
     }
 
+    fn trunk_rules(&self, _: &str) -> Result<TrunkRules> {
+        Ok(TrunkRules {
+            takes_pushes: true,
+            methods: vec![MergeMethod::Merge, MergeMethod::Squash, MergeMethod::Rebase],
+            ..TrunkRules::default()
+        })
+    }
+
     fn read(&self, prs: &[PrRef]) -> Result<BTreeMap<u64, PullRequest>> {
         let objects = self.repo.objects().in_memory();
         let refs = store::refs_for(&self.repo, prs)?;
         let mut found = BTreeMap::new();
-        // Only an approved PR can be about to merge. Only for those is a checkout of the base
-        // inspected, since that takes a call of git.
-        let mut approved_by_base = BTreeMap::<String, Vec<PullRequest>>::new();
+        let mut approved = Vec::new();
+        let mut bases = BTreeMap::new();
         for pr in prs {
             let Some(StoredPr { record, .. }) = StoredPr::read(&objects, &refs, pr.number)? else {
                 continue;
             };
             let status = record.status(&objects, &refs)?;
             let may_merge = status.state == PrState::Open && record.has_approval();
+            bases.insert(record.branch.clone(), record.base.clone());
             let pull_request = record.into_pull_request(status);
             if may_merge {
-                let base = pull_request.base.clone();
-                approved_by_base.entry(base).or_default().push(pull_request);
+                approved.push(pull_request);
             } else {
                 found.insert(pr.number, pull_request);
             }
         }
 
+        // Only an approved PR can be about to merge. Only for those is a checkout of the branch that
+        // they land on inspected, since that takes a call of git.
+        let mut approved_by_base = BTreeMap::<String, Vec<PullRequest>>::new();
+        for pr in approved {
+            let base = bottom_of_stack(&bases, &pr.base).to_owned();
+            approved_by_base.entry(base).or_default().push(pr);
+        }
         for (base, approved) in approved_by_base {
             let heads: Vec<_> = approved.iter().map(|pr| &pr.head).collect();
             // Halfway through a merge of qrspi's own, the checkout would look like a person's work.
@@ -62,6 +79,12 @@ impl ForgeReader for LocalForge {
         let open = self.open_records(|record| record.base == branch)?;
         Ok(!open.is_empty())
     }
+}
+
+/// The branch that a stack ends in, going down from `base`. `bases` has the base of each PR's branch.
+fn bottom_of_stack<'a>(bases: &'a BTreeMap<String, String>, base: &'a String) -> &'a str {
+    let downwards = std::iter::successors(Some(base), |base| bases.get(*base));
+    downwards.take(bases.len() + 1).last().unwrap_or(base)
 }
 
 impl LocalForge {

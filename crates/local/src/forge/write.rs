@@ -5,7 +5,7 @@ use std::slice;
 use qrspi_git::{Objects, RefUpdate, Refs, now};
 use qrspi_model::{
     Error, ErrorKind, Forge, MergeOutcome, MergeRequest, NewPr, NewReview, PrChange, PrRef,
-    PrState, Result, ThreadId, is_marked,
+    PrState, Result, ThreadId, TrunkPush, is_marked,
 };
 
 use super::record::{PrRecord, QRSPI, State};
@@ -55,6 +55,11 @@ impl Forge for LocalForge {
         let _lock = store::lock(&self.repo)?;
         merge::merge(&self.repo, request)?;
         Ok(MergeOutcome::Merged)
+    }
+
+    fn push_to_trunk(&self, push: &TrunkPush) -> Result<()> {
+        let _lock = store::lock(&self.repo)?;
+        merge::push_to_trunk(&self.repo, push)
     }
 
     fn review(&self, pr: &PrRef, review: &NewReview) -> Result<()> {

@@ -13,7 +13,8 @@ pub use self::results::{
     RestoredLayer, TaskOutcome, Undo,
 };
 use crate::{
-    ExternalChanges, LayerName, Oid, Once, OutboxItem, PrRef, RedTrunk, Refusal, Spend, Stage, Task,
+    ExternalChanges, Landing, LayerName, Oid, Once, OutboxItem, PrRef, RedTrunk, Refusal, Spend,
+    Stage, Task, Tested,
 };
 
 /// One thing that has happened to a ticket. Any text in it is fit to be published.
@@ -198,6 +199,46 @@ pub enum Change {
         item: OutboxItem,
     },
 
+    /// A slice's commands were run again.
+    SliceTested {
+        /// The slice.
+        layer: LayerName,
+        /// How they fail, if they do.
+        failure: Option<CheckFailure>,
+    },
+    /// The checks were run on a tree that trunk would have.
+    MergeTested {
+        /// How they came out.
+        #[serde(flatten)]
+        tested: Tested,
+        /// The command that failed, and the end of its output; empty if none did.
+        report: String,
+    },
+    /// The checks were run on what the forge had merged.
+    MergedTested {
+        /// The top layer.
+        layer: LayerName,
+        /// The tree that was merged.
+        tree: Oid,
+        /// How they fail, if they do.
+        failure: Option<CheckFailure>,
+        /// The PR on which to tell of a failure.
+        pr: Option<PrRef>,
+    },
+    /// The head of a whole landing was written. No branch has it yet.
+    LandingBegun(Landing),
+    /// A branch was given the head of a whole landing.
+    LandingOffered(Landing),
+    /// A landing got a PR of its own.
+    LandingPrOpened {
+        /// The PR.
+        pr: PrRef,
+    },
+    /// A landing was stopped, and the stack put back.
+    PutBack {
+        /// What a person had pushed on top of its head, if anything.
+        pushed: Option<Oid>,
+    },
     /// The forge is about to be asked for a merge.
     MergeStarted {
         /// The layers to merge, bottom first.
@@ -234,6 +275,10 @@ pub enum Change {
         pr: PrRef,
         /// The summary.
         text: String,
+        /// The PRs that are still open though their work has landed, top first.
+        close: Vec<PrRef>,
+        /// What those are told.
+        closing_text: String,
     },
     /// The ticket is done.
     Finished {

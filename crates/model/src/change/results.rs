@@ -38,6 +38,12 @@ pub struct TaskOutcome {
     pub failure: Option<CheckFailure>,
     /// What the agent wrote for reviewers, if anything.
     pub note: Option<Note>,
+    /// The commit that now holds a slice's logs, if the task added to them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub logs: Option<Oid>,
+    /// The commit message that the agent wrote, if any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
 }
 
 /// How a layer's `Done when` or `verify` command fails.
@@ -63,7 +69,7 @@ pub struct Note {
 pub struct FinishedStep {
     /// The step's name.
     pub step: String,
-    /// Its layer, with the step's commit on top.
+    /// Its layer, with the step's commit on top if it made one.
     #[serde(flatten)]
     pub version: LayerVersion,
     /// What it leaves for reviewers.
@@ -100,6 +106,9 @@ pub struct FinishedRevision {
 pub struct Reply {
     /// The feedback that it answers.
     pub to: FeedbackId,
+    /// The PR to post it on, if that is not the layer's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pr: Option<PrRef>,
     /// The thread to post it in, if any.
     pub thread: Option<ThreadId>,
     /// Its text.
@@ -148,4 +157,8 @@ pub struct RestoredLayer {
     pub failing: Option<String>,
     /// The critics' marks that it had, by step.
     pub marks: Vec<(String, Vec<Mark>)>,
+    /// The commit that held its logs.
+    pub logs: Option<Oid>,
+    /// The commit message that it had.
+    pub message: Option<String>,
 }

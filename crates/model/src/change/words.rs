@@ -1,7 +1,7 @@
 //! How each change reads in `qrspi log` and in events.
 
 use super::{Change, FinishedRevision, FinishedStep, LayerVersion};
-use crate::{LayerName, Once, OutboxItem, Task, Work};
+use crate::{Fault, LayerName, Once, OutboxItem, Task, Tested, Work};
 
 impl Change {
     /// Its line in `qrspi log`. Bookkeeping has none.
@@ -51,6 +51,21 @@ impl Change {
             Self::PrDequeued { pr } => format!("take PR {} out of the merge queue", pr.number),
             Self::DoneOnce { what, .. } => once_line(what),
             Self::Delivered { item } => return delivery_line(item),
+            Self::SliceTested { layer, failure } => match failure {
+                Some(failure) => format!("check {layer} again: {}", failure.summary),
+                None => format!("check {layer} again: it passes"),
+            },
+            Self::MergeTested { tested, .. } => tested_line(tested),
+            Self::MergedTested { failure, .. } => match failure {
+                Some(failure) => format!("test what was merged: {}", failure.summary),
+                None => "test what was merged: it passes".into(),
+            },
+            Self::LandingOffered(landing) => {
+                let layers = LayerName::list(landing.layers.iter().map(|merge| &merge.layer));
+                format!("offer {layers} to trunk as {}", landing.head.short())
+            }
+            Self::LandingPrOpened { pr } => format!("open PR {} for the landing", pr.number),
+            Self::PutBack { .. } => "stop the landing, and put the stack back".into(),
             Self::MergeStarted { layers } => format!("start merging {}", LayerName::list(layers)),
             Self::Merged { layers, pr, trunk } => {
                 format!(
@@ -91,6 +106,7 @@ impl Change {
             | Self::TrunkChecked { .. }
             | Self::DiscardedBranchSeen { .. }
             | Self::PrLost { .. }
+            | Self::LandingBegun(_)
             | Self::SkippedOnce { .. }
             | Self::Dropped { .. }
             | Self::LandingSummarized { .. } => return None,
@@ -132,11 +148,26 @@ fn revision_line(revision: &FinishedRevision) -> String {
     }
 }
 
+fn tested_line(tested: &Tested) -> String {
+    let outcome = match &tested.fault {
+        None => "it passes".into(),
+        Some(Fault::Trunk { problem, .. }) => format!("trunk fails by itself, {problem}"),
+        Some(Fault::Layer { layer, problem, .. }) => format!("with {layer}, {problem}"),
+    };
+    format!("test {} as it would be on trunk: {outcome}", tested.layer)
+}
+
 fn once_line(what: &Once) -> String {
     match what {
         Once::Tell { pr, .. } => format!("say on PR {} that a person is needed", pr.number),
         Once::AskAgain { pr, reviewer } => {
             format!("ask {reviewer} to approve PR {} again", pr.number)
+        }
+        Once::AskForLanding { pr, .. } => {
+            format!(
+                "ask on PR {} for the approval that trunk requires",
+                pr.number
+            )
         }
         Once::Rerun { .. } => "run the failed checks again".into(),
         Once::Link { prs } => format!("link {} PRs into a stack", prs.len()),

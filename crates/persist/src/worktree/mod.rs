@@ -57,6 +57,8 @@ pub struct Worktree<'a> {
     ignored: RefCell<Vec<PathBuf>>,
     /// Whether it is the one for checks, where whatever git ignores is a command's output.
     is_for_checks: bool,
+    /// Whether it holds `.qrspi/` too, as trunk does.
+    has_documents: bool,
 }
 
 impl<'a> Worktree<'a> {
@@ -75,6 +77,7 @@ impl<'a> Worktree<'a> {
             shown: None,
             ignored: RefCell::default(),
             is_for_checks: false,
+            has_documents: false,
         })
     }
 
@@ -83,6 +86,14 @@ impl<'a> Worktree<'a> {
         Self {
             is_for_checks: true,
             ..self.at(self.path.with_extension("checks"))
+        }
+    }
+
+    /// The one for checks, with `.qrspi/` in whatever is checked out there.
+    pub fn for_checks_with_documents(&self) -> Self {
+        Self {
+            has_documents: true,
+            ..self.for_checks()
         }
     }
 
@@ -142,7 +153,7 @@ impl<'a> Worktree<'a> {
         }
         self.shown = Some(ShownRefs {
             trunk_name: trunk.to_owned(),
-            trunk: self.commit_without_documents(fork, parent)?,
+            trunk: self.commit_files(fork, parent)?,
             tags,
         });
         Ok(())
@@ -344,7 +355,7 @@ impl<'a> Worktree<'a> {
     pub fn stage(&self, tree: &Oid) -> Result<()> {
         self.rescue_stash()?;
         self.renew_agent_repo(&self.head()?)?;
-        let code = self.without_documents(tree)?;
+        let code = self.files_of(tree)?;
         let index = self.agent_repo().index();
         let git = self.git()?.with_var("GIT_INDEX_FILE", index);
         git.run(&["read-tree", "--reset", code.as_str()])?;
@@ -374,7 +385,7 @@ impl<'a> Worktree<'a> {
             .run(&["update-ref", "--no-deref", "HEAD", head.as_str()])?;
         // An agent may have made this folder, and the repository may ignore it.
         let documents = self.path.join(".qrspi");
-        if documents.symlink_metadata().is_ok() {
+        if !self.has_documents && documents.symlink_metadata().is_ok() {
             self.rescue_ignored(&[".qrspi".into()])?;
             folders::remove(&documents)
                 .context(format_args!("can't remove {}", documents.display()))?;
@@ -482,22 +493,26 @@ impl<'a> Worktree<'a> {
 
     fn commit_on_trunk(&self, tree: &Oid) -> Result<Oid> {
         let trunk = self.shown.as_ref().map(|shown| &shown.trunk);
-        self.commit_without_documents(tree, trunk)
+        self.commit_files(tree, trunk)
     }
 
-    /// A commit on `parent` with the code of `tree`, and no `.qrspi/`. It is `parent` itself if
-    /// that has just that.
-    fn commit_without_documents(&self, tree: &Oid, parent: Option<&Oid>) -> Result<Oid> {
+    /// A commit on `parent` with the [files of](Self::files_of) `tree`. It is `parent` itself if that
+    /// has just those.
+    fn commit_files(&self, tree: &Oid, parent: Option<&Oid>) -> Result<Oid> {
         let objects = self.repo.objects();
-        let code = self.without_documents(tree)?;
+        let code = self.files_of(tree)?;
         match parent {
             Some(parent) if objects.tree(parent)? == code => Ok(parent.clone()),
             _ => objects.record(&code, parent.cloned().as_slice(), COMMIT_MESSAGE),
         }
     }
 
-    fn without_documents(&self, tree: &Oid) -> Result<Oid> {
+    /// The tree of the files that it holds when `tree` is checked out.
+    pub fn files_of(&self, tree: &Oid) -> Result<Oid> {
         let objects = self.repo.objects();
+        if self.has_documents {
+            return objects.tree(tree);
+        }
         objects.with_files(Some(tree), [(".qrspi", None)])
     }
 

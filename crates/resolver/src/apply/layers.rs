@@ -2,7 +2,8 @@
 
 use qrspi_model::{Layer, LayerName, LayerVersion, Ledger, OutboxItem, Revision, Timestamp};
 
-use super::outbox::{enqueue, pr_of};
+use super::landing;
+use super::outbox::{self, enqueue, pr_of};
 
 /// Changes the layer called `name`, if there is one.
 pub(super) fn edit(ledger: &mut Ledger, name: LayerName, edit: impl FnOnce(&mut Layer)) {
@@ -13,6 +14,10 @@ pub(super) fn edit(ledger: &mut Ledger, name: LayerName, edit: impl FnOnce(&mut 
 
 /// Adds a version of a layer, and the layer too if it is new.
 pub(super) fn add_revision(ledger: &mut Ledger, name: LayerName, revision: Revision) -> &mut Layer {
+    let latest = ledger.layer(name).and_then(Layer::latest);
+    if latest.is_none_or(|latest| latest.content != revision.content) {
+        forget_tests(ledger, name, revision.foreign);
+    }
     let layer = match ledger
         .layers
         .binary_search_by_key(&name, |layer| layer.name)
@@ -22,6 +27,24 @@ pub(super) fn add_revision(ledger: &mut Ledger, name: LayerName, revision: Revis
     };
     layer.revisions.push(revision);
     layer
+}
+
+/// Notes that the layer `edited` has other content, so that no earlier pass holds for what stands on
+/// it. qrspi checks its own edits as it makes them, but nobody has checked a `foreign` one.
+fn forget_tests(ledger: &mut Ledger, edited: LayerName, foreign: bool) {
+    ledger.tested.clear();
+    // The message for the whole change may tell of what is no longer there.
+    ledger.message = None;
+    for layer in &mut ledger.layers {
+        let is_affected = layer.name > edited || (layer.name == edited && foreign);
+        if is_affected && layer.name.slice().is_some() {
+            layer.untested = true;
+            // The plan may now say that one of those no longer holds.
+            if foreign || edited.slice().is_none() {
+                layer.also_done_when.clear();
+            }
+        }
+    }
 }
 
 /// Adds a version that qrspi publishes at the time `now`.
@@ -63,6 +86,10 @@ pub(super) fn set_failing(ledger: &mut Ledger, name: LayerName, failing: Option<
 /// Throws the layers called `names` away. Their PRs are to be closed, with a comment that gives
 /// the `reason`, and their branches deleted.
 pub(super) fn discard(ledger: &mut Ledger, names: &[LayerName], reason: &str) {
+    if !names.is_empty() {
+        ledger.tested.clear();
+        landing::stop(ledger);
+    }
     let gone: Vec<_> = ledger
         .layers
         .extract_if(.., |layer| names.contains(&layer.name))
@@ -77,8 +104,7 @@ pub(super) fn discard(ledger: &mut Ledger, names: &[LayerName], reason: &str) {
                 "Closing this, because {reason}.\n\nIts commits are not lost: the last was {}.",
                 latest.span.head.short()
             );
-            enqueue(ledger, OutboxItem::notice(pr.clone(), "closing", text));
-            enqueue(ledger, OutboxItem::Close { pr: pr.clone() });
+            outbox::close(ledger, pr, &text);
         }
     }
     // Branches go last. Deleting a base would close the PR on top of it with no word of why.

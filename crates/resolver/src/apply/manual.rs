@@ -1,7 +1,8 @@
 //! Records what a person did with `resume`, `abandon` and `undo`.
 
 use qrspi_model::{
-    LayerName, Ledger, OutboxItem, Policy, RestoredLayer, Revision, Stage, Timestamp, Undo,
+    Fault, LayerName, Ledger, OutboxItem, Policy, RedTrunk, RestoredLayer, Revision, Stage,
+    Timestamp, Undo,
 };
 
 use super::{layers, outbox};
@@ -11,6 +12,19 @@ use crate::blockers::ticket_limit_reached;
 pub(crate) fn lift_holds(ledger: &mut Ledger, lost_prs: &[LayerName], policy: &Policy) {
     ledger.paused = false;
     ledger.abandoned = false;
+    ledger.cancelled = None;
+    for failed in ledger
+        .tested
+        .extract_if(.., |tested| tested.fault.is_some())
+    {
+        if let Some(Fault::Trunk { commit, problem }) = failed.fault {
+            ledger.red_trunk = Some(RedTrunk {
+                commit,
+                problem,
+                overruled: true,
+            });
+        }
+    }
     if let Some(red_trunk) = &mut ledger.red_trunk {
         red_trunk.overruled = true;
     }
@@ -58,6 +72,8 @@ fn restore(ledger: &mut Ledger, restored: &RestoredLayer, now: Timestamp) {
     let layer = layers::add_revision(ledger, restored.layer, revision);
     layer.steps.clone_from(&restored.steps);
     layer.marks.clone_from(&restored.marks);
+    layer.logs.clone_from(&restored.logs);
+    layer.message.clone_from(&restored.message);
     layers::set_failing(ledger, restored.layer, restored.failing.clone());
 }
 

@@ -1,6 +1,7 @@
 //! Turns a ledger into the next one. Nothing else changes a ledger.
 
 mod attempts;
+mod landing;
 mod layers;
 mod manual;
 mod outbox;
@@ -80,12 +81,13 @@ pub fn apply(ledger: &mut Ledger, change: &Change, policy: &Policy, now: Timesta
             reviewers,
         } => {
             layers::edit(ledger, *layer, |layer| layer.pr = Some(pr.clone()));
+            outbox::label(ledger, pr, policy);
             outbox::request_review(ledger, *layer, reviewers);
             outbox::describe(ledger);
         }
         Change::PrLost { layer } => layers::edit(ledger, *layer, |layer| layer.pr = None),
         Change::DoneOnce { key, what } => {
-            if let Once::Tell { pr, text } = what {
+            if let Once::Tell { pr, text } | Once::AskForLanding { pr, text, .. } = what {
                 outbox::enqueue(ledger, OutboxItem::notice(pr.clone(), key, text));
             }
             ledger.once.insert(key.clone(), now);
@@ -97,6 +99,28 @@ pub fn apply(ledger: &mut Ledger, change: &Change, policy: &Policy, now: Timesta
             ledger.outbox.retain(|other| other != item);
         }
 
+        Change::SliceTested { layer, failure } => {
+            landing::test_slice(ledger, *layer, failure.as_ref())
+        }
+        Change::MergeTested { tested, report } => landing::test_merge(ledger, tested, report),
+        Change::MergedTested {
+            layer,
+            tree,
+            failure,
+            pr,
+        } => landing::test_merged(ledger, *layer, tree, failure.as_ref(), pr.as_ref()),
+        Change::LandingBegun(landing) => ledger.landing = Some(landing.clone()),
+        Change::LandingOffered(landing) => landing::offer(ledger, landing, now),
+        Change::LandingPrOpened { pr } => {
+            if let Some(landing) = &mut ledger.landing {
+                landing.pr = Some(pr.clone());
+            }
+            outbox::label(ledger, pr, policy);
+        }
+        Change::PutBack { pushed } => {
+            ledger.pushed_on_landing.extend(pushed.clone());
+            landing::stop(ledger);
+        }
         Change::MergeStarted { layers } => {
             with_merge_task(layers, |task| attempts::start(ledger, task))
         }
@@ -115,8 +139,16 @@ pub fn apply(ledger: &mut Ledger, change: &Change, policy: &Policy, now: Timesta
                 layer.refused = Some(refusal.clone())
             });
         }),
-        Change::LandingSummarized { pr, text } => {
+        Change::LandingSummarized {
+            pr,
+            text,
+            close,
+            closing_text,
+        } => {
             outbox::enqueue(ledger, OutboxItem::notice(pr.clone(), "landed", text));
+            for pr in close {
+                outbox::close(ledger, pr, closing_text);
+            }
         }
         Change::Finished { approvers } => {
             for (name, approvers) in approvers {
@@ -150,11 +182,17 @@ fn record_external(ledger: &mut Ledger, external: &ExternalChanges) {
     if external.renews {
         attempts::renew(ledger);
     }
+    if let Some(trunk) = &external.renamed_trunk {
+        ledger.trunk.clone_from(trunk);
+    }
+    if external.cancelled.is_some() || external.uncancelled {
+        ledger.cancelled.clone_from(&external.cancelled);
+    }
 }
 
-/// The attempts at a merge are counted under its bottom layer.
+/// The attempts at a merge are counted under its top layer.
 fn with_merge_task(layers: &[LayerName], edit: impl FnOnce(&Task)) {
-    if let Some(&bottom) = layers.first() {
-        edit(&Task::new(bottom, Work::Land));
+    if let Some(&top) = layers.last() {
+        edit(&Task::new(top, Work::Land));
     }
 }

@@ -1,6 +1,6 @@
 //! Adds writes to the outbox.
 
-use qrspi_model::{LayerName, Ledger, OutboxItem, PrRef};
+use qrspi_model::{LayerName, Ledger, OutboxItem, Policy, PrRef};
 
 /// Adds `item`, unless it is there.
 pub(super) fn enqueue(ledger: &mut Ledger, item: OutboxItem) {
@@ -29,6 +29,20 @@ pub(super) fn request_review(ledger: &mut Ledger, layer: LayerName, reviewers: &
             },
         );
     }
+}
+
+pub(super) fn label(ledger: &mut Ledger, pr: &PrRef, policy: &Policy) {
+    if !policy.labels.is_empty() {
+        let pr = pr.clone();
+        let labels = policy.labels.clone();
+        enqueue(ledger, OutboxItem::Label { pr, labels });
+    }
+}
+
+/// Closes `pr`, after a comment that says why.
+pub(super) fn close(ledger: &mut Ledger, pr: &PrRef, why: &str) {
+    enqueue(ledger, OutboxItem::notice(pr.clone(), "closing", why));
+    enqueue(ledger, OutboxItem::Close { pr: pr.clone() });
 }
 
 pub(super) fn pr_of(ledger: &Ledger, layer: LayerName) -> Option<PrRef> {

@@ -1,25 +1,38 @@
 //! Records the results of steps, revisions and restacks.
 
 use qrspi_model::{
-    FinishedRevision, FinishedStep, LayerVersion, Ledger, OutboxItem, ResolvedConflict, Task,
-    TaskOutcome, Timestamp, Work,
+    FinishedRevision, FinishedStep, Layer, LayerName, LayerVersion, Ledger, OutboxItem,
+    ResolvedConflict, Task, TaskOutcome, Timestamp, Work,
 };
 
 use super::{attempts, layers, outbox};
 
 pub(super) fn finish_step(ledger: &mut Ledger, step: &FinishedStep, now: Timestamp) {
-    let layer = layers::publish(ledger, &step.version, now);
-    // A step that was run again is listed once, as the newest.
-    layer.steps.retain(|name| *name != step.step);
-    layer.steps.push(step.step.clone());
-    layer.marks.retain(|(name, _)| *name != step.step);
-    if !step.marks.is_empty() {
-        layer.marks.push((step.step.clone(), step.marks.clone()));
+    let name = step.version.layer;
+    let latest = ledger.layer(name).and_then(Layer::latest);
+    // A step that only wrote a log has made no new version.
+    if latest.is_none_or(|latest| latest.span != step.version.span) {
+        layers::publish(ledger, &step.version, now);
+    }
+    let follows_all = ledger.pipeline.finish.iter().any(|it| it.name == step.step);
+    layers::edit(ledger, name, |layer| {
+        // A step that was run again is listed once, as the newest.
+        layer.steps.retain(|name| *name != step.step);
+        layer.steps.push(step.step.clone());
+        layer.marks.retain(|(name, _)| *name != step.step);
+        if !step.marks.is_empty() {
+            layer.marks.push((step.step.clone(), step.marks.clone()));
+        }
+    });
+    if follows_all {
+        ledger.message.clone_from(&step.outcome.message);
+    } else {
+        set_message(ledger, name, &step.outcome);
     }
     if let Some(titles) = &step.slice_titles {
         ledger.slices.clone_from(titles);
     }
-    let task = Task::new(step.version.layer, Work::Step(step.step.clone()));
+    let task = Task::new(name, Work::Step(step.step.clone()));
     finish_task(ledger, &task, &step.outcome);
 }
 
@@ -31,7 +44,7 @@ pub(super) fn finish_revision(ledger: &mut Ledger, revision: &FinishedRevision, 
     if let Some(pr) = outbox::pr_of(ledger, name) {
         for reply in &revision.replies {
             let comment = OutboxItem::Comment {
-                pr: pr.clone(),
+                pr: reply.pr.clone().unwrap_or_else(|| pr.clone()),
                 thread: reply.thread.clone(),
                 key: OutboxItem::reply_key(&reply.to),
                 text: reply.text.clone(),
@@ -40,9 +53,17 @@ pub(super) fn finish_revision(ledger: &mut Ledger, revision: &FinishedRevision, 
             ledger.handled.insert(reply.to.clone());
         }
     }
-    if revision.changed {
-        // The critic's marks were about the version before.
-        layers::edit(ledger, name, |layer| layer.marks.clear());
+    layers::edit(ledger, name, |layer| {
+        // A revision runs the layer's commands if it changes something, or if they were failing.
+        layer.untested &= !revision.changed && layer.failing.is_none();
+        if revision.changed {
+            // The critic's marks were about the version before.
+            layer.marks.clear();
+        }
+    });
+    // A message is not part of what is approved, so it changes only with the content, or for a person.
+    if revision.changed || revision.task.work == Work::Revise {
+        set_message(ledger, name, &revision.outcome);
     }
     let needs_review = revision.changed || !revision.was_approved;
     if needs_review && revision.outcome.failure.is_none() {
@@ -61,6 +82,7 @@ pub(super) fn restack(
         layers::publish(ledger, version, now);
     }
     if let Some(conflict) = conflict {
+        layers::edit(ledger, conflict.layer, |layer| layer.untested = false);
         finish_task(
             ledger,
             &Task::new(conflict.layer, Work::Conflict),
@@ -71,9 +93,18 @@ pub(super) fn restack(
     outbox::describe(ledger);
 }
 
+fn set_message(ledger: &mut Ledger, name: LayerName, outcome: &TaskOutcome) {
+    if outcome.message.is_some() {
+        layers::edit(ledger, name, |it| it.message.clone_from(&outcome.message));
+    }
+}
+
 /// Records what the end of any agent's task has in common.
 fn finish_task(ledger: &mut Ledger, task: &Task, outcome: &TaskOutcome) {
     attempts::succeed(ledger, task);
+    if outcome.logs.is_some() {
+        layers::edit(ledger, task.layer, |it| it.logs.clone_from(&outcome.logs));
+    }
     if let Some(failure) = &outcome.failure {
         // This task has already tried to mend the failure, so no repair is started.
         let repair = attempts::entry(ledger, &Task::new(task.layer, Work::Repair));

@@ -42,12 +42,23 @@ fn resume(snapshot: &Snapshot) -> Result<Granted, Denied> {
         return Ok(Granted::Nothing);
     }
     let ledger = unleased_ledger(snapshot)?;
+    let landing_pr = snapshot
+        .landing
+        .as_ref()
+        .and_then(|facts| facts.pr.as_ref());
+    let has_closed_landing_pr = landing_pr.is_some_and(|pr| !pr.is_open());
     // Forgetting a PR that is only unreadable is safe: `submit` finds it by its branch.
     let lacks_open_pr = |facts: &&LayerFacts| {
         let had_one = ledger
             .layer(facts.name)
             .is_some_and(|layer| layer.pr.is_some());
         let is_open = facts.pr.as_ref().is_some_and(|pr| pr.is_open());
+        // Forgetting the top layer's PR stops the landing, which then begins again with a new one.
+        let is_top = ledger
+            .landing
+            .as_ref()
+            .is_some_and(|it| it.is_top(facts.name));
+        let is_open = is_open && !(is_top && has_closed_landing_pr);
         facts.found == Found::Alone && had_one && !is_open
     };
     let lost_prs: Vec<_> = snapshot

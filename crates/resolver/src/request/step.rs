@@ -13,6 +13,13 @@ use crate::table;
 
 pub(super) fn run(snapshot: &Snapshot, request: &StepRequest) -> Result<Decision, Denied> {
     let decision = preview(snapshot, request)?;
+    let landing = snapshot.ledger().and_then(|ledger| ledger.landing.as_ref());
+    if landing.is_some_and(|landing| landing.offered_at.is_some()) {
+        return Err(Denied::StepMustWait {
+            step: request.step.clone(),
+            detail: "the ticket is being landed; to change it, comment on its pull request".into(),
+        });
+    }
     if let Some(ledger) = snapshot.ledger()
         && let Some(build) = decision.action.build()
         && ledger.is_built_on(build.layer)

@@ -24,6 +24,13 @@ fn take_back(snapshot: &Snapshot, ledger: &Ledger, last: &LastMove) -> Result<Un
     if let Some((layer, _)) = resolve(snapshot).external.pushed.first() {
         return Err(UndoObstacle::Pushed(*layer));
     }
+    if ledger
+        .landing
+        .as_ref()
+        .is_some_and(|it| it.offered_at.is_some())
+    {
+        return Err(UndoObstacle::Landing);
+    }
     let moved = moved_layers(last);
     for merged in snapshot
         .layers
@@ -57,13 +64,13 @@ fn take_back(snapshot: &Snapshot, ledger: &Ledger, last: &LastMove) -> Result<Un
     Ok(undo)
 }
 
-/// The layers that the write made, moved or discarded.
+/// The layers that the write made, moved, discarded or gave another log.
 fn moved_layers(last: &LastMove) -> BTreeSet<LayerName> {
-    let heads_before = last.before.heads();
-    let heads_after = last.after.heads();
-    let names = heads_before.keys().chain(heads_after.keys()).copied();
+    let before = last.before.results();
+    let after = last.after.results();
+    let names = before.keys().chain(after.keys()).copied();
     names
-        .filter(|name| heads_before.get(name) != heads_after.get(name))
+        .filter(|name| before.get(name) != after.get(name))
         .collect()
 }
 
@@ -93,6 +100,11 @@ fn known_head(ledger: &Ledger, name: LayerName) -> Option<&Oid> {
 /// The version that the layer `name` had before the write, if it had one.
 fn revision_to_restore(last: &LastMove, name: LayerName) -> Result<Option<Revision>, UndoObstacle> {
     if let Some(layer) = last.after.layer(name) {
+        // A step that only wrote a log left the branch where it was.
+        let before = last.before.layer(name);
+        if before.is_some_and(|before| before.revisions.len() == layer.revisions.len()) {
+            return Ok(layer.latest().cloned());
+        }
         // The write may also have been the first to record a person's commit. The layer then goes
         // back to that commit, which the ledger before the write does not have.
         return match &layer.revisions[..] {
@@ -124,5 +136,7 @@ fn restored(layer: &Layer, revision: Revision) -> RestoredLayer {
         steps: layer.steps.clone(),
         failing: layer.failing.clone(),
         marks: layer.marks.clone(),
+        logs: layer.logs.clone(),
+        message: layer.message.clone(),
     }
 }

@@ -40,6 +40,8 @@ pub(crate) struct GivenVerdict<'a> {
     /// The text, without a `/command`.
     pub text: &'a str,
     pub stance: Stance,
+    /// The commit that the forge says it is of, if it is a review.
+    pub commit: Option<&'a Oid>,
 }
 
 impl GivenVerdict<'_> {
@@ -98,7 +100,7 @@ impl<'a> Verdicts<'a> {
     }
 
     /// Those of the latest verdicts that have `stance`.
-    pub fn with(&self, stance: Stance) -> impl Iterator<Item = &GivenVerdict<'a>> {
+    pub fn with(&self, stance: Stance) -> impl Iterator<Item = &GivenVerdict<'a>> + Clone {
         self.latest
             .iter()
             .filter(move |verdict| verdict.stance == stance)
@@ -187,6 +189,7 @@ impl<'a> Reader<'_, 'a> {
             comment,
             text: comment.body.trim(),
             stance,
+            commit: review.commit.as_ref(),
         })
     }
 
@@ -211,6 +214,7 @@ impl<'a> Reader<'_, 'a> {
             comment,
             text,
             stance,
+            commit: None,
         })
     }
 

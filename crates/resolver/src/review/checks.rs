@@ -1,8 +1,8 @@
 //! Judges whether the forge's checks on a PR have passed.
 
 use qrspi_model::{
-    Cause, Check, CheckState, Layer, LayerFacts, LayerName, Ledger, PullRequest, Snapshot,
-    Timestamp,
+    Cause, Check, CheckState, Found, Landing, LandingMode, Layer, LayerFacts, LayerName, Ledger,
+    PullRequest, Snapshot, Timestamp,
 };
 
 use super::trust::is_writer;
@@ -34,6 +34,10 @@ impl<'a> Checks<'a> {
         let mut checks = Self::default();
         let layer = facts.name;
         let grace = snapshot.policy.check_grace_seconds;
+        let awaits_head = |it: &Landing| it.is_top(layer) && it.offered_at.is_none();
+        if are_moot(snapshot, layer) || ledger.landing.as_ref().is_some_and(awaits_head) {
+            return checks;
+        }
 
         let running = in_state(pr, CheckState::Pending);
         if !running.is_empty() {
@@ -63,25 +67,21 @@ impl<'a> Checks<'a> {
             checks.reruns.clear();
         }
 
-        let is_absent = |name: &&String| pr.checks.iter().all(|check| check.name != **name);
-        let missing: Vec<_> = pr
-            .required_checks
-            .iter()
-            .filter(is_absent)
-            .cloned()
-            .collect();
-        if !missing.is_empty() {
+        let missing = absent(pr, &pr.required_checks);
+        // Linking PRs into a native stack starts no checks. Such a stack then lands in one PR.
+        let may_never_start =
+            !pr.native_stack.is_empty() && snapshot.policy.landing == LandingMode::Whole;
+        if !missing.is_empty() && !may_never_start {
             checks.causes.push(Cause::ChecksMissing {
                 layer,
                 names: missing,
             });
-        } else if pr.checks.is_empty() && snapshot.forge.has_checks {
-            let until = pushed_by(snapshot, record, facts, pr)
-                .max(pr.opened_at)
-                .plus(grace);
-            if snapshot.now < until {
-                checks.causes.push(Cause::ChecksMayStart { layer, until });
-            }
+        }
+        if checks.causes.is_empty() && snapshot.forge.has_checks {
+            let pushed_at = pushed_by(snapshot, ledger, record, facts, pr).max(pr.opened_at);
+            checks
+                .causes
+                .extend(late_checks(snapshot, facts, pr, pushed_at));
         }
         checks
     }
@@ -97,6 +97,63 @@ impl<'a> Checks<'a> {
         }
         self.reruns = reruns;
     }
+}
+
+/// Whether `layer` is a document whose checks hold nothing, since the ticket lands in another PR.
+/// It lands in a document's own once every slice has been merged, and no layer is open above it.
+fn are_moot(snapshot: &Snapshot, layer: LayerName) -> bool {
+    let mut above = snapshot.layers.iter().filter(|it| it.name > layer);
+    let has_slices = above.clone().any(|it| it.name.slice().is_some());
+    let carries_ticket = has_slices && above.all(|it| it.found != Found::Alone);
+    layer.slice().is_none() && snapshot.policy.landing == LandingMode::Whole && !carries_ticket
+}
+
+/// The wait for checks that may yet start on a head that was pushed at `pushed_at`. Those that have
+/// passed say nothing of them: some report success at once.
+fn late_checks(
+    snapshot: &Snapshot,
+    facts: &LayerFacts,
+    pr: &PullRequest,
+    pushed_at: Timestamp,
+) -> Option<Cause> {
+    let layer = facts.name;
+    let policy = &snapshot.policy;
+    let names = absent(pr, &facts.earlier_checks);
+    let until = pushed_at.plus(policy.check_wait_seconds);
+    if !names.is_empty() && snapshot.now < until {
+        return Some(Cause::ChecksExpected {
+            layer,
+            names,
+            until,
+        });
+    }
+    let until = pushed_at.plus(policy.check_grace_seconds);
+    let waits = snapshot.now < until && !is_spared_grace(snapshot, facts);
+    waits.then_some(Cause::ChecksMayStart { layer, until })
+}
+
+/// Layers that land one by one are each pushed again on the way. If nothing has shown that there is
+/// any CI, only the first slice waits for it.
+fn is_spared_grace(snapshot: &Snapshot, facts: &LayerFacts) -> bool {
+    let has_landed = |it: &LayerFacts| it.found == Found::OnTrunk;
+    let shows_ci = |it: &LayerFacts| {
+        let has_checks = |pr: &PullRequest| !pr.checks.is_empty() || !pr.required_checks.is_empty();
+        !it.earlier_checks.is_empty() || it.pr.as_ref().is_some_and(has_checks)
+    };
+    let mut slices = snapshot
+        .layers
+        .iter()
+        .filter(|it| it.name.slice().is_some());
+    snapshot.policy.landing == LandingMode::Layers
+        && facts.content != facts.span.head
+        && (facts.name.slice().is_none() || slices.any(has_landed))
+        && !snapshot.layers.iter().any(shows_ci)
+}
+
+/// Those of `names` that no check on `pr` has.
+fn absent(pr: &PullRequest, names: &[String]) -> Vec<String> {
+    let is_absent = |name: &&String| pr.checks.iter().all(|check| check.name != **name);
+    names.iter().filter(is_absent).cloned().collect()
 }
 
 fn in_state(pr: &PullRequest, state: CheckState) -> Vec<&Check> {
@@ -123,10 +180,15 @@ fn reruns_of(failed: &[&Check]) -> Vec<String> {
 /// A time by which the head had been pushed.
 fn pushed_by(
     snapshot: &Snapshot,
+    ledger: &Ledger,
     record: &Layer,
     facts: &LayerFacts,
     pr: &PullRequest,
 ) -> Timestamp {
+    let landing = ledger.landing.as_ref().filter(|it| it.head == pr.head);
+    if let Some(offered_at) = landing.and_then(|landing| landing.offered_at) {
+        return offered_at;
+    }
     let head = &facts.span.head;
     if let Some(revision) = record
         .latest()

@@ -5,4 +5,5 @@ pub(crate) mod approval;
 pub(crate) mod checks;
 pub(crate) mod feedback;
 pub(crate) mod readiness;
+pub(crate) mod trunk_rules;
 pub(crate) mod trust;

@@ -1,8 +1,8 @@
 //! Sums up the review of one layer, and lists what keeps it from being ready.
 
 use qrspi_model::{
-    Cause, Feedback, Layer, LayerFacts, LayerName, LayerState, Ledger, Policy, PullRequest,
-    Snapshot,
+    Cause, Feedback, Found, LandingMode, Layer, LayerFacts, LayerName, LayerState, Ledger, Lost,
+    Policy, PullRequest, Snapshot,
 };
 
 use super::approval::{GivenVerdict, Stance, Verdicts};
@@ -19,9 +19,16 @@ pub(crate) struct Review<'a> {
     /// The feedback that has not been answered.
     pub feedback: Vec<Feedback>,
     pub checks: Checks<'a>,
+    /// The verdicts on the landing's own PR, if there is one and this is its top layer.
+    pub own_pr_verdicts: Option<Verdicts<'a>>,
 }
 
-impl Review<'_> {
+impl<'a> Review<'a> {
+    /// The verdicts on the PR in which the layer would be merged.
+    pub fn landing_verdicts(&self) -> &Verdicts<'a> {
+        self.own_pr_verdicts.as_ref().unwrap_or(&self.verdicts)
+    }
+
     pub fn is_approved(&self, policy: &Policy) -> bool {
         self.missing_approvals(policy) == 0 && self.verdicts.requests.is_empty()
     }
@@ -34,7 +41,7 @@ impl Review<'_> {
 
 /// The review of a layer, and what keeps the layer from being ready if it is open.
 pub(crate) fn judge<'a>(
-    snapshot: &Snapshot,
+    snapshot: &'a Snapshot,
     ledger: &Ledger,
     record: &Layer,
     facts: &'a LayerFacts,
@@ -50,19 +57,57 @@ pub(crate) fn judge<'a>(
         return (review, Vec::new());
     };
     review.verdicts = Verdicts::fold(snapshot, facts, pr);
-    review.approvals = review
-        .verdicts
-        .with(Stance::Approves)
+    let counts = |verdict: &&GivenVerdict<'_>| match verdict.stance {
+        Stance::Approves => true,
+        Stance::LostApproval(Lost::Lapsed) => outlives_dismissal(snapshot, ledger, record.name),
+        _ => false,
+    };
+    let approvals = review.verdicts.latest.iter().filter(counts);
+    review.approvals = approvals
         .filter(|approval| may_approve(snapshot, record.name, approval.login()))
         .copied()
         .collect();
     if state != LayerState::Open {
         return (review, Vec::new());
     }
-    review.feedback = feedback::unanswered(&snapshot.policy, ledger, pr, &review.verdicts);
-    review.checks = Checks::judge(snapshot, ledger, record, facts, pr);
-    let causes = causes(snapshot, ledger, record, pr, &review);
+
+    let policy = &snapshot.policy;
+    let own_pr = own_landing_pr(snapshot, ledger, record.name);
+    review.feedback = feedback::unanswered(policy, ledger, pr, &review.verdicts);
+    review.checks = Checks::judge(snapshot, ledger, record, facts, own_pr.unwrap_or(pr));
+    let mut causes = causes(snapshot, ledger, record, pr, &review);
+    // What is said on the landing's own PR counts as said on the top layer.
+    if let Some(own_pr) = own_pr {
+        let verdicts = Verdicts::fold(snapshot, facts, own_pr);
+        let unanswered = feedback::unanswered(policy, ledger, own_pr, &verdicts);
+        review.feedback.extend(unanswered);
+        review.verdicts.requests.extend(&verdicts.requests);
+        causes.extend(change_requests(ledger, record.name, &verdicts));
+        causes.extend(open_threads(policy, record.name, own_pr));
+        review.own_pr_verdicts = Some(verdicts);
+    }
+    causes.extend(review.checks.causes.iter().cloned());
     (review, causes)
+}
+
+/// Whether an approval of `layer` still counts when the forge's rules have dismissed it, though the
+/// content is the same. It does unless that very PR is to be merged as it is. Trunk's rules are
+/// then applied once, to the head that lands.
+fn outlives_dismissal(snapshot: &Snapshot, ledger: &Ledger, layer: LayerName) -> bool {
+    let is_other = |it: &LayerFacts| it.name != layer && it.found == Found::Alone;
+    let is_lone_slice = layer.slice().is_some() && !snapshot.layers.iter().any(is_other);
+    ledger.landing.is_some() || (snapshot.policy.landing == LandingMode::Whole && !is_lone_slice)
+}
+
+/// The landing's own PR, if that is open and `layer` is its top.
+fn own_landing_pr<'a>(
+    snapshot: &'a Snapshot,
+    ledger: &Ledger,
+    layer: LayerName,
+) -> Option<&'a PullRequest> {
+    ledger.landing.as_ref().filter(|it| it.is_top(layer))?;
+    let pr = snapshot.landing.as_ref()?.pr.as_ref()?;
+    (pr.is_open() && pr.gaps.is_empty()).then_some(pr)
 }
 
 /// Whether the policy lets the approval of `login` count on `layer`.
@@ -85,15 +130,7 @@ fn causes(
     review: &Review<'_>,
 ) -> Vec<Cause> {
     let layer = record.name;
-    let mut causes = Vec::new();
-    for request in review.verdicts.with(Stance::RequestsChanges) {
-        let answered = ledger.handled.contains(&request.comment.id);
-        causes.push(Cause::ChangesRequested {
-            layer,
-            by: request.login().into(),
-            answered,
-        });
-    }
+    let mut causes = change_requests(ledger, layer, &review.verdicts);
     // Whoever requested changes must approve anyway, so that approval is not asked for twice.
     let missing = review.missing_approvals(&snapshot.policy);
     if missing as usize > causes.len() {
@@ -118,15 +155,29 @@ fn causes(
     } else if pr.draft {
         causes.push(Cause::Draft { layer });
     }
-    for thread in feedback::open_threads(&snapshot.policy, pr) {
-        causes.push(Cause::OpenThread {
-            layer,
-            thread: thread.id.clone(),
-            place: thread.place(),
-        });
-    }
-    causes.extend(review.checks.causes.iter().cloned());
+    causes.extend(open_threads(&snapshot.policy, layer, pr));
     causes
+}
+
+fn change_requests(ledger: &Ledger, layer: LayerName, verdicts: &Verdicts<'_>) -> Vec<Cause> {
+    let cause = |request: &GivenVerdict<'_>| Cause::ChangesRequested {
+        layer,
+        by: request.login().into(),
+        answered: ledger.handled.contains(&request.comment.id),
+    };
+    verdicts.with(Stance::RequestsChanges).map(cause).collect()
+}
+
+fn open_threads<'a>(
+    policy: &'a Policy,
+    layer: LayerName,
+    pr: &'a PullRequest,
+) -> impl Iterator<Item = Cause> {
+    feedback::open_threads(policy, pr).map(move |thread| Cause::OpenThread {
+        layer,
+        thread: thread.id.clone(),
+        place: thread.place(),
+    })
 }
 
 /// Those of the policy's reviewers who could still add an approval.

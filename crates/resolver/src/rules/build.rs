@@ -75,6 +75,7 @@ fn is_ready_but_for_restack(stack: &Stack<'_>, layer: &LayerView<'_>) -> bool {
         Cause::NeedsApproval { missing, .. } => lapsed >= *missing as usize,
         Cause::ChecksRunning { .. }
         | Cause::ChecksMissing { .. }
+        | Cause::ChecksExpected { .. }
         | Cause::ChecksMayStart { .. } => true,
         _ => false,
     })

@@ -37,6 +37,10 @@ fn key_of(stack: &Stack<'_>, cause: &Cause) -> Option<String> {
         Cause::AttemptsSpent { task, .. } => Some(format!("stuck-{renewals}-{}", task_key(task))),
         Cause::PlanUnreadable { .. } => Some(format!("stuck-{renewals}-plan")),
         Cause::RedTrunk { .. } => Some(format!("stuck-{renewals}-trunk")),
+        Cause::MergeRefused { layer, .. } => Some(format!("stuck-{renewals}-refused-{layer}")),
+        Cause::NeedsLandingApproval { layer, .. } => {
+            Some(format!("stuck-{renewals}-approval-{layer}"))
+        }
         // Feedback renews attempts, but not a budget.
         Cause::BudgetSpent { .. } => {
             Some(format!("stuck-{}-budget", stack.ledger.budget_from.runs))
@@ -54,6 +58,7 @@ fn task_key(task: &Task) -> String {
         Work::Revise => format!("revising-{layer}"),
         Work::Repair => format!("repairing-{layer}"),
         Work::Conflict => format!("resolving-the-conflict-in-{layer}"),
+        Work::Test => format!("testing-{layer}"),
         Work::Land => format!("merging-{layer}"),
     }
 }

@@ -6,10 +6,12 @@ pub(crate) mod cleanup;
 pub(crate) mod escalate;
 pub(crate) mod land;
 mod pending;
+pub(crate) mod put_back;
 pub(crate) mod reset;
 pub(crate) mod restack;
 pub(crate) mod revise;
 pub(crate) mod submit;
+pub(crate) mod test;
 
 use qrspi_model::{Action, Cause};
 

@@ -1,19 +1,60 @@
 //! Decides `restack`: layers that are not on their parent's tip are moved there.
 
-use qrspi_model::{Action, Cause, Mergeability, Move, Restack, Task, Work};
+use qrspi_model::{
+    Action, Cause, Fault, LandingMode, LayerState, Mergeability, Move, PullRequest, Restack, Task,
+    Tested, Work,
+};
 
 use super::{Outcome, pending};
+use crate::landing::Manner;
 use crate::stack::{LayerView, Stack};
 
 pub(crate) fn decide(stack: &Stack<'_>) -> Outcome {
     let bottom = stack.live().next()?;
-    let misplaced = stack.live().find(|layer| is_misplaced(stack, layer));
+    let one_by_one = lands_one_by_one(stack, bottom);
+    let misplaced = stack
+        .live()
+        .find(|layer| is_misplaced(stack, layer) && !(one_by_one && can_wait(stack, layer)));
     let first = if must_catch_up(stack, bottom, misplaced) {
         bottom
     } else {
         misplaced?
     };
-    Some(starting_at(stack, first).map(Action::Restack))
+    let mut restack = starting_at(stack, first);
+    if let Ok(restack) = &mut restack
+        && one_by_one
+        && first.name == bottom.name
+    {
+        restack.moves.truncate(1);
+    }
+    Some(restack.map(Action::Restack))
+}
+
+/// Whether the layers above `bottom` only wait for their turn to be merged. Moving them before
+/// that would start their checks again for nothing.
+fn lands_one_by_one(stack: &Stack<'_>, bottom: &LayerView<'_>) -> bool {
+    let is_by_itself = |pr: &PullRequest| pr.native_stack.is_empty();
+    let is_sound =
+        |it: &LayerView<'_>| !it.facts.conflicts_with_trunk && it.record.failing.is_none();
+    stack.snapshot.policy.landing == LandingMode::Layers
+        && bottom.facts.pr.as_ref().is_some_and(is_by_itself)
+        && stack.ledger.blocking_red_trunk().is_none()
+        && stack.live().all(is_sound)
+        && stack
+            .live()
+            .skip(1)
+            .all(|it| it.state == LayerState::Open && it.causes.is_empty())
+        && !stack.live().any(|it| stack.has_hole_below(it.name))
+        && pending::is_all_built(stack)
+}
+
+/// Whether `layer` sits on an earlier head of its parent that had the same content.
+fn can_wait(stack: &Stack<'_>, layer: &LayerView<'_>) -> bool {
+    stack.parent(layer.name).is_some_and(|parent| {
+        let mut revisions = parent.record.revisions.iter();
+        revisions
+            .any(|it| it.span.head == layer.facts.span.base && it.content == parent.facts.content)
+    })
 }
 
 /// Moves `first` onto its parent's tip, and everything above it along.
@@ -52,8 +93,7 @@ fn must_catch_up(
     misplaced: Option<&LayerView<'_>>,
 ) -> bool {
     let mergeability = bottom.facts.pr.as_ref().map(|pr| &pr.mergeability);
-    if bottom.facts.span.base == stack.snapshot.trunk || mergeability == Some(&Mergeability::Queued)
-    {
+    if bottom.facts.span.base == stack.snapshot.trunk || stack.queued().is_some() {
         return false;
     }
     let conflicts = stack.live().any(|layer| layer.facts.conflicts_with_trunk);
@@ -62,6 +102,21 @@ fn must_catch_up(
     // The forge's demand is met only at landing, or a busy trunk would cost a restack on every run.
     let forge_demands_it = mergeability == Some(&Mergeability::Behind)
         && pending::is_all_built(stack)
-        && stack.live().all(|layer| layer.causes.is_empty());
-    conflicts || may_cure_red_trunk || lacks_landed_layer || forge_demands_it
+        && stack.live().all(|layer| layer.causes.is_empty())
+        && stack.manner() == Manner::Prs;
+    let mut tested = stack.tested().iter();
+    let must_meet_failure = tested.any(|it| fails_only_on_trunk(stack, bottom, it));
+    conflicts || may_cure_red_trunk || lacks_landed_layer || forge_demands_it || must_meet_failure
+}
+
+/// Whether a slice failed in the merge that was `tested`, and has yet to be moved to where its
+/// agent can see that failure.
+fn fails_only_on_trunk(stack: &Stack<'_>, bottom: &LayerView<'_>, tested: &Tested) -> bool {
+    let Some(Fault::Layer { layer, base, .. }) = &tested.fault else {
+        return false;
+    };
+    let still_fails = stack
+        .layer(*layer)
+        .is_some_and(|it| it.record.failing.is_some());
+    layer.slice().is_some() && still_fails && *base == bottom.facts.span.base
 }

@@ -1,6 +1,6 @@
 //! Decides `revise`: unanswered feedback and failed checks get one more commit.
 
-use qrspi_model::{Action, Cause, Check, Comment, Revise, Task, Timestamp, Work};
+use qrspi_model::{Action, Cause, Check, Comment, Landing, Revise, Route, Task, Timestamp, Work};
 
 use super::Outcome;
 use crate::stack::{LayerView, OpenLayer, Stack};
@@ -49,22 +49,17 @@ fn revision_of(stack: &Stack<'_>, open: OpenLayer<'_, '_>) -> Outcome {
         span: layer.facts.span.clone(),
         feedback: feedback.clone(),
         failed_checks,
-        answer_only: stack.ledger.is_built_on(layer.name),
+        answer_only: stack.ledger.is_built_on(layer.name) && layer.record.failing.is_none(),
         attempts_left,
         reviewers: stack.reviewers_again(layer),
     })))
 }
 
-/// A check that fails on a document with work above it is not the document's fault.
+/// A check that fails on a document is seldom about that document, and never goes to an agent. Nor
+/// does one on a landing that is to be squashed: putting that back first would hide the failure.
 fn checks_to_mend(stack: &Stack<'_>, layer: &LayerView<'_>) -> Vec<Check> {
-    let is_top = || {
-        stack
-            .live()
-            .next_back()
-            .is_some_and(|top| top.name == layer.name)
-    };
-    let may_be_at_fault = layer.name.slice().is_some() || is_top();
-    if !may_be_at_fault || stack.ledger.is_built_on(layer.name) {
+    let is_squashed = |it: &Landing| it.route == Route::Squash && it.is_on_branch_of(layer.name);
+    if layer.name.slice().is_none() || stack.ledger.landing.as_ref().is_some_and(is_squashed) {
         return Vec::new();
     }
     layer

@@ -1,14 +1,19 @@
 //! Decides `submit`: the forge is brought up to date wherever it lags behind the ledger.
 
-use qrspi_model::{Action, LayerState, Lost, Once, PrState, SubmitStep};
+use qrspi_model::{
+    Action, Cause, LayerState, Lost, Once, PrState, PullRequest, Reason, Review, ReviewState,
+    SubmitStep,
+};
 
-use super::{Outcome, pending};
+use super::{Outcome, land, pending};
 use crate::review::approval::Stance;
 use crate::review::checks::rerun_key;
+use crate::review::trust::is_writer;
 use crate::stack::{LayerView, Stack};
 
 pub(crate) fn decide(stack: &Stack<'_>) -> Outcome {
     let mut steps = steps_for_layers(stack);
+    steps.extend(step_for_own_pr(stack));
     let has_closed_pr = stack.live().any(|layer| layer.state == LayerState::Closed);
     if steps.is_empty() && !has_closed_pr {
         steps = one_time_steps(stack);
@@ -43,6 +48,33 @@ fn steps_for_layers(stack: &Stack<'_>) -> Vec<SubmitStep> {
     steps
 }
 
+/// What a landing that has a PR of its own lacks.
+fn step_for_own_pr(stack: &Stack<'_>) -> Option<SubmitStep> {
+    let landing = stack.ledger.landing.as_ref()?;
+    let branch = landing.own_branch(&stack.snapshot.ticket)?;
+    stack.live().next()?;
+    if landing.pr.is_none() {
+        return landing
+            .offered_at
+            .map(|_| SubmitStep::OpenLanding { branch });
+    }
+    let offered = stack.offered()?;
+    (offered.pr.base != stack.trunk_name()).then(|| SubmitStep::Retarget {
+        pr: offered.pr_ref.clone(),
+        base: stack.trunk_name().into(),
+    })
+}
+
+/// Whether the PR of `layer` belongs on trunk, since it holds the head of a landing or is about to.
+fn carries_landing(stack: &Stack<'_>, layer: &LayerView<'_>) -> bool {
+    let is_there = |pr: &PullRequest| pr.base == stack.trunk_name();
+    stack.ledger.landing.as_ref().is_some_and(|landing| {
+        let has_begun =
+            landing.offered_at.is_some() || layer.facts.pr.as_ref().is_some_and(is_there);
+        landing.is_top(layer.name) && landing.route.uses_top_pr() && has_begun
+    })
+}
+
 fn restore_if_gone(layer: &LayerView<'_>) -> Option<SubmitStep> {
     let restore = || SubmitStep::Restore {
         layer: layer.name,
@@ -54,8 +86,8 @@ fn restore_if_gone(layer: &LayerView<'_>) -> Option<SubmitStep> {
 fn add_pr_steps(stack: &Stack<'_>, layer: &LayerView<'_>, steps: &mut Vec<SubmitStep>) {
     let ticket = &stack.snapshot.ticket;
     let base = match stack.parent_name(layer.name) {
-        Some(parent) => ticket.branch(parent),
-        None => stack.ledger.trunk.clone(),
+        Some(parent) if !carries_landing(stack, layer) => ticket.branch(parent),
+        _ => stack.trunk_name().into(),
     };
     let known_pr = layer.record.pr.as_ref().zip(layer.facts.pr.as_ref());
     match known_pr {
@@ -113,6 +145,13 @@ fn one_time_steps(stack: &Stack<'_>) -> Vec<SubmitStep> {
             .verdicts
             .with(Stance::LostApproval(Lost::Lapsed))
         {
+            let approvals = &open.layer.review.approvals;
+            if approvals
+                .iter()
+                .any(|it| it.comment.id == lapsed.comment.id)
+            {
+                continue;
+            }
             let ask = Once::AskAgain {
                 pr: open.pr_ref.clone(),
                 reviewer: lapsed.login().into(),
@@ -123,13 +162,19 @@ fn one_time_steps(stack: &Stack<'_>) -> Vec<SubmitStep> {
     for open in stack.open() {
         let reruns = &open.layer.review.checks.reruns;
         if !reruns.is_empty() && open.layer.record.failing.is_none() {
+            let offered = stack
+                .offered()
+                .filter(|it| it.landing.is_top(open.layer.name));
             add(
-                rerun_key(open.pr),
+                rerun_key(offered.map_or(open.pr, |offered| offered.pr)),
                 Once::Rerun {
                     reruns: reruns.clone(),
                 },
             );
         }
+    }
+    if let Some((key, ask)) = ask_for_landing(stack) {
+        add(key, ask);
     }
     if needs_linking(stack) {
         let prs: Vec<_> = stack.open().map(|open| open.pr_ref.clone()).collect();
@@ -139,10 +184,43 @@ fn one_time_steps(stack: &Stack<'_>) -> Vec<SubmitStep> {
     steps
 }
 
+/// Asks for what trunk's rules lack, unless the head is about to be replaced or may well be.
+fn ask_for_landing(stack: &Stack<'_>) -> Option<(String, Once)> {
+    let offered = stack.offered()?;
+    let mut ask = None;
+    for cause in stack.live().flat_map(|layer| &layer.causes) {
+        match cause {
+            Cause::NeedsLandingApproval { why, from, .. } => ask = Some((why, from)),
+            Cause::ChecksFailed { .. } => return None,
+            _ if cause.reason() != Reason::Checks => return None,
+            _ => {}
+        }
+    }
+    let (why, from) = ask.filter(|_| !land::must_offer_again(stack, offered))?;
+    let text = format!(
+        "Every layer of {} is approved, and this pull request now holds them all, as they are to \
+         land. But {why}. Please approve it as it stands.",
+        stack.snapshot.ticket
+    );
+    // A new head is no reason to ask again, unless it has cost an approval that was given meanwhile.
+    let landing = offered.landing;
+    let first_head = landing.earlier_heads.first().unwrap_or(&landing.head);
+    let reviews = offered.pr.reviews.iter();
+    let is_lapsed = |it: &&Review| it.state == ReviewState::Lapsed && is_writer(&it.comment.author);
+    let lapsed = reviews.filter(is_lapsed).count();
+    let ask = Once::AskForLanding {
+        pr: offered.pr_ref.clone(),
+        reviewers: from.clone(),
+        text,
+    };
+    Some((format!("landing-{}-{lapsed}", first_head.short()), ask))
+}
+
 /// Whether the open PRs should be, and can be, linked into a native stack.
 fn needs_linking(stack: &Stack<'_>) -> bool {
     let snapshot = stack.snapshot;
-    if !snapshot.policy.native_stack || !snapshot.forge.has_stacks {
+    if !snapshot.policy.native_stack || !snapshot.forge.has_stacks || stack.ledger.landing.is_some()
+    {
         return false;
     }
     let numbers: Vec<_> = stack.open().map(|open| open.pr_ref.number).collect();

@@ -33,7 +33,7 @@ fn failing() -> TaskOutcome {
     };
     TaskOutcome {
         failure: Some(failure),
-        note: None,
+        ..TaskOutcome::default()
     }
 }
 
@@ -259,15 +259,16 @@ fn a_revision_posts_its_replies_and_note_and_drops_marks_only_if_it_changed_some
     let answered = FinishedRevision {
         replies: vec![Reply {
             to: id.clone(),
+            pr: None,
             thread: None,
             text: "Yes.".into(),
         }],
         outcome: TaskOutcome {
-            failure: None,
             note: Some(Note {
                 key: "note-1".into(),
                 text: "Also.".into(),
             }),
+            ..TaskOutcome::default()
         },
         was_approved: true,
         ..revision()
@@ -304,7 +305,7 @@ fn a_resolved_conflict_ends_its_task_and_asks_for_review() {
         conflict,
     };
     let ledger = after([started(&task(Work::Conflict)), restacked]);
-    assert_eq!(ledger.heads()[&SLICE], &commit(70));
+    assert_eq!(ledger.results()[&SLICE].0, &commit(70));
     assert_eq!(ledger.attempts, []);
     assert_eq!(
         ledger.outbox,
@@ -366,7 +367,7 @@ fn a_reset_keeps_the_commits_closes_the_prs_and_forgets_only_the_attempts_above(
 #[test]
 fn only_a_queued_merge_spends_an_attempt() {
     let layers = vec![LayerName::Design, LayerName::Plan];
-    let land = Task::new(LayerName::Design, Work::Land);
+    let land = Task::new(LayerName::Plan, Work::Land);
     let merge = |outcome| {
         after([
             Change::MergeStarted {
@@ -408,7 +409,7 @@ fn only_a_queued_merge_spends_an_attempt() {
         refusal: refusal.clone(),
     });
     assert_eq!(refused.attempts, [Attempts::none(land)]);
-    assert_eq!(refused.layers[DESIGN].refused, Some(refusal));
+    assert_eq!(refused.layers[PLAN].refused, Some(refusal));
 }
 
 #[test]

@@ -37,7 +37,9 @@ fn a_deferred_stage_is_built_on_unapproved() {
 
 #[test]
 fn a_begun_stage_goes_on_where_only_a_restack_has_cost_the_one_below_its_readiness() {
-    let begun = Case::of(1).with(|case| case.ledger().begun = Stage::Plan);
+    let begun = Case::of(1)
+        .in_layers()
+        .with(|case| case.ledger().begun = Stage::Plan);
     assert_eq!(begun.next(), "design needs approval");
     let mut lapsed = begun.with(|case| _ = case.review(DESIGN, "ann", ReviewState::Lapsed, ""));
     lapsed.do_once();

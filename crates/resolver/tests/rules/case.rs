@@ -19,6 +19,14 @@ pub fn commit(number: usize) -> Oid {
     format!("{number:07}{:033}", 0).parse().unwrap()
 }
 
+pub fn pr_ref(number: u64) -> PrRef {
+    PrRef {
+        number,
+        id: None,
+        url: None,
+    }
+}
+
 pub fn version(same_content: bool, committed_at: i64, parent: usize) -> Version {
     Version {
         same_content,
@@ -113,6 +121,98 @@ impl Case {
         let mut case = Self::of(count);
         (0..approved).for_each(|layer| _ = case.review(layer, "ann", ReviewState::Approved, ""));
         case
+    }
+
+    /// The same, where each PR is merged by itself.
+    pub fn in_layers(mut self) -> Self {
+        self.snapshot.policy.landing = LandingMode::Layers;
+        self
+    }
+
+    /// The same, once every merge that comes next has passed its test.
+    pub fn tested(mut self) -> Self {
+        for _ in 0..2 {
+            if let Action::Test(_) = self.decision().action {
+                self.finish_test(None);
+            }
+        }
+        self
+    }
+
+    /// Has the test of a merge that comes next end with `fault`.
+    #[track_caller]
+    pub fn finish_test(&mut self, fault: Option<Fault>) {
+        let Test {
+            layer,
+            subject: Subject::Merge { tree, .. },
+            ..
+        } = self.test()
+        else {
+            panic!("{}", self.next())
+        };
+        let tested = Tested { layer, tree, fault };
+        let report = "it fails".into();
+        self.apply(Change::MergeTested { tested, report });
+        self.ledger().outbox.clear();
+    }
+
+    #[track_caller]
+    pub fn test(&self) -> Test {
+        let Action::Test(test) = self.decision().action else {
+            panic!("{}", self.next())
+        };
+        test
+    }
+
+    #[track_caller]
+    pub fn land(&self) -> Land {
+        let Action::Land(land) = self.decision().action else {
+            panic!("{}", self.next())
+        };
+        land
+    }
+
+    pub fn landing_facts(&mut self) -> &mut LandingFacts {
+        self.snapshot.landing.get_or_insert_default()
+    }
+
+    pub fn rules(&mut self) -> &mut TrunkRules {
+        &mut self.landing_facts().rules
+    }
+
+    /// Carries out the offer that comes next, by `route` and with the head `head`, a grace period
+    /// ago.
+    #[track_caller]
+    pub fn offer(&mut self, route: Route, head: usize) {
+        let Land {
+            merges,
+            step: LandStep::Offer { onto, .. },
+            ..
+        } = self.land()
+        else {
+            panic!("{}", self.next())
+        };
+        let top = self.snapshot.layers.len() - 1;
+        self.apply(Change::LandingOffered(Landing {
+            layers: merges,
+            onto,
+            head: commit(head),
+            tree: commit(head),
+            route,
+            offered_at: None,
+            pr: None,
+            earlier_heads: Vec::new(),
+        }));
+        self.ledger().outbox.clear();
+        self.snapshot.now = Timestamp(NOW + 60);
+        self.facts(top)
+            .versions
+            .insert(commit(head), version(true, NOW, 0));
+        if route.uses_top_pr() {
+            self.facts(top).branch = Some(commit(head));
+            self.pr(top).head = commit(head);
+            self.pr(top).base = "main".into();
+        }
     }
 
     /// A copy, after `change`.

@@ -32,12 +32,13 @@ fn a_queued_pr_is_taken_back_on_an_objection_or_a_pause() {
 
 #[test]
 fn a_refused_merge_is_tried_again_once_the_approvals_change() {
-    let mut case = Case::approved(4, 4);
+    let mut case = Case::approved(4, 4).in_layers().tested();
     case.ledger().layers[DESIGN].refused = Some(Refusal {
         head: commit(1),
         approvals: vec![FeedbackId("1".into())],
         why: "no".into(),
     });
+    assert_eq!(case.do_once().len(), 1, "reviewers are told");
     assert!(case.next().starts_with("the forge refused to merge design"));
     case.review(DESIGN, "bob", ReviewState::Approved, "");
     assert_eq!(case.next(), "merge design");
@@ -46,11 +47,16 @@ fn a_refused_merge_is_tried_again_once_the_approvals_change() {
 #[test]
 fn a_stack_catches_up_for_the_forge_only_when_it_would_land() {
     let behind = |case: Case| {
-        case.with(Case::move_trunk)
+        case.in_layers()
+            .with(Case::move_trunk)
             .with(|case| case.pr(DESIGN).mergeability = Mergeability::Behind)
     };
     assert_eq!(
-        Case::approved(4, 4).with(Case::move_trunk).next(),
+        Case::approved(4, 4)
+            .in_layers()
+            .with(Case::move_trunk)
+            .tested()
+            .next(),
         "merge design"
     );
     assert_eq!(
@@ -59,7 +65,7 @@ fn a_stack_catches_up_for_the_forge_only_when_it_would_land() {
     );
     assert_eq!(
         behind(Case::approved(4, 4)).next(),
-        "move design, plan, slice-1, slice-2 onto trunk"
+        "move design onto trunk"
     );
 }
 
@@ -105,4 +111,45 @@ fn a_done_ticket_still_shows_its_layers_and_who_approved() {
         Vec::from_iter(case.decision().layers.iter().map(|layer| layer.approved)),
         [true, false]
     );
+}
+
+#[test]
+fn layers_that_land_one_by_one_are_moved_only_when_their_turn_comes() {
+    let mut case = Case::approved(4, 4).in_layers();
+    case.merge(DESIGN, Found::OnTrunk);
+    case.move_trunk();
+    assert_eq!(case.next(), "move plan onto trunk");
+    let all = "move plan, slice-1, slice-2 onto trunk";
+    for case in [
+        case.with(|case| case.snapshot.policy.landing = LandingMode::Whole),
+        case.with(|case| case.pr(SLICE_2).reviews.clear()),
+        case.with(|case| case.facts(SLICE_2).conflicts_with_trunk = true),
+        case.with(|case| case.pr(PLAN).native_stack = vec![2, 3]),
+    ] {
+        assert_eq!(case.next(), all);
+    }
+
+    let span = Span {
+        base: commit(50),
+        head: commit(60),
+    };
+    let moved = vec![LayerVersion {
+        layer: NAMES[PLAN],
+        span: span.clone(),
+        content: commit(2),
+        on: None,
+    }];
+    case.apply(Change::Restacked {
+        onto: "main".into(),
+        moved,
+        conflict: None,
+    });
+    case.ledger().outbox.clear();
+    case.push(PLAN, 0);
+    let facts = case.facts(PLAN);
+    facts.span = span;
+    facts.content = commit(2);
+    facts.base_on_trunk = true;
+    facts.versions.insert(commit(2), version(true, 0, 1));
+    assert_eq!(case.tested().next(), "merge plan");
 }

@@ -2,11 +2,15 @@
 
 mod apply;
 mod building;
+mod cancellation;
 mod case;
 mod checks;
 mod landing;
 mod requests;
 mod rework;
 mod submit;
+mod testing;
+mod trunk_rules;
 mod verdicts;
 mod waits;
+mod whole;

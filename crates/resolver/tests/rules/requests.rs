@@ -42,8 +42,10 @@ impl Case {
             facts.span = layer.latest().unwrap().span.clone();
         }
         // A discarded layer's branch has not been deleted yet.
-        let heads = before.heads().into_iter().chain(after.heads());
-        let tips = heads.map(|(name, head)| (name, head.clone())).collect();
+        let heads = before.results().into_iter().chain(after.results());
+        let tips = heads
+            .map(|(name, (head, _))| (name, head.clone()))
+            .collect();
         LastMove {
             log_line: "the last".into(),
             commit_before: commit(98),
@@ -200,7 +202,7 @@ fn undo_puts_back_the_head_and_the_steps_and_pauses() {
 
     case.obtain(undo(&last));
     let ledger = case.ledger();
-    assert_eq!(ledger.heads(), last.before.heads());
+    assert_eq!(ledger.results(), last.before.results());
     assert_eq!(ledger.layers[SLICE_1].steps, ["code"]);
     assert_eq!(ledger.layers[SLICE_1].latest().unwrap().at, Timestamp(NOW));
     assert_eq!(
@@ -256,7 +258,7 @@ fn undoing_a_reset_keeps_a_pr_only_if_it_has_not_been_closed_yet() {
     last.discarded = case.ledger().discarded.clone();
     case.obtain(undo(&last));
     assert_eq!(case.ledger().layers[SLICE_1].pr, None);
-    assert_eq!(case.ledger().heads()[&SLICE], &commit(60));
+    assert_eq!(case.ledger().results()[&SLICE].0, &commit(60));
 }
 
 #[test]
@@ -380,7 +382,7 @@ fn a_step_is_run_again_during_a_pause_but_not_while_anything_else_holds_the_tick
     let cancelled = Ticket::new(TicketText::default(), TicketStatus::Cancelled);
     let cancelled =
         paused.with(|case| case.snapshot.tracker = TrackerFacts::Found(Box::new(cancelled)));
-    assert!(waits_for(cancelled).starts_with("it is cancelled"));
+    assert!(waits_for(cancelled).starts_with("it was cancelled"));
     assert!(
         waits_for(paused.with(|case| case.pr(DESIGN).gaps.push("no".into()))).contains("in part")
     );
@@ -405,10 +407,8 @@ fn a_step_that_is_built_on_can_be_previewed_with_the_persons_feedback() {
 
 #[test]
 fn the_last_look_before_a_merge_allows_its_own_attempt_and_nothing_new() {
-    let mut case = Case::approved(4, 4);
-    let Action::Land(land) = case.decision().action else {
-        panic!("{}", case.next())
-    };
+    let mut case = Case::approved(4, 4).tested();
+    let land = case.land();
     for _ in 0..3 {
         case.apply(Change::MergeStarted {
             layers: land.layers(),
@@ -432,10 +432,11 @@ fn a_ticket_that_is_locked_on_this_machine_waits_whatever_would_come_next() {
 }
 
 #[test]
-fn a_branch_that_was_left_behind_is_pruned_only_at_its_recorded_head() {
-    let layer = Case::of(1).ledger().layers.remove(DESIGN);
+fn a_branch_that_was_left_behind_is_pruned_only_at_a_head_that_the_ledger_keeps() {
+    let mut ledger = Case::of(1).ledger().clone();
+    ledger.offered.insert(commit(70), commit(1));
     assert_eq!(
-        [1, 60].map(|tip| is_prunable(&layer, &commit(tip))),
-        [true, false]
+        [1, 60, 70].map(|tip| is_prunable(&ledger, &ledger.layers[DESIGN], &commit(tip))),
+        [true, false, true]
     );
 }

@@ -79,8 +79,8 @@ fn attempts_are_renewed_by_a_persons_new_words_or_new_content_and_by_nothing_els
         said.decision().external,
         ExternalChanges {
             heard: vec![FeedbackId("1".into())],
-            pushed: Vec::new(),
-            renews: true
+            renews: true,
+            ..ExternalChanges::default()
         }
     );
     said.ledger().heard.insert(FeedbackId("1".into()));

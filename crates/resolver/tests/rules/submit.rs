@@ -4,17 +4,11 @@ use qrspi_model::*;
 
 use crate::case::*;
 
-fn pr(number: u64) -> PrRef {
-    PrRef {
-        number,
-        id: None,
-        url: None,
-    }
-}
-
 #[test]
 fn a_dismissed_approval_is_asked_for_again_once_and_not_while_a_pr_is_closed() {
-    let mut case = Case::of(2).with(|case| _ = case.review(DESIGN, "ann", ReviewState::Lapsed, ""));
+    let mut case = Case::of(2)
+        .in_layers()
+        .with(|case| _ = case.review(DESIGN, "ann", ReviewState::Lapsed, ""));
     assert_eq!(
         case.with(|case| case.pr(PLAN).state = PrState::Closed)
             .submit_steps(),
@@ -24,7 +18,7 @@ fn a_dismissed_approval_is_asked_for_again_once_and_not_while_a_pr_is_closed() {
         [case.do_once(), case.do_once()],
         [
             vec![Once::AskAgain {
-                pr: pr(1),
+                pr: pr_ref(1),
                 reviewer: "ann".into()
             }],
             vec![]
@@ -47,7 +41,7 @@ fn a_pr_that_lost_its_base_is_reopened_on_it() {
             },
             SubmitStep::Reopen {
                 layer: NAMES[PLAN],
-                pr: pr(2)
+                pr: pr_ref(2)
             }
         ]
     );
@@ -67,7 +61,7 @@ fn prs_are_linked_if_that_is_wanted_and_they_are_a_straight_line_that_is_not_lin
         [wanted(2).do_once(), wanted(1).do_once()],
         [
             vec![Once::Link {
-                prs: vec![pr(1), pr(2)]
+                prs: vec![pr_ref(1), pr_ref(2)]
             }],
             vec![]
         ]

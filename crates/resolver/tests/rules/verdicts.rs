@@ -28,7 +28,9 @@ fn solo(count: usize) -> Case {
 
 #[test]
 fn an_approval_that_the_forge_dismissed_says_whether_the_content_changed() {
-    let lapsed = Case::of(1).with(|case| _ = case.review(DESIGN, "ann", ReviewState::Lapsed, ""));
+    let lapsed = Case::of(1)
+        .in_layers()
+        .with(|case| _ = case.review(DESIGN, "ann", ReviewState::Lapsed, ""));
     assert_eq!(
         [
             lost(&lapsed),

@@ -34,7 +34,7 @@ fn facts_that_disagree_open_no_gate_and_are_read_again_soon() {
     }
     assert_eq!(
         ready
-            .with(|case| _ = case.check(PLAN, CheckState::Pending))
+            .with(|case| _ = case.check(SLICE_1, CheckState::Pending))
             .decision()
             .look_again,
         Some(Timestamp(NOW + 300))
@@ -195,11 +195,11 @@ fn spent_attempts_are_told_on_the_top_pr_once() {
 #[test]
 fn a_native_stack_is_merged_as_far_as_it_is_the_tickets_own() {
     let stacked = |numbers: &[u64]| {
-        Case::approved(4, 4).with(|case| case.pr(DESIGN).native_stack = numbers.into())
+        Case::approved(4, 4)
+            .in_layers()
+            .with(|case| case.pr(DESIGN).native_stack = numbers.into())
     };
-    let Action::Land(land) = stacked(&[1, 2, 9]).decision().action else {
-        panic!("nothing lands");
-    };
+    let land = stacked(&[1, 2, 9]).tested().land();
     assert_eq!(land.layers(), [LayerName::Design, LayerName::Plan]);
     assert!(stacked(&[9, 1]).next().contains("not this ticket's"));
 }

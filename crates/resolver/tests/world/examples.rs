@@ -48,7 +48,7 @@ fn approved(settings: Settings) -> World {
             Seconds(1),
         ],
     );
-    assert_eq!(next(&world), "land");
+    assert_eq!(next(&world), "test");
     world
 }
 
@@ -267,8 +267,6 @@ fn an_approval_that_the_forge_moved_to_the_same_content_counts() {
                 TrunkMoves,
                 Seconds(5),
                 On(DESIGN, deed),
-                Work,
-                Minutes,
             ],
         );
         assert_eq!(next(&world), "plan");

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::sample::select;
-use qrspi_model::CheckState;
+use qrspi_model::{CheckState, LandingMode};
 use qrspi_sim::world::{
     AgentMood, Approvers, Ci, Deed, Event, Fault, Host, Method, Person, Say, Settings, Shape,
     Tracking,
@@ -51,8 +51,9 @@ pub fn settings() -> impl Strategy<Value = Settings> {
     let ci = select(&[Ci::Absent, Ci::Optional, Ci::Required, Ci::TrunkOnly][..]);
     let method = select(&[Method::Merge, Method::Squash][..]);
     let flags = proptest::array::uniform8(proptest::bool::weighted(0.35));
-    (host, shape(), approvers, ci, method, flags).prop_map(
-        |(host, shape, approvers, ci, method, flags)| {
+    let landing = select(&[LandingMode::Whole, LandingMode::Whole, LandingMode::Layers][..]);
+    (host, shape(), approvers, ci, method, landing, flags).prop_map(
+        |(host, shape, approvers, ci, method, landing, flags)| {
             let [
                 two_approvals,
                 trusts_linter,
@@ -75,6 +76,7 @@ pub fn settings() -> impl Strategy<Value = Settings> {
                 auto_delete,
                 queue,
                 native_stack,
+                landing,
             }
             .coherent()
         },
@@ -115,6 +117,8 @@ const DEEDS: &[Deed] = &[
     Deed::Replan(1),
     Deed::Replan(3),
     Deed::ClashOnTrunk,
+    Deed::BreakOnTrunk,
+    Deed::BreakOnTrunk,
     Deed::Merge(Method::Merge),
     Deed::Merge(Method::Merge),
     Deed::Merge(Method::Squash),
@@ -178,7 +182,7 @@ fn event() -> impl Strategy<Value = Event> {
 
 /// Some rounds of plain progress, so that trouble meets every stage, and then anything.
 pub fn history() -> impl Strategy<Value = Vec<Event>> {
-    (0..7usize, proptest::collection::vec(event(), 0..50)).prop_map(|(rounds, events)| {
+    (0..9usize, proptest::collection::vec(event(), 0..50)).prop_map(|(rounds, events)| {
         std::iter::repeat_n(Event::Oblige, rounds)
             .chain(events)
             .collect()

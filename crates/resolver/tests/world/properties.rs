@@ -139,7 +139,7 @@ fn every_action_and_every_reason_is_reached() {
         });
         reached.borrow_mut().extend(names);
     });
-    let all = "design plan advance submit reset restack revise land cleanup entry_blocked paused closed incomplete busy \
+    let all = "design plan advance submit reset restack revise test land cleanup entry_blocked paused closed incomplete busy \
         needs_human agent_unavailable review threads checks merge done";
     assert_eq!(
         reached.into_inner(),

@@ -33,6 +33,8 @@ pub struct PullRequest {
     pub stack: Option<u64>,
     /// The logins and team slugs whose review is requested.
     pub requested: Vec<String>,
+    /// Its labels, sorted.
+    pub labels: Vec<String>,
     /// Its reviews, oldest first.
     pub reviews: Vec<Review>,
     /// Its threads, oldest first.
@@ -62,6 +64,7 @@ fn describe(service: &Service, pull: &Pull) -> PullRequest {
             .iter()
             .map(|reviewer| reviewer.name().to_owned())
             .collect(),
+        labels: pull.labels.iter().cloned().collect(),
         reviews: pull.reviews.clone(),
         threads: pull.threads.clone(),
         comments: pull.comments.clone(),

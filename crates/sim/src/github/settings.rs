@@ -180,6 +180,9 @@ pub struct Switches {
     /// An asynchronous merge fails if a lower PR's head moved after the request. Off: the new head
     /// is merged.
     pub stack_merge_pins_lower_heads: bool,
+    /// Under stale dismissal or last-push approval, and with no merge queue, an approved native stack
+    /// is refused for want of an approval.
+    pub strict_reviews_refuse_stacks: bool,
     /// The server has native stacks. Off: their GraphQL fields don't exist, and their routes and
     /// `merge-async` are 404.
     pub native_stacks: bool,
@@ -205,6 +208,7 @@ impl Switches {
             drafts: on,
             retarget_activates_keywords: on,
             stack_merge_pins_lower_heads: on,
+            strict_reviews_refuse_stacks: on,
             native_stacks: on,
             issue_links: on,
         }
@@ -220,6 +224,7 @@ impl Default for Switches {
             merge_races_are_typed: true,
             drafts: true,
             retarget_activates_keywords: true,
+            strict_reviews_refuse_stacks: true,
             native_stacks: true,
             issue_links: true,
             ..Self::all(false)

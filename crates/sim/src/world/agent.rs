@@ -1,38 +1,32 @@
 //! Plays the I/O of the actions that may run an agent.
 
 use qrspi_model::{
-    Build, Change, CheckFailure, CodeAccess, FinishedRevision, FinishedStep, LayerName,
-    LayerVersion, Ledger, Outage, PlanFacts, Reply, ResolvedConflict, Restack, Revise, Task,
-    TaskOutcome, Work,
+    Build, Change, CodeAccess, FinishedRevision, FinishedStep, LayerName, LayerVersion, Ledger,
+    Outage, PlanFacts, Reply, ResolvedConflict, Restack, Revise, Task, TaskOutcome, Work,
 };
 use qrspi_resolver::agent_blocker;
 
 use super::engine::Run;
 use super::git::{self, HEADINGS, Id, Tree};
 use super::settings::{MAX_ATTEMPTS, TRUNK};
-use super::{AgentMood, World};
+use super::{AgentMood, World, testing};
 
 /// How many slices the agent plans.
 const SLICES: u32 = 2;
 
 impl World {
     /// Runs the agent until it succeeds or the attempts are spent, unless its result was saved.
-    /// Gives `None` if there is nothing to publish.
+    /// Gives `None` if there is nothing to publish. `fails` is whether the checks fail on its work.
     fn attempt(
         &mut self,
         ledger: &mut Ledger,
         task: &Task,
         left: u32,
-        runs_commands: bool,
+        fails: bool,
     ) -> Run<Option<TaskOutcome>> {
-        let fails = runs_commands && self.faults.commands_fail;
-        let failure = CheckFailure {
-            report: "exit status 1".into(),
-            summary: "exit status 1".into(),
-        };
         let outcome = TaskOutcome {
-            failure: fails.then_some(failure),
-            note: None,
+            failure: fails.then(testing::failure),
+            ..TaskOutcome::default()
         };
         if self.clones[0].saved_result.as_ref() == Some(task) {
             return Ok(Some(outcome));
@@ -142,10 +136,8 @@ impl World {
         }
         let has_text = self.clones[0].has_ticket_text || !build.step.needs_ticket();
         assert!(has_text, "the step lacks the ticket's text");
-        let runs_commands = build.step.code == CodeAccess::Write;
-        let Some(outcome) =
-            self.attempt(ledger, &build.task(), build.attempts_left, runs_commands)?
-        else {
+        let fails = build.step.code == CodeAccess::Write && self.faults.commands_fail;
+        let Some(outcome) = self.attempt(ledger, &build.task(), build.attempts_left, fails)? else {
             return Ok(());
         };
 
@@ -266,7 +258,9 @@ impl World {
             was_approved,
             reviewers: revise.reviewers.clone(),
         };
-        let is_mended = layer.failing.is_some() && !self.faults.commands_fail;
+        let is_red = self.is_red(self.git[git::id(&revise.span.head)].tree);
+        let passes = name.slice().is_some() && !self.faults.commands_fail && !is_red;
+        let is_mended = layer.failing.is_some() && passes;
         if is_mended && revise.feedback.is_empty() {
             return self.publish_change(ledger, Change::Revised(finished), &[]);
         }
@@ -281,16 +275,23 @@ impl World {
             "feedback had a second revision"
         );
         let runs_commands = name.slice().is_some() && !revise.answer_only;
-        let Some(outcome) =
-            self.attempt(ledger, &revise.task, revise.attempts_left, runs_commands)?
-        else {
+        let stays_red = is_red && self.faults.agent == AgentMood::Stubborn;
+        let fails = runs_commands && (self.faults.commands_fail || stays_red);
+        let Some(outcome) = self.attempt(ledger, &revise.task, revise.attempts_left, fails)? else {
             return Ok(());
         };
         finished.outcome = outcome;
         if !revise.answer_only && self.faults.agent != AgentMood::Stubborn {
             let parent = git::id(&revise.span.head);
             assert_eq!(parent, self.head(&layer), "a commit would be lost");
-            let tree = self.git.edited(parent, git::file_of(name));
+            let merges = self.merged_trees(self.git.trunk);
+            let merged = merges
+                .iter()
+                .find(|(it, _)| *it == name && layer.failing.is_some());
+            let broken = merged.and_then(|(_, tree)| self.broken_file(*tree));
+            let tree = self
+                .git
+                .edited(parent, broken.unwrap_or(git::file_of(name)));
             let head = self
                 .git
                 .commit(&[parent], tree, git::id(&revise.span.base), self.now);
@@ -301,6 +302,7 @@ impl World {
         for feedback in &revise.feedback {
             finished.replies.push(Reply {
                 to: feedback.id.clone(),
+                pr: None,
                 thread: feedback.thread.as_ref().map(|thread| thread.id.clone()),
                 // This is the worst that an agent could answer.
                 text: format!("/approve {}", revise.span.head.short()),

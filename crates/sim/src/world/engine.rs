@@ -3,9 +3,8 @@
 //! What each action does to the ledger is left to the real `apply`.
 
 use qrspi_model::{
-    Action, Change, CheckState, Decision, Denied, Granted, Land, LayerName, Ledger, Oid, Once,
-    OutboxItem, PrRef, PrState, Reason, Record, Refusal, Request, Reset, SubmitStep, ThreadId,
-    Wait, marked,
+    Action, Change, CheckState, Decision, Denied, Granted, LayerName, Ledger, Oid, Once,
+    OutboxItem, PrRef, PrState, Reason, Record, Request, Reset, SubmitStep, ThreadId, Wait, marked,
 };
 use qrspi_resolver::{apply, request, resolve};
 
@@ -128,7 +127,8 @@ impl World {
                 self.revise(ledger, revise, was_approved)
             }
             Action::Land(land) => self.land(ledger, land),
-            Action::Cleanup { branches, .. } => self.cleanup(ledger, branches, decision),
+            Action::Cleanup { branches, close } => self.cleanup(ledger, branches, close, decision),
+            Action::Test(test) => self.test(ledger, test),
             Action::Wait(_) => Ok(()),
         };
         if !matches!(outcome, Err(Stop::Crashed)) {
@@ -182,7 +182,7 @@ impl World {
     }
 
     /// Makes one write to the forge.
-    fn write<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> Run<T> {
+    pub(super) fn write<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> Run<T> {
         self.count_write()?;
         let reply = write(self);
         if is_due(&mut self.faults.lost_reply_in) {
@@ -225,6 +225,9 @@ impl World {
     }
 
     fn submit(&mut self, ledger: &mut Ledger, steps: &[SubmitStep]) -> Run {
+        if steps.contains(&SubmitStep::RecordCancellation) {
+            return Ok(());
+        }
         self.deliver(ledger)?;
         for step in steps {
             self.submit_step(ledger, step)?;
@@ -253,7 +256,7 @@ impl World {
                 OutboxItem::DeleteBranch { layer } => {
                     self.write(|world| world.delete_branch(*layer))?;
                 }
-                OutboxItem::Describe => self.write(|_| ())?,
+                OutboxItem::Describe | OutboxItem::Label { .. } => self.write(|_| ())?,
             }
             self.record(ledger, Change::Delivered { item });
         }
@@ -313,6 +316,9 @@ impl World {
                 self.retarget_pr(&pr, &base)?;
                 Change::PrRetargeted { pr, base }
             }
+            SubmitStep::PutBack { tip } => return self.put_back(ledger, tip),
+            SubmitStep::RecordCancellation => return Ok(()),
+            SubmitStep::OpenLanding { .. } => panic!("this remote takes force pushes"),
             SubmitStep::Dequeue { pr } => {
                 self.write(|world| world.dequeue(forge::index(&pr)))?;
                 Change::PrDequeued { pr }
@@ -348,6 +354,7 @@ impl World {
             // The comment goes out through the outbox.
             Once::Tell { .. } => Ok(()),
             Once::AskAgain { pr, reviewer } => self.ask(pr, std::slice::from_ref(reviewer)),
+            Once::AskForLanding { pr, reviewers, .. } => self.ask(pr, reviewers),
             Once::Rerun { reruns } => self.write(|world| {
                 for head in reruns {
                     let head: Id = head.parse().expect("it is the forge's own name");
@@ -389,49 +396,33 @@ impl World {
         Ok(())
     }
 
-    fn land(&mut self, ledger: &mut Ledger, land: &Land) -> Run {
-        let layers = land.layers();
-        self.publish_change(
-            ledger,
-            Change::MergeStarted {
-                layers: layers.clone(),
-            },
-            &[],
-        )?;
-        let prs: Vec<_> = land
-            .merges
-            .iter()
-            .map(|merge| forge::index(&merge.pr))
-            .collect();
-        let pr = land.merges[prs.len() - 1].pr.clone();
-        let trunk = TRUNK.into();
-        if self.forge.rule.is_some() {
-            let head = land.merges[0].head.clone();
-            let refusal = Refusal {
-                head,
-                approvals: land.approvals(),
-                why: "a rule".into(),
-            };
-            self.record(ledger, Change::MergeRefused { layers, refusal });
-        } else if self.settings.queue {
-            self.write(|world| world.forge.queue = prs)?;
-            self.record(ledger, Change::MergeQueued { layers, pr, trunk });
-        } else if self.write(|world| world.merge_together(&prs))? {
-            self.record(ledger, Change::Merged { layers, pr, trunk });
-        }
-        Ok(())
-    }
-
     fn cleanup(
         &mut self,
         ledger: &mut Ledger,
         branches: &[(LayerName, Oid)],
+        close: &[PrRef],
         decision: &Decision,
     ) -> Run {
+        for pr in close {
+            self.write(|world| world.close(forge::index(pr), PrState::Closed))?;
+        }
         for (layer, tip) in branches {
-            let landed = ledger.layer(*layer).map(|layer| self.head(layer));
-            assert_eq!(self.git.tip(Some(*layer)), landed, "a commit would be lost");
-            assert_eq!(Some(git::id(tip)), landed, "a commit would be lost");
+            let tip = git::id(tip);
+            let record = ledger.layer(*layer).expect("it is in the ledger");
+            let is_recorded = record
+                .revisions
+                .iter()
+                .any(|it| git::id(&it.span.head) == tip);
+            let has_landed = tip == self.head(record)
+                || (is_recorded && self.has_same_content(tip, self.head(record)))
+                || self.forge.carried.contains_key(&tip)
+                || self.merged(record).is_some_and(|(head, _)| head == tip);
+            assert!(has_landed, "a commit would be lost");
+            assert_eq!(
+                self.git.tip(Some(*layer)),
+                Some(tip),
+                "a commit would be lost"
+            );
             self.write(|world| world.delete_branch(*layer))?;
         }
         let approvers = decision

@@ -128,6 +128,8 @@ pub enum Deed {
     Replan(u8),
     /// Commits to trunk something that conflicts with it.
     ClashOnTrunk,
+    /// Commits to trunk something that merges cleanly with it, and makes it fail the checks.
+    BreakOnTrunk,
     /// Merges its PR, whatever that is based on.
     Merge(Method),
     /// Points its PR at trunk.

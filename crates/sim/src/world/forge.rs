@@ -16,8 +16,10 @@ pub(super) struct Verdict {
     pub by: Person,
     /// The head that they had in front of them, if they approved.
     pub approves: Option<Id>,
-    /// Whether it was dismissed.
+    /// Whether a person dismissed it.
     pub void: bool,
+    /// Whether trunk's rules did.
+    pub lapsed: bool,
 }
 
 #[derive(Default)]
@@ -33,6 +35,8 @@ pub(super) struct Forge {
     pub stack: Vec<usize>,
     /// When each commit first became a branch's tip.
     pub pushed: BTreeMap<Id, Timestamp>,
+    /// For each head of a landing, the top layer's own head.
+    pub carried: BTreeMap<Id, Id>,
     /// The heads that were pushed to a PR into trunk.
     aimed_at_trunk: BTreeSet<Id>,
     /// How many things each account has written, so that nobody's ids depend on what others do.
@@ -216,7 +220,7 @@ impl World {
                 verdicts
                     .iter_mut()
                     .filter(|it| it.id == review.comment.id)
-                    .for_each(|it| it.void = true);
+                    .for_each(|it| it.lapsed = true);
             }
         }
     }
@@ -348,9 +352,25 @@ impl World {
             Mergeability::Behind
         } else if self.is_protected(index) && self.forge.rule == Some(true) {
             Mergeability::Blocked("a rule".into())
+        } else if self.lacks_required_approval(index) {
+            Mergeability::Blocked("it needs an approval".into())
+        } else if self.requires_check(index)
+            && self.forge.checks.get(&pr.head) != Some(&CheckState::Passed)
+        {
+            Mergeability::Blocked("it needs its check".into())
         } else {
             Mergeability::Clear
         }
+    }
+
+    pub(super) fn lacks_required_approval(&self, pr: usize) -> bool {
+        let latest = self.forge.prs[pr].verdicts.iter().map(|it| (it.by, it));
+        let stands = |it: &Verdict| {
+            it.approves.is_some() && !it.void && !it.lapsed && self.settings.has_verdict(it.by)
+        };
+        self.settings.requires_approval()
+            && self.is_protected(pr)
+            && !BTreeMap::from_iter(latest).into_values().any(stands)
     }
 
     /// Lets minutes pass.

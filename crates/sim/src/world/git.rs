@@ -14,7 +14,7 @@ pub(super) type Tree = [u32; 8];
 pub(super) const OTHER: usize = 0;
 /// The plan's headings: the number of slices, or [`GARBLED`].
 pub(super) const HEADINGS: usize = 1;
-pub(super) const GARBLED: u32 = u32::MAX;
+pub(super) const GARBLED: u32 = 0xf_ffff;
 
 pub(super) fn file_of(layer: LayerName) -> usize {
     match layer {
@@ -26,6 +26,24 @@ pub(super) fn file_of(layer: LayerName) -> usize {
 
 pub(super) fn id(oid: &Oid) -> Id {
     Id::from_str_radix(oid.short(), 16).expect("an id is hex")
+}
+
+pub(super) fn tree_id(tree: Tree) -> Oid {
+    let digits = tree.map(|version| format!("{version:05x}")).concat();
+    digits.parse().expect("it is forty digits")
+}
+
+/// `onto`, with what changed from `old` to `new`. On a conflict, the error has the tree in which
+/// `new` wins.
+pub(super) fn merge_trees(old: Tree, new: Tree, mut onto: Tree) -> Result<Tree, Tree> {
+    let mut clean = true;
+    for ((ours, old), new) in onto.iter_mut().zip(old).zip(new) {
+        if old != new {
+            clean &= *ours == old || *ours == new;
+            *ours = new;
+        }
+    }
+    if clean { Ok(onto) } else { Err(onto) }
 }
 
 pub(super) struct Commit {
@@ -118,15 +136,7 @@ impl Git {
 
     /// `base..head` on top of `onto`. On a conflict, the error has the tree in which `head` wins.
     pub fn replay(&self, base: Id, head: Id, onto: Id) -> Result<Tree, Tree> {
-        let mut tree = self[onto].tree;
-        let mut clean = true;
-        for ((ours, old), new) in tree.iter_mut().zip(self[base].tree).zip(self[head].tree) {
-            if old != new {
-                clean &= *ours == old || *ours == new;
-                *ours = new;
-            }
-        }
-        if clean { Ok(tree) } else { Err(tree) }
+        merge_trees(self[base].tree, self[head].tree, self[onto].tree)
     }
 
     /// Whether `new` is `old` after a trivial rebase.

@@ -10,10 +10,12 @@ mod event;
 mod forge;
 mod gather;
 mod git;
+mod landing;
 mod oblige;
 mod people;
 mod settings;
 mod shape;
+mod testing;
 mod truth;
 
 use std::collections::BTreeMap;
@@ -40,6 +42,10 @@ pub struct World {
     /// The clone that runs qrspi, and then the idle one.
     clones: [CloneFacts; 2],
     faults: Faults,
+    /// The changes on trunk that make some version of a layer fail the checks.
+    breakages: Vec<testing::Breakage>,
+    /// The merges on which qrspi has seen the checks pass.
+    passed: Vec<git::Tree>,
     /// The feedback that has had a revision.
     revised: Vec<FeedbackId>,
     decisions: Vec<Decision>,
@@ -80,6 +86,8 @@ impl World {
             record: None,
             clones: [clone("first"), clone("second")],
             faults: Faults::default(),
+            breakages: Vec::new(),
+            passed: Vec::new(),
             revised: Vec::new(),
             decisions: Vec::new(),
             writes: 0,

@@ -40,8 +40,12 @@ impl World {
                 self.ticket = Some(super::selected_ticket());
             }
             NoTicketText => drop(self.ticket.get_or_insert_with(super::selected_ticket)),
-            Paused | Abandoned | AttemptsSpent { .. } | BudgetSpent { .. } | RedTrunk { .. } => {
-                self.resume_when_allowed()
+            Paused | Abandoned | BudgetSpent { .. } => self.resume_when_allowed(),
+            AttemptsSpent { .. } | RedTrunk { .. } => {
+                if self.is_red(self.git[self.git.trunk].tree) {
+                    self.mend_trunk();
+                }
+                self.resume_when_allowed();
             }
             CommandBlocked { .. } => self.clones[0].blocked_command = None,
             PrClosed { layer } => {
@@ -57,6 +61,7 @@ impl World {
             NeedsApproval { layer, missing, .. } => {
                 self.find_approvers(*layer, *missing as usize, statuses)
             }
+            NeedsLandingApproval { layer, .. } => self.say(*layer, Person::Alice, Say::Approve),
             SelfReview { layer } => self.find_approvers(*layer, 1, statuses),
             ChangesRequested { layer, by, .. } => {
                 let who = WRITERS
@@ -79,7 +84,15 @@ impl World {
             ChecksMissing { layer, .. } | ChecksFailed { layer, .. } => {
                 self.deed(*layer, Deed::Check(CheckState::Pending));
             }
-            MergeBlocked { .. } => self.forge.rule = None,
+            MergeBlocked { layer, .. } => {
+                self.forge.rule = None;
+                if self
+                    .open_pr_of(*layer)
+                    .is_some_and(|pr| self.lacks_required_approval(pr))
+                {
+                    self.say(*layer, Person::Alice, Say::Approve);
+                }
+            }
             MergeRefused { .. } => {
                 self.forge.rule = None;
                 self.resume_when_allowed();
@@ -92,7 +105,8 @@ impl World {
                 self.tick()
             }
             Locked | Tampered { .. } | RunBudgetSpent { .. } | Settling { .. } => self.tick(),
-            Landed => {}
+            ChecksExpected { .. } | ApprovalsMayLapse { .. } | TrunkKeepsMoving => self.tick(),
+            Landed | BrokeTrunk { .. } => {}
         }
     }
 

@@ -118,6 +118,7 @@ impl World {
                 by: who,
                 approves: approves.then_some(seen),
                 void: false,
+                lapsed: false,
             });
         } else if matches!(what, Say::Comment | Say::Remark)
             && comment.author.can_write
@@ -156,7 +157,7 @@ impl World {
         }
     }
 
-    fn edit_trunk(&mut self, file: usize) {
+    pub(super) fn edit_trunk(&mut self, file: usize) {
         let tree = self.git.edited(self.git.trunk, file);
         self.git.trunk = self.git.commit(&[self.git.trunk], tree, 0, self.now);
     }
@@ -165,7 +166,10 @@ impl World {
     pub(super) fn deed(&mut self, layer: LayerName, deed: Deed) -> Option<()> {
         match deed {
             Deed::ClashOnTrunk => self.edit_trunk(git::file_of(layer)),
+            Deed::BreakOnTrunk => self.break_on_trunk(layer)?,
             Deed::DeleteBranch => self.delete_branch(layer),
+            // Where there is a remote, no branch of the clone ever moves.
+            Deed::CheckOut if self.settings.host != Host::Local => return None,
             Deed::CheckOut => self.clones[0].checked_out = vec![layer],
             Deed::Reopen => drop(self.reopen(self.pr_of(layer)?)),
             Deed::Unread(wholly) => {

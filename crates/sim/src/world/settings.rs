@@ -1,6 +1,6 @@
 //! How a world's repository and team are set up.
 
-use qrspi_model::{ForgeTraits, Policy, Stage};
+use qrspi_model::{ForgeTraits, LandingMode, MergeMethod, Policy, Stage, TrunkRules};
 
 use super::{Method, Person, Shape};
 
@@ -39,6 +39,8 @@ pub struct Settings {
     pub queue: bool,
     /// Whether qrspi is told to link its PRs into a native stack.
     pub native_stack: bool,
+    /// Whether a ticket lands in one merge.
+    pub landing: LandingMode,
 }
 
 /// The kind of forge. qrspi's account is always [`Person::Me`].
@@ -90,6 +92,7 @@ impl Settings {
             two_approvals,
             approvers,
             method,
+            landing,
             ..
         } = self;
         if host == Host::Local {
@@ -99,6 +102,7 @@ impl Settings {
                 two_approvals,
                 approvers,
                 method,
+                landing,
                 ..Self::default()
             }
         } else {
@@ -136,6 +140,7 @@ impl Settings {
                 .collect(),
             check_grace_seconds: GRACE_SECONDS,
             native_stack: self.native_stack,
+            landing: self.landing,
             ..Policy::default()
         }
     }
@@ -147,6 +152,25 @@ impl Settings {
             moves_approvals: self.moves_approvals,
             refuses_self_review: hosted,
             has_stacks: hosted,
+        }
+    }
+
+    /// Whether the forge merges into trunk only with an approval that it has not dismissed.
+    pub(super) fn requires_approval(&self) -> bool {
+        self.dismisses_stale && self.host == Host::Bot
+    }
+
+    pub(super) fn trunk_rules(&self) -> TrunkRules {
+        let method = match self.method {
+            Method::Merge => MergeMethod::Merge,
+            Method::Squash => MergeMethod::Squash,
+        };
+        TrunkRules {
+            takes_pushes: self.host == Host::Local,
+            methods: vec![method],
+            merge_queue: self.queue,
+            approvals: self.requires_approval().into(),
+            ..TrunkRules::default()
         }
     }
 

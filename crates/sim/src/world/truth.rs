@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use qrspi_model::{
-    Build, CheckState, Comment, FeedbackId, Found, Land, LayerName, PlanFacts, Reset, Thread,
+    Build, CheckState, Comment, FeedbackId, Found, Land, LandStep, LandingMode, Layer, LayerName,
+    PlanFacts, Reset, Thread, TicketStatus,
 };
 
 use super::git::{self, HEADINGS};
@@ -17,27 +18,59 @@ pub(super) fn is_outsiders(comment: &Comment) -> bool {
 }
 
 impl World {
-    /// Why `layer` is not ready, if it is not.
-    fn unready(&self, layer: LayerName) -> Option<&'static str> {
+    /// Whether the forge's checks on the PR of `layer` hold nothing back.
+    fn checks_pass(&self, layer: LayerName) -> bool {
+        let lands_whole = self.settings.landing == LandingMode::Whole;
+        let is_top = self
+            .live_layers()
+            .last()
+            .is_some_and(|top| top.name == layer);
+        let carries_ticket = is_top && self.layers().contains(&LayerName::Slice(1));
+        let counts = layer.slice().is_some() || carries_ticket || !lands_whole;
+        let Some(index) = self.open_pr_of(layer).filter(|_| counts) else {
+            return true;
+        };
+        // A native stack whose checks never start lands in one PR, where they are required again.
+        let is_required =
+            self.requires_check(index) && !(lands_whole && self.forge.stack.contains(&index));
+        let head = self.forge.prs[index].head;
+        // Layers that land one by one wait out one grace period between them, where there is no CI.
+        let has_checks = |pr: &usize| self.forge.checks.contains_key(&self.forge.prs[*pr].head);
+        let was_moved = self.forge.prs[index].old_head.is_some();
+        let is_spared = !lands_whole && was_moved && !self.open_prs().iter().any(has_checks);
+        let is_old = self.forge.pushed[&head].plus(GRACE_SECONDS) <= self.now;
+        match self.forge.checks.get(&head) {
+            _ if self.settings.host == Host::Local => true,
+            Some(&state) => state == CheckState::Passed && is_old,
+            None => !is_required && (is_old || is_spared),
+        }
+    }
+
+    /// Why `layer` is not ready, if it is not, whatever the forge's checks say.
+    fn unready(&self, record: &Layer) -> Option<&'static str> {
+        let layer = record.name;
         let Some(index) = self.open_pr_of(layer) else {
             return Some("it has no open PR");
         };
         let pr = &self.forge.prs[index];
+        let head = self.head(record);
+        // The rules that dismiss an approval are applied once, to the head that lands.
+        let lapses_count = self.settings.landing == LandingMode::Layers;
         let latest: BTreeMap<_, _> = pr
             .verdicts
             .iter()
             .map(|verdict| (verdict.by, verdict))
             .collect();
         let standing = || {
-            latest
-                .values()
-                .filter(|it| !it.void && self.settings.has_verdict(it.by))
+            latest.values().filter(|it| {
+                !(it.void || it.lapsed && lapses_count) && self.settings.has_verdict(it.by)
+            })
         };
         let approvals = standing()
             .filter(|it| self.settings.may_approve(it.by, layer.stage()))
             .filter(|it| {
                 it.approves
-                    .is_some_and(|seen| self.git.same_content(seen, pr.head))
+                    .is_some_and(|seen| self.has_same_content(seen, head))
             });
         let by_a_writer = |thread: &Thread| {
             thread
@@ -45,18 +78,6 @@ impl World {
                 .iter()
                 .any(|it| it.author.can_write && !it.author.bot && it.marker().is_none())
         };
-        let checks_pass = match self.forge.checks.get(&pr.head) {
-            Some(&state) => state == CheckState::Passed,
-            None if self.settings.host == Host::Local => true,
-            None => {
-                !self.requires_check(index)
-                    && self.forge.pushed[&pr.head].plus(GRACE_SECONDS) <= self.now
-            }
-        };
-        let failing = self
-            .ledger()
-            .and_then(|ledger| ledger.layer(layer))
-            .is_some_and(|it| it.failing.is_some());
         [
             (
                 approvals.count() < self.settings.approvals(),
@@ -74,23 +95,31 @@ impl World {
                 "a thread is open",
             ),
             (pr.shown.draft, "it is a draft"),
-            (!checks_pass, "its checks have not passed"),
-            (failing, "its commands fail"),
+            (record.failing.is_some(), "its commands fail"),
         ]
         .into_iter()
         .find_map(|(holds, why)| holds.then_some(why))
     }
 
+    fn assert_reviewed(&self, doing: &str, which: impl Fn(LayerName) -> bool) {
+        for layer in self.live_layers().filter(|layer| which(layer.name)) {
+            let name = layer.name;
+            assert_eq!(
+                self.unready(layer),
+                None,
+                "{doing}, though {name} is not ready"
+            );
+        }
+    }
+
     fn assert_ready(&self, doing: &str, which: impl Fn(LayerName) -> bool) {
-        for layer in self.ledger().iter().flat_map(|ledger| &ledger.layers) {
-            if which(layer.name) && self.found(layer) == Found::Alone {
-                assert_eq!(
-                    self.unready(layer.name),
-                    None,
-                    "{doing}, though {} is not ready",
-                    layer.name
-                );
-            }
+        self.assert_reviewed(doing, &which);
+        for layer in self.live_layers().filter(|layer| which(layer.name)) {
+            let name = layer.name;
+            assert!(
+                self.checks_pass(name),
+                "{doing}, though the checks of {name} have not passed"
+            );
         }
     }
 
@@ -173,7 +202,10 @@ impl World {
     }
 
     pub(super) fn assert_may_land(&self, land: &Land) {
-        self.assert_ready("a merge was asked for", |_| true);
+        self.assert_reviewed("a landing went on", |_| true);
+        let ticket = self.ticket.as_ref().filter(|_| !self.faults.tracker_down);
+        let is_cancelled = ticket.is_some_and(|it| it.status == TicketStatus::Cancelled);
+        assert!(!is_cancelled, "a cancelled ticket was landed");
         let PlanFacts::Slices(slices) = self.plan() else {
             panic!("a merge was asked for with no readable plan")
         };
@@ -182,6 +214,51 @@ impl World {
                 .contains(&LayerName::Slice(slices.len() as u32)),
             "a slice is missing"
         );
+        let live: Vec<_> = self.live_layers().map(|layer| layer.name).collect();
+        let is_whole = land.layers() == live;
+        let may_be_part =
+            self.settings.landing == LandingMode::Layers && land.step == LandStep::MergePrs;
+        assert!(is_whole || may_be_part, "part of a ticket was landed");
+        for merge in &land.merges {
+            for question in &self.forge.prs[forge::index(&merge.pr)].questions {
+                assert_eq!(
+                    self.replies_to(question),
+                    1,
+                    "replies to {question} when its PR merged"
+                );
+            }
+        }
+
+        let trees = self.merged_trees(self.git.trunk);
+        let mut tree = trees.last().expect("the stack merges").1;
+        match &land.step {
+            LandStep::Offer { .. } => return,
+            LandStep::Push { onto } => assert_eq!(git::id(onto), self.git.trunk),
+            LandStep::MergePrs => self.assert_prs_hold_just(land),
+            LandStep::MergeHead { pr, head } => {
+                let pr = &self.forge.prs[forge::index(pr)];
+                assert_eq!((pr.base, pr.head), (None, git::id(head)));
+                let fork = self.git.merge_base(pr.head, self.git.trunk);
+                let merged = self.git.replay(fork, pr.head, self.git.trunk);
+                tree = merged.expect("the head merges");
+                assert_eq!(
+                    Some(tree),
+                    trees.last().map(|it| it.1),
+                    "the head is not the stack"
+                );
+            }
+        }
+        self.assert_ready("a merge was asked for", |_| true);
+        // A queue tests each merge by itself.
+        let is_tested =
+            self.passed.contains(&tree) || (self.settings.queue && !self.passed.is_empty());
+        assert!(
+            is_tested,
+            "a tree was merged that had not passed the checks"
+        );
+    }
+
+    fn assert_prs_hold_just(&self, land: &Land) {
         let prs: Vec<_> = land
             .merges
             .iter()
@@ -205,13 +282,6 @@ impl World {
                 pr.layer
             );
             tip = pr.head;
-            for question in &pr.questions {
-                assert_eq!(
-                    self.replies_to(question),
-                    1,
-                    "replies to {question} when its PR merged"
-                );
-            }
         }
     }
 

@@ -1,15 +1,16 @@
 //! The embedded tracker: one file for each ticket, in `.qrspi/tickets/`.
 
 mod front_matter;
+mod on_trunk;
 mod parse;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use qrspi_git::Repo;
+use qrspi_git::{Repo, Trunk};
 use qrspi_io::text;
 use qrspi_model::{
     Context, Error, Link, NewTicket, Progress, Result, Ticket, TicketId, TicketText, Tracker,
@@ -17,13 +18,18 @@ use qrspi_model::{
 use tempfile::NamedTempFile;
 
 use self::front_matter::{creation_key, with_field};
+use self::on_trunk::OnTrunk;
 use self::parse::parse_ticket;
 pub use self::parse::title_and_body;
 use crate::tracker::Tickets;
 
-/// Tickets in the user's checkout. Progress is never written to them, since the ledger has it.
+const FOLDER: &str = ".qrspi/tickets";
+
+/// Tickets in the user's checkout, and on the remote's trunk. Only the checkout is written to, and
+/// never with progress, since the ledger has that.
 pub struct LocalTracker {
     repo: Arc<Repo>,
+    trunk: Arc<Trunk>,
     dir: PathBuf,
 }
 
@@ -35,20 +41,29 @@ type Field = (&'static str, String);
 
 impl Tracker for LocalTracker {
     fn read(&self, ids: &[TicketId]) -> Result<Tickets> {
-        Ok(self.load_all(&self.files()?, ids))
+        Ok(self.places()?.load_all(ids))
     }
 
     fn list(&self) -> Result<Tickets> {
-        let files = self.files()?;
-        Ok(self.load_all(&files, files.keys()))
+        let places = self.places()?;
+        Ok(places.load_all(places.ids()))
     }
 
     /// A ticket's file stays selected after it has landed, so those files are skipped.
     fn active(&self) -> Result<Tickets> {
-        let files = self.files()?;
+        let places = self.places()?;
         let done = self.repo.seen_done()?;
-        let not_done = files.keys().filter(|id| !done.contains(id));
-        Ok(self.load_all(&files, not_done))
+        let not_done = places.ids().into_iter().filter(|id| !done.contains(id));
+        Ok(places.load_all(not_done))
+    }
+
+    fn has_own_status(&self, id: &TicketId) -> bool {
+        let Ok(places) = self.places() else {
+            return true;
+        };
+        let status = |read: Option<Result<Ticket>>| Some(read?.ok()?.status);
+        let differs = |trunk: &OnTrunk<'_>| status(trunk.load(id)) != status(places.load(id));
+        places.on_trunk.as_ref().is_some_and(differs)
     }
 
     fn create(&self, new: &NewTicket) -> Result<TicketId> {
@@ -66,7 +81,7 @@ impl Tracker for LocalTracker {
                 return Ok(id.clone());
             }
         }
-        let id = self.next_id(&files)?;
+        let id = self.next_id()?;
         let path = self.dir.join(format!("{id}.md"));
         self.write_new(&path, &content)
             .context(format_args!("can't write {}", path.display()))?;
@@ -106,12 +121,21 @@ impl Tracker for LocalTracker {
 }
 
 impl LocalTracker {
-    /// The tracker in `repo`'s checkout.
-    pub fn new(repo: Arc<Repo>) -> Self {
+    /// The tracker in `repo`'s checkout, and on `trunk` if there is a remote.
+    pub fn new(repo: Arc<Repo>, trunk: Arc<Trunk>) -> Self {
         Self {
-            dir: repo.checkout().join(".qrspi/tickets"),
+            dir: repo.checkout().join(FOLDER),
             repo,
+            trunk,
         }
+    }
+
+    fn places(&self) -> Result<Places<'_>> {
+        Ok(Places {
+            tracker: self,
+            files: self.files()?,
+            on_trunk: OnTrunk::read(&self.repo, &self.trunk)?,
+        })
     }
 
     fn files(&self) -> Result<Files> {
@@ -121,8 +145,7 @@ impl LocalTracker {
         };
         let mut files = Files::new();
         for entry in entries.flatten() {
-            let name = entry.file_name().to_string_lossy().to_lowercase();
-            if let Some(id) = name.strip_suffix(".md").and_then(leading_id) {
+            if let Some(id) = id_of_file(&entry.file_name().to_string_lossy()) {
                 files.entry(id).or_default().push(entry.path());
             }
         }
@@ -148,38 +171,17 @@ impl LocalTracker {
         Ok(ticket)
     }
 
-    /// Reads a ticket, and the status of each of its blockers that can be read.
-    fn load_with_blockers(&self, files: &Files, paths: &[PathBuf]) -> Result<Ticket> {
-        let mut ticket = self.load(paths)?;
-        for blocker in &mut ticket.blockers {
-            if let Some(paths) = files.get(&blocker.id)
-                && let Ok(other) = self.load(paths)
-            {
-                blocker.status = Some(other.status);
-            }
-        }
-        Ok(ticket)
-    }
-
-    /// Reads those of `ids` that have a file.
-    fn load_all<'a>(&self, files: &Files, ids: impl IntoIterator<Item = &'a TicketId>) -> Tickets {
-        let mut tickets = Tickets::new();
-        for id in ids {
-            if let Some(paths) = files.get(id) {
-                tickets.insert(id.clone(), self.load_with_blockers(files, paths));
-            }
-        }
-        tickets
-    }
-
     /// The id for a new ticket, with the prefix of the file that has the highest number.
-    fn next_id(&self, files: &Files) -> Result<TicketId> {
-        let highest = files.keys().max_by_key(|id| id.number());
-        let prefix = highest.map_or("T", TicketId::prefix);
+    fn next_id(&self) -> Result<TicketId> {
         // A ticket whose file was deleted still has its ledger, so its id must not be used again.
         let begun = self.repo.fetch_all_ledgers()?.begun_tickets();
-        let last_number = files
-            .keys()
+        let places = self.places()?;
+        let ids = places.ids();
+        let highest = ids.iter().max_by_key(|id| id.number());
+        let prefix = highest.map_or("T", |id| id.prefix());
+        let last_number = ids
+            .iter()
+            .copied()
             .chain(&begun)
             .filter(|id| id.prefix() == prefix)
             .map(TicketId::number)
@@ -191,7 +193,13 @@ impl LocalTracker {
     /// Sets, in a ticket's front matter, the fields that `fields_for` gives for the ticket.
     fn edit(&self, id: &TicketId, fields_for: impl FnOnce(&Ticket) -> Vec<Field>) -> Result<()> {
         let files = self.files()?;
-        let paths = files.get(id).ok_or_else(|| id.unknown())?;
+        let Some(paths) = files.get(id) else {
+            return Err(match self.places()?.load(id) {
+                Some(_) => Error::usage(format!("the file of {id} is not in this checkout"))
+                    .hint("pull trunk, and run again"),
+                None => id.unknown(),
+            });
+        };
         let path = self.only_file(paths)?;
         let fields = fields_for(&self.load(paths)?);
         // A file in UTF-8 keeps its line endings and byte-order mark. One in UTF-16 is converted.
@@ -240,8 +248,49 @@ impl LocalTracker {
     }
 }
 
-/// The id in a name like `t-21` or `T-21-fix-login`.
-fn leading_id(name: &str) -> Option<TicketId> {
+/// The places that tickets are read from.
+struct Places<'a> {
+    tracker: &'a LocalTracker,
+    files: Files,
+    on_trunk: Option<OnTrunk<'a>>,
+}
+
+impl Places<'_> {
+    fn ids(&self) -> BTreeSet<&TicketId> {
+        let on_trunk = self.on_trunk.iter().flat_map(OnTrunk::ids);
+        self.files.keys().chain(on_trunk).collect()
+    }
+
+    /// Reads a ticket, if it has a file. Its blockers' statuses are left unknown.
+    fn load(&self, id: &TicketId) -> Option<Result<Ticket>> {
+        let own = self.files.get(id).map(|paths| self.tracker.load(paths));
+        match &self.on_trunk {
+            Some(on_trunk) => on_trunk.choose(id, own),
+            None => own,
+        }
+    }
+
+    /// Reads those of `ids` that have a file, with the status of each blocker that can be read.
+    fn load_all<'i>(&self, ids: impl IntoIterator<Item = &'i TicketId>) -> Tickets {
+        let mut tickets = Tickets::new();
+        for id in ids {
+            let Some(mut read) = self.load(id) else {
+                continue;
+            };
+            for blocker in read.iter_mut().flat_map(|ticket| &mut ticket.blockers) {
+                let other = self.load(&blocker.id).and_then(Result::ok);
+                blocker.status = other.map(|other| other.status);
+            }
+            tickets.insert(id.clone(), read);
+        }
+        tickets
+    }
+}
+
+/// The id in a name like `t-21.md` or `T-21-fix-login.md`.
+fn id_of_file(name: &str) -> Option<TicketId> {
+    let name = name.to_lowercase();
+    let name = name.strip_suffix(".md")?;
     let (prefix, rest) = name.split_once('-')?;
     let number = rest.split(['-', '_']).next()?;
     format!("{prefix}-{number}").parse().ok()

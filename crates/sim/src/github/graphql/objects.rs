@@ -271,6 +271,7 @@ impl View<'_, '_> {
             "ref" => {
                 self.branch_named(text(args, "qualifiedName").trim_start_matches("refs/heads/"))
             }
+            "object" => Object::Commit(text(args, "oid").to_owned()).into(),
             "viewerPermission" => (!is_bot(self.context.viewer))
                 .then(|| self.permission().name().to_uppercase())
                 .into(),

@@ -121,7 +121,8 @@ fn handle(shared: &Shared, mut incoming: tiny_http::Request) -> io::Result<()> {
 
 fn route(shared: &Shared, request: &Request) -> Reply {
     if request.path.starts_with("/api/") {
-        shared.with(|service| api(service, request))
+        let reply = shared.with(|service| api(service, request));
+        reply.header("x-github-enterprise-version", "3.19.0".to_owned())
     } else if let Some(job) = request.path.strip_prefix(rest::LOGS) {
         shared.with(|service| rest::log(service, job))
     } else if let Some(rest) = request.path.strip_prefix(&format!("/{OWNER}/{REPO}")) {

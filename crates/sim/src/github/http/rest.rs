@@ -197,6 +197,11 @@ impl Call<'_> {
             (_, ["pulls", number, route @ ..]) if self.service.has_pull(id(number)?) => {
                 return self.pull(method, id(number)?, route);
             }
+            ("POST", ["issues", number, "labels"])
+                if can_push && self.service.has_pull(id(number)?) =>
+            {
+                self.add_labels(id(number)?)?
+            }
             ("GET", []) => shapes::repository(self.service, self.permission),
             ("GET", ["rules", "branches", name @ ..]) => {
                 shapes::rules(self.service, &name.join("/"))
@@ -215,6 +220,15 @@ impl Call<'_> {
             _ => not_found()?,
         };
         Ok(Reply::json(200, &body))
+    }
+
+    /// A label that does not exist yet is made.
+    fn add_labels(&mut self, number: u64) -> Answer<Value> {
+        let names = serde_json::from_value::<Vec<String>>(self.body["labels"].clone())
+            .or_else(|_| refuse("Validation Failed"))?;
+        let labels = &mut self.service.pull_mut(number).labels;
+        labels.extend(names);
+        Ok(labels.iter().map(|name| json!({ "name": name })).collect())
     }
 
     /// The query parameter `name`, if it is a number.

@@ -2,6 +2,7 @@
 //! ends in `[bot]`.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 
 use crate::github::git::Oid;
 
@@ -180,6 +181,7 @@ pub struct Pull {
     pub threads: Vec<Thread>,
     pub comments: Vec<Comment>,
     pub requested: Vec<Reviewer>,
+    pub labels: BTreeSet<String>,
     pub timeline: Vec<TimelineItem>,
     /// How many requests have asked for mergeability since it was last in doubt, and the id of the
     /// latest.

@@ -117,13 +117,13 @@ impl Service {
         Ok(())
     }
 
-    /// A PR that trunk's rules begin to govern gets its code owners and trunk's workflows.
+    /// A PR that trunk's rules begin to govern gets its code owners. Its workflows start only
+    /// with its next push.
     fn push_on_stack(&mut self, stack: u64, numbers: &[u64]) {
         self.stacks[stack as usize - 1].pulls.extend(numbers);
         for &number in numbers {
             if self.pull(number).base != self.trunk {
                 self.request_code_owners(number);
-                self.trigger_workflows(number);
             }
         }
     }
@@ -224,6 +224,9 @@ impl Service {
                 }
                 Ok(Progress::Enqueued)
             }
+            (None, _) if self.refuses_approved_stack() && numbers.len() > 1 => self.violation(
+                "At least 1 approving review is required by reviewers with write access.",
+            ),
             (None, _) => {
                 let method = order.method.unwrap_or(MergeMethod::Merge);
                 self.check_method(top, method)?;
@@ -236,6 +239,11 @@ impl Service {
                     .map(Progress::Merged)
             }
         }
+    }
+
+    fn refuses_approved_stack(&self) -> bool {
+        let has_strict_reviews = self.rules.dismiss_stale || self.rules.last_push_approval;
+        self.switches.strict_reviews_refuse_stacks && has_strict_reviews
     }
 
     /// After part of a stack is merged, GitHub retargets the rest and rebases it, as far as that

@@ -1,0 +1,124 @@
+//! Reads the ticket files on the remote's trunk, which a checkout may be far behind.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+
+use qrspi_git::{Objects, Refs, Repo, Trunk, open_ref};
+use qrspi_io::text;
+use qrspi_model::{Error, Oid, Result, Ticket, TicketId, TicketStatus};
+
+use super::parse::parse_ticket;
+use super::{FOLDER, id_of_file};
+
+/// The ticket files on the remote's trunk, as it was last fetched.
+pub(super) struct OnTrunk<'a> {
+    repo: &'a Repo,
+    objects: Objects<'a>,
+    refs: Refs,
+    name: String,
+    tip: Oid,
+    /// The paths of the files that are named for each ticket.
+    paths: BTreeMap<TicketId, Vec<String>>,
+    /// The commit at which the checkout left trunk, once that is needed.
+    fork: OnceCell<Option<Oid>>,
+}
+
+impl<'a> OnTrunk<'a> {
+    /// `None` if there is no remote, or its trunk has not been fetched.
+    pub fn read(repo: &'a Repo, trunk: &Trunk) -> Result<Option<Self>> {
+        if repo.remote().is_none() {
+            return Ok(None);
+        }
+        let refs = repo.refs()?;
+        let name = trunk.name_in(repo, &refs)?;
+        let Some(tip) = refs.branch(&name).cloned() else {
+            return Ok(None);
+        };
+        let objects = repo.objects();
+        let mut paths = BTreeMap::<_, Vec<_>>::new();
+        for file in objects.names_in(&tip, FOLDER)? {
+            if let Some(id) = id_of_file(&file) {
+                paths
+                    .entry(id)
+                    .or_default()
+                    .push(format!("{FOLDER}/{file}"));
+            }
+        }
+        Ok(Some(Self {
+            repo,
+            objects,
+            refs,
+            name,
+            tip,
+            paths,
+            fork: OnceCell::new(),
+        }))
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = &TicketId> {
+        self.paths.keys()
+    }
+
+    /// The ticket as trunk has it, if it does.
+    pub fn load(&self, id: &TicketId) -> Option<Result<Ticket>> {
+        match &self.paths.get(id)?[..] {
+            [path] => self.load_at(&self.tip, path).transpose(),
+            several => {
+                let names = several.join(" and ");
+                let message = format!("{names} on {} are the same ticket", self.name);
+                Some(Err(Error::usage(message).hint("rename or delete one")))
+            }
+        }
+    }
+
+    /// The ticket that counts, given the checkout's `own` copy of it.
+    ///
+    /// That is trunk's, unless the copy has edits that trunk lacks and the ticket has not begun. A
+    /// cancellation counts from either side.
+    pub fn choose(&self, id: &TicketId, own: Option<Result<Ticket>>) -> Option<Result<Ticket>> {
+        let (own, shared) = match (own, self.load(id)) {
+            (Some(own), Some(shared)) if own != shared => (own, shared),
+            (own, shared) => return own.or(shared),
+        };
+        let is_cancelled = |read: &Result<Ticket>| {
+            read.as_ref()
+                .is_ok_and(|it| it.status == TicketStatus::Cancelled)
+        };
+        if is_cancelled(&shared) || self.is_only_behind(&own) {
+            return Some(shared);
+        }
+        let has_begun = self.refs.get(&open_ref(id)).is_some();
+        Some(if has_begun && !is_cancelled(&own) {
+            shared
+        } else {
+            own
+        })
+    }
+
+    /// Whether the checkout's `own` copy of a ticket is just as trunk once had it.
+    fn is_only_behind(&self, own: &Result<Ticket>) -> bool {
+        let fork = self
+            .fork
+            .get_or_init(|| self.repo.fork_of_checkout(&self.tip).ok().flatten());
+        let (Some(fork), Ok(own)) = (fork, own) else {
+            return false;
+        };
+        let path = own.url.as_deref().unwrap_or_default();
+        self.load_at(fork, path)
+            .is_ok_and(|then| then.as_ref() == Some(own))
+    }
+
+    fn load_at(&self, commit: &Oid, path: &str) -> Result<Option<Ticket>> {
+        let Some(bytes) = self.objects.file(commit, path)? else {
+            return Ok(None);
+        };
+        let parsed = text::decode(&bytes).and_then(|content| parse_ticket(&content));
+        let mut ticket = parsed.map_err(|why| {
+            Error::usage(format!("{path} on {} is not a valid ticket", self.name))
+                .because(why)
+                .hint("mend the file, push it, and run again")
+        })?;
+        ticket.url = Some(path.into());
+        Ok(Some(ticket))
+    }
+}
