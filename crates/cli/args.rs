@@ -8,8 +8,8 @@ use qrspi::model::Result;
 
 use crate::commands::shared::options::TicketArg;
 use crate::commands::{
-    abandon, batch, cleanup, completions, demo, doctor, feature, init, log, man, pause, resolve,
-    resume, review, show, status, step, ticket, undo, watch, work,
+    abandon, answer, batch, cleanup, completions, demo, doctor, feature, init, learn, log, man,
+    pause, resolve, resume, review, show, status, step, ticket, undo, watch, work,
 };
 use crate::context::{App, Outcome};
 
@@ -52,11 +52,15 @@ pub enum Command {
     Status(status::Args),
     /// Read what awaits review, or give a verdict on it
     Review(review::Args),
+    /// Answer what the agent has stopped to ask
+    Answer(answer::Args),
     /// Make, select and list tickets
     #[command(subcommand)]
     Ticket(ticket::Command),
     /// Turn a wish into one ticket or several, once you approve
     Feature(feature::Args),
+    /// Make a ticket that turns past reviews into rules for AGENTS.md
+    Learn,
     /// Print a ticket, one of its artifacts, or a slice's patch
     Show(show::Args),
     /// List what has been done to a ticket
@@ -105,6 +109,8 @@ impl Command {
 
             Self::Watch(args) => watch::run(app, args)?,
             Self::Review(args) => review::run(app, args)?,
+            Self::Answer(args) => answer::run(app, args)?,
+            Self::Learn => learn::run(app)?,
             Self::Feature(args) => feature::run(app, args)?,
             Self::Show(args) => show::run(app, args)?,
             Self::Log(ticket) => log::run(app, ticket)?,

@@ -48,7 +48,7 @@ impl Engine {
         self.repo().remote()
     }
 
-    /// What agents have cost since the engine was made, or since a watch's day began.
+    /// What agents have cost since the engine was made, or during a watch since its day began.
     pub fn run_spend(&self) -> Spend {
         self.runner.spend()
     }
@@ -69,7 +69,7 @@ impl Engine {
                 ErrorKind::Transient,
                 format!("another qrspi is working on {ticket}"),
             )
-            .hint("wait for it to finish, or stop it, and run again")
+            .hint(format!("wait for it to finish, or hold the ticket with `qrspi pause {ticket}`, and run again"))
         })
     }
 }

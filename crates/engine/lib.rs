@@ -28,7 +28,7 @@ mod view;
 
 pub use config::Config;
 pub use engine::Engine;
-pub use intake::{Begun, Conversation, Listed, Proposal, Proposed, Turn};
+pub use intake::{Begun, Conversation, Lesson, Listed, Proposal, Proposed, Turn};
 pub use manual::ReviewRequest;
 pub use qrspi_gather::Scope;
 pub use qrspi_git::LogEntry;

@@ -51,12 +51,12 @@ impl TicketView {
         })
     }
 
-    /// The open layer called `name`, or else every open layer that is not approved.
+    /// The open layer called `name`, or else every open layer that waits for an approval.
     pub fn to_review(&self, name: Option<LayerName>) -> Result<Vec<OpenLayer<'_>>> {
         let Some(name) = name else {
             return Ok(self
                 .open_layers()
-                .filter(|open| !open.status.approved)
+                .filter(|open| open.status.awaits_approval())
                 .collect());
         };
         match self.open_layers().find(|open| open.status.name == name) {

@@ -80,14 +80,16 @@ fn trunk_moving_rewrites_nothing_until_the_next_stage_begins() {
 }
 
 #[test]
-fn a_comment_under_later_work_gets_an_answer_and_no_edit() {
+fn a_question_under_later_work_gets_an_answer_and_amends_nothing() {
     let world = World::new();
     world.reach("plan");
     let head = world.layer("design")["head"].clone();
+    world.on("revise", r#"sed -i.bak '$d' "$QRSPI_ARTIFACTS/design.md""#);
     world.comment("design", "Why so?");
-    assert_eq!(world.work(), "review: plan needs approval");
+    world.work_until("review");
     assert_eq!(world.layer("design")["head"], head);
-    assert!(world.posted("design")[0].ends_with("_Nothing was changed._"));
+    assert_eq!(world.runs_of("amend"), 0);
+    assert!(world.posted("design")[0].contains("Nothing was changed."));
 }
 
 #[test]
@@ -282,7 +284,7 @@ fn a_conflict_that_the_agent_leaves_is_not_published() {
     assert!(
         world
             .idle()
-            .starts_with("needs_human: resolving the conflict in slice-1 stopped after 3 attempts")
+            .starts_with("needs_human: resolving the conflict in slice-1 stopped after 2 attempts")
     );
 
     world.person(
@@ -293,7 +295,7 @@ fn a_conflict_that_the_agent_leaves_is_not_published() {
 }
 
 #[test]
-fn a_slice_added_to_the_plan_by_hand_is_built_once_the_plan_is_approved_again() {
+fn a_slice_added_to_the_plan_by_hand_is_built_for_the_same_round_of_review() {
     let world = World::with_remote();
     world.slices(1);
     world.reach("slices").approve();
@@ -301,7 +303,7 @@ fn a_slice_added_to_the_plan_by_hand_is_built_once_the_plan_is_approved_again() 
     world.person("T-1/plan", &format!("{add}; git commit -qam More"));
     assert_eq!(
         world.work(),
-        "review: plan changed after it was approved, and needs approval"
+        "review: plan changed after it was approved, and needs approval / slice-2 needs approval"
     );
     world.finish();
     assert_eq!(world.file("main", "T-1-2.txt"), "works");

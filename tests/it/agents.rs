@@ -332,7 +332,7 @@ fn a_repository_overrides_templates_file_by_file() {
     let prompt = world.prompt("questions");
     let output = prompt.strip_prefix("Ask about T-1.\n\nWrite your result to the file /");
     assert!(
-        output.is_some_and(|path| path.ends_with("/out/questions.md\n")),
+        output.is_some_and(|path| path.contains("/out/questions.md\n")),
         "{prompt}"
     );
     assert_eq!(world.runs_of("design"), 2);

@@ -83,7 +83,7 @@ fn a_run_that_times_out_is_interrupted_and_charged() {
         for _ in 1 2; do echo '{"type":"assistant","message":{"id":"a","usage":{"input_tokens":70}}}'; done; sleep 600"#;
     let world = playing(
         "claude",
-        "max_attempts = 1\nbudget.ticket.usd = 7\n[agent]\ntimeout = '2s'",
+        "max_attempts = 1\nbudget.ticket.usd = 7\n[agent]\ntimeout = '5s'",
         script,
     );
     world
@@ -113,7 +113,7 @@ fn a_step_that_a_limit_cut_short_carries_on_from_its_saved_edits() {
     assert!(
         world
             .prompt("fix-1")
-            .contains("An earlier run of this task was cut short")
+            .contains("An earlier run of this task stopped")
     );
     assert_eq!(
         world.at("T-1/slice-1", "diff --name-status main @ -- . ':!.qrspi'"),

@@ -114,7 +114,7 @@ fn a_misspelt_config_key() {
     world.configure("\nverfy = 'make test'");
     assert_snapshot!(refused(&world, "work T-1"), @"
     error: .qrspi/config.toml:2: unknown key `verfy`
-    hint: qrspi expects one of `trunk`, `remote`, `reviewers`, `approvals`, `approvers`, `trusted_bots`, `solo`, `max_attempts`, `worktrees`, `hooks`, `setup`, `verify`, `format`, `copy`, `not_secret`, `context`, `pipeline`, `keep_artifacts`, `notify`, `budget`, `watch`, `command_timeout`, `lease`, `forge`, `tracker`, `agent`, `sandbox`
+    hint: qrspi expects one of `trunk`, `remote`, `reviewers`, `approvals`, `approvers`, `trusted_bots`, `solo`, `change_request`, `max_attempts`, `worktrees`, `hooks`, `setup`, `verify`, `format`, `copy`, `not_secret`, `context`, `pipeline`, `keep_artifacts`, `notify`, `budget`, `watch`, `command_timeout`, `lease`, `forge`, `tracker`, `agent`, `sandbox`
     [exit 2]
     ");
     world.configure("[agent]\ntimeout = 30");
@@ -166,14 +166,13 @@ fn an_agent_that_writes_nothing() {
     ! T-1  attempt 1 of 3 failed: the agent did not write questions.md
     … T-1  agent: the questions step, attempt 2
     ! T-1  attempt 2 of 3 failed: the agent did not write questions.md
-    … T-1  agent: the questions step, attempt 3
-    ! T-1  attempt 3 of 3 failed: the agent did not write questions.md
+    ! T-1  no more attempts are made, since the next would only repeat this one
     error: T-1: the questions step has no attempts left
       caused by: the agent did not write questions.md
-    hint: mend the cause, and run `qrspi resume T-1`; the transcript is $ROOT/repo/.git/qrspi/transcripts/T-1/003-questions.log
+    hint: mend the cause, and run `qrspi resume T-1`; the transcript is $ROOT/repo/.git/qrspi/transcripts/T-1/002-questions.log
     T-1  Title of T-1
       wait: needs_human
-        - the questions step stopped after 3 attempts (the agent did not write questions.md); to try again, run `qrspi resume T-1`, or comment on or push to any open PR
+        - the questions step stopped after 2 attempts (the agent did not write questions.md); to try again, run `qrspi resume T-1`, or comment on or push to any open PR
     [exit 1]
     ");
     assert_eq!(world.branches(), ["main"]);

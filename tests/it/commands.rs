@@ -11,10 +11,13 @@ fn the_demo_lands_a_ticket_and_leaves_the_repository() {
     // The user's own settings take no part.
     world.git("config --global commit.gpgsign true");
     let run = world.qrspi("demo").ok();
-    assert!(
-        run.stdout
-            .contains("a shell script with canned answers, not a model")
-            && run.stderr.contains("discarding plan")
+    for told in ["canned answers, not a model", "wait: question"] {
+        assert!(run.stdout.contains(told), "{told}: {}", run.stdout);
+    }
+    let is_amended = |layer| run.stderr.contains(&format!("amend {layer} ("));
+    assert_eq!(
+        ["plan", "slice-1", "slice-2"].map(is_amended),
+        [true, false, true]
     );
     assert_eq!(
         world.sh(r#"cd "$TMPDIR"/qrspi-demo-*; sh greet.sh --loud Ada; git status --short"#),

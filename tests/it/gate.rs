@@ -168,9 +168,9 @@ fn a_slice_that_was_dropped_from_the_plan_does_not_land_on_its_old_approval() {
         "sed -i.bak '/## Slice 2/,$d' .qrspi/T-1/plan.md .qrspi/T-1/structure.md; git commit -qam Drop",
     );
     world.approve();
-    assert!(
-        world
-            .work()
-            .contains("slice-2 is built, and is no longer in it")
+    world.finish();
+    assert_eq!(
+        world.at("main", "ls-tree --name-only @ T-1-1.txt T-1-2.txt"),
+        "T-1-1.txt"
     );
 }

@@ -289,3 +289,83 @@ fn layers_can_land_one_by_one_and_a_ticket_that_is_half_landed_so_finishes_whole
         assert_eq!(is_on_trunk(&world, ".qrspi/T-1/plan.md"), then == "layers");
     }
 }
+
+#[test]
+fn a_change_of_trunks_that_a_person_merged_into_a_slice_is_not_the_slices_own() {
+    for bring_in in [
+        "git merge --quiet --no-edit origin/main",
+        "git rebase --quiet origin/main",
+    ] {
+        let world = World::with_remote();
+        world.reach("slices");
+        world.push_edit("main", "bad.txt", "bad");
+        world.person("T-1/slice-2", bring_in);
+        world.person("main", "git revert --no-edit HEAD");
+        world.finish();
+        assert!(!is_on_trunk(&world, "bad.txt"), "{bring_in}");
+        assert!(is_on_trunk(&world, "T-1-1.txt") && is_on_trunk(&world, "T-1-2.txt"));
+    }
+}
+
+#[test]
+fn a_ticket_whose_file_cannot_be_read_does_not_land() {
+    let world = approved("");
+    let path = ".qrspi/tickets/T-1.md";
+    let sound = world.read(path);
+    world.write(
+        path,
+        sound.replace("selected", "cancelled\nreason: dup: see T-2"),
+    );
+    let standing = world.work();
+    assert!(
+        standing.starts_with("needs_human:") && standing.contains("not a valid ticket"),
+        "{standing}"
+    );
+    world.write(path, sound);
+    world.work_until("done");
+}
+
+#[test]
+fn what_review_took_out_stays_out_of_history_though_a_slice_between_renamed_it() {
+    let world = World::with_remote();
+    world.slices(3);
+    world.on("implement-1", "echo hunter >local.cfg");
+    world.on("implement-2", "mv local.cfg app.cfg");
+    world.on("revise-3", "rm app.cfg");
+    world
+        .reach("slices")
+        .request_changes("slice-3", "Take app.cfg out.");
+    world.finish();
+    assert_eq!(world.at("main", "log --oneline -Shunter @"), "");
+    assert!(
+        world
+            .at("main", "log -1 --format=%B @")
+            .contains("- Make part 1 work\n\nIt did not before.")
+    );
+}
+
+#[test]
+fn a_slice_is_held_to_the_command_of_one_that_was_merged_into_it() {
+    let world = World::with_remote();
+    world.reach("slices");
+    world.person("T-1/slice-1", "git merge --quiet origin/T-1/slice-2");
+    world.work_until("review");
+    world.on("revise-1", "echo works >T-1-2.txt");
+    world.push_edit("T-1/slice-1", "T-1-2.txt", "broken");
+    world.work_until("review");
+    assert_eq!(revisions(&world), ["revise-1"]);
+    world.finish();
+}
+
+#[test]
+fn a_slice_that_trunk_broke_needs_no_agent_once_trunk_takes_that_back() {
+    let world = approved("verify = '! test -e renamed -a -e T-1-1.txt'");
+    world.push_edit("main", "renamed", "");
+    world.on("revise-1", "git checkout --quiet .");
+    world.work_until("needs_human");
+    let runs = world.runs();
+    world.person("main", "git revert --no-edit HEAD");
+    world.qrspi("resume T-1").ok();
+    world.work_until("done");
+    assert_eq!(world.runs(), runs);
+}

@@ -5,9 +5,9 @@ mod support;
 
 mod actions;
 mod agents;
+mod amending;
 mod backends;
 mod bad_input;
-
 mod commands;
 mod confinement;
 mod gate;
@@ -25,6 +25,7 @@ mod reference;
 mod replay;
 mod repositories;
 mod soak;
+mod steering;
 mod stored;
 mod trunk;
 mod worktrees;

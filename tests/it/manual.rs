@@ -39,10 +39,11 @@ fn a_step_is_run_again_with_feedback_and_its_result_needs_approval() {
     world
         .qrspi("step T-1 reserch")
         .fails(2, "has no step \"reserch\"");
-    world
-        .reach("plan")
-        .qrspi("step T-1 design")
-        .fails(2, "--layer design --request-changes");
+    world.reach("plan");
+    world.on("design", r#"echo More. >>"$QRSPI_OUTPUT""#);
+    world.qrspi("step T-1 design").ok();
+    world.work_until("review");
+    assert_eq!(world.runs_of("amend"), 1);
 }
 
 #[test]

@@ -73,7 +73,7 @@ fn bdd_lands_and_heals_only_what_fails_up_to_three_times() {
     world.on("features-2", "echo broken >T-1-2.txt");
     world.on(
         "heal-2",
-        r#"[ "$(grep -c heal-2 "$TEST_DIR/runs")" = 3 ] || echo broken >T-1-2.txt"#,
+        r#"[ "$(grep -c heal-2 "$TEST_DIR/runs")" = 3 ] || wc -l "$TEST_DIR/runs" >T-1-2.txt"#,
     );
     world.finish();
     assert_eq!(
@@ -344,7 +344,7 @@ fn format_tidies_what_the_agent_changed_and_nothing_else() {
 }
 
 #[test]
-fn each_revision_is_recorded_whether_it_changed_anything_or_declined() {
+fn a_revision_is_recorded_and_an_answer_that_changes_nothing_is_only_posted() {
     let world = World::new();
     world.reach("design").comment("design", "First wish.");
     world.work();
@@ -356,8 +356,7 @@ fn each_revision_is_recorded_whether_it_changed_anything_or_declined() {
     world.work();
     let log = world.file("T-1/design", ".qrspi/T-1/design/revision-log.md");
     assert!(
-        log.contains("> First wish.\n\nAnswer to c1-1.")
-            && log.contains("> Second wish.\n\nI decline."),
+        log.contains("> First wish.\n\nAnswer to c1-1.") && !log.contains("Second wish."),
         "{log}"
     );
     assert!(world.posted("design")[1].ends_with("_Nothing was changed._"));
@@ -473,7 +472,7 @@ fn templates_and_skills_are_copied_out_without_overwriting() {
     world.work_until("review");
     let prompt = world.prompt("questions");
     assert!(
-        prompt.starts_with("Mine, in /") && prompt.ends_with("/questions.md.\n"),
+        prompt.starts_with("Mine, in /") && prompt.contains("/questions.md.\n"),
         "{prompt}"
     );
 }

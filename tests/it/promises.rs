@@ -318,6 +318,9 @@ fn the_tracker_only_opens_the_door() {
             .starts_with("needs_human: the next step needs the ticket's text")
     );
     assert_eq!(world.runs().last().unwrap(), "implement-2");
-    world.finish();
+    world.work_until("review");
     assert!(world.prompt("pr-2").contains("Body of T-1."));
+    // Only the landing waits for a broken file, which may be a cancellation.
+    world.sh("rm .qrspi/tickets/T-1.md");
+    world.finish();
 }

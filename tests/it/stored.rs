@@ -52,7 +52,10 @@ fn a_ticket_stored_in_the_first_formats_is_read_whole_and_lands() {
     world.finish();
     assert_eq!(
         (world.runs(), world.read("T-1-2.txt")),
-        (vec!["revise-2".into()], "works\nrevised\nrevised\n".into())
+        (
+            vec!["revise-2".into(), "pr-2".into()],
+            "works\nrevised\nrevised\n".into()
+        )
     );
 }
 
@@ -72,7 +75,7 @@ fn tickets_stored_at_every_stage_carry_on_and_land() {
             .unwrap()
             .to_owned()
     };
-    let expected = "design review review submit advance review needs_human needs_human paused closed submit restack";
+    let expected = "design review review submit submit review needs_human needs_human paused closed submit restack";
     assert_eq!((1..=12).map(next).collect::<Vec<_>>().join(" "), expected);
 
     // People have been told of the two that are stuck, and are not told again.

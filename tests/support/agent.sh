@@ -51,6 +51,10 @@ revise)
     fi
     sed -n 's/^<comment id="\([^"]*\)".*/## \1\n\nAnswer to \1.\n/p' "$TEST_DIR/prompts/$QRSPI_TICKET-$step"
     ;;
+amend)
+    # It changes nothing unless the test's own script does.
+    echo "I have looked at the changes."
+    ;;
 conflict)
     grep -rl '^<<<<<<<' . ${QRSPI_ARTIFACTS:+"$QRSPI_ARTIFACTS"} | while read -r file; do
         resolved=$(sed '/^<<<<<<</d; /^=======/d; /^>>>>>>>/d' "$file")

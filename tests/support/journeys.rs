@@ -190,7 +190,7 @@ pub fn a_slice_that_keeps_failing_becomes_a_draft_until_a_person_mends_it(world:
     world.work_until("needs_human");
     assert_eq!(
         (world.runs_of("implement-1"), world.runs_of("implement-2")),
-        (3, 0)
+        (2, 0)
     );
     assert!(
         world

@@ -21,9 +21,12 @@ pub use artifact::check::{Evidence, check_artifact, has_section, is_sliced};
 pub use artifact::citations::Code;
 pub use artifact::commit_message::{join_trailers, split_commit_message};
 pub use artifact::critic;
-pub use artifact::plan::planned_slices;
-pub use artifact::reply::{answers, questions_in};
-pub use artifact::summary::{embedded, summary};
+pub use artifact::outline::{built_from, outline};
+pub use artifact::plan::{planned_slices, section};
+pub use artifact::reply::{
+    answers, questions_in, split_section, with_section, without_thanks_mark,
+};
+pub use artifact::summary::{Highlights, embedded, summary};
 pub use backends::{AgentProgram, ClaudeAgent, CodexAgent, CommandAgent};
 pub use launcher::{CommandEnd, Confinement, Denial, Grants, Launch, Launcher};
 pub use markdown::unfenced;

@@ -71,6 +71,16 @@ impl<'a> Document<'a> {
         format!("{before}{after}").trim_end().into()
     }
 
+    /// The whole text, with `body` under heading number `index`.
+    pub fn with_body(&self, index: usize, body: &str) -> String {
+        let before = self.text[..self.headings[index].span.end].trim_end();
+        let after = &self.text[self.end_of(index, |_| false)..];
+        format!("{before}\n\n{body}\n\n{after}")
+            .trim_end()
+            .to_owned()
+            + "\n"
+    }
+
     fn end_of(&self, index: usize, ends_it: impl Fn(usize) -> bool) -> usize {
         let level = self.headings[index].level;
         let mut later = index + 1..self.headings.len();
@@ -177,6 +187,15 @@ pub(crate) fn first_paragraph(text: &str) -> &str {
         .into_offset_iter()
         .find(|(event, _)| is_prose(event))
         .map_or("", |(_, span)| text[span].trim())
+}
+
+/// The first Mermaid block of `text`, with its fences.
+pub(crate) fn diagram(text: &str) -> Option<&str> {
+    let is_diagram = |event: &Event<'_>| matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(it))) if &**it == "mermaid");
+    let (_, span) = events(text)
+        .into_offset_iter()
+        .find(|it| is_diagram(&it.0))?;
+    Some(text[span].trim())
 }
 
 /// The words of `text` that are outside code blocks.

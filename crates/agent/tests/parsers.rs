@@ -73,13 +73,7 @@ fn plan() -> Step {
 }
 
 fn comment(id: String) -> Feedback {
-    Feedback {
-        id: FeedbackId(id),
-        author: "a".into(),
-        kind: FeedbackKind::Comment,
-        text: String::new(),
-        thread: None,
-    }
+    Feedback::new(FeedbackId(id), "a", FeedbackKind::Comment, "")
 }
 
 struct EveryFileHolds<'a>(&'a str);

@@ -1,6 +1,7 @@
 //! A file for each command, holding its arguments and its function.
 
 pub mod abandon;
+pub mod answer;
 pub mod batch;
 pub mod cleanup;
 pub mod completions;
@@ -8,6 +9,7 @@ pub mod demo;
 pub mod doctor;
 pub mod feature;
 pub mod init;
+pub mod learn;
 pub mod log;
 pub mod man;
 pub mod pause;

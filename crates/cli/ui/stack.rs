@@ -2,7 +2,7 @@
 
 use console::{StyledObject, style};
 use qrspi::TicketView;
-use qrspi::model::{Action, Cause, LayerState, LayerStatus, Ledger, Reason, Wait};
+use qrspi::model::{Action, Cause, LayerName, LayerState, LayerStatus, Ledger, Reason, Wait};
 
 use super::terminal::{self, hanging, out, safe};
 
@@ -17,7 +17,7 @@ pub fn draw(view: &TicketView) {
     .trim_end());
     if let Some(ledger) = view.snapshot.ledger().filter(|_| !layers.is_empty()) {
         out(format!("  {}", safe(&ledger.trunk)));
-        draw_layers(layers);
+        draw_layers(layers, asking_layer(view));
     }
     let action = &view.decision.action;
     if let Some(wait) = action.wait() {
@@ -54,7 +54,16 @@ pub fn draw_spend(ledger: &Ledger) {
     terminal::table(rows);
 }
 
-fn draw_layers(layers: &[LayerStatus]) {
+/// The layer whose agent waits for an answer.
+pub fn asking_layer(view: &TicketView) -> Option<LayerName> {
+    let mut causes = view.decision.action.wait()?.causes.iter();
+    causes.find_map(|cause| match cause {
+        Cause::Question { task, .. } => Some(task.layer),
+        _ => None,
+    })
+}
+
+fn draw_layers(layers: &[LayerStatus], asking: Option<LayerName>) {
     let row = |(index, layer): (usize, &LayerStatus)| {
         let twig = if index + 1 == layers.len() {
             "└─"
@@ -66,12 +75,12 @@ fn draw_layers(layers: &[LayerStatus]) {
             .as_ref()
             .map_or(String::new(), |pr| format!("PR {}", pr.number));
         let head = style(layer.head.short()).dim().to_string();
-        [
-            format!("  {twig} {}", layer.name),
-            pr,
-            head,
-            describe(layer),
-        ]
+        let standing = if asking == Some(layer.name) {
+            style("needs an answer").yellow().to_string()
+        } else {
+            describe(layer)
+        };
+        [format!("  {twig} {}", layer.name), pr, head, standing]
     };
     terminal::table(layers.iter().enumerate().map(row));
 }
@@ -90,7 +99,9 @@ fn draw_wait(view: &TicketView, wait: &Wait) {
         out(hanging("    - ", "      ", &safe(line)));
     }
     if wait.reason == Reason::Review && wait.causes.iter().any(Cause::needs_person) {
-        let unapproved = view.open_layers().filter(|open| !open.status.approved);
+        let unapproved = view
+            .open_layers()
+            .filter(|open| open.status.awaits_approval());
         for url in unapproved.filter_map(|open| open.pr_ref.url.as_ref()) {
             out(format!("    {}", safe(url)));
         }
@@ -137,6 +148,8 @@ fn note_on(cause: &Cause) -> Option<StyledObject<&'static str>> {
         Cause::NeedsApproval { .. } | Cause::NeedsLandingApproval { .. } => {
             style("needs review").yellow()
         }
+        Cause::ApprovalInDoubt { .. } => style("in doubt").yellow(),
+        Cause::Outdated { .. } => style("out of date").yellow(),
         Cause::Draft { .. } => style("draft").yellow(),
         Cause::OpenThread { .. } => style("open thread").yellow(),
         Cause::ChecksFailed { .. } => style("checks fail").red(),

@@ -1,11 +1,11 @@
 //! Carries out `design`, `plan` and `advance`: runs one step of the pipeline.
 
 use qrspi_agent::inputs::vars;
-use qrspi_agent::{Evidence, Vars, check_artifact};
+use qrspi_agent::{Evidence, Vars, check_artifact, section};
 use qrspi_git::{RefUpdate, TaskResult};
 use qrspi_model::{
-    Build, Change, CodeAccess, Context, Error, FinishedStep, Forge, LayerVersion, Oid, PlanFacts,
-    Result, Rule, Span,
+    Build, Change, CodeAccess, Context, Error, FinishedStep, Footing, Forge, Found, LayerVersion,
+    Oid, PlanFacts, Result, Rule, Span,
 };
 
 use super::{publish, restack};
@@ -14,7 +14,7 @@ use crate::task::code::CodeWorkspace;
 use crate::task::prompts::{self, StepPrompt};
 use crate::task::workspace::{Workspace, WorkspaceSpec};
 use crate::task::{
-    ActionError, AttemptError, TicketContext, attempts, commands, critic, message, verify,
+    ActionError, AttemptError, TicketContext, attempts, commands, critic, message, old_code, verify,
 };
 
 pub(super) fn run(
@@ -28,6 +28,14 @@ pub(super) fn run(
     cx.writer.record(Change::StageBegun {
         stage: layer.stage(),
     });
+    if cx
+        .snapshot
+        .layer(layer)
+        .is_some_and(|it| it.found != Found::Alone)
+    {
+        // A person has merged it unfinished, so the rest needs a PR of its own.
+        cx.writer.record(Change::PrLost { layer });
+    }
     if let Some(catch_up) = &build.catch_up {
         return Ok(restack::catch_up(cx, catch_up, layer.stage())?);
     }
@@ -86,6 +94,7 @@ fn finished_step(
         ),
         _ => None,
     };
+    result.has_summary = build.step.per_slice;
     let span = Span {
         base: build.span.base.clone(),
         head: result.head.clone(),
@@ -96,7 +105,16 @@ fn finished_step(
         outcome: publish::outcome_of(cx, build.layer, &result)?,
         marks: result.marks,
         slice_titles,
+        footing: footing(cx, build),
     })
+}
+
+pub(super) fn footing(cx: &TicketContext<'_>, build: &Build) -> Footing {
+    let slices = cx.snapshot.plan.layers();
+    Footing {
+        given: build.given.clone(),
+        order: slices.filter(|_| build.layer.slice().is_some()).collect(),
+    }
 }
 
 fn write_document(
@@ -150,6 +168,7 @@ fn write_code(
         };
         step.prompt.values.insert("failures".into(), failure);
     }
+    step.prompt.postscript = old_code::apply(cx, build, &code)?;
     attempts::run(cx, assignment, &code.workspace, &step.prompt, || {
         // A missing artifact is reported first, since it is the cheapest fault to find.
         code.workspace.read_output()?;
@@ -164,7 +183,11 @@ fn write_code(
         })?;
         // A step that is run again may find its work done.
         if has_check(Rule::Changes) && !changes.changed && !has_code(cx, &build.span)? {
-            let problem = format!("the agent changed no file{}", code.ignored_note(&changes));
+            let ignored = code.ignored_note(&changes);
+            if ignored.is_empty() && cx.ledger().may_ask(&assignment.task) {
+                return Err(AttemptError::Asks(nothing_to_do(&result)));
+            }
+            let problem = format!("the agent changed no file{ignored}");
             return Err(AttemptError::failing(problem, result));
         }
         if has_check(Rule::Commands) {
@@ -172,6 +195,14 @@ fn write_code(
         }
         critic::review(cx, build, &step.inputs, result)
     })
+}
+
+/// What a person is told of a step that finished and changed no file. Another attempt would hardly
+/// find more to do.
+fn nothing_to_do(result: &TaskResult) -> String {
+    let log = result.logs.first().map_or("", |(_, log)| log);
+    let done = Some(section(log, "Done")).filter(|done| !done.is_empty());
+    format!("No file was changed.\n\n{}", done.unwrap_or(log))
 }
 
 /// Whether `span` changes anything besides artifacts.
@@ -262,9 +293,9 @@ fn commit_message(cx: &TicketContext<'_>, build: &Build, prompt_values: &Vars) -
         ("code", if is_code { "yes".into() } else { String::new() }),
         (
             "slice",
-            build
-                .layer
-                .slice()
+            cx.snapshot
+                .plan
+                .place_of(build.layer)
                 .map(|number| number.to_string())
                 .unwrap_or_default(),
         ),
@@ -278,7 +309,7 @@ fn commit_message(cx: &TicketContext<'_>, build: &Build, prompt_values: &Vars) -
 
 /// The tip that the layer's branch must have when the step is published. It fails, before any agent
 /// runs, if the branch's name is taken.
-fn tip_to_replace(cx: &TicketContext<'_>, build: &Build) -> Result<Option<Oid>> {
+pub(super) fn tip_to_replace(cx: &TicketContext<'_>, build: &Build) -> Result<Option<Oid>> {
     if let Some(facts) = cx.snapshot.layer(build.layer) {
         return Ok(facts.branch.clone());
     }

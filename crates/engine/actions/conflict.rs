@@ -2,12 +2,17 @@
 
 use qrspi_agent::inputs::{self, vars};
 use qrspi_git::{Conflict, Merged, TaskResult};
-use qrspi_model::{Move, Oid, Restack, Result, Task, Work};
+use qrspi_io::text;
+use qrspi_model::{Move, Oid, Restack, Result, Span, Task, Work};
 
 use crate::task::assignment::Assignment;
 use crate::task::code::{CapturedChanges, CodeWorkspace};
 use crate::task::prompts::Prompt;
 use crate::task::{ActionError, AttemptError, TicketContext, attempts, verify};
+
+const MAX_COMMITS_SEARCHED: usize = 2000;
+const MAX_CAUSES: usize = 10;
+const MAX_MESSAGE_BYTES: usize = 2000;
 
 /// Gives a new head for the layer `moving`, on top of `restack.onto`.
 pub(super) fn resolve(
@@ -39,6 +44,15 @@ pub(super) fn resolve(
             },
         )
     })
+}
+
+/// A commit's id and message.
+fn describe(cx: &TicketContext<'_>, commit: &Oid) -> Result<String> {
+    let message = cx.objects.info(commit)?.message;
+    Ok(format!(
+        "{commit} {}",
+        text::head(message.trim(), MAX_MESSAGE_BYTES)
+    ))
 }
 
 /// A layer merged onto its new base, with conflict markers in it.
@@ -121,6 +135,8 @@ impl<'a> ConflictedMerge<'a> {
             ("layer", self.branch.clone()),
             ("onto", self.onto_name.clone()),
             ("conflicts", self.listing()),
+            ("base", describe(cx, &self.moving.span.base)?),
+            ("causes", self.causes(cx)?),
             (
                 "diff",
                 inputs::diff(&cx.objects.diff(&self.moving.span, &[])?),
@@ -128,6 +144,46 @@ impl<'a> ConflictedMerge<'a> {
             ("done_when", code.done_when().join("\n")),
         ]);
         Ok(Prompt::new("conflict", values))
+    }
+
+    /// The commits that have changed the conflicting files since the layer's base, with their
+    /// messages.
+    fn causes(&self, cx: &TicketContext<'_>) -> Result<String> {
+        let base = &self.moving.span.base;
+        let between = |base: &Oid, head: &Oid| {
+            cx.objects.commits(&Span {
+                base: base.clone(),
+                head: head.clone(),
+            })
+        };
+        let is_conflicted = |path: &String| self.merged.conflicts.iter().any(|it| it.path == *path);
+        // A lower layer's commits that were only replayed changed nothing for this one.
+        let mut replayed = Vec::new();
+        for commit in between(self.onto, base)? {
+            replayed.push(cx.objects.info(&commit)?.message);
+        }
+        let mut causes = Vec::new();
+        let mut commits = between(base, self.onto)?;
+        commits.truncate(MAX_COMMITS_SEARCHED);
+        // The oldest come first, so that of two with one message it is the older that was replayed.
+        for commit in commits.into_iter().rev() {
+            let info = cx.objects.info(&commit)?;
+            let [parent] = &info.parents[..] else {
+                continue;
+            };
+            if let Some(index) = replayed.iter().position(|it| *it == info.message) {
+                replayed.swap_remove(index);
+            } else if cx
+                .objects
+                .changed_paths(parent, &commit)?
+                .iter()
+                .any(is_conflicted)
+            {
+                causes.push(describe(cx, &commit)?);
+            }
+        }
+        causes.truncate(MAX_CAUSES);
+        Ok(causes.join("\n\n"))
     }
 
     /// The conflicts, as a Markdown list.

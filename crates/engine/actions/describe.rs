@@ -1,11 +1,11 @@
 //! Writes the titles and descriptions of a ticket's PRs.
 
 use qrspi_agent::inputs::vars;
-use qrspi_agent::{Vars, embedded, summary};
+use qrspi_agent::{Highlights, Vars, embedded, summary};
 use qrspi_io::text;
 use qrspi_model::{
-    Forge, Found, LandingMode, Layer, LayerName, LayerState, Ledger, NewPr, Oid, PlanFacts,
-    PrChange, Result, Tracker,
+    ChangeRequestMode, Forge, Found, LandingMode, Layer, LayerName, LayerState, Ledger, NewPr, Oid,
+    PlanFacts, PrChange, Result, Rule, Tracker,
 };
 use qrspi_persist::ArtifactStore;
 
@@ -17,6 +17,7 @@ const END: &str = "<!-- qrspi:end -->";
 
 const MAX_TITLE_LENGTH: usize = 200;
 const MAX_SUMMARY_BYTES: usize = 15_000;
+const MAX_HIGHLIGHT_BYTES: usize = 4_000;
 const MAX_LOGS_BYTES: usize = 12_000;
 
 /// Rewrites the descriptions that are out of date. A title is never rewritten, so a person's edit
@@ -75,15 +76,20 @@ pub(super) fn body(
     let pipeline = &ledger.pipeline;
     let stage = layer.stage();
     let head = &facts.span.head;
-    let sources = cx.sources(head);
+    let place = cx.snapshot.plan.place_of(layer);
+    let sources = cx.sources(place.map_or(head, |_| cx.snapshot.documents_or(head)));
     let is_solo = cx.snapshot.policy.solo && forge.traits().refuses_self_review;
 
     let mut values = names(cx, &ledger, layer);
+    values.extend(opening(cx, &ledger, record, head));
     values.extend(vars([
         ("stage", stage.to_string()),
         (
             "summary",
-            excerpt(cx, &summary(pipeline, layer, &|name| sources.get(name))),
+            excerpt(
+                cx,
+                &summary(pipeline, layer, place, &|name| sources.get(name)),
+            ),
         ),
         (
             "pr_summary",
@@ -149,6 +155,55 @@ pub(super) fn body(
     Ok(spliced(present, &ours))
 }
 
+/// The variables for what the reviewer of `layer` reads first.
+fn opening(cx: &TicketContext<'_>, ledger: &Ledger, layer: &Layer, head: &Oid) -> Vars {
+    let store = ArtifactStore::new(&cx.runner.repo, cx.snapshot, head);
+    let artifacts = store.of_layer(layer.name).unwrap_or_default();
+    let texts: Vec<_> = artifacts.iter().map(|(_, text)| text.as_str()).collect();
+    let highlights = Highlights::of(&texts);
+    let part = |text: &str| cx.sanitize(&text::head(text, MAX_HIGHLIGHT_BYTES));
+    let mut questions = ledger.questions.iter();
+    let question = questions.rfind(|it| it.is_waiting() && it.task.layer == layer.name);
+    let replaced = cx.snapshot.replaced_by(layer.name);
+    let amends = cx.snapshot.policy.change_request == ChangeRequestMode::Amend;
+    let replaces = replaced
+        .and_then(|(_, old)| old.pr.as_ref())
+        .map(|pr| match pr.url {
+            Some(_) => format!("#{}", pr.number),
+            None => format!("PR {}", pr.number),
+        });
+    vars([
+        ("decisions", part(&highlights.decisions)),
+        ("open_questions", part(&highlights.open_questions)),
+        ("diagram", part(&highlights.diagram)),
+        ("changed", part(&highlights.done)),
+        ("look_closely", part(&highlights.look_closely)),
+        ("summary_is_old", flag(layer.summary_is_old)),
+        ("checks", part(&passed_checks(cx, ledger, layer, head))),
+        (
+            "question",
+            question.map(|it| it.text.clone()).unwrap_or_default(),
+        ),
+        ("replaces", replaces.unwrap_or_default()),
+        ("amends", flag(amends)),
+    ])
+}
+
+/// The commands that qrspi has seen pass on the slice `layer` as it stands, as a Markdown list.
+fn passed_checks(cx: &TicketContext<'_>, ledger: &Ledger, layer: &Layer, head: &Oid) -> String {
+    let mut steps = ledger.pipeline.slice.iter();
+    let has_run = steps.any(|it| it.checks.contains(&Rule::Commands)) && ledger.is_built(layer);
+    let has_passed = has_run && !layer.untested && layer.failing.is_none();
+    let brief = has_passed.then(|| code::brief(cx, layer.name, head).ok()?);
+    let Some(mut commands) = brief.flatten().map(|brief| brief.done_when) else {
+        return String::new();
+    };
+    commands.extend(cx.runner.project.config.verify.clone());
+    commands.dedup();
+    let item = |it: &String| format!("- `` {} ``", text::one_line(it, MAX_TITLE_LENGTH));
+    Vec::from_iter(commands.iter().map(item)).join("\n")
+}
+
 /// The PR of a landing that has one of its own, on `branch`.
 pub(super) fn landing_pr(cx: &TicketContext<'_>, tracker: &dyn Tracker, branch: String) -> NewPr {
     let ledger = cx.ledger();
@@ -172,11 +227,17 @@ pub(super) fn landing_pr(cx: &TicketContext<'_>, tracker: &dyn Tracker, branch: 
 /// The message of a commit that holds all slices. The top one of several shows it.
 fn whole_message(ledger: &Ledger, layer: LayerName) -> String {
     let is_top = ledger.layers.last().is_some_and(|top| top.name == layer);
+    let is_one_of_several = first_slice(ledger).is_some_and(|first| first != layer);
     let message = ledger
         .message
         .as_deref()
-        .filter(|_| is_top && layer > LayerName::Slice(1));
+        .filter(|_| is_top && is_one_of_several);
     message.map(text::fenced).unwrap_or_default()
+}
+
+fn first_slice(ledger: &Ledger) -> Option<LayerName> {
+    let mut names = ledger.layers.iter().map(|layer| layer.name);
+    names.find(|name| name.slice().is_some())
 }
 
 /// A template's variables are all text, and an empty one is false.
@@ -198,12 +259,14 @@ fn excerpt(cx: &TicketContext<'_>, text: &str) -> String {
     cx.sanitize(&text::head(text.trim(), MAX_SUMMARY_BYTES))
 }
 
-/// The summary of all slices. The top slice holds it, and the first slice's PR shows it.
+/// The summary of all slices. The top slice holds it, and the first slice's PR shows it,
+/// unless the code has changed since it was written.
 fn whole_change(cx: &TicketContext<'_>, layer: LayerName) -> Option<String> {
-    if layer != LayerName::Slice(1) {
+    let ledger = cx.ledger();
+    let step = ledger.pipeline.finish.first()?;
+    if first_slice(&ledger) != Some(layer) || ledger.stale_steps.contains(&step.name) {
         return None;
     }
-    let step = cx.snapshot.active_pipeline().finish.first()?;
     cx.sources(&cx.snapshot.layers.last()?.span.head)
         .get(&step.writes)
 }
@@ -266,9 +329,7 @@ fn protected_paths(cx: &TicketContext<'_>, layer: LayerName, head: &Oid) -> Stri
         .plan_step()
         .is_some_and(|step| pipeline.steps(layer.stage()).contains(step));
     let slices = match &cx.snapshot.plan {
-        PlanFacts::Slices(slices) if holds_plan => {
-            (1..).take(slices.len()).map(LayerName::Slice).collect()
-        }
+        plan @ PlanFacts::Slices(_) if holds_plan => plan.layers().collect(),
         _ => vec![layer],
     };
     let mut lines = String::new();
@@ -297,15 +358,19 @@ fn protected_paths(cx: &TicketContext<'_>, layer: LayerName, head: &Oid) -> Stri
 
 /// The variables that both the title and the description get.
 fn names(cx: &TicketContext<'_>, ledger: &Ledger, layer: LayerName) -> Vars {
-    let (slice, slices, slice_title) = match layer.slice() {
-        Some(number) => {
-            let count = ledger.slices.len().max(number as usize);
-            let title = ledger
-                .slices
-                .get(number as usize - 1)
-                .cloned()
-                .unwrap_or_default();
-            (number.to_string(), count.to_string(), title)
+    let plan = &cx.snapshot.plan;
+    let mut titles: Vec<_> = plan
+        .slices()
+        .map(|(_, it)| cx.sanitize(&it.title))
+        .collect();
+    if titles.is_empty() {
+        titles.clone_from(&ledger.slices);
+    }
+    let (slice, slices, slice_title) = match plan.place_of(layer) {
+        Some(place) => {
+            let count = titles.len().max(place as usize);
+            let title = titles.get(place as usize - 1).cloned().unwrap_or_default();
+            (place.to_string(), count.to_string(), title)
         }
         None => Default::default(),
     };

@@ -16,13 +16,12 @@ pub(super) fn up_to(
     whole: bool,
 ) -> Result<Vec<LayerTree>> {
     let layers = cx.snapshot.layers.iter();
-    let layers = layers.filter(|it| it.found == Found::Alone && it.name <= top);
+    let ledger = cx.ledger();
+    let layers = layers.filter(|it| it.found == Found::Alone && !ledger.is_below(top, it.name));
     let spans: Vec<_> = layers.clone().map(|layer| &layer.span).collect();
     let mut left_off = Vec::new();
     if whole {
-        left_off = cx
-            .ledger()
-            .left_off_trunk(cx.snapshot.policy.keep_artifacts);
+        left_off = ledger.left_off_trunk(cx.snapshot.policy.keep_artifacts);
     }
     let mut trees = Vec::new();
     for (layer, tree) in layers.zip(cx.objects.merge_stack(&spans, onto)?) {

@@ -3,6 +3,8 @@
 //!
 //! An action does its I/O, and hands the outcome to the ledger's writer as a `Change`.
 
+mod amend;
+mod ask;
 mod build;
 mod cleanup;
 mod conflict;
@@ -11,13 +13,15 @@ mod land;
 mod merged_trees;
 mod publish;
 mod put_back;
+mod rearrange;
+mod replies;
 mod reset;
 mod restack;
 mod revise;
 mod submit;
 mod test;
 
-use qrspi_model::{Action, Change, Error, ErrorKind, Ledger, Result, Snapshot};
+use qrspi_model::{Action, Change, Error, ErrorKind, Ledger, Oid, Policy, Result, Snapshot};
 use qrspi_persist::{LedgerWriter, WriterSettings};
 
 use crate::services::Services;
@@ -47,16 +51,7 @@ pub(crate) fn perform(
     // This is asked before anything is written, so that a faulty set-up changes nothing.
     services.repo.identity()?;
     runner.reporter.acting(&snapshot.ticket, action);
-    if let Some(ticket) = snapshot
-        .tracker
-        .ticket()
-        .filter(|it| it.tampered_by.is_none())
-    {
-        services
-            .repo
-            .state()
-            .set_text(&snapshot.ticket, Some(&ticket.text))?;
-    }
+    keep_ticket_text(services, snapshot)?;
 
     let writer = &open_ledger(view, services, runner)?;
     let objects = services.repo.objects();
@@ -68,7 +63,10 @@ pub(crate) fn perform(
         runner,
         objects,
     };
-    let outcome = writer.renewing_lease(|| dispatch(&cx, services, read_again));
+    let outcome = writer.renewing_lease(|| match dispatch(&cx, services, read_again) {
+        Err(ActionError::Asks(task, words)) => Ok(ask::publish(&cx, task, words)?),
+        outcome => outcome,
+    });
     // After a failure this may well fail too. The lease then lapses, or this clone takes it over.
     let released = writer.release_lease().map_err(ActionError::Failed);
     match outcome.and(released) {
@@ -84,22 +82,50 @@ pub(crate) fn open_ledger<'a>(
     runner: &'a Runner,
 ) -> Result<LedgerWriter<'a>> {
     let snapshot = &view.snapshot;
-    let ticket = &snapshot.ticket;
-    let settings = WriterSettings {
-        repo: &runner.repo,
-        policy: &snapshot.policy,
-        lease: runner.project.config.lease(),
-        on_change: Box::new(|change| runner.reporter.changed(ticket, change)),
-    };
-    let writer = match snapshot.record.clone() {
-        Some(record) => LedgerWriter::new(settings, record.ledger, Some(record.commit))?,
+    let (ledger, tip) = match snapshot.record.clone() {
+        Some(record) => (record.ledger, Some(record.commit)),
         None => {
-            let ledger = Ledger::new(ticket.clone(), services.trunk()?, snapshot.pipeline.clone());
-            LedgerWriter::new(settings, ledger, None)?
+            let pipeline = snapshot.pipeline.clone();
+            (
+                Ledger::new(snapshot.ticket.clone(), services.trunk()?, pipeline),
+                None,
+            )
         }
     };
+    let writer = new_writer(runner, &snapshot.policy, ledger, tip)?;
     writer.record(Change::ExternalChangesSeen(view.decision.external.clone()));
     Ok(writer)
+}
+
+/// A writer that goes on from `ledger`, which was read from the commit `tip`, or is new.
+pub(crate) fn new_writer<'a>(
+    runner: &'a Runner,
+    policy: &'a Policy,
+    ledger: Ledger,
+    tip: Option<Oid>,
+) -> Result<LedgerWriter<'a>> {
+    let ticket = ledger.ticket.clone();
+    let settings = WriterSettings {
+        repo: &runner.repo,
+        policy,
+        lease: runner.project.config.lease(),
+        on_change: Box::new(move |change| runner.reporter.changed(&ticket, change)),
+    };
+    LedgerWriter::new(settings, ledger, tip)
+}
+
+/// Copies the ticket's words into the clone. While an edit waits for its revision, the copy keeps the
+/// words from before, which that revision is shown.
+fn keep_ticket_text(services: &Services, snapshot: &Snapshot) -> Result<()> {
+    let state = services.repo.state();
+    let (Some(ticket), Some(wording)) = (snapshot.tracker.ticket(), &snapshot.wording) else {
+        return Ok(());
+    };
+    let has_work = snapshot.ledger().is_some_and(Ledger::has_work);
+    if wording.is_edit && has_work && state.text(&snapshot.ticket).is_some() {
+        return Ok(());
+    }
+    state.set_text(&snapshot.ticket, Some(&ticket.text))
 }
 
 fn dispatch(
@@ -115,6 +141,8 @@ fn dispatch(
         Action::Submit { steps } => submit::run(cx, forge, &*services.tracker, steps)?,
         Action::Reset(reset) => reset::run(cx, reset)?,
         Action::Restack(restack) => restack::run(cx, forge, restack)?,
+        Action::Rearrange(rearrange) => rearrange::run(cx, rearrange)?,
+        Action::Amend(amend) => amend::run(cx, forge, amend)?,
         Action::Revise(revise) => revise::run(cx, forge, revise)?,
         Action::Test(test) => test::run(cx, test)?,
         Action::Land(land) => land::run(cx, forge, land, read_again)?,

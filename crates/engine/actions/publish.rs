@@ -51,6 +51,7 @@ pub(super) fn outcome_of(
         note,
         logs,
         message: result.message.clone(),
+        has_summary: result.has_summary,
     })
 }
 

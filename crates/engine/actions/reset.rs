@@ -4,10 +4,16 @@
 use qrspi_model::{Change, Reset, Result};
 use qrspi_persist::LeaseMode;
 
+use super::replies;
 use crate::task::TicketContext;
 
 pub(super) fn run(cx: &TicketContext<'_>, reset: &Reset) -> Result<()> {
-    let Reset { to, by, discard } = reset;
+    let Reset {
+        to,
+        by,
+        discard,
+        replaced,
+    } = reset;
     let layer = cx
         .decision
         .layers
@@ -19,13 +25,23 @@ pub(super) fn run(cx: &TicketContext<'_>, reset: &Reset) -> Result<()> {
     };
     let reason = cx.sanitize(&format!(
         "{by} requested changes on the {to}{link}, which it is built on. Once the {to} is approved \
-         again, this layer is rebuilt in a new pull request, keeping what still holds"
+         again, this layer is rebuilt in a new pull request, keeping what still holds, by an \
+         agent that is given the comments here"
     ));
+    let mut replaced = replaced.clone();
+    for feedback in replaced.iter_mut().flat_map(|(_, old)| &mut old.feedback) {
+        feedback.text = replies::quotable(cx, &feedback.text);
+        // Each comment of a thread is in the list by itself.
+        if let Some(thread) = &mut feedback.thread {
+            thread.earlier.clear();
+        }
+    }
     let change = Change::Reset {
         to: *to,
         by: by.clone(),
         discarded: discard.clone(),
         reason,
+        replaced,
     };
     cx.writer.publish(LeaseMode::Release, change, &[])
 }

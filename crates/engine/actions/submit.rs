@@ -7,7 +7,7 @@ use qrspi_model::{
 };
 use qrspi_persist::{LeaseMode, deliver};
 
-use super::{describe, put_back};
+use super::{ask, describe, put_back};
 use crate::task::TicketContext;
 
 pub(super) fn run(
@@ -32,7 +32,10 @@ pub(super) fn run(
     if !(only_describes && only_retargets) {
         cx.writer.take_lease()?;
     }
-    deliver_outbox(cx, forge)?;
+    // A dropped slice's branch is deleted only once the PR above it has another base.
+    deliver_if(cx, forge, |item| {
+        !matches!(item, OutboxItem::DeleteBranch { .. })
+    })?;
     for step in steps {
         cx.runner.cancel.check()?;
         cx.writer.confirm_lease()?;
@@ -48,7 +51,15 @@ pub(super) fn run(
 }
 
 pub(super) fn deliver_outbox(cx: &TicketContext<'_>, forge: &dyn Forge) -> Result<()> {
-    for refusal in deliver(&cx.runner.repo, forge, cx.writer)? {
+    deliver_if(cx, forge, |_| true)
+}
+
+fn deliver_if(
+    cx: &TicketContext<'_>,
+    forge: &dyn Forge,
+    is_due: fn(&OutboxItem) -> bool,
+) -> Result<()> {
+    for refusal in deliver(&cx.runner.repo, forge, cx.writer, is_due)? {
         cx.warn(format!(
             "the forge refused a write, which is dropped: {refusal}"
         ));
@@ -93,6 +104,11 @@ fn run_step(
             Change::LandingPrOpened { pr }
         }
         SubmitStep::PutBack { tip } => return put_back::run(cx, forge, tip),
+        SubmitStep::TakeAnswers { task, comments } => {
+            // Replies go out only once the ledger has the answers.
+            let change = ask::answered(cx, task, &comments);
+            return cx.writer.publish(LeaseMode::Keep, change, &[]);
+        }
         SubmitStep::RecordCancellation => return Ok(()),
         SubmitStep::Reopen { layer, pr } => reopen(cx, forge, layer, pr)?,
         SubmitStep::Retarget { pr, base } => {

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use qrspi_io::text;
-use qrspi_model::{Error, KeepArtifacts, Policy, Result, Settings, Stage};
+use qrspi_model::{ChangeRequestMode, Error, KeepArtifacts, Policy, Result, Settings, Stage};
 use serde::Deserialize;
 
 use super::sections::{
@@ -36,6 +36,8 @@ pub struct Config {
     pub trusted_bots: Vec<String>,
     /// Whether the author of a hosted PR reviews it.
     pub solo: bool,
+    /// What a change request does to the work that is built on a design or plan: `reset`.
+    pub change_request: ChangeRequestMode,
     /// How many times a task is tried before a person is needed: 3.
     pub max_attempts: Option<std::num::NonZeroU32>,
     /// The folder that holds the worktrees: `qrspi/worktrees` in the user's state folder.
@@ -148,6 +150,7 @@ impl Config {
             approvals: self.approvals.map_or(usual.approvals, Into::into),
             max_attempts: self.max_attempts.map_or(usual.max_attempts, Into::into),
             solo: self.solo,
+            change_request: self.change_request,
             reviewers: logins(&self.reviewers),
             approvers: self
                 .approvers

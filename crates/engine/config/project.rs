@@ -62,7 +62,7 @@ impl Project {
         self.pipeline(name.unwrap_or(DEFAULT_PIPELINE)).cloned()
     }
 
-    fn pipeline(&self, name: &str) -> Result<&Pipeline> {
+    pub fn pipeline(&self, name: &str) -> Result<&Pipeline> {
         self.pipelines.get(&name.to_lowercase()).ok_or_else(|| {
             let known: Vec<_> = self.pipelines.keys().map(String::as_str).collect();
             Error::usage(format!("there is no pipeline called {name:?}"))

@@ -164,6 +164,7 @@ fn ask_agent<T>(
         let run = workspace.run_agent(&AgentJob {
             step: &prompt.name,
             slice: None,
+            may_ask: false,
             prompt: &format!("{text}{postscript}"),
             settings: &Settings::default(),
             budget_usd: project.policy.ticket_budget.usd,

@@ -158,7 +158,7 @@ impl Engine {
     }
 
     /// Makes a ticket, unless the tracker has one with this `key`.
-    fn create_once(
+    pub(super) fn create_once(
         &self,
         key: String,
         text: &TicketText,

@@ -1,11 +1,12 @@
-//! Carries out `pause`, `resume`, `abandon`, `undo` and `step`, if the resolver grants them.
+//! Carries out `pause`, `resume`, `answer`, `abandon`, `undo` and `step`, if the resolver grants them.
 
 use std::fs::File;
 use std::path::Path;
 
 use qrspi_git::RefUpdate;
 use qrspi_model::{
-    Action, Change, Decision, Error, Granted, LayerName, Request, Result, StepRequest, TicketId,
+    Action, Answer, Change, Decision, Error, FailuresInARow, Granted, LayerName, Request, Result,
+    StepRequest, TicketId,
 };
 use qrspi_persist::LeaseMode;
 
@@ -35,13 +36,28 @@ impl Engine {
     }
 
     /// Lets a stopped ticket go on. It is unpaused, its attempts and a spent budget are renewed,
-    /// and layers whose PR was closed get a new one. Says whether anything had stopped it.
+    /// and layers whose PR was closed get a new one. If agents were stopped because several tickets
+    /// failed alike, all of those go on too. Says whether anything had stopped it.
     pub fn resume(&self, ticket: &TicketId) -> Result<bool> {
         let snapshot = self.snapshot(ticket)?;
         self.repo().state().clear_outages()?;
         self.repo().state().clear_blocked_commands()?;
-        let was_held_here =
-            !snapshot.clone.outages.is_empty() || snapshot.clone.blocked_command.is_some();
+        self.repo().state().change_failures(|_| None)?;
+        let failures = snapshot.clone.failures.clone();
+        let failures = failures.filter(FailuresInARow::stop_agents);
+        for other in failures
+            .iter()
+            .flat_map(|it| &it.tickets)
+            .filter(|it| *it != ticket)
+        {
+            if let Err(error) = self.retry(other) {
+                self.reporter
+                    .warn(other, format!("it needs a `resume` of its own: {error}"));
+            }
+        }
+        let was_held_here = !snapshot.clone.outages.is_empty()
+            || snapshot.clone.blocked_command.is_some()
+            || failures.is_some();
         if snapshot.in_flight().is_none() {
             return Ok(was_held_here);
         }
@@ -50,6 +66,28 @@ impl Engine {
             Some(change) => self.publish(&locked.view, change, &[]).map(|()| true),
             None => Ok(was_held_here),
         }
+    }
+
+    fn retry(&self, ticket: &TicketId) -> Result<()> {
+        let locked = self.lock_and_read(ticket)?;
+        match granted_change(&locked.view, Request::Retry)? {
+            Some(change) => self.publish(&locked.view, change, &[]),
+            None => Ok(()),
+        }
+    }
+
+    /// Answers the question that a ticket's agent has stopped to ask. The next run carries on from
+    /// there, and posts the answer on the PR.
+    pub fn answer(&self, ticket: &TicketId, message: &str) -> Result<()> {
+        self.runner.refuse_agents()?;
+        let secrets = &self.runner.secrets;
+        let answer = Answer {
+            by: secrets.sanitize(&self.repo().identity()?.name),
+            text: secrets.sanitize(&self.checked_message(message, false)?),
+        };
+        let locked = self.lock_and_read(ticket)?;
+        let change = granted_change(&locked.view, Request::Answer(answer))?;
+        self.publish(&locked.view, change.ok_or_else(unexpected_grant)?, &[])
     }
 
     /// Gives a ticket up. Its open PRs are closed and its branches deleted, but the ledger keeps
@@ -153,7 +191,7 @@ impl Engine {
     }
 }
 
-fn ask(view: &TicketView, request: &Request) -> Result<Granted> {
+pub(super) fn ask(view: &TicketView, request: &Request) -> Result<Granted> {
     qrspi_resolver::request(&view.snapshot, request)
         .map_err(|denied| denied.into_error(&view.snapshot.ticket))
 }
@@ -162,18 +200,18 @@ fn granted_change(view: &TicketView, request: Request) -> Result<Option<Change>>
     match ask(view, &request)? {
         Granted::Nothing => Ok(None),
         Granted::Change(change) => Ok(Some(change)),
-        Granted::Decision(_) => Err(unexpected_grant()),
+        Granted::Decision(_) | Granted::Layers(_) => Err(unexpected_grant()),
     }
 }
 
 fn granted_decision(view: &TicketView, request: Request) -> Result<Decision> {
     match ask(view, &request)? {
         Granted::Decision(decision) => Ok(decision),
-        Granted::Nothing | Granted::Change(_) => Err(unexpected_grant()),
+        _ => Err(unexpected_grant()),
     }
 }
 
-fn unexpected_grant() -> Error {
+pub(super) fn unexpected_grant() -> Error {
     Error::failed("qrspi hit a fault of its own")
         .because("the resolver's answer does not fit the command")
         .hint("please report it")

@@ -1,11 +1,15 @@
 //! Carries out `qrspi review`: a person's verdicts and comments, given through qrspi.
 
+use std::collections::BTreeMap;
+
 use qrspi_io::text;
 use qrspi_model::{
-    Error, LayerName, LayerStatus, NewReview, PrRef, Result, ThreadId, TicketId, Verdict, is_marked,
+    Error, Granted, LayerName, LayerStatus, NewReview, Oid, PrRef, Request, Result, Shown, Span,
+    ThreadId, TicketId, Verdict, VerdictRequest, is_marked,
 };
 use qrspi_persist::ArtifactStore;
 
+use super::requests::{ask, unexpected_grant};
 use crate::engine::Engine;
 use crate::view::{OpenLayer, TicketView};
 
@@ -52,6 +56,51 @@ impl Engine {
         Ok(layers.iter().map(|open| open.status.clone()).collect())
     }
 
+    /// Notes that the user has been shown `layers` as `view` has them. Their later verdict is then
+    /// refused if its layer has changed or appeared since.
+    pub fn note_shown(&self, view: &TicketView, layers: &[LayerName]) -> Result<()> {
+        let earlier = self.shown(view);
+        let is_first_time = earlier.is_none();
+        let mut shown = earlier.unwrap_or_default();
+        for (status, facts) in view.decision.layers.iter().zip(&view.snapshot.layers) {
+            if layers.contains(&status.name) || (is_first_time && status.pr.is_some()) {
+                let head = facts.span.head.clone();
+                let content = facts.content.clone();
+                shown.insert(status.name, Shown { head, content });
+            }
+        }
+        self.repo()
+            .state()
+            .set_shown(&view.snapshot.ticket, &self.reviewer(), shown)
+    }
+
+    /// The patch to the documents of `layer` since the user was last shown it; empty if they never
+    /// were.
+    pub fn news_in_documents(&self, view: &TicketView, layer: LayerName) -> Result<String> {
+        let objects = self.repo().objects();
+        let shown = self.shown(view).and_then(|mut all| all.remove(&layer));
+        let heads = shown.zip(view.snapshot.layer(layer));
+        let Some((shown, now)) = heads.filter(|(shown, _)| objects.has(&shown.head)) else {
+            return Ok(String::new());
+        };
+        let documents_at = |head: &Oid| {
+            let texts = ArtifactStore::new(self.repo(), &view.snapshot, head).of_layer(layer)?;
+            let texts: Vec<_> = texts
+                .iter()
+                .map(|(name, text)| (format!("{name}.md"), text))
+                .collect();
+            let files = texts
+                .iter()
+                .map(|(name, text)| (name.as_str(), Some(text.as_bytes())));
+            objects.with_files(None, files)
+        };
+        let span = Span {
+            base: documents_at(&shown.head)?,
+            head: documents_at(&now.span.head)?,
+        };
+        objects.diff(&span, &[])
+    }
+
     /// Adds a comment to a thread.
     pub fn reply(&self, ticket: &TicketId, thread: &ThreadId, message: &str) -> Result<()> {
         self.runner.refuse_agents()?;
@@ -93,7 +142,33 @@ impl Engine {
                 )));
             }
         }
+        let asked = Request::Verdict(VerdictRequest {
+            verdict: request.verdict,
+            layers: layers.iter().map(|open| open.status.name).collect(),
+            reviewer: self.reviewer(),
+            is_named: request.layer.is_some(),
+            // A reviewer who names the head has said what they read.
+            shown: self.shown(view).filter(|_| request.head.is_none()),
+        });
+        let Granted::Layers(granted) = ask(view, &asked)? else {
+            return Err(unexpected_grant());
+        };
+        layers.retain(|open| granted.contains(&open.status.name));
         Ok(layers)
+    }
+
+    fn shown(&self, view: &TicketView) -> Option<BTreeMap<LayerName, Shown>> {
+        self.repo()
+            .state()
+            .shown(&view.snapshot.ticket, &self.reviewer())
+    }
+
+    /// Several people may review from one clone.
+    fn reviewer(&self) -> String {
+        self.repo()
+            .identity()
+            .map(|it| it.email)
+            .unwrap_or_default()
     }
 
     /// The layer that a comment on a line of `path` is for: the one called `name`, or else the
@@ -165,7 +240,7 @@ impl Engine {
     }
 
     /// `message` as it is posted.
-    fn checked_message(&self, message: &str, may_be_empty: bool) -> Result<String> {
+    pub(super) fn checked_message(&self, message: &str, may_be_empty: bool) -> Result<String> {
         if message.len() > MAX_MESSAGE_BYTES {
             return Err(
                 Error::usage(format!("the message is over {MAX_MESSAGE_BYTES} bytes"))

@@ -79,6 +79,7 @@ impl Engine {
             policy: &self.project.policy,
             pipeline: &|ticket| self.project.pipeline_for(&ticket.labels),
             parse_plan: qrspi_agent::planned_slices,
+            read_outline: qrspi_agent::outline,
             agent: &self.project.config.agent_settings(),
             run_spend: self.run_spend(),
         };

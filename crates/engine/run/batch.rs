@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use parking_lot::Mutex;
 use qrspi_gather::Scope;
 use qrspi_model::{Cause, Error, Reason, Result, Snapshot, Ticket, TicketId, Wait};
 use qrspi_resolver::resolve;
@@ -130,25 +131,22 @@ impl Engine {
     /// while it waits, with the first one's locks still held.
     fn work_side_by_side(&self, tickets: Snapshots, options: &BatchOptions) -> BatchReport {
         let jobs = options.jobs.max(1).min(tickets.len());
-        let (to_queue, queue) = crossbeam_channel::unbounded();
-        for numbered in tickets.into_iter().enumerate() {
-            to_queue.send(numbered).expect("the queue is open");
-        }
-        let (to_reports, reports) = crossbeam_channel::unbounded();
+        let queue = Mutex::new(tickets.into_iter().enumerate());
+        let next = || queue.lock().next();
+        let reports = Mutex::new(Vec::with_capacity(queue.lock().len()));
         std::thread::scope(|scope| {
             for _ in 0..jobs {
                 scope.spawn(|| {
-                    for (place, (ticket, snapshot)) in queue.try_iter() {
+                    while let Some((place, (ticket, snapshot))) = next() {
                         let report = self.work_isolated(snapshot, options.work);
-                        to_reports
-                            .send((place, (ticket, report)))
-                            .expect("the channel is open");
+                        reports.lock().push((place, (ticket, report)));
                     }
                 });
             }
         });
-        let mut reports: Vec<_> = reports.try_iter().collect();
-        reports.sort_by_key(|(place, _)| *place);
+        drop(queue);
+        let mut reports = reports.into_inner();
+        reports.sort_unstable_by_key(|(place, _)| *place);
         reports.into_iter().map(|(_, report)| report).collect()
     }
 }

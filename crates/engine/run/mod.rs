@@ -1,6 +1,7 @@
 //! The loop of gather, resolve and act: for one ticket, for many, and again and again.
 
 mod batch;
+mod failures;
 mod notify;
 mod retry;
 mod tracker_sync;

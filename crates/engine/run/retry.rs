@@ -35,7 +35,7 @@ impl RetryState {
         let was_refused = self.refusal().is_some();
         self.was_overtaken = matches!(outcome, Err(ActionError::Overtaken(_)));
         self.dropped = match outcome {
-            Ok(()) | Err(ActionError::Postponed) => None,
+            Ok(()) | Err(ActionError::Asks(..) | ActionError::Postponed) => None,
             Err(ActionError::GaveUp(error)) => {
                 self.gave_up = Some(error);
                 None

@@ -1,11 +1,12 @@
 //! Runs a batch again and again. No ticket waits for another's agent.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::Ordering;
 use std::thread::Scope;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, select};
-use qrspi_model::{ErrorKind, Result, Snapshot, Spend, TicketId};
+use qrspi_model::{ErrorKind, Result, Snapshot, TicketId};
 
 use super::batch::{BatchOptions, has_work};
 use super::work::{Report, WorkOptions};
@@ -48,7 +49,9 @@ impl Engine {
             to_reports,
             reports,
         };
+        self.runner.is_watching.store(true, Ordering::Relaxed);
         let outcome = std::thread::scope(|scope| watch.run(scope, on_report));
+        self.runner.is_watching.store(false, Ordering::Relaxed);
         if self.runner.cancel.check().is_ok() {
             for (ticket, report) in watch.reports.try_iter() {
                 on_report(&ticket, &report);
@@ -79,13 +82,7 @@ impl<'a> Watch<'a> {
         'a: 'scope,
     {
         let engine = self.engine;
-        let mut day_began = Instant::now();
         while !self.is_over() {
-            // A watch has a run's budget for each day.
-            if day_began.elapsed() >= DAY {
-                day_began = Instant::now();
-                *engine.runner.run_spend.lock() = Spend::default();
-            }
             let pause = self.pause();
             self.resting
                 .retain(|_, since| since.elapsed() < pause * RESTING_INTERVALS);

@@ -7,7 +7,7 @@ use qrspi_model::{Decision, Error, Reason, Result, Running, Snapshot, Spend, Tic
 
 use super::retry::RetryState;
 use super::turn::Turn;
-use super::{notify, tracker_sync};
+use super::{failures, notify, tracker_sync};
 use crate::actions;
 use crate::engine::Engine;
 use crate::task::ActionError;
@@ -144,7 +144,12 @@ impl Engine {
     pub(super) fn work_from(&self, snapshot: Snapshot, options: WorkOptions) -> Result<Report> {
         let ticket = snapshot.ticket.clone();
         let _span = ticket_span(&ticket);
-        let report = self.act_until_waiting(snapshot, options);
+        let report = self
+            .act_until_waiting(snapshot, options)
+            .and_then(|report| {
+                failures::note(self.repo(), &report)?;
+                Ok(report)
+            });
         if !options.dry_run {
             notify::if_needed(
                 &self.runner,

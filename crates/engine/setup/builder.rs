@@ -185,6 +185,7 @@ impl Builder {
             reporter: reporter.clone(),
             cancel: self.cancel,
             run_spend: Mutex::default(),
+            is_watching: false.into(),
         };
         Ok(Engine {
             project,

@@ -15,6 +15,7 @@ const OUTAGE_SECONDS: u64 = 5 * 60;
 pub(crate) fn may_start(cx: &TicketContext<'_>, settings: &Settings) -> bool {
     let clone = CloneFacts {
         outages: cx.runner.repo.state().outages(),
+        failures: cx.runner.repo.state().failures(),
         run_spend: cx.runner.spend(),
         ..cx.snapshot.clone.clone()
     };
@@ -31,10 +32,11 @@ pub(crate) fn run(
     settings: &Settings,
 ) -> Result<FinishedRun> {
     let budget_usd = cx.snapshot.policy.usd_left(&cx.ledger(), cx.runner.spend());
-    let slice = task.layer.slice();
+    let slice = cx.snapshot.plan.place_of(task.layer);
     let run = workspace.run_agent(&AgentJob {
         step,
         slice,
+        may_ask: step != "critic",
         prompt,
         settings,
         budget_usd,
@@ -47,7 +49,7 @@ pub(crate) fn run(
         // Otherwise, asking again every few minutes would use up the budget during an outage.
         if run.spend.tokens == 0 {
             cx.writer.record(Change::RunRefunded { task: task.clone() });
-            cx.runner.refund_run();
+            cx.runner.refund_run()?;
         }
         note_outage(cx, settings, why, *until)?;
     }

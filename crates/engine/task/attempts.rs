@@ -14,7 +14,7 @@ use super::errors::{ActionError, AttemptError};
 use super::prompts::{self, Prompt};
 use super::verify::{self, Verdict};
 use super::workspace::{FinishedRun, Workspace};
-use super::{agent_runs, saved_edits};
+use super::{agent_runs, questions, saved_edits};
 
 /// The result of `assignment`, ready to be published.
 ///
@@ -87,9 +87,11 @@ pub(crate) fn run(
 ) -> Result<TaskResult, ActionError> {
     let outcome = run_until_accepted(cx, assignment, workspace, prompt, judge);
     match outcome {
-        Err(ActionError::Postponed) => saved_edits::save(cx, assignment, workspace)?,
+        Err(ActionError::Postponed | ActionError::Asks(..)) => {
+            saved_edits::save(cx, assignment, workspace)?;
+        }
         Err(ActionError::Failed(_)) => {}
-        _ => cx.runner.repo.state().set_saved_edits(cx.ticket(), None)?,
+        _ => saved_edits::forget(cx, &assignment.task)?,
     }
     outcome
 }
@@ -105,6 +107,16 @@ struct Fallback {
 struct Failure {
     summary: String,
     transcript: PathBuf,
+    /// What it left in the workspace, if that could be read.
+    left: Option<(Option<Oid>, Vec<(PathBuf, String)>)>,
+}
+
+impl Failure {
+    /// Whether it changed nothing and failed as the `earlier` one did, so that the next attempt
+    /// would be given just what it was.
+    fn repeats(&self, earlier: &Self) -> bool {
+        self.summary == earlier.summary && self.left.is_some() && self.left == earlier.left
+    }
 }
 
 fn run_until_accepted(
@@ -116,7 +128,7 @@ fn run_until_accepted(
 ) -> Result<TaskResult, ActionError> {
     let task = &assignment.task;
     let project = &cx.runner.project;
-    let prompt = workspace.render(prompt)?;
+    let prompt = workspace.render(prompt)? + &questions::note(cx, task, workspace)?;
     let made = cx
         .ledger()
         .attempts(task)
@@ -132,7 +144,7 @@ fn run_until_accepted(
         postscript = prompts::carry_on_note(project, &workspace.output)?;
     }
     let mut fallback: Option<Fallback> = None;
-    let mut last_failure = None;
+    let mut last_failure: Option<Failure> = None;
     for number in made.saturating_add(1)..=most {
         let run = start(
             cx,
@@ -141,13 +153,17 @@ fn run_until_accepted(
             workspace,
             &format!("{prompt}{postscript}"),
         )?;
-        let judged = match run.end {
+        let judged = questions::check(workspace).and_then(|()| match run.end {
             AgentEnd::Failed(problem) => Err(AttemptError::Unusable(problem)),
             _ => judge(),
-        };
+        });
         let problem = match judged {
             Ok(result) => return Ok(accept(cx, workspace, result)?),
             Err(AttemptError::Unusable(problem)) => problem,
+            Err(AttemptError::Asks(words)) => match questions::admit(cx, task, &words) {
+                Ok(words) => return Err(ActionError::Asks(task.clone(), words)),
+                Err(problem) => problem,
+            },
             Err(AttemptError::Flawed { problem, result }) => {
                 let has_passing = fallback
                     .as_ref()
@@ -179,10 +195,22 @@ fn run_until_accepted(
             problem: summary.clone(),
         });
         postscript = prompts::retry_note(project, problem, &workspace.output, number, most)?;
-        last_failure = Some(Failure {
+        let code = (number < most)
+            .then(|| workspace.capture_code().ok())
+            .flatten();
+        let failure = Failure {
             summary,
             transcript: run.transcript,
-        });
+            left: code.map(|code| (code, saved_edits::edited_files(workspace))),
+        };
+        let is_repeat = last_failure.is_some_and(|earlier| failure.repeats(&earlier));
+        last_failure = Some(failure);
+        if is_repeat {
+            cx.warn("no more attempts are made, since the next would only repeat this one".into());
+            cx.writer
+                .record(Change::AttemptsHalted { task: task.clone() });
+            break;
+        }
     }
 
     if let Some(Fallback { result, files }) = fallback {
@@ -229,6 +257,7 @@ fn start(
 
     let step = match &task.work {
         Work::Step(step) => step,
+        Work::Amend => "amend",
         Work::Conflict => "conflict",
         _ => "revise",
     };

@@ -41,16 +41,22 @@ pub(crate) struct CapturedChanges {
     pub ignored: Vec<PathBuf>,
 }
 
-/// What the plan in the commit `planned` says of `layer`, if that is a slice.
+/// What the plan says of `layer`, if that is a slice. `head` is a commit that has the plan.
 pub(crate) fn brief(
     cx: &TicketContext<'_>,
     layer: LayerName,
-    planned: &Oid,
+    head: &Oid,
 ) -> Result<Option<SliceBrief>> {
-    let Some(number) = layer.slice() else {
+    let plan = &cx.snapshot.plan;
+    let Some(place) = plan.place_of(layer) else {
         return Ok(None);
     };
-    let mut brief = SliceBrief::read(cx.snapshot.active_pipeline(), number, &cx.sources(planned))?;
+    let sources = cx.sources(cx.snapshot.documents_or(head));
+    let mut brief = SliceBrief::read(cx.snapshot.active_pipeline(), place, &sources)?;
+    if plan.slice(layer).is_none() && plan.layers().next().is_some() {
+        // The plan has dropped it, and its number is another slice's.
+        brief = SliceBrief::default();
+    }
     let record = cx.ledger().layer(layer).map(|it| it.also_done_when.clone());
     for slice in record.into_iter().flatten() {
         brief
@@ -87,10 +93,14 @@ impl<'a> CodeWorkspace<'a> {
             None => commands::unprepared(&workspace, start)?,
         };
         workspace.baseline = Some(prepared.files.clone());
-        let allowed = match &brief {
-            Some(brief) if cx.decision.trusts_plan => brief.allows.clone(),
-            _ => Vec::new(),
-        };
+        let mut allowed = brief
+            .as_ref()
+            .map(|it| it.allows.clone())
+            .unwrap_or_default();
+        if !cx.decision.trusts_plan {
+            let given = cx.ledger().layer(layer).and_then(|it| it.given.clone());
+            allowed.retain(|path| given.as_ref().is_some_and(|it| it.allows.contains(path)));
+        }
         Ok(Self {
             workspace,
             start: start.clone(),

@@ -1,7 +1,7 @@
 //! The ways in which an action, or one attempt in it, can stop short.
 
 use qrspi_git::TaskResult;
-use qrspi_model::Error;
+use qrspi_model::{Error, Task};
 
 /// Why an action did not finish.
 #[derive(Debug, thiserror::Error)]
@@ -15,6 +15,9 @@ pub(crate) enum ActionError {
     /// Another clone wrote to the ledger first.
     #[error(transparent)]
     Overtaken(Error),
+    /// The agent stopped this task, with these words. They have yet to be published.
+    #[error("the agent stopped to ask")]
+    Asks(Task, String),
     /// It can't be done now, and the next snapshot shows why.
     #[error("it has to wait")]
     Postponed,
@@ -25,7 +28,7 @@ impl ActionError {
     pub fn into_error(self) -> Option<Error> {
         match self {
             Self::Failed(error) | Self::GaveUp(error) | Self::Overtaken(error) => Some(error),
-            Self::Postponed => None,
+            Self::Asks(..) | Self::Postponed => None,
         }
     }
 }
@@ -47,6 +50,9 @@ pub(crate) enum AttemptError {
     /// run, or qrspi was told to stop.
     #[error("the work could not be checked")]
     Unverified(Box<TaskResult>),
+    /// The agent stopped, with these words.
+    #[error("{0}")]
+    Asks(String),
     /// Something broke that is not the agent's doing.
     #[error(transparent)]
     Failed(#[from] Error),

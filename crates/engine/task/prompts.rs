@@ -8,7 +8,7 @@ use qrspi_agent::inputs::{self, SliceBrief, vars};
 use qrspi_agent::protected::CheckScripts;
 use qrspi_git::Repo;
 use qrspi_io::text;
-use qrspi_model::{Build, CodeAccess, Error, Result, Snapshot, TicketId};
+use qrspi_model::{Build, CodeAccess, Error, Result, Snapshot, Step, TicketId};
 
 use super::sources::StepSources;
 use crate::config::{CONFIG_PATH, Project};
@@ -20,6 +20,8 @@ pub(crate) struct Prompt {
     pub values: Vars,
     /// The text that goes in front of it.
     pub preface: String,
+    /// The text that goes after it.
+    pub postscript: String,
 }
 
 /// The prompt of a step of the pipeline.
@@ -35,6 +37,7 @@ impl Prompt {
             name: name.into(),
             values,
             preface: String::new(),
+            postscript: String::new(),
         }
     }
 
@@ -69,6 +72,9 @@ impl Prompt {
         if !text.contains(&output) {
             text += &format!("\n\nWrite your result to the file {output}");
         }
+        if !self.postscript.is_empty() {
+            text += &format!("\n\n{}", self.postscript);
+        }
         Ok(format!("{}{text}\n", self.preface))
     }
 }
@@ -81,11 +87,14 @@ pub(crate) fn for_step(
 ) -> Result<StepPrompt> {
     let step = &build.step;
     let pipeline = snapshot.active_pipeline();
-    let sources = StepSources::new(repo, snapshot, &build.span.head);
+    let head = &build.span.head;
+    let place = snapshot.plan.place_of(build.layer);
+    let documents = place.map_or(head, |_| snapshot.documents_or(head));
+    let sources = StepSources::new(repo, snapshot, documents);
     let inputs = inputs::for_step(pipeline, step, build.layer, &sources)?;
 
     let mut values = inputs.clone();
-    if let Some(number) = build.layer.slice().filter(|_| step.per_slice) {
+    if let Some(number) = place.filter(|_| step.per_slice) {
         values.extend(SliceBrief::read(pipeline, number, &sources)?.vars);
     }
     values.extend(vars([
@@ -118,12 +127,27 @@ fn earlier_result(repo: &Repo, snapshot: &Snapshot, build: &Build) -> Result<Opt
     {
         return Ok(artifact_in(&build.span.head));
     }
-    Ok(match ledger.discarded.get(&build.layer) {
+    let replaced = snapshot.replaced_by(build.layer).map(|(_, old)| &old.span);
+    Ok(match replaced.or(ledger.discarded.get(&build.layer)) {
         Some(span) if step.code == CodeAccess::Write => {
             Some(inputs::diff(&repo.objects().code_diff(span)?))
         }
         Some(span) => artifact_in(&span.head),
         None => None,
+    })
+}
+
+/// The prompt called `name`, with the context files that a stage's `steps` are given.
+pub(crate) fn with_context(
+    project: &Project,
+    name: &str,
+    steps: &[Step],
+    values: Vars,
+) -> Result<Prompt> {
+    let context: Vec<_> = steps.iter().flat_map(|step| step.context.clone()).collect();
+    Ok(Prompt {
+        preface: preface(project, &context, &[])?,
+        ..Prompt::new(name, values)
     })
 }
 

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use qrspi_agent::Launcher;
-use qrspi_git::Repo;
+use qrspi_git::{Repo, now};
 use qrspi_io::process;
 use qrspi_model::{Agent, AgentKind, Cancel, Env, Error, Oid, Result, Settings, Spend, TicketId};
 use qrspi_persist::Worktree;
@@ -23,8 +24,10 @@ pub(crate) struct Runner {
     pub secrets: KnownSecrets,
     pub reporter: Reporter,
     pub cancel: Cancel,
-    /// What agents have cost since the engine was made, or since a watch's day began.
+    /// What agents have cost since the engine was made.
     pub run_spend: Mutex<Spend>,
+    /// Whether a watch is running. Its budget is for a day, and is kept in the clone.
+    pub is_watching: AtomicBool,
 }
 
 pub(crate) enum Agents {
@@ -67,18 +70,29 @@ impl Runner {
         Ok(())
     }
 
+    /// What counts against the run's budget.
     pub fn spend(&self) -> Spend {
+        if self.is_watching.load(Ordering::Relaxed) {
+            return self.repo.state().days_spend(now());
+        }
         *self.run_spend.lock()
     }
 
-    pub fn charge(&self, spend: Spend) {
-        *self.run_spend.lock() += spend;
+    pub fn charge(&self, more: Spend) -> Result<()> {
+        self.change_spend(|spend| *spend += more)
     }
 
     /// Takes back the count of a run in which the agent could do nothing.
-    pub fn refund_run(&self) {
-        let mut spend = self.run_spend.lock();
-        spend.runs = spend.runs.saturating_sub(1);
+    pub fn refund_run(&self) -> Result<()> {
+        self.change_spend(|spend| spend.runs = spend.runs.saturating_sub(1))
+    }
+
+    fn change_spend(&self, change: impl Fn(&mut Spend)) -> Result<()> {
+        change(&mut self.run_spend.lock());
+        if self.is_watching.load(Ordering::Relaxed) {
+            self.repo.state().change_days_spend(now(), change)?;
+        }
+        Ok(())
     }
 
     /// Passes on a sign of life from an agent or a command.

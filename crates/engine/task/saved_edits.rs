@@ -1,12 +1,12 @@
-//! Saves what an agent had done when a usage limit or a budget cut it short, so that the next run
-//! goes on from there.
+//! Saves what an agent had done when it stopped to ask, or a usage limit or a budget cut it short,
+//! so that the next run goes on from there.
 
 use std::fs;
 use std::path::PathBuf;
 
 use qrspi_git::SavedEdits;
 use qrspi_io::text;
-use qrspi_model::{Context, Oid, Result, Span};
+use qrspi_model::{Context, Oid, Result, Span, Task};
 
 use super::assignment::Assignment;
 use super::context::TicketContext;
@@ -30,6 +30,15 @@ pub(super) fn save(
         .repo
         .state()
         .set_saved_edits(cx.ticket(), has_edits.then_some(&edits))
+}
+
+/// Forgets the saved edits, if they are those of `task`. Another task's may wait for an answer.
+pub(super) fn forget(cx: &TicketContext<'_>, task: &Task) -> Result<()> {
+    let state = cx.runner.repo.state();
+    match state.saved_edits(cx.ticket()) {
+        Some(edits) if edits.task != *task => Ok(()),
+        _ => state.set_saved_edits(cx.ticket(), None),
+    }
 }
 
 /// Puts the saved edits of `assignment` into `workspace`, if they still fit. Says whether it did.
@@ -64,7 +73,7 @@ pub(super) fn restore(
 }
 
 /// The output and the documents that the agent has changed.
-fn edited_files(workspace: &Workspace<'_>) -> Vec<(PathBuf, String)> {
+pub(super) fn edited_files(workspace: &Workspace<'_>) -> Vec<(PathBuf, String)> {
     let mut files = Vec::new();
     for (name, original) in &workspace.editable_files {
         if let Ok(content) = read_plain_file(&workspace.exchange.join(name))

@@ -3,7 +3,7 @@
 use qrspi_agent::Code;
 use qrspi_agent::inputs::Sources;
 use qrspi_git::Repo;
-use qrspi_model::{LayerName, Oid, Result, Snapshot, TicketText};
+use qrspi_model::{LayerName, Oid, PlanFacts, Result, Snapshot, TicketText};
 use qrspi_persist::ArtifactStore;
 
 pub(crate) struct StepSources<'a>(ArtifactStore<'a>);
@@ -36,6 +36,10 @@ impl Sources for StepSources<'_> {
 
     fn artifact(&self, name: &str) -> Result<Option<String>> {
         self.0.read(name)
+    }
+
+    fn plan(&self) -> &PlanFacts {
+        self.0.plan()
     }
 
     fn diff(&self, only: Option<LayerName>) -> Result<String> {

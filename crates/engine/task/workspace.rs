@@ -67,6 +67,7 @@ pub(crate) struct Workspace<'a> {
 pub(crate) struct AgentJob<'a> {
     pub step: &'a str,
     pub slice: Option<u32>,
+    pub may_ask: bool,
     pub prompt: &'a str,
     pub settings: &'a Settings,
     pub budget_usd: f64,
@@ -196,9 +197,10 @@ impl<'a> Workspace<'a> {
         runner.charge(Spend {
             runs: 1,
             ..Spend::default()
-        });
+        })?;
 
         let settings = runner.complete(asked.settings);
+        let ask = asked.may_ask.then(|| self.ask_file());
         let job = Job {
             ticket: self.ticket,
             step: asked.step,
@@ -208,6 +210,7 @@ impl<'a> Workspace<'a> {
             dir: &self.dir,
             exchange: &self.exchange,
             output: &self.output,
+            ask: ask.as_deref(),
             artifacts: self.artifacts.as_deref(),
             instructions: self.instructions.as_deref(),
             command_timeout: runner.project.config.command_timeout(),
@@ -225,7 +228,7 @@ impl<'a> Workspace<'a> {
             seconds: started.elapsed().as_secs(),
             ..run.spend
         };
-        runner.charge(spend);
+        runner.charge(spend)?;
         Ok(FinishedRun {
             end: run.end,
             spend,
@@ -254,6 +257,11 @@ impl<'a> Workspace<'a> {
             return Err("the reply is empty".into());
         }
         Ok(self.runner.secrets.redact(reply.trim()))
+    }
+
+    /// The file in which the agent says why it stops. No step's artifact can have its name.
+    pub fn ask_file(&self) -> PathBuf {
+        self.exchange.join("ask.txt")
     }
 
     /// The path of one of the files that the agent may edit in place.

@@ -11,8 +11,9 @@ use qrspi_model::{
 
 use crate::checks::{self, Ignored};
 use crate::landing::LandingReader;
-use crate::layers::{self, PlanParser, StackReader};
+use crate::layers::{self, Comparison, OutlineReader, PlanParser, StackReader};
 use crate::tickets::{Scope, Selection};
+use crate::wording;
 
 /// Where facts come from.
 pub struct Gatherer<'a> {
@@ -30,6 +31,8 @@ pub struct Gatherer<'a> {
     pub pipeline: &'a dyn Fn(&Ticket) -> Result<Pipeline>,
     /// Finds the slices in a plan.
     pub parse_plan: PlanParser,
+    /// Reads what each layer is built from.
+    pub read_outline: OutlineReader,
     /// How an agent is run where the pipeline does not say.
     pub agent: &'a Settings,
     /// What this run has spent.
@@ -110,7 +113,11 @@ impl Gatherer<'_> {
             let tracker = selection.facts(&id);
             let snapshot = record.and_then(|record| {
                 let trunk = self.trunk_of(&objects, &refs, record.as_ref(), &default_trunk)?;
-                self.snapshot(&objects, &refs, &mut forge, (&id, record, tracker), trunk)
+                let mut snapshot =
+                    self.snapshot(&objects, &refs, &mut forge, (&id, record, tracker), trunk)?;
+                snapshot.ticket_is_malformed = selection.is_malformed(&id);
+                snapshot.wording = wording::read(self.repo, &objects, self.tracker, &snapshot)?;
+                Ok(snapshot)
             });
             tickets.push((id, snapshot));
         }
@@ -143,7 +150,10 @@ impl Gatherer<'_> {
         }
         let mut prs = self.forge.read(&wanted)?;
         let ignored = Ignored::by(self.policy);
-        prs.values_mut().for_each(|pr| ignored.remove_from(pr));
+        for pr in prs.values_mut() {
+            ignored.remove_from(pr);
+            mark_listed_bots(self.policy, pr);
+        }
         Ok(ForgeFacts {
             prs,
             rules: BTreeMap::new(),
@@ -281,6 +291,7 @@ impl Gatherer<'_> {
         };
 
         let mut layers = Vec::new();
+        let mut documents = None;
         let mut plan = layers::without_plan(&pipeline);
         if let Some(ledger) = in_flight {
             let reader = StackReader {
@@ -289,9 +300,19 @@ impl Gatherer<'_> {
                 ledger,
                 trunk: &trunk,
                 traits,
+                trusted_bots: &self.policy.trusted_bots,
             };
             layers = reader.layers(&mut forge.prs)?;
-            plan = reader.plan(&layers, self.parse_plan)?;
+            documents = reader.documents(&layers);
+            plan = reader.plan(documents.as_ref(), self.parse_plan)?;
+            if let Some(now) = &documents {
+                let comparison = Comparison {
+                    stack: &reader,
+                    now,
+                    read_outline: self.read_outline,
+                };
+                comparison.run(&mut layers, &mut plan);
+            }
         }
 
         let blockers = tracker
@@ -313,6 +334,7 @@ impl Gatherer<'_> {
             agent: self.agent.clone(),
             outages: state.outages(),
             blocked_command: state.blocked_command(ticket),
+            failures: state.failures(),
             run_spend: self.run_spend,
             ..CloneFacts::default()
         };
@@ -329,10 +351,24 @@ impl Gatherer<'_> {
             record,
             layers,
             plan,
+            documents,
+            wording: None,
+            ticket_is_malformed: false,
             landing: None,
             teams: forge.teams.clone(),
             clone,
         })
+    }
+}
+
+/// A bot may have a person's kind of account, which only the config tells from a writer's.
+fn mark_listed_bots(policy: &Policy, pr: &mut PullRequest) {
+    let reviews = pr.reviews.iter_mut().map(|review| &mut review.comment);
+    let in_threads = pr.threads.iter_mut().flat_map(|it| &mut it.comments);
+    for comment in reviews.chain(in_threads).chain(&mut pr.comments) {
+        let author = &mut comment.author;
+        let is_author = |bot: &String| bot.eq_ignore_ascii_case(&author.login);
+        author.bot |= author.can_write && policy.trusted_bots.iter().any(is_author);
     }
 }
 

@@ -9,7 +9,8 @@ mod landing;
 mod layers;
 mod owners;
 mod tickets;
+mod wording;
 
 pub use gatherer::{Gathered, Gatherer};
-pub use layers::PlanParser;
+pub use layers::{OutlineReader, PlanParser};
 pub use tickets::Scope;

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use qrspi_git::{Refs, open_ref};
-use qrspi_model::{Error, Result, Ticket, TicketId, TicketStatus, Tracker, TrackerFacts};
+use qrspi_model::{
+    Error, ErrorKind, Result, Ticket, TicketId, TicketStatus, Tracker, TrackerFacts,
+};
 
 /// Which tickets to read.
 #[derive(Clone, Copy, Debug)]
@@ -116,6 +118,12 @@ impl Selection {
                 None => error.to_string(),
             }),
         }
+    }
+
+    /// Whether the tracker has the ticket `id`, and a person must mend it before it can be read.
+    pub fn is_malformed(&self, id: &TicketId) -> bool {
+        let read = self.tickets.as_ref().ok().and_then(|all| all.get(id));
+        self.error.is_none() && matches!(read, Some(Err(error)) if error.kind == ErrorKind::Usage)
     }
 
     fn ticket(&self, id: &TicketId) -> Option<&Ticket> {

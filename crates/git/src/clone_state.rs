@@ -1,13 +1,14 @@
 //! What one clone keeps for itself, in its git folder. Nothing here is shared, and no ticket is
 //! lost if it is deleted.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use qrspi_model::{
-    BlockedCommand, Context, FeedbackId, Mark, Oid, Outage, Result, Span, Task, TicketId,
-    TicketText,
+    BlockedCommand, Context, FailuresInARow, FeedbackId, LayerName, Mark, Oid, Outage, Result,
+    Shown, Span, Spend, Task, TicketId, TicketText, Timestamp,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -39,6 +40,16 @@ pub struct TaskResult {
     /// The agent's commit message.
     #[serde(default)]
     pub message: Option<String>,
+    /// Whether its logs sum up the slice anew.
+    #[serde(default)]
+    pub has_summary: bool,
+}
+
+/// What watches have spent in one day.
+#[derive(Serialize, Deserialize)]
+struct Day {
+    began: Timestamp,
+    spend: Spend,
 }
 
 impl TaskResult {
@@ -53,6 +64,7 @@ impl TaskResult {
             unverified: false,
             logs: Vec::new(),
             message: None,
+            has_summary: false,
         }
     }
 }
@@ -150,6 +162,80 @@ impl CloneState {
     /// Keeps or forgets what a ticket's agent had done when it was cut short.
     pub fn set_saved_edits(&self, ticket: &TicketId, edits: Option<&SavedEdits>) -> Result<()> {
         self.write_or_remove(&format!("edits/{ticket}.json"), edits)
+    }
+
+    /// The latest tickets on which the agent gave up, if it did so on each in the same way.
+    pub fn failures(&self) -> Option<FailuresInARow> {
+        self.read("failures.json")
+    }
+
+    /// Replaces those with what `change` makes of them.
+    pub fn change_failures(
+        &self,
+        change: impl FnOnce(Option<FailuresInARow>) -> Option<FailuresInARow>,
+    ) -> Result<()> {
+        let _lock = self.lock("failures")?;
+        self.write_or_remove("failures.json", change(self.failures()).as_ref())
+    }
+
+    /// What watches have spent in the day that `now` is in.
+    pub fn days_spend(&self, now: Timestamp) -> Spend {
+        self.day(now).spend
+    }
+
+    /// Changes that. A day begins with its first agent run.
+    pub fn change_days_spend(&self, now: Timestamp, change: impl FnOnce(&mut Spend)) -> Result<()> {
+        let _lock = self.lock("day")?;
+        let mut day = self.day(now);
+        change(&mut day.spend);
+        self.write("day.json", &day)
+    }
+
+    fn day(&self, now: Timestamp) -> Day {
+        const SECONDS: u64 = 24 * 60 * 60;
+        let stored = self.read::<Day>("day.json");
+        stored
+            .filter(|day| now < day.began.plus(SECONDS))
+            .unwrap_or(Day {
+                began: now,
+                spend: Spend::default(),
+            })
+    }
+
+    /// The layers of a ticket as `reviewer` last read them here, if they have.
+    pub fn shown(&self, ticket: &TicketId, reviewer: &str) -> Option<BTreeMap<LayerName, Shown>> {
+        self.shown_to_all(ticket).remove(reviewer)
+    }
+
+    /// Records the layers of a ticket as `reviewer` has read them.
+    pub fn set_shown(
+        &self,
+        ticket: &TicketId,
+        reviewer: &str,
+        layers: BTreeMap<LayerName, Shown>,
+    ) -> Result<()> {
+        let mut all = self.shown_to_all(ticket);
+        all.insert(reviewer.into(), layers);
+        self.write(&format!("shown/{ticket}.json"), &all)
+    }
+
+    fn shown_to_all(&self, ticket: &TicketId) -> BTreeMap<String, BTreeMap<LayerName, Shown>> {
+        self.read(&format!("shown/{ticket}.json"))
+            .unwrap_or_default()
+    }
+
+    /// When the ticket was first seen to have this `wording`, which is `now` if it is new.
+    pub fn first_seen(
+        &self,
+        ticket: &TicketId,
+        wording: &Oid,
+        now: Timestamp,
+    ) -> Result<Timestamp> {
+        let name = format!("edited/{ticket}.json");
+        match self.read::<(Oid, Timestamp)>(&name) {
+            Some((seen, at)) if seen == *wording => Ok(at),
+            _ => self.write(&name, &(wording, now)).map(|()| now),
+        }
     }
 
     /// The folder of this clone's copies of submodules' repositories.

@@ -8,6 +8,7 @@
 
 mod clone_state;
 mod documents;
+mod inputs;
 mod ledgers;
 mod objects;
 mod program;

@@ -6,8 +6,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Cause, Check, Feedback, Land, LandStep, LayerName, Oid, PrRef, Snapshot, Span, Stage, Step,
-    Subject, SubmitStep, Task, Test, Wait, Work,
+    Cause, Check, Feedback, FeedbackId, Given, Land, LandStep, LayerName, Oid, PrRef, Replaced,
+    Snapshot, Span, Stage, Step, Subject, SubmitStep, Task, Test, Wait, Work,
 };
 
 /// One small thing to do.
@@ -31,6 +31,10 @@ pub enum Action {
     Reset(Reset),
     /// Move layers onto their parents' tips.
     Restack(Restack),
+    /// Give the stack the slices that the plan now has, in its order.
+    Rearrange(Rearrange),
+    /// Bring a layer up to date with the documents that it is built on.
+    Amend(Amend),
     /// Answer feedback, or mend failed checks.
     Revise(Revise),
     /// Run the checks, with no agent.
@@ -63,8 +67,12 @@ pub struct Build {
     pub on: Option<LayerName>,
     /// How many times the agent may be run.
     pub attempts_left: u32,
-    /// What the approvers of the stage before wrote.
+    /// What the approvers of the stage before wrote, what was said of a discarded version, and the
+    /// comments on the unfinished layer.
     pub guidance: Vec<Feedback>,
+    /// What it is given, if the ticket has documents.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub given: Option<Given>,
     /// Set when the stage begins on a stack that is behind trunk. The action then only begins it
     /// and catches up.
     pub catch_up: Option<Restack>,
@@ -90,6 +98,40 @@ pub struct Reset {
     pub by: String,
     /// The layers to throw away, top first.
     pub discard: Vec<LayerName>,
+    /// What the rebuilding of each is to know.
+    #[serde(default)]
+    pub replaced: Vec<(LayerName, Replaced)>,
+}
+
+/// Following a plan that has dropped or moved slices.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Rearrange {
+    /// The layers that the plan no longer has, top first.
+    pub drop: Vec<LayerName>,
+    /// The plan's slices, bottom first.
+    pub order: Vec<LayerName>,
+}
+
+/// Bringing one layer up to date.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Amend {
+    /// The layer, and what the attempts are counted under.
+    pub task: Task,
+    /// The layer's commits so far.
+    #[serde(flatten)]
+    pub span: Span,
+    /// What it is given now.
+    pub given: Option<Given>,
+    /// The feedback that changed the documents, with the layer that each was on.
+    pub reasons: Vec<(LayerName, Feedback)>,
+    /// The comments on the layer itself. They get their replies afterwards.
+    pub guidance: Vec<Feedback>,
+    /// How many times the agent may be run.
+    pub attempts_left: u32,
+    /// Who to ask for review afterwards.
+    pub reviewers: Vec<String>,
 }
 
 /// Moving a run of layers.
@@ -134,8 +176,15 @@ pub struct Revise {
     pub feedback: Vec<Feedback>,
     /// The forge's checks to mend.
     pub failed_checks: Vec<Check>,
-    /// Whether later work is built on the layer, so that comments get answers but no edit.
+    /// Whether the comments get answers but no edit, as a bot's do once later work is built on the
+    /// layer.
     pub answer_only: bool,
+    /// The newest verdict on the layer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_verdict: Option<FeedbackId>,
+    /// The hash of the ticket's new wording, if that is among the feedback.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wording: Option<Oid>,
     /// How many times the agent may be run.
     pub attempts_left: u32,
     /// Who to ask for review afterwards.
@@ -157,6 +206,8 @@ impl Action {
             Self::Submit { .. } => "submit",
             Self::Reset(_) => "reset",
             Self::Restack(_) => "restack",
+            Self::Rearrange(_) => "rearrange",
+            Self::Amend(_) => "amend",
             Self::Revise(_) => "revise",
             Self::Test(_) => "test",
             Self::Land(_) => "land",
@@ -207,6 +258,9 @@ impl fmt::Display for Action {
             Self::Submit { steps } if steps.contains(&SubmitStep::RecordCancellation) => {
                 write!(f, "record that it is cancelled, and stop")
             }
+            Self::Submit { steps } if matches!(steps[..], [SubmitStep::TakeAnswers { .. }]) => {
+                write!(f, "take the answer to the agent's question")
+            }
             Self::Submit { .. } => write!(f, "bring the pull requests up to date"),
             Self::Reset(reset) => write!(
                 f,
@@ -219,6 +273,22 @@ impl fmt::Display for Action {
                     f,
                     "move {} onto {onto}",
                     LayerName::list(restack.moves.iter().map(|moved| &moved.layer))
+                )
+            }
+            Self::Rearrange(rearrange) => match &rearrange.drop[..] {
+                [] => write!(f, "put the slices in the plan's order"),
+                drop => write!(
+                    f,
+                    "drop {}, as the plan has",
+                    LayerName::list(drop.iter().rev())
+                ),
+            },
+            Self::Amend(amend) => write!(f, "bring {} up to date", amend.task.layer),
+            Self::Revise(revise) if revise.wording.is_some() => {
+                write!(
+                    f,
+                    "revise {} for the change to the ticket",
+                    revise.task.layer
                 )
             }
             Self::Revise(revise) => match revise.feedback.len() {

@@ -19,7 +19,7 @@ pub trait Agent: Send + Sync {
 pub struct Job<'a> {
     /// The ticket that it is for.
     pub ticket: &'a TicketId,
-    /// A step's name, or `revise`, `conflict`, `critic`, `interview`, `feature` or `doctor`.
+    /// A step's name, or `revise`, `amend`, `conflict`, `critic`, `interview`, `feature` or `doctor`.
     pub step: &'a str,
     /// The slice that it is for, if one.
     pub slice: Option<u32>,
@@ -29,10 +29,12 @@ pub struct Job<'a> {
     pub code: CodeAccess,
     /// Its working directory.
     pub dir: &'a Path,
-    /// The folder that holds `output` and `artifacts`, and nothing else.
+    /// The folder that holds `output`, `ask` and `artifacts`, and nothing else.
     pub exchange: &'a Path,
     /// The file that it must write.
     pub output: &'a Path,
+    /// The file in `exchange` that it may write in place of doing the job, to say why it stops.
+    pub ask: Option<&'a Path>,
     /// A folder of artifacts to edit in place.
     pub artifacts: Option<&'a Path>,
     /// A folder with the repository's instructions and skills as trunk has them, if it has any.

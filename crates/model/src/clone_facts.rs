@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentKind, LayerName, Settings, Spend, Task, Timestamp};
+use crate::{AgentKind, LayerName, Settings, Spend, Task, TicketId, Timestamp};
 
 /// The facts that are true only of the clone that gathered them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -34,6 +34,9 @@ pub struct CloneFacts {
     pub outages: Vec<Outage>,
     /// What last kept a check or a hook of this ticket from running here.
     pub blocked_command: Option<BlockedCommand>,
+    /// The latest tickets on which the agent gave up, if it did so on each in the same way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failures: Option<FailuresInARow>,
     /// What this run has spent, on all its tickets.
     pub run_spend: Spend,
 }
@@ -66,6 +69,39 @@ impl Outage {
     /// Whether it holds back, at `now`, a run with `settings`, in which the config's are filled in.
     pub fn holds(&self, settings: &Settings, now: Timestamp) -> bool {
         now < self.until && self.agent == settings.agent && self.model == settings.model
+    }
+}
+
+/// Tickets that failed alike, with no agent's success between them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct FailuresInARow {
+    /// What went wrong with the last.
+    pub problem: String,
+    /// The tickets.
+    pub tickets: Vec<TicketId>,
+}
+
+impl FailuresInARow {
+    /// How many show that the cause is in none of them.
+    const ENOUGH: usize = 3;
+
+    /// The failures `so_far`, followed by that of `ticket`.
+    pub fn after(so_far: Option<Self>, ticket: &TicketId, problem: &str) -> Self {
+        // Numbers tell tickets, slices and times apart, and are no part of a cause.
+        let cause = |problem: &str| problem.replace(|c: char| c.is_ascii_digit(), "");
+        let alike = so_far.filter(|it| it.stop_agents() || cause(&it.problem) == cause(problem));
+        let mut tickets = alike.map(|it| it.tickets).unwrap_or_default();
+        if !tickets.contains(ticket) {
+            tickets.push(ticket.clone());
+        }
+        let problem = problem.into();
+        Self { problem, tickets }
+    }
+
+    /// Whether no more agents should be started.
+    pub fn stop_agents(&self) -> bool {
+        self.tickets.len() >= Self::ENOUGH
     }
 }
 

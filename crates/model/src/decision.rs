@@ -22,7 +22,8 @@ pub struct Decision {
     pub progress: Option<Progress>,
     /// When the answer may change with no person doing anything.
     pub look_again: Option<Timestamp>,
-    /// Whether a slice may change the protected paths that the plan names.
+    /// Whether a slice may change all the protected paths that the plan names. Otherwise it may
+    /// change those that it was allowed before.
     pub trusts_plan: bool,
 }
 
@@ -55,6 +56,14 @@ pub struct LayerStatus {
     pub causes: Vec<Cause>,
 }
 
+impl LayerStatus {
+    /// Whether it lacks an approval, or has one that is in doubt.
+    pub fn awaits_approval(&self) -> bool {
+        let is_doubt = |cause: &Cause| matches!(cause, Cause::ApprovalInDoubt { .. });
+        !self.approved || self.causes.iter().any(is_doubt)
+    }
+}
+
 /// Where a layer is in its life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -82,6 +91,9 @@ pub struct ExternalChanges {
     pub pushed: Vec<(LayerName, Revision)>,
     /// Whether any of it gives the attempts back.
     pub renews: bool,
+    /// The hash of the ticket's words, where no revision is needed to follow them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wording: Option<Oid>,
     /// Trunk's new name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub renamed_trunk: Option<String>,

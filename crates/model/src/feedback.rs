@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{FeedbackId, ThreadId};
+use crate::{FeedbackId, Hold, ThreadId};
 
 /// Something that a trusted reviewer wrote.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +18,23 @@ pub struct Feedback {
     pub text: String,
     /// The thread that it is in, if one.
     pub thread: Option<ThreadContext>,
+    /// The approval that it puts in doubt, if it asks for something and is answered with no change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub follows_approval: Option<Hold>,
+}
+
+impl Feedback {
+    /// Feedback that is in no thread, and follows no approval.
+    pub fn new(id: FeedbackId, author: &str, kind: FeedbackKind, text: &str) -> Self {
+        Self {
+            id,
+            author: author.into(),
+            kind,
+            text: text.into(),
+            thread: None,
+            follows_approval: None,
+        }
+    }
 }
 
 /// The sorts of [`Feedback`].
@@ -33,6 +50,8 @@ pub enum FeedbackKind {
     Comment,
     /// A trusted bot's comment.
     BotComment,
+    /// A change to the ticket's title or body.
+    TicketEdit,
 }
 
 /// Where in a thread a comment stands.

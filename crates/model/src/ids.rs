@@ -223,7 +223,8 @@ impl fmt::Display for Stage {
     }
 }
 
-/// One branch of a ticket's stack. The order is the stack's, bottom first.
+/// One branch of a ticket's stack. A slice keeps its name when the plan moves it, so only the ledger
+/// has the stack's order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum LayerName {
     /// `design`

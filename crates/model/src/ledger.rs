@@ -7,8 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Attempts, FeedbackId, KeepArtifacts, Landing, LayerName, Oid, OutboxItem, Pipeline, PrRef,
-    Spend, Stage, Task, Tested, TicketId, Timestamp, Work,
+    Attempts, Feedback, FeedbackId, Given, KeepArtifacts, Landing, LayerName, MAX_QUESTIONS, Oid,
+    OutboxItem, Pipeline, PrRef, Question, QuestionState, Spend, Stage, Task, Tested, TicketId,
+    Timestamp, Work,
 };
 
 /// The newest ledger format that this release reads, and the one that it writes.
@@ -38,6 +39,21 @@ pub struct Ledger {
     /// The last version of each layer that a reset threw away.
     #[serde(default)]
     pub discarded: BTreeMap<LayerName, Span>,
+    /// What the rebuilding of each of those is to know.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub replaced: BTreeMap<LayerName, Replaced>,
+    /// The hash of each wording of the ticket that the work has followed, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub wordings: Vec<Oid>,
+    /// The steps that sum up the slices, and have not been run since the code last changed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stale_steps: Vec<String>,
+    /// All that agents have stopped to say, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub questions: Vec<Question>,
+    /// The tickets whose reviews this one turns into rules, if `learn` made it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub learned_from: Vec<TicketId>,
     /// The feedback that has been answered.
     #[serde(default)]
     pub handled: BTreeSet<FeedbackId>,
@@ -137,9 +153,64 @@ pub struct Layer {
     /// Whether it, or what it stands on, has changed since its commands last ran.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub untested: bool,
-    /// The earlier slices whose `Done when` it has been seen to break, and must pass from then on.
+    /// The other slices whose `Done when` it must pass: those that it has been seen to break, and
+    /// those that were merged into it.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub also_done_when: BTreeSet<u32>,
+    /// What its finished steps were given. Where this is missing, it is what its first version sat
+    /// on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub given: Option<Given>,
+    /// The feedback that its last change of content answered.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub revised_for: Vec<FeedbackId>,
+    /// Its revisions since the last verdict on it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub streak: Option<Streak>,
+    /// The approvals that are in doubt.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub holds: Vec<Hold>,
+    /// Whether it is unfinished, and has a PR only for the sake of a question.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub opened_to_ask: bool,
+    /// Whether it has changed since the agent last summed it up.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub summary_is_old: bool,
+}
+
+/// A layer that a reset threw away.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Replaced {
+    /// Its title, if it was a slice.
+    pub title: String,
+    /// Its commits.
+    pub span: Span,
+    /// The PR that it had.
+    pub pr: Option<PrRef>,
+    /// The change request, the guidance that it was built with, and what was said on its PR.
+    pub feedback: Vec<Feedback>,
+}
+
+/// Revisions of a layer with no verdict between them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Streak {
+    /// How many there were.
+    pub count: u32,
+    /// The verdict that came before them, if any.
+    pub after: Option<FeedbackId>,
+}
+
+/// An approval whose author then wrote something, and was answered with no change. It holds the
+/// landing for as long as it is their latest verdict.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Hold {
+    /// Its author.
+    pub by: String,
+    /// The approval.
+    pub approval: FeedbackId,
 }
 
 /// Where a ticket was seen to be cancelled. That decides what takes it back.
@@ -241,6 +312,11 @@ impl Ledger {
             slices: Vec::new(),
             layers: Vec::new(),
             discarded: BTreeMap::new(),
+            replaced: BTreeMap::new(),
+            wordings: Vec::new(),
+            stale_steps: Vec::new(),
+            questions: Vec::new(),
+            learned_from: Vec::new(),
             handled: BTreeSet::new(),
             heard: BTreeSet::new(),
             outbox: Vec::new(),
@@ -287,6 +363,45 @@ impl Ledger {
     /// The layer called `name`.
     pub fn layer(&self, name: LayerName) -> Option<&Layer> {
         self.layers.iter().find(|layer| layer.name == name)
+    }
+
+    /// Whether any step is finished.
+    pub fn has_work(&self) -> bool {
+        self.layers.iter().any(|layer| !layer.steps.is_empty())
+    }
+
+    /// Whether `lower` comes before `upper` in the stack. The numbers of slices do not say.
+    pub fn is_below(&self, lower: LayerName, upper: LayerName) -> bool {
+        let index = |name| self.layers.iter().position(|layer| layer.name == name);
+        matches!((index(lower), index(upper)), (Some(lower), Some(upper)) if lower < upper)
+    }
+
+    /// Whether `layer` has been through all the steps of its stage.
+    pub fn is_built(&self, layer: &Layer) -> bool {
+        let mut steps = self.pipeline.steps(layer.name.stage()).iter();
+        steps.all(|step| layer.steps.contains(&step.name))
+    }
+
+    /// Whether the step called `step` is finished on the layer `name`, and need not be run again.
+    pub fn has_finished(&self, name: LayerName, step: &String) -> bool {
+        let has_run = self.layer(name).is_some_and(|it| it.steps.contains(step));
+        has_run && !self.stale_steps.contains(step)
+    }
+
+    /// The question that holds `task`.
+    pub fn waiting_question(&self, task: &Task) -> Option<&Question> {
+        let mut questions = self.questions.iter();
+        questions.find(|question| question.is_waiting() && question.task.is_same_work(task))
+    }
+
+    /// Whether the agent may stop to ask during `task`. Nothing would come back to a finished step
+    /// that a person runs again.
+    pub fn may_ask(&self, task: &Task) -> bool {
+        let is_repeat =
+            matches!(&task.work, Work::Step(step) if self.has_finished(task.layer, step));
+        let counts =
+            |it: &&Question| it.state != QuestionState::Closed && it.task.is_same_work(task);
+        !is_repeat && self.questions.iter().filter(counts).count() < MAX_QUESTIONS
     }
 
     /// The head and the logs that were last recorded for each layer.
@@ -360,7 +475,26 @@ impl Layer {
             message: None,
             untested: false,
             also_done_when: BTreeSet::new(),
+            given: None,
+            revised_for: Vec::new(),
+            streak: None,
+            holds: Vec::new(),
+            opened_to_ask: false,
+            summary_is_old: false,
         }
+    }
+
+    /// A slice's number in the plan that it was given.
+    pub fn place_given(&self) -> Option<u32> {
+        self.given
+            .as_ref()
+            .and_then(|it| it.place)
+            .or(self.name.slice())
+    }
+
+    /// Whether its PR should be a draft.
+    pub fn is_draft(&self) -> bool {
+        self.failing.is_some() || self.opened_to_ask
     }
 
     /// The version last recorded.

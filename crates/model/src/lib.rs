@@ -22,8 +22,10 @@ mod ledger;
 mod marker;
 mod outbox;
 mod pipeline;
+mod plan;
 mod policy;
 mod pull_request;
+mod question;
 mod request;
 mod secret;
 mod snapshot;
@@ -33,15 +35,15 @@ mod tracker;
 mod wait;
 mod wait_text;
 
-pub use action::{Action, Build, Move, Reset, Restack, Revise};
+pub use action::{Action, Amend, Build, Move, Rearrange, Reset, Restack, Revise};
 pub use agent::{Agent, AgentEnd, AgentRun, Job};
 pub use budget::{Budget, Spend};
 pub use cancel::Cancel;
 pub use change::{
-    Change, CheckFailure, FinishedRevision, FinishedStep, LayerVersion, Note, Reply,
-    ResolvedConflict, RestoredLayer, TaskOutcome, Undo,
+    Asked, Change, CheckFailure, FinishedAmendment, FinishedRevision, FinishedStep, Footing,
+    LayerVersion, Note, Reply, ResolvedConflict, RestoredLayer, TaskOutcome, Undo,
 };
-pub use clone_facts::{BlockedCommand, CloneFacts, Outage};
+pub use clone_facts::{BlockedCommand, CloneFacts, FailuresInARow, Outage};
 pub use decision::{Decision, ExternalChanges, LayerState, LayerStatus};
 pub use env::Env;
 pub use error::{Context, Error, ErrorKind, Result};
@@ -57,21 +59,25 @@ pub use landing::{
     Test, Tested,
 };
 pub use ledger::{
-    Cancellation, LEDGER_VERSION, Layer, Lease, Ledger, Mark, RedTrunk, Refusal, Revision, Span,
+    Cancellation, Hold, LEDGER_VERSION, Layer, Lease, Ledger, Mark, RedTrunk, Refusal, Replaced,
+    Revision, Span, Streak,
 };
 pub use marker::{is_marked, marked};
 pub use outbox::OutboxItem;
 pub use pipeline::{AgentKind, CodeAccess, Input, Pipeline, Rule, Settings, Source, Step};
-pub use policy::Policy;
+pub use plan::{Documents, Given, Outline, OutlinedSlice, PlanFacts, PlannedSlice};
+pub use policy::{ChangeRequestMode, Policy};
 pub use pull_request::{
     Author, Check, CheckState, Comment, ForcePush, Mergeability, PrRef, PrState, PullRequest,
     Review, ReviewState, Thread,
 };
-pub use request::{Denied, Granted, LastMove, Request, StepRequest, UndoObstacle};
+pub use question::{Answer, MAX_QUESTIONS, Question, QuestionState};
+pub use request::{
+    Denied, Granted, LastMove, Request, Shown, StepRequest, UndoObstacle, VerdictRequest,
+};
 pub use secret::{Secret, TokenSource};
 pub use snapshot::{
-    Found, LandingFacts, LayerFacts, PlanFacts, PlannedSlice, Record, Snapshot, TrackerFacts,
-    Version,
+    Found, LandingFacts, LayerFacts, Record, Snapshot, TrackerFacts, Version, Wording,
 };
 pub use submit::{Once, SubmitStep};
 pub use task::{Attempts, Task, Work};

@@ -23,6 +23,8 @@ pub struct Policy {
     pub approvers: BTreeMap<Stage, Vec<String>>,
     /// The bots whose comments are feedback. Their verdicts never count.
     pub trusted_bots: Vec<String>,
+    /// What a change request does to the work that is built on a design or plan.
+    pub change_request: ChangeRequestMode,
     /// How long after a push more checks may still start.
     pub check_grace_seconds: u64,
     /// How long after a push a check is waited for that ran on the head before.
@@ -47,6 +49,18 @@ pub struct Policy {
     pub run_budget: Budget,
 }
 
+/// What a change request does to the work that is built on a design or plan.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeRequestMode {
+    /// It is thrown away, and built again.
+    #[default]
+    Reset,
+    /// It is brought up to date in place.
+    Amend,
+}
+
 impl Default for Policy {
     fn default() -> Self {
         Self {
@@ -56,6 +70,7 @@ impl Default for Policy {
             reviewers: Vec::new(),
             approvers: BTreeMap::new(),
             trusted_bots: Vec::new(),
+            change_request: ChangeRequestMode::default(),
             check_grace_seconds: 60,
             check_wait_seconds: 600,
             ignore_checks: Vec::new(),

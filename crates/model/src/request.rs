@@ -2,15 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Change, Decision, Error, ErrorKind, LayerName, Ledger, Oid, Span, TicketId};
+use crate::{
+    Answer, Change, Decision, Error, ErrorKind, LayerName, Ledger, Oid, Span, TicketId, Verdict,
+};
 
-/// Something that a person asks for, besides a review.
+/// Something that a person asks for with a command.
 #[derive(Clone, Debug)]
 pub enum Request {
     /// Stop acting on the ticket.
     Pause,
     /// Go on with the ticket, with its attempts renewed.
     Resume,
+    /// Renew the ticket's attempts, and lift nothing else.
+    Retry,
+    /// Answer the agent's question.
+    Answer(Answer),
+    /// Give a verdict on some layers.
+    Verdict(VerdictRequest),
     /// Give the ticket up.
     Abandon,
     /// Take back this write; `None` if qrspi has never moved one of the ticket's branches.
@@ -19,6 +27,30 @@ pub enum Request {
     Step(StepRequest),
     /// Say how a step would be run. Unlike running it, that may be asked of any open layer.
     PreviewStep(StepRequest),
+}
+
+/// A verdict that is about to be given.
+#[derive(Clone, Debug)]
+pub struct VerdictRequest {
+    /// What the reviewer decides.
+    pub verdict: Verdict,
+    /// The layers that it would go to.
+    pub layers: Vec<LayerName>,
+    /// The reviewer's name on the local forge. A hosted one says itself whose reviews are theirs.
+    pub reviewer: String,
+    /// Whether the reviewer has named the layer.
+    pub is_named: bool,
+    /// The head of each open layer when they last read the ticket, if they have.
+    pub shown: Option<BTreeMap<LayerName, Shown>>,
+}
+
+/// A layer as a reviewer was shown it.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Shown {
+    /// Its head.
+    pub head: Oid,
+    /// Its content id.
+    pub content: Oid,
 }
 
 /// A step to run by hand.
@@ -59,6 +91,8 @@ pub enum Granted {
     Change(Change),
     /// Carry out this decision.
     Decision(Decision),
+    /// Give the verdict on these layers.
+    Layers(Vec<LayerName>),
 }
 
 /// Why a request is not allowed.
@@ -103,9 +137,19 @@ pub enum Denied {
         /// What the ticket waits for.
         detail: String,
     },
-    /// A later stage is built on this layer.
-    #[error("later work is built on the {0}, and would not follow a change to it")]
-    BuiltOn(LayerName),
+    /// No question waits.
+    #[error("the agent has asked nothing that waits for an answer")]
+    NoQuestion,
+    /// These layers are not as the reviewer was shown them. Each has the head that was shown, if
+    /// any was, and the present one.
+    #[error("it has changed since you read it")]
+    Unseen(Vec<(LayerName, Option<Oid>, Oid)>),
+    /// An approval would take back the reviewer's own change request on this layer.
+    #[error("your change request on {0} has not been answered yet")]
+    WouldWithdraw(LayerName),
+    /// A change request would throw away what is built on this layer.
+    #[error("a change request on the {0} would discard all that is built on it")]
+    WouldReset(LayerName),
     /// No branch has been moved yet.
     #[error("there is nothing to undo")]
     NothingToUndo,
@@ -166,9 +210,24 @@ impl Denied {
             ))
             .hint(see_status),
             Self::StepMustWait { detail, .. } => Error::failed(self.to_string()).because(detail),
-            Self::BuiltOn(layer) => Error::usage(self.to_string()).hint(format!(
-                "have it all done again: \
-                 `qrspi review {ticket} --layer {layer} --request-changes -m TEXT`"
+            Self::NoQuestion => Error::usage(self.to_string()).hint(see_status),
+            Self::Unseen(layers) => {
+                let news = layers.iter().map(|(layer, shown, head)| match shown {
+                    Some(shown) => {
+                        format!("{layer} went from {} to {}", shown.short(), head.short())
+                    }
+                    None => format!("{layer} is new"),
+                });
+                Error::usage(format!("{ticket} has changed since you read it"))
+                    .because(Vec::from_iter(news).join("; "))
+                    .hint(format!("read it again: qrspi review {ticket}"))
+            }
+            Self::WouldWithdraw(layer) => Error::usage(self.to_string()).hint(format!(
+                "`qrspi work {ticket}` answers it; to take it back, add --layer {layer}"
+            )),
+            Self::WouldReset(layer) => Error::usage(self.to_string()).hint(format!(
+                "name the layer that you mean, with --layer; a --comment on the {layer} amends \
+                 the later layers in place"
             )),
             Self::NothingToUndo => Error::usage(format!("{ticket} has nothing to undo"))
                 .hint(format!("`qrspi log {ticket}` shows what was done")),

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{
-    CloneFacts, ForgeTraits, LayerName, Lease, Ledger, MergedAs, Oid, Pipeline, Policy,
-    PullRequest, Span, Ticket, TicketId, Timestamp, TrunkRules,
+    CloneFacts, Documents, ForgeTraits, LayerName, Lease, Ledger, MergedAs, Oid, Pipeline,
+    PlanFacts, Policy, PullRequest, Replaced, Span, Ticket, TicketId, Timestamp, TrunkRules,
 };
 
 /// The raw facts about one ticket.
@@ -26,6 +26,9 @@ pub struct Snapshot {
     pub pipeline: Pipeline,
     /// What the tracker says.
     pub tracker: TrackerFacts,
+    /// Whether the tracker has the ticket, but can't make sense of it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ticket_is_malformed: bool,
     /// Those of the ticket's blockers that qrspi has landed, whatever the tracker says of them.
     #[serde(default)]
     pub landed_blockers: Vec<TicketId>,
@@ -47,6 +50,12 @@ pub struct Snapshot {
     /// The slices of the plan at the top of the stack.
     #[serde(default)]
     pub plan: PlanFacts,
+    /// Where that plan and the other documents are, if there are any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub documents: Option<Documents>,
+    /// The ticket's words, if they were read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wording: Option<Wording>,
     /// What is read only once the ticket may be about to land.
     #[serde(default)]
     pub landing: Option<Box<LandingFacts>>,
@@ -84,6 +93,28 @@ impl Snapshot {
     /// What git and the forge say of the layer called `name`.
     pub fn layer(&self, name: LayerName) -> Option<&LayerFacts> {
         self.layers.iter().find(|facts| facts.name == name)
+    }
+
+    /// The commit that a slice's documents are read from; `head` if there are none.
+    pub fn documents_or<'a>(&'a self, head: &'a Oid) -> &'a Oid {
+        self.documents.as_ref().map_or(head, |it| &it.commit)
+    }
+
+    /// The layer that a reset threw away and `name` is built in place of, with the name that it
+    /// had. A slice is known by its title, since the new plan may have moved it.
+    pub fn replaced_by(&self, name: LayerName) -> Option<(LayerName, &Replaced)> {
+        let replaced = &self.ledger()?.replaced;
+        let title = self.plan.slice(name).map(|slice| &slice.title);
+        let is_planned = |old: &Replaced| self.plan.slices().any(|(_, it)| it.title == old.title);
+        let by_name = replaced.get_key_value(&name);
+        let found = by_name
+            .filter(|(_, old)| title.is_none_or(|title| *title == old.title))
+            .or_else(|| {
+                let mut slices = replaced.iter().filter(|(old, _)| old.slice().is_some());
+                slices.find(|(_, old)| Some(&old.title) == title)
+            })
+            .or(by_name.filter(|(_, old)| !is_planned(old)));
+        found.map(|(name, old)| (*name, old))
     }
 
     /// The lease of another clone, if it has not lapsed.
@@ -166,6 +197,16 @@ pub struct LayerFacts {
     /// The names of the checks that ran on the PR's head before, while the present one is young.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier_checks: Vec<String>,
+    /// The newest commit of trunk that a person has brought into its own commits, by a merge or a
+    /// rebase.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub newer_trunk: Option<Oid>,
+    /// Whether what its steps were given has changed since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub outdated: bool,
+    /// Whether bots wrote all of its commits that the ledger does not know.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pushed_by_bot: bool,
 }
 
 /// The facts that bear only on landing.
@@ -218,44 +259,14 @@ pub struct Version {
     pub is_merge: bool,
 }
 
-/// What the plan says about slices.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// The words of a ticket as they now stand.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum PlanFacts {
-    /// There is no plan.
-    #[default]
-    Absent,
-    /// It has these slices, in order.
-    Slices(Vec<PlannedSlice>),
-    /// It can't be read, for this reason.
-    Unreadable(String),
-}
-
-impl PlanFacts {
-    /// The `Done when` commands of the slice with this number.
-    pub fn done_when(&self, slice: u32) -> &[String] {
-        let Self::Slices(slices) = self else {
-            return &[];
-        };
-        let planned = (1..).zip(slices).find(|(number, _)| *number == slice);
-        planned.map_or(&[], |(_, planned)| &planned.done_when)
-    }
-}
-
-/// One slice of a plan.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(default)]
-pub struct PlannedSlice {
-    /// Its title.
-    pub title: String,
-    /// Whether it may not begin until the slices below it are approved.
-    pub gated: bool,
-    /// The commands that show it to be done.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub done_when: Vec<String>,
-    /// The earlier slices whose `Done when` no longer holds once it is built.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub supersedes: Vec<u32>,
+pub struct Wording {
+    /// Their hash.
+    pub digest: Oid,
+    /// Whether a writer has changed them since the ledger last recorded them.
+    pub is_edit: bool,
+    /// When this clone first saw them so.
+    pub since: Timestamp,
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{LayerName, Oid, PrRef};
+use crate::{Feedback, LayerName, Oid, PrRef, Task};
 
 /// One step of a `submit`: something that the forge lacks.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,7 +22,7 @@ pub enum SubmitStep {
         layer: LayerName,
         /// The branch to merge into.
         base: String,
-        /// Whether the layer's checks fail.
+        /// Whether the layer's checks fail, or it is unfinished.
         draft: bool,
         /// Who to ask for review.
         reviewers: Vec<String>,
@@ -57,6 +57,13 @@ pub enum SubmitStep {
         /// The tip of the branch that holds the landing's head, if one still does. A person may
         /// have pushed on top of that head.
         tip: Option<Oid>,
+    },
+    /// Write in the ledger what people have answered to a question.
+    TakeAnswers {
+        /// The task that the question holds.
+        task: Task,
+        /// Their comments.
+        comments: Vec<Feedback>,
     },
     /// Write the ticket's cancellation in the ledger, and do nothing more.
     RecordCancellation,

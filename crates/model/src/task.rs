@@ -28,6 +28,8 @@ pub enum Work {
     /// A revision that a failed check or a bot asked for. Success does not renew its attempts, so
     /// it can't loop.
     Repair,
+    /// Bringing a layer up to date with the documents that it is built on.
+    Amend,
     /// Resolving a conflict.
     Conflict,
     /// Testing one tree that trunk would have.
@@ -41,6 +43,13 @@ impl Task {
     pub fn new(layer: LayerName, work: Work) -> Self {
         Self { layer, work }
     }
+
+    /// Whether it is `other`, taking a repair for a revision. One turns into the other when a person
+    /// comments.
+    pub fn is_same_work(&self, other: &Self) -> bool {
+        let revises = |task: &Self| matches!(task.work, Work::Revise | Work::Repair);
+        self == other || (self.layer == other.layer && revises(self) && revises(other))
+    }
 }
 
 /// Words for people. Nothing that is stored as a key is made from them.
@@ -52,6 +61,7 @@ impl fmt::Display for Task {
             Work::Step(step) => write!(f, "the {step} step"),
             Work::Revise => write!(f, "revising {layer}"),
             Work::Repair => write!(f, "repairing {layer}"),
+            Work::Amend => write!(f, "amending {layer}"),
             Work::Conflict => write!(f, "resolving the conflict in {layer}"),
             Work::Test => write!(f, "testing {layer} on trunk"),
             Work::Land => write!(f, "merging {layer}"),
@@ -73,8 +83,8 @@ pub struct Attempts {
     /// only trying it shows that.
     #[serde(default)]
     pub needs_agent: bool,
-    /// Whether the task is out of attempts whatever `count` says. A repair is halted when another
-    /// task has already spent its attempts on the same failure.
+    /// Whether the task is out of attempts whatever `count` says. A task is halted when another
+    /// attempt would repeat the last, and a repair when another task has failed in the same way.
     #[serde(default)]
     pub halted: bool,
 }

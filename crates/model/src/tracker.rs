@@ -41,6 +41,11 @@ pub trait Tracker: Send + Sync {
         false
     }
 
+    /// Whether tickets are read from the checkout, where they may be older than in another clone.
+    fn reads_checkout(&self) -> bool {
+        false
+    }
+
     /// A line for each PR's description, which links it to the ticket without letting a merge close
     /// the ticket.
     fn reference(&self, _id: &TicketId) -> String {

@@ -33,6 +33,8 @@ pub enum Reason {
     Incomplete,
     /// Another worker is acting on it.
     Busy,
+    /// The agent has stopped to say something.
+    Question,
     /// qrspi can do no more by itself.
     NeedsHuman,
     /// The agent has hit a usage limit, or can't log in.
@@ -58,6 +60,7 @@ impl Reason {
             Self::Closed => "closed",
             Self::Incomplete => "incomplete",
             Self::Busy => "busy",
+            Self::Question => "question",
             Self::NeedsHuman => "needs_human",
             Self::AgentUnavailable => "agent_unavailable",
             Self::Review => "review",
@@ -136,6 +139,27 @@ pub enum Cause {
         /// What went wrong.
         problem: Option<String>,
     },
+    /// The agent has stopped to say something.
+    Question {
+        /// The task that it stopped.
+        task: Task,
+        /// Its words.
+        text: String,
+    },
+    /// A layer has been revised many times, with no verdict between.
+    RevisionsSpent {
+        /// The layer.
+        layer: LayerName,
+        /// How many times.
+        count: u32,
+    },
+    /// Several tickets in a row have failed alike in this clone, so no agent is started.
+    FailingAlike {
+        /// The tickets.
+        tickets: Vec<TicketId>,
+        /// What went wrong.
+        problem: String,
+    },
     /// The plan does not say what the slices are.
     PlanUnreadable {
         /// The reason.
@@ -153,6 +177,11 @@ pub enum Cause {
     },
     /// The next step needs the ticket's text, and this clone has none.
     NoTicketText,
+    /// The ticket is ready to land, and the tracker can't make sense of it.
+    TicketMalformed {
+        /// What is wrong with it.
+        why: String,
+    },
     /// A stranger changed the ticket after it was selected.
     Tampered {
         /// Who did it.
@@ -208,6 +237,18 @@ pub enum Cause {
         by: String,
         /// Whether it has had its revision.
         answered: bool,
+    },
+    /// An approver then wrote something or the ticket changed, and the answer changed nothing.
+    ApprovalInDoubt {
+        /// The layer.
+        layer: LayerName,
+        /// The approver.
+        by: String,
+    },
+    /// A layer has yet to follow a change to the documents that it is built on.
+    Outdated {
+        /// The layer.
+        layer: LayerName,
     },
     /// A PR is marked as not ready.
     Draft {
@@ -363,11 +404,15 @@ impl Cause {
             Cancelled | Abandoned | PrClosed { .. } => Reason::Closed,
             Incomplete { .. } => Reason::Incomplete,
             Leased { .. } | Locked => Reason::Busy,
+            Question { .. } => Reason::Question,
             AttemptsSpent { .. }
+            | RevisionsSpent { .. }
+            | FailingAlike { .. }
             | PlanUnreadable { .. }
             | BudgetSpent { .. }
             | RunBudgetSpent { .. }
             | NoTicketText
+            | TicketMalformed { .. }
             | Tampered { .. }
             | CheckedOut { .. }
             | CommandBlocked { .. } => Reason::NeedsHuman,
@@ -376,6 +421,8 @@ impl Cause {
             | NeedsLandingApproval { .. }
             | SelfReview { .. }
             | ChangesRequested { .. }
+            | ApprovalInDoubt { .. }
+            | Outdated { .. }
             | Draft { .. }
             | Settling { .. } => Reason::Review,
             OpenThread { .. } => Reason::Threads,
@@ -399,8 +446,9 @@ impl Cause {
     pub fn needs_person(&self) -> bool {
         use Cause::*;
         match self {
-            Settling { .. } => false,
-            ChecksFailed { .. }
+            Settling { .. } | Outdated { .. } => false,
+            Question { .. }
+            | ChecksFailed { .. }
             | RedTrunk { .. }
             | MergeBlocked { .. }
             | MergeRefused { .. }

@@ -64,6 +64,23 @@ impl Cause {
                      or comment on or push to any open PR"
                 )
             }
+            Self::Question { task, text } => format!(
+                "the agent stopped {task}, and says: “{text}” To carry on, comment on the PR of \
+                 {}, or run `qrspi answer {ticket} -m TEXT`",
+                task.layer
+            ),
+            Self::RevisionsSpent { layer, count } => format!(
+                "{layer} was revised {count} times with no verdict between; to carry on, approve \
+                 it, request changes, or run {resume}"
+            ),
+            Self::FailingAlike { tickets, problem } => {
+                let tickets: Vec<_> = tickets.iter().map(TicketId::to_string).collect();
+                format!(
+                    "no agent is started, because {} failed alike ({problem}); mend the cause, and \
+                     {resume} releases every ticket",
+                    tickets.join(", ")
+                )
+            }
             Self::PlanUnreadable { why } => {
                 format!("the plan can't be read ({why}); mend it with a commit, or request changes")
             }
@@ -77,6 +94,11 @@ impl Cause {
                 "the next step needs the ticket's text, and this clone has none; \
                  make the ticket readable here (commit and pull it, if it is a file)",
             ),
+            Self::TicketMalformed { why } => {
+                format!(
+                    "it does not land until the ticket can be read, in case it is cancelled: {why}"
+                )
+            }
             Self::Tampered { by } => format!(
                 "{by}, who can't write to the repository, changed the ticket after it was \
                  selected; if it still says what you want, take its label off and put it on again"
@@ -115,6 +137,13 @@ impl Cause {
                 } else {
                     request
                 }
+            }
+            Self::ApprovalInDoubt { layer, by } => format!(
+                "feedback came after {by} approved {layer}, and nothing was changed; it lands \
+                 once they approve again, or after {resume}"
+            ),
+            Self::Outdated { layer } => {
+                format!("{layer} is out of date, and is amended once the layers below it are ready")
             }
             Self::Draft { layer } => {
                 format!("the PR of {layer} is a draft; mark it ready for review")

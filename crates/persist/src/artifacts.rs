@@ -3,7 +3,7 @@
 
 use qrspi_git::{Objects, Repo};
 use qrspi_io::text;
-use qrspi_model::{Error, LayerName, Oid, Result, Snapshot, TicketText};
+use qrspi_model::{Error, LayerName, Oid, PlanFacts, Result, Snapshot, TicketText};
 
 /// A ticket's artifacts and code in one commit.
 pub struct ArtifactStore<'a> {
@@ -85,6 +85,11 @@ impl<'a> ArtifactStore<'a> {
     /// The ticket's own text.
     pub fn ticket_text(&self) -> Option<TicketText> {
         ticket_text(self.repo, self.snapshot)
+    }
+
+    /// The plan's slices.
+    pub fn plan(&self) -> &PlanFacts {
+        &self.snapshot.plan
     }
 
     /// The path of every file.

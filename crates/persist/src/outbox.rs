@@ -11,12 +11,19 @@ use qrspi_model::{
 
 use crate::{LeaseMode, LedgerWriter};
 
-/// Makes every write in the outbox but [`OutboxItem::Describe`], in order, and records each.
+/// Makes every write in the outbox that `is_due`, but for [`OutboxItem::Describe`]. It makes them in
+/// order, and records each.
 ///
 /// The lease must be held. A write that the forge refuses is dropped, so that it can't hold the
 /// ticket for ever. Those refusals are returned.
-pub fn deliver(repo: &Repo, forge: &dyn Forge, writer: &LedgerWriter<'_>) -> Result<Vec<Error>> {
-    let outbox = writer.ledger().outbox;
+pub fn deliver(
+    repo: &Repo,
+    forge: &dyn Forge,
+    writer: &LedgerWriter<'_>,
+    is_due: fn(&OutboxItem) -> bool,
+) -> Result<Vec<Error>> {
+    let mut outbox = writer.ledger().outbox;
+    outbox.retain(is_due);
     let prs = read_prs(forge, &outbox)?;
     let mut refusals = Vec::new();
     for item in outbox {

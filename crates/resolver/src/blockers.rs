@@ -1,5 +1,7 @@
 //! What can hold a ticket back, whichever action would come next.
 
+use std::collections::BTreeSet;
+
 use qrspi_model::{
     Action, Budget, Cause, CloneFacts, LayerName, Ledger, Policy, PrState, Reason, Restack,
     Settings, Subject, Task, Timestamp, Work,
@@ -30,7 +32,7 @@ pub(crate) fn incomplete_reads(stack: &Stack<'_>) -> Vec<Cause> {
     let read = stack.snapshot.layers.iter().map(|facts| facts.name);
     let problems = if !recorded.iter().map(|layer| layer.name).eq(read) {
         vec!["the layers that were read are not the ledger's".into()]
-    } else if !recorded.is_sorted_by(|lower, upper| lower.name < upper.name) {
+    } else if !is_in_order(stack.ledger) {
         vec!["the ledger's layers are out of order".into()]
     } else {
         stack
@@ -43,6 +45,13 @@ pub(crate) fn incomplete_reads(stack: &Stack<'_>) -> Vec<Cause> {
         .into_iter()
         .map(|why| Cause::Incomplete { why })
         .collect()
+}
+
+/// Whether the stages follow each other, and no layer is there twice.
+fn is_in_order(ledger: &Ledger) -> bool {
+    let names = ledger.layers.iter().map(|layer| layer.name);
+    names.clone().is_sorted_by_key(LayerName::stage)
+        && BTreeSet::from_iter(names).len() == ledger.layers.len()
 }
 
 fn incomplete_pr(layer: &LayerView<'_>, trunk: &str) -> Option<String> {
@@ -158,6 +167,14 @@ impl Needs {
                 },
                 agent: Some(revise.task.clone()),
             },
+            Action::Amend(amend) => Self {
+                branches: vec![amend.task.layer],
+                agent: Some(amend.task.clone()),
+            },
+            Action::Rearrange(rearrange) => Self {
+                branches: rearrange.drop.clone(),
+                agent: None,
+            },
             Action::Restack(restack) => Self::of_restack(restack, ledger),
             Action::Reset(reset) => Self {
                 branches: reset.discard.clone(),
@@ -200,7 +217,7 @@ fn blocked_command(stack: &Stack<'_>) -> Option<Cause> {
     })
 }
 
-/// What keeps an agent with `settings` from starting: a spent budget, or an outage.
+/// What keeps an agent with `settings` from starting: a spent budget, many failures, or an outage.
 ///
 /// An action asks again before each attempt, since earlier attempts and other tickets spend too.
 pub fn agent_blocker(
@@ -215,6 +232,12 @@ pub fn agent_blocker(
     }
     if let Some(limit) = policy.run_budget.reached_by(clone.run_spend) {
         return Some(Cause::RunBudgetSpent { limit });
+    }
+    if let Some(failures) = clone.failures.as_ref().filter(|it| it.stop_agents()) {
+        return Some(Cause::FailingAlike {
+            tickets: failures.tickets.clone(),
+            problem: failures.problem.clone(),
+        });
     }
     let outage = clone.outage(settings, now)?;
     Some(Cause::AgentUnavailable {

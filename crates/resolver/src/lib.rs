@@ -12,15 +12,18 @@ mod blockers;
 mod cancellation;
 mod entry;
 mod landing;
+mod paths;
 mod request;
 mod resolve;
 mod review;
 mod rules;
 mod stack;
 mod table;
+mod wording;
 
 pub use apply::apply;
 pub use blockers::agent_blocker;
 pub use request::request;
 pub use resolve::{confirms_merge, resolve};
+pub use review::feedback::from_writers;
 pub use rules::cleanup::is_prunable;

@@ -17,7 +17,7 @@ const CHECKS_SECONDS: u64 = 300;
 /// Picks the next action for the ticket in `snapshot`.
 pub fn resolve(snapshot: &Snapshot) -> Decision {
     let mut decision = match &snapshot.record {
-        None => with_no_layers(entry::decide(snapshot)),
+        None => not_begun(snapshot),
         Some(record) if record.done => landed(snapshot, &record.ledger),
         Some(record) => in_flight(snapshot, &record.ledger),
     };
@@ -59,26 +59,24 @@ fn with_no_layers(action: Action) -> Decision {
     }
 }
 
+fn not_begun(snapshot: &Snapshot) -> Decision {
+    let mut decision = with_no_layers(entry::decide(snapshot));
+    decision.external.wording = snapshot.wording.as_ref().map(|it| it.digest.clone());
+    decision
+}
+
 fn in_flight(snapshot: &Snapshot, ledger: &Ledger) -> Decision {
     let stack = Stack::new(snapshot, ledger);
     let action = table::decide(&stack);
     let layers = stack.statuses();
     Decision {
         action,
-        trusts_plan: trusts_plan(ledger, &layers),
+        trusts_plan: stack.trusts_plan(),
         layers,
         progress: stack.progress(),
         external: stack.external,
         look_again: None,
     }
-}
-
-/// Under a deferred gate, slices are built on a plan that nobody may have approved yet.
-fn trusts_plan(ledger: &Ledger, layers: &[LayerStatus]) -> bool {
-    let is_unapproved_document = |layer: &LayerStatus| {
-        layer.name.slice().is_none() && layer.state == LayerState::Open && !layer.approved
-    };
-    ledger.pipeline.deferred.is_empty() || !layers.iter().any(is_unapproved_document)
 }
 
 fn landed(snapshot: &Snapshot, ledger: &Ledger) -> Decision {

@@ -6,10 +6,10 @@ use qrspi_model::{
     Snapshot, Stage, Task, Tested, Work,
 };
 
-use crate::cancellation;
 use crate::review::readiness::{self, Review};
 use crate::review::trunk_rules;
 use crate::review::trust::same_login;
+use crate::{cancellation, wording};
 
 pub(crate) struct Stack<'a> {
     pub snapshot: &'a Snapshot,
@@ -60,6 +60,12 @@ impl LayerView<'_> {
             .iter()
             .filter(|feedback| feedback.kind != FeedbackKind::BotComment)
     }
+
+    /// Those of them that are on its PR.
+    pub fn comments_from_people(&self) -> impl Iterator<Item = &Feedback> {
+        self.feedback_from_people()
+            .filter(|feedback| feedback.kind != FeedbackKind::TicketEdit)
+    }
 }
 
 impl<'a> Stack<'a> {
@@ -70,6 +76,7 @@ impl<'a> Stack<'a> {
             layers: Vec::with_capacity(ledger.layers.len()),
             external: ExternalChanges {
                 renamed_trunk: snapshot.renamed_trunk.clone(),
+                wording: wording::to_record(snapshot, ledger),
                 ..ExternalChanges::default()
             },
             lowest_edited: None,
@@ -77,7 +84,12 @@ impl<'a> Stack<'a> {
         cancellation::note(snapshot, ledger, &mut stack.external);
         for (record, facts) in ledger.layers.iter().zip(&snapshot.layers) {
             let state = stack.state_of(facts);
-            let (review, causes) = readiness::judge(snapshot, ledger, record, facts, state);
+            let (mut review, causes) = readiness::judge(snapshot, ledger, record, facts, state);
+            if state == LayerState::Open && stack.live().next().is_none() {
+                let edit = wording::edit(snapshot, ledger);
+                let feedback = edit.map(|edit| wording::as_feedback(edit, ledger, &review));
+                review.feedback.extend(feedback);
+            }
             let layer = LayerView {
                 name: record.name,
                 record,
@@ -129,16 +141,34 @@ impl<'a> Stack<'a> {
     }
 
     pub fn layer(&self, name: LayerName) -> Option<&LayerView<'a>> {
-        self.layers
-            .get(self.count_below(name))
-            .filter(|layer| layer.name == name)
+        self.layers.iter().find(|layer| layer.name == name)
+    }
+
+    /// The top layer of the stages before `stage`.
+    pub fn top_before(&self, stage: Stage) -> Option<&LayerView<'a>> {
+        self.layers.iter().rfind(|layer| layer.name.stage() < stage)
+    }
+
+    /// The live layers below `name`, which need not have begun.
+    pub fn live_below(&self, name: LayerName) -> impl DoubleEndedIterator<Item = &LayerView<'a>> {
+        let below = self.layers[..self.count_below(name)].iter();
+        below.filter(|layer| layer.is_live())
+    }
+
+    /// Whether `lower`, which need not have begun, is below the layer `upper` of the stack.
+    pub fn is_below(&self, lower: LayerName, upper: LayerName) -> bool {
+        lower != upper && self.count_below(lower) <= self.count_below(upper)
+    }
+
+    /// Whether a person has changed `name`, or a layer below it, since the ledger was written.
+    pub fn is_edited_up_to(&self, name: LayerName) -> bool {
+        self.lowest_edited
+            .is_some_and(|edited| self.count_below(edited) <= self.count_below(name))
     }
 
     /// The live layer that `name` sits on; `None` for trunk.
     pub fn parent(&self, name: LayerName) -> Option<&LayerView<'a>> {
-        self.layers[..self.count_below(name)]
-            .iter()
-            .rfind(|layer| layer.is_live())
+        self.live_below(name).next_back()
     }
 
     pub fn parent_name(&self, name: LayerName) -> Option<LayerName> {
@@ -151,8 +181,13 @@ impl<'a> Stack<'a> {
             .map_or(&self.snapshot.trunk, |parent| &parent.facts.span.head)
     }
 
+    /// A slice that has not begun goes under the first one that follows it in the plan.
     fn count_below(&self, name: LayerName) -> usize {
-        self.layers.partition_point(|layer| layer.name < name)
+        let index_of = |name| self.layers.iter().position(|layer| layer.name == name);
+        let mut from_it = self.snapshot.plan.layers().skip_while(|it| *it != name);
+        index_of(name)
+            .or_else(|| from_it.find_map(index_of))
+            .unwrap_or(self.layers.len())
     }
 
     /// The layer that the head of `layer` was pushed on top of; `None` for trunk.
@@ -166,8 +201,9 @@ impl<'a> Stack<'a> {
     /// Whether a layer below `name` landed out of turn. That layer is then on trunk only, and
     /// `name` needs it underneath.
     pub fn has_hole_below(&self, name: LayerName) -> bool {
-        let mut from_lowest_live = self.layers.iter().skip_while(|layer| !layer.is_live());
-        from_lowest_live.any(|layer| layer.name < name && layer.state == LayerState::Landed)
+        let below = self.layers[..self.count_below(name)].iter();
+        let mut from_lowest_live = below.skip_while(|layer| !layer.is_live());
+        from_lowest_live.any(|layer| layer.state == LayerState::Landed)
     }
 
     pub fn max_attempts(&self, task: &Task) -> u32 {
@@ -185,6 +221,15 @@ impl<'a> Stack<'a> {
 
     /// How many more times `task` may be tried, or else why it may not.
     pub fn attempts_left(&self, task: &Task) -> Result<u32, Cause> {
+        // A change to the layer, or to what it stands on, may be the answer.
+        if let Some(question) = self.ledger.waiting_question(task)
+            && !self.is_edited_up_to(task.layer)
+        {
+            return Err(Cause::Question {
+                task: task.clone(),
+                text: question.text.clone(),
+            });
+        }
         let cap = self.max_attempts(task);
         let Some(made) = self.ledger.attempts(task).filter(|_| !self.external.renews) else {
             return Ok(cap);
@@ -196,7 +241,8 @@ impl<'a> Stack<'a> {
             let problem = made.problem.clone();
             return Err(Cause::AttemptsSpent {
                 task: task.clone(),
-                count,
+                // A repair may have been halted by the attempts of another task.
+                count: if made.count == 0 { cap } else { made.count },
                 problem,
             });
         }
@@ -212,7 +258,7 @@ impl<'a> Stack<'a> {
             .to_vec();
         all.extend(
             layer
-                .feedback_from_people()
+                .comments_from_people()
                 .map(|feedback| feedback.author.clone()),
         );
         all.extend(
@@ -307,13 +353,13 @@ impl<'a> Stack<'a> {
                 foreign: true,
             };
             self.external.pushed.push((layer.name, revision));
-            // A forge or a bot may rebase a branch. Only new content shows a person's work.
+            // A forge may rebase a branch. Only new content shows somebody's work.
             let is_new = layer
                 .record
                 .revisions
                 .iter()
                 .all(|known| known.content != facts.content);
-            self.external.renews |= is_new;
+            self.external.renews |= is_new && !facts.pushed_by_bot;
             if layer
                 .record
                 .latest()

@@ -4,17 +4,20 @@ use qrspi_model::{Action, Cause, LayerState, SubmitStep};
 
 use crate::blockers::{halt, incomplete_reads, local_blocker};
 use crate::rules::{
-    Outcome, build, cleanup, escalate, land, put_back, reset, restack, revise, submit, test,
+    Outcome, amend, answer, build, cleanup, escalate, land, put_back, rearrange, reset, restack,
+    revise, submit, test,
 };
 use crate::stack::Stack;
 
-const RULES: [fn(&Stack<'_>) -> Outcome; 10] = [
+const RULES: [fn(&Stack<'_>) -> Outcome; 12] = [
     put_back::decide,
     submit::decide,
     cleanup::decide,
     closed_pr,
     reset::decide,
     restack::decide,
+    rearrange::decide,
+    amend::decide,
     revise::decide,
     test::decide,
     build::decide,
@@ -42,7 +45,9 @@ pub(crate) fn decide(stack: &Stack<'_>) -> Action {
     }
     let action = match RULES.iter().find_map(|rule| rule(stack)) {
         Some(Ok(action)) => put_back::before(stack, action),
-        Some(Err(cause)) => escalate::tell_or_wait(stack, cause),
+        Some(Err(cause)) => {
+            answer::take(stack, &cause).unwrap_or_else(|| escalate::tell_or_wait(stack, cause))
+        }
         None => wait_for_reviews(stack),
     };
     unless_blocked(stack, action)

@@ -180,9 +180,8 @@ fn a_thread_past_the_first_page_holds_the_gate() {
         .seed(|| (0..110).for_each(|_| reviewer.resolve(start("Settled."))));
     start("The last.");
     hub.work_until("review");
-    assert!(
-        hub.prompt("revise").contains("The last.") && !hub.prompt("revise").contains("Settled.")
-    );
+    assert!(hub.prompt("revise").contains("The last."));
+    assert!(hub.idle().contains("thread"));
 }
 
 #[test]

@@ -16,7 +16,7 @@ use qrspi_sim::github::{
     Fault, MergeMethod, Outcome, Permission, PullRequest, PullState, Rules, Switches, Trigger,
 };
 
-use super::witness::{Before, Promises, Witness};
+use super::witness::{self, Before, Promises, Witness};
 use super::{is_soak, threads};
 use crate::support::{Hub, side_by_side};
 
@@ -26,7 +26,9 @@ const TICKETS: usize = 10;
 const PATIENCE: usize = 80;
 
 const DESIGN: &str = "[[design.steps]]\nname = 'notes'\ninputs = ['ticket']\n";
-const PLAN: &str = "[[plan.steps]]\nname = 'slices'\n";
+const PLAN: &str = "[[plan.steps]]\nname = 'slices'\ninputs = ['notes']\n";
+const PLANNED_CODE: &str =
+    "[[implement.steps]]\nname = 'build'\ninputs = ['slices']\ncode = 'write'\n";
 const CODE: &str = "[[implement.steps]]\nname = 'edit'\ncode = 'write'\nchecks = ['changes']\n";
 
 /// Fails if a slice's file is the same as the file of that name, after `breaks-`, on trunk.
@@ -58,6 +60,10 @@ const FAULTS: [(&str, Fault); 14] = [
 struct Machines {
     runs: AtomicUsize,
     agent_ends: Mutex<Vec<AgentEnd>>,
+    /// How many more times the agent stops to ask.
+    questions: Mutex<u32>,
+    /// Every prompt so far.
+    prompts: Mutex<String>,
     ci_failures: Mutex<u32>,
     passed: Mutex<BTreeSet<String>>,
 }
@@ -72,10 +78,27 @@ impl Agent for Machines {
             !job.prompt.contains("STRANGER"),
             "a stranger reached a prompt"
         );
-        let text = format!(
-            "## Slice 1: A\n\nRun {}.\n\n## Slice 2: B\n",
-            self.runs.fetch_add(1, Ordering::SeqCst)
-        );
+        *self.prompts.lock().unwrap() += job.prompt;
+        let run = self.runs.fetch_add(1, Ordering::SeqCst);
+        let mut questions = self.questions.lock().unwrap();
+        if let Some(ask) = job.ask.filter(|_| *questions > 0) {
+            *questions -= 1;
+            fs::write(ask, "Which way?").unwrap();
+        }
+        // Each edit of a plan changes its first slice, which notes the version that it follows.
+        let is_document = job.slice.is_none();
+        let label = if is_document { "Version" } else { "Run" };
+        let text = format!("## Slice 1: A\n\n{label} {run}.\n\n## Slice 2: B\n");
+        if matches!((job.step, job.slice), ("build" | "amend", Some(1)))
+            && let Some(version) = witness::version_in(job.prompt)
+        {
+            fs::write(
+                job.dir
+                    .join(witness::version_file(job.ticket.to_string().as_str())),
+                version,
+            )
+            .unwrap();
+        }
         let code = job
             .slice
             .map(|slice| job.dir.join(format!("{}-slice-{slice}", job.ticket)));
@@ -84,8 +107,13 @@ impl Agent for Machines {
                 .unwrap()
                 .map(|entry| entry.unwrap().path())
         });
+        // A bot that is obliged every time would never run out of things to say.
+        let comments = job.prompt.matches("<comment id=").count();
+        let only_noise = comments > 0 && comments == job.prompt.matches("author=\"noisy\"").count();
+        let declines = job.step == "revise" && only_noise && !run.is_multiple_of(4);
         code.into_iter()
             .chain(documents)
+            .filter(|_| !declines)
             .chain([job.output.into()])
             .for_each(|path| fs::write(path, &text).unwrap());
         Ok(AgentRun {
@@ -127,9 +155,12 @@ impl Stage {
             _ => "",
         };
         let landing = if lands_whole { "whole" } else { "layers" };
+        let change_request = if chance(3) { "amend" } else { "reset" };
         let verify = if has_verify { VERIFY } else { "" };
         let hub = Hub::with(
-            &format!("reviewers = ['reviewer']\n{verify}"),
+            &format!(
+                "reviewers = ['reviewer']\ntrusted_bots = ['noisy']\nchange_request = '{change_request}'\n{verify}"
+            ),
             &format!("native_stack = {native}\nlanding = '{landing}'\ncheck_wait = '1s'\n{method}"),
         );
         hub.gh.set_switches(if chance(2) {
@@ -173,17 +204,21 @@ impl Stage {
         for (name, steps) in [
             ("one", &[CODE][..]),
             ("two", &[DESIGN, CODE]),
-            ("four", &[DESIGN, PLAN, CODE]),
+            ("four", &[DESIGN, PLAN, PLANNED_CODE]),
         ] {
             hub.write(
                 &format!(".qrspi-templates/pipelines/{name}.toml"),
                 steps.concat(),
             );
         }
-        for step in ["notes", "slices", "edit"] {
+        for step in ["notes", "slices", "edit", "build"] {
             hub.write(
                 &format!(".qrspi-templates/prompts/{step}.md"),
-                "{{ guidance }} {{ discarded }}",
+                match step {
+                    "notes" => "{{ ticket }} {{ guidance }} {{ discarded }}",
+                    "build" => "{{ guidance }} {{ discarded }}\n{{ slices }}",
+                    _ => "{{ guidance }} {{ discarded }}",
+                },
             );
             hub.write(
                 &format!(".qrspi-templates/artifacts/{step}.md"),
@@ -197,7 +232,7 @@ impl Stage {
         for number in 1..=TICKETS {
             let pipeline = rng
                 .choice([
-                    "one", "one", "one", "one", "one", "two", "two", "two", "two", "four",
+                    "one", "one", "one", "one", "two", "two", "two", "four", "four", "four",
                 ])
                 .unwrap();
             hub.ticket(
@@ -235,6 +270,8 @@ struct History<'a> {
     witness: Witness,
     /// What has happened, in order.
     told: Vec<&'static str>,
+    /// The heads that a bot has commented on, once it comments on every one.
+    heads_commented_on: Option<BTreeSet<String>>,
 }
 
 impl History<'_> {
@@ -281,9 +318,17 @@ impl History<'_> {
             // A queue is joined after one pass, whatever trunk has done since.
             is_tested: !has_queue,
             has_passed: &has_passed,
+            prompts: &machines.prompts.lock().unwrap(),
         };
-        self.witness
-            .check_merges(hub, &before, &self.pulls(), &promises);
+        let pulls = self.pulls();
+        self.witness.check_merges(hub, &before, &pulls, &promises);
+        if let Some(heads) = &mut self.heads_commented_on {
+            for pull in pulls.iter().filter(|it| it.state == PullState::Open) {
+                if heads.insert(pull.head_oid.clone()) {
+                    hub.gh.user("noisy").comment(pull.number, "Pushed.");
+                }
+            }
+        }
         report
     }
 
@@ -331,6 +376,11 @@ impl History<'_> {
                 Cause::ChangesRequested { layer, .. } => open(*layer)
                     .into_iter()
                     .for_each(|pull| self.approve("colleague", pull)),
+                Cause::Question { task, .. } if open(task.layer).is_some() => {
+                    let answer = format!("Answer {}.", self.rng.u64(..));
+                    hub.reviewer()
+                        .comment(open(task.layer).unwrap().number, &answer);
+                }
                 Cause::OpenThread { layer, .. } => {
                     open(*layer)
                         .iter()
@@ -369,16 +419,31 @@ impl History<'_> {
     fn upset(&mut self) -> &'static str {
         let mut open = self.pulls();
         open.retain(|pull| pull.state == PullState::Open && !pull.queued);
-        let kind = self.rng.u8(..22);
+        let kind = self.rng.u8(..27);
         match self.rng.choice(&open) {
             Some(pull) if kind < 16 => self.act_on(pull, kind),
+            Some(_) if kind < 18 => self.edit_ticket(),
             _ => self.break_something(),
         }
     }
 
+    /// Adds words to the ticket, wherever a clone may read it.
+    fn edit_ticket(&mut self) -> &'static str {
+        let Stage { hub, engines, .. } = self.stage;
+        let words = format!("Wish {}.", self.rng.u64(..));
+        let path = format!(".qrspi/tickets/{}.md", self.ticket);
+        let text = format!("{}\n{words}\n", hub.gh.file("main", &path).unwrap());
+        hub.reviewer().commit("main", &path, &text);
+        for engine in engines {
+            fs::write(engine.checkout().join(&path), &text).unwrap();
+        }
+        self.witness.ticket_edits.push(words);
+        "ticket is edited"
+    }
+
     fn break_something(&mut self) -> &'static str {
         let Stage { hub, machines, .. } = self.stage;
-        match self.rng.u8(..8) {
+        match self.rng.u8(..11) {
             0 => {
                 let failures = vec![AgentEnd::Failed("no".into()); self.rng.usize(1..=4)];
                 machines.agent_ends.lock().unwrap().extend(failures);
@@ -400,6 +465,14 @@ impl History<'_> {
                 let text = self.rng.u64(..).to_string();
                 hub.reviewer().commit("main", "README.md", &text);
                 "trunk moves"
+            }
+            4 | 5 => {
+                *machines.questions.lock().unwrap() = self.rng.u32(1..=2);
+                "agent asks"
+            }
+            6 => {
+                self.heads_commented_on.get_or_insert_default();
+                "bot is noisy"
             }
             _ => {
                 let (target, fault) = self.rng.choice(FAULTS).unwrap();
@@ -529,8 +602,14 @@ impl History<'_> {
             .check_end(hub, &self.ticket.to_string(), &self.pulls());
         let writes = hub.gh.counters().writes;
         let runs = machines.runs.load(Ordering::SeqCst);
+        // Each time that a person renews the attempts, a bot may have them all spent on its comments.
+        let runs_per_event = if self.heads_commented_on.is_some() {
+            16
+        } else {
+            4
+        };
         assert!(
-            runs - runs_before <= 8 + 4 * self.told.len(),
+            runs - runs_before <= 8 + runs_per_event * self.told.len(),
             "{} agent runs",
             runs - runs_before
         );
@@ -569,6 +648,7 @@ fn no_history_breaks_a_promise() {
                     ticket,
                     witness: Witness::default(),
                     told: Vec::new(),
+                    heads_commented_on: None,
                 };
                 if catch_unwind(AssertUnwindSafe(|| history.run())).is_err() {
                     let log = stage.engines[0]

@@ -111,9 +111,10 @@ fn four_clones_sweep_the_same_tickets_while_a_reviewer_comments_pushes_and_merge
             &format!("refs/qrspi/done/T-{number}"),
             "log --first-parent --format=%s @",
         );
+        // The summary is written again whenever a slice has changed.
         assert_eq!(
-            log.matches("finish the ").count(),
-            9,
+            log.matches("finish the ").count() - log.matches("finish the pr ").count(),
+            8,
             "each step is published once:\n{log}"
         );
     }

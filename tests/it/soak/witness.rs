@@ -17,6 +17,8 @@ pub struct Witness {
     pub commits: Vec<(String, String)>,
     /// The slices' files of which trunk has made some version fail the checks.
     pub broken_files: BTreeSet<String>,
+    /// The words that were added to the ticket.
+    pub ticket_edits: Vec<String>,
     /// How many merges by qrspi were checked.
     pub merges: usize,
 }
@@ -41,6 +43,19 @@ pub struct Promises<'a> {
     pub is_tested: bool,
     /// Whether the forge's checks have passed on a commit.
     pub has_passed: &'a dyn Fn(&str) -> bool,
+    /// Every prompt so far.
+    pub prompts: &'a str,
+}
+
+/// The file in which the first slice of `ticket` notes the version of the plan that it follows.
+pub fn version_file(ticket: &str) -> String {
+    format!("{ticket}-follows")
+}
+
+/// The number in the last line like `Version 7.` of `text`.
+pub fn version_in(text: &str) -> Option<&str> {
+    let mut lines = text.lines().rev();
+    lines.find_map(|line| line.strip_prefix("Version ")?.strip_suffix('.'))
 }
 
 fn git(hub: &Hub, args: &[&str]) -> String {
@@ -113,6 +128,14 @@ impl Witness {
             );
             self.check_content(hub, &trunk, &commit);
             self.check_review(pull);
+            check_plan(hub, pulls, (&trunk, &commit), pull);
+            // A queue merges by itself, perhaps before qrspi has next looked.
+            for words in self.ticket_edits.iter().filter(|_| promises.is_tested) {
+                assert!(
+                    promises.prompts.contains(words),
+                    "no agent was told of {words}"
+                );
+            }
             trunk = commit;
             self.merges += 1;
         }
@@ -199,6 +222,43 @@ impl Witness {
                 "{pull:#?}"
             );
         }
+    }
+}
+
+/// No slice lands that was built from a plan which has since changed under it. `merged` took trunk
+/// from one of these commits to the other.
+fn check_plan(
+    hub: &Hub,
+    pulls: &[PullRequest],
+    (before, after): (&str, &str),
+    merged: &PullRequest,
+) {
+    let (ticket, _) = merged.head.split_once('/').unwrap();
+    let latest = |layer: &str| {
+        pulls
+            .iter()
+            .rfind(|pull| pull.head == format!("{ticket}/{layer}"))
+    };
+    let file = version_file(ticket);
+    // A slice that a person has merged into another has no branch of its own to amend.
+    let is_absorbed = |it: &PullRequest| it.state == PullState::Merged && it.base != "main";
+    let Some(plan) = latest("plan").filter(|_| !latest("slice-1").is_some_and(is_absorbed)) else {
+        return;
+    };
+    if differing(hub, &[before, after]).contains(&file) {
+        let plan = git(
+            hub,
+            &[
+                "show",
+                &format!("{}:.qrspi/{ticket}/slices.md", plan.head_oid),
+            ],
+        );
+        let followed = git(hub, &["show", &format!("{after}:{file}")]);
+        assert_eq!(
+            Some(&*followed),
+            version_in(&plan),
+            "an outdated slice landed: {merged:#?}"
+        );
     }
 }
 

@@ -3,8 +3,10 @@
 pub(crate) mod check;
 pub(crate) mod citations;
 pub(crate) mod commit_message;
+mod contracts;
 pub mod critic;
 mod done_when;
+pub(crate) mod outline;
 pub(crate) mod plan;
 mod questions;
 pub(crate) mod reply;

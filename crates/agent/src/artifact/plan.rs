@@ -9,6 +9,7 @@ use regex::Regex;
 
 use super::done_when::done_when;
 use crate::markdown::{Document, words};
+use crate::protected::allowed_paths;
 
 /// Far more than anybody would review as one stack.
 const MAX_SLICES: usize = 100;
@@ -84,6 +85,13 @@ pub(crate) fn body<'a>(document: &Document<'a>, index: usize) -> &'a str {
     })
 }
 
+/// The text of the section called `name`; empty if `text` has none.
+pub fn section<'a>(text: &'a str, name: &str) -> &'a str {
+    let document = Document::parse(text);
+    let index = document.find(name);
+    index.map_or("", |index| body(&document, index))
+}
+
 /// The slices of a document, which must be numbered from 1 with none left out.
 pub(crate) fn slices<'a>(document: &Document<'a>) -> Result<Vec<Slice<'a>>, String> {
     if let Some(heading) = document
@@ -149,9 +157,14 @@ pub fn planned_slices(
     let in_plan = |why| format!("{name}.md: {why}");
     let text = text::decode(bytes).map_err(in_plan)?;
     let planned = slices(&Document::parse(&text)).map_err(in_plan)?;
+    let mut allows: Vec<_> = planned.iter().map(|it| allowed_paths(it.body)).collect();
     if let Some((outline_step, bytes)) = outline {
         let outline = &outline_step.writes;
-        let count = count_slices(bytes).map_err(|why| format!("{outline}.md: {why}"))?;
+        let outlined = allowed_by_slice(bytes).map_err(|why| format!("{outline}.md: {why}"))?;
+        let count = outlined.len();
+        for (paths, more) in allows.iter_mut().zip(outlined) {
+            paths.extend(more);
+        }
         if count != planned.len() {
             return Err(format!(
                 "{outline}.md has {count} slices, and {name}.md has {}",
@@ -162,18 +175,25 @@ pub fn planned_slices(
     if step.checks.contains(&Rule::DoneWhen) {
         check_done_when(&planned).map_err(in_plan)?;
     }
-    let planned = (1..).zip(planned).map(|(number, slice)| PlannedSlice {
-        gated: has_human_gate(slice.body),
-        done_when: done_when(slice.body).unwrap_or_default(),
-        supersedes: superseded_by(number, slice.body),
-        title: slice.title,
-    });
+    let planned = (1..)
+        .zip(planned)
+        .zip(allows)
+        .map(|((number, slice), allows)| PlannedSlice {
+            layer: None,
+            allows,
+            gated: has_human_gate(slice.body),
+            done_when: done_when(slice.body).unwrap_or_default(),
+            supersedes: superseded_by(number, slice.body),
+            title: slice.title,
+        });
     Ok(planned.collect())
 }
 
-fn count_slices(document: &[u8]) -> Result<usize, String> {
+/// The protected paths that each slice of `document` may change.
+fn allowed_by_slice(document: &[u8]) -> Result<Vec<Vec<String>>, String> {
     let text = text::decode(document)?;
-    Ok(slices(&Document::parse(&text))?.len())
+    let slices = slices(&Document::parse(&text))?;
+    Ok(slices.iter().map(|it| allowed_paths(it.body)).collect())
 }
 
 /// The earlier slices that the section of the slice `number` names in a line such as

@@ -38,6 +38,34 @@ pub fn answers(reply: &str, feedback: &[Feedback]) -> Result<Vec<(FeedbackId, St
     }
 }
 
+/// `answer` without its line `Asks: nothing`, and whether it had one. The agent marks so a comment
+/// that needs no change, such as thanks.
+pub fn without_thanks_mark(answer: &str) -> (String, bool) {
+    let is_mark = |line: &&str| words(line) == ["asks", "nothing"];
+    let (marks, rest): (Vec<_>, Vec<_>) = answer.lines().partition(is_mark);
+    (rest.join("\n").trim().into(), !marks.is_empty())
+}
+
+/// `reply` without its last section called `name`, and the text of that section if it has any.
+pub fn split_section(reply: &str, name: &str) -> (String, Option<String>) {
+    let document = Document::parse(reply);
+    let mut headings = document.headings.iter();
+    let Some(index) = headings.rposition(|it| words(&it.title) == words(name)) else {
+        return (reply.into(), None);
+    };
+    let body = Some(document.body(index, |_| false)).filter(|body| !body.is_empty());
+    (document.without(index), body.map(String::from))
+}
+
+/// `text`, with `body` in place of what is under the heading called `name`.
+pub fn with_section(text: &str, name: &str, body: &str) -> String {
+    let document = Document::parse(text);
+    match document.find(name) {
+        Some(index) => document.with_body(index, body),
+        None => text.into(),
+    }
+}
+
 /// Whether the first word of `heading` is `id`.
 fn names(heading: &Heading, id: &FeedbackId) -> bool {
     let first = heading.title.split_whitespace().next().unwrap_or_default();
@@ -58,13 +86,8 @@ mod tests {
     use super::*;
 
     fn texts(reply: &str) -> Result<Vec<String>, String> {
-        let comment = |id: &str| Feedback {
-            id: FeedbackId(id.into()),
-            author: "ann".into(),
-            kind: FeedbackKind::Comment,
-            text: String::new(),
-            thread: None,
-        };
+        let comment =
+            |id: &str| Feedback::new(FeedbackId(id.into()), "ann", FeedbackKind::Comment, "");
         Ok(answers(reply, &[comment("c-1"), comment("c-12")])?
             .into_iter()
             .map(|(_, text)| text)

@@ -55,6 +55,9 @@ impl<'a> Launch<'a> {
         launch.env("QRSPI_OUTPUT", job.output);
         let slice = job.slice.map(|number| number.to_string());
         launch.env("QRSPI_SLICE", slice.unwrap_or_default());
+        if let Some(ask) = job.ask {
+            launch.env("QRSPI_ASK", ask);
+        }
         if let Some(model) = job.model {
             launch.env("QRSPI_MODEL", model);
         }

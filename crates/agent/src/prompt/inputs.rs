@@ -3,7 +3,8 @@
 
 use qrspi_io::text;
 use qrspi_model::{
-    Error, Feedback, FeedbackKind, LayerName, Pipeline, Result, Source, Step, TicketText,
+    Answer, Error, Feedback, FeedbackKind, LayerName, Pipeline, PlanFacts, Question, Result,
+    Source, Step, TicketText,
 };
 
 use super::templates::Vars;
@@ -21,6 +22,8 @@ pub trait Sources {
     fn ticket(&self) -> Option<TicketText>;
     /// One of the ticket's artifacts, by its name without `.md`.
     fn artifact(&self, name: &str) -> Result<Option<String>>;
+    /// The plan's slices, with their layers.
+    fn plan(&self) -> &PlanFacts;
     /// The patch of one slice, or of all.
     fn diff(&self, slice: Option<LayerName>) -> Result<String>;
 }
@@ -84,11 +87,21 @@ impl ArtifactInput<'_> {
         if !self.writer.is_some_and(|writer| writer.per_slice) {
             return self.read_single();
         }
-        let Some(number) = self.readers_slice() else {
+        if self.readers_slice().is_none() {
             return self.read_of_every_slice();
+        }
+        let below = self
+            .sources
+            .plan()
+            .layers()
+            .take_while(|it| *it != self.layer);
+        let layer = if self.previous {
+            below.last()
+        } else {
+            Some(self.layer)
         };
-        let text = self.read_of_slice(number - u32::from(self.previous))?;
-        Ok(text.unwrap_or_default())
+        let text = layer.map(|layer| self.read_of_slice(layer)).transpose()?;
+        Ok(text.flatten().unwrap_or_default())
     }
 
     fn read_single(&self) -> Result<String> {
@@ -102,15 +115,16 @@ impl ArtifactInput<'_> {
         Ok(self.wanted_part(&text))
     }
 
-    fn read_of_slice(&self, number: u32) -> Result<Option<String>> {
+    fn read_of_slice(&self, layer: LayerName) -> Result<Option<String>> {
+        let number = layer.slice().unwrap_or_default();
         let text = self.sources.artifact(&format!("{}-{number}", self.name))?;
         Ok(text.map(|text| self.wanted_part(&text)))
     }
 
     fn read_of_every_slice(&self) -> Result<String> {
         let mut all = String::new();
-        for number in 1..=self.layer.slice().unwrap_or(0) {
-            if let Some(text) = self.read_of_slice(number)? {
+        for (number, layer) in (1..).zip(self.sources.plan().layers()) {
+            if let Some(text) = self.read_of_slice(layer)? {
                 all += &format!("Slice {number}:\n\n{text}\n\n");
             }
         }
@@ -119,11 +133,7 @@ impl ArtifactInput<'_> {
 
     fn wanted_part(&self, text: &str) -> String {
         if let Some(section) = self.section {
-            let document = Document::parse(text);
-            let body = document
-                .find(section)
-                .map(|index| plan::body(&document, index));
-            return body.unwrap_or_default().to_owned();
+            return plan::section(text, section).into();
         }
         match self.readers_slice() {
             Some(number) if self.writer.is_some_and(|writer| writer.sliced) => {
@@ -133,9 +143,10 @@ impl ArtifactInput<'_> {
         }
     }
 
-    /// The slice that the reader works on, if it works on one at a time.
+    /// The number in the plan of the slice that the reader works on, if it works on one at a time.
     fn readers_slice(&self) -> Option<u32> {
-        self.layer.slice().filter(|_| self.reader.per_slice)
+        let place = self.sources.plan().place_of(self.layer);
+        place.filter(|_| self.reader.per_slice)
     }
 }
 
@@ -176,7 +187,7 @@ pub struct SliceBrief {
 }
 
 impl SliceBrief {
-    /// Reads slice `number`. With no plan, only the ticket can allow a path.
+    /// Reads the slice with this `number` in the plan. With no plan, only the ticket can allow a path.
     pub fn read(pipeline: &Pipeline, number: u32, sources: &dyn Sources) -> Result<Self> {
         let mut planned = SliceSection::default();
         let mut approved_text = String::new();
@@ -234,6 +245,20 @@ pub fn feedback(all: &[Feedback]) -> String {
     elements.join("\n")
 }
 
+/// Questions, each with its answers, as elements.
+pub fn questions<'a>(all: impl IntoIterator<Item = &'a Question>) -> String {
+    let mut elements = Vec::new();
+    for question in all {
+        elements.push(format!("<question>\n{}\n</question>", question.text));
+        for Answer { by, text } in &question.answers {
+            let author = escape_attribute(by);
+            elements.push(format!("<answer author=\"{author}\">\n{text}\n</answer>"));
+        }
+    }
+    // These were put in so that the text does nothing on a forge.
+    elements.join("\n").replace('\u{200b}', "")
+}
+
 fn comment_element(feedback: &Feedback) -> String {
     let id = &feedback.id;
     let author = escape_attribute(&feedback.author);
@@ -242,8 +267,12 @@ fn comment_element(feedback: &Feedback) -> String {
         FeedbackKind::ChangeRequest => "change request",
         FeedbackKind::Comment => "comment",
         FeedbackKind::BotComment => "comment by a bot",
+        FeedbackKind::TicketEdit => "change to the ticket",
     };
     let mut attributes = format!("id=\"{id}\" author=\"{author}\" kind=\"{kind}\"");
+    if feedback.follows_approval.is_some() {
+        attributes += " after=\"their approval\"";
+    }
     let mut content = String::new();
     if let Some(thread) = &feedback.thread {
         attributes += &format!(" at=\"{}\"", escape_attribute(&thread.place));

@@ -34,6 +34,8 @@ struct Template {
 const PROMPT: &str = "ticket_id output template guidance discarded verify check_scripts";
 /// The variables that a prompt for one slice has besides.
 const SLICE: &str = "slice slice_title done_when failures";
+/// The variables that a prompt for changing a built slice has besides.
+const CODE: &str = "ticket design brief diff summary commit_message";
 /// The variables that a PR's title and body both have.
 const PR: &str = "ticket_id title layer slice slices slice_title";
 
@@ -41,10 +43,20 @@ const PR: &str = "ticket_id title layer slice slices slice_title";
 fn fixed_variables(name: &str) -> Option<String> {
     Some(match name.strip_suffix(".md")? {
         "prompts/revise-document" | "prompts/answer" => {
-            format!("{PROMPT} ticket stage artifacts files earlier feedback failures")
+            format!(
+                "{PROMPT} ticket earlier_ticket stage artifacts files earlier feedback failures built_on"
+            )
         }
-        "prompts/revise-code" => format!("{PROMPT} {SLICE} brief diff feedback commit_message"),
-        "prompts/conflict" => format!("{PROMPT} layer onto conflicts diff artifacts done_when"),
+        "prompts/revise-code" => format!("{PROMPT} {SLICE} {CODE} earlier_ticket feedback"),
+        "prompts/amend-document" => format!("{PROMPT} artifacts files earlier changes reasons"),
+        "prompts/amend-code" => format!("{PROMPT} {SLICE} {CODE} changes reasons"),
+        "prompts/conflict" => {
+            format!("{PROMPT} layer onto conflicts causes base diff artifacts done_when")
+        }
+        "prompts/ask" => "ask questions".into(),
+        "prompts/old-code" => "left_out".into(),
+        "learn" => "tickets comments".into(),
+        "commits/amend" | "commits/ask" => "ticket_id layer".into(),
         "prompts/retry" => "attempt max_attempts problem output".into(),
         "prompts/carry-on" => "output".into(),
         "prompts/context" => "context look_first".into(),
@@ -57,7 +69,9 @@ fn fixed_variables(name: &str) -> Option<String> {
         "pr/body" => {
             format!(
                 "{PR} stage next deferred summary pr_summary failure checklist stack files \
-                 solo_approve reference logs commit_message whole_message whole landing"
+                 solo_approve reference logs commit_message whole_message whole landing \
+                 decisions open_questions diagram changed summary_is_old look_closely checks \
+                 question replaces amends"
             )
         }
         "commits/step" => "ticket_id title step code slice slice_title".into(),

@@ -9,6 +9,13 @@ case $prompt in
 esac
 exec >"$QRSPI_OUTPUT"
 
+rename_option() {
+    for file; do
+        renamed=$(sed 's/--shout/--loud/g' "$file")
+        printf '%s\n' "$renamed" >"$file"
+    done
+}
+
 case $QRSPI_STEP$QRSPI_SLICE in
 questions)
     cat <<EOF
@@ -62,25 +69,35 @@ EOF
 revise)
     design=$QRSPI_ARTIFACTS/design.md
     if [ "$option" = --loud ]; then
-        renamed=$(sed 's/--shout/--loud/' "$design")
-        printf '%s\n' "$renamed" >"$design"
+        rename_option "$design"
         echo "The option is now --loud."
     else
         echo "- With no name it still greets the world, so that no caller breaks." >>"$design"
         echo "It greets the world, as it does today. I added that to the decisions."
     fi
     ;;
+amend)
+    rename_option "$QRSPI_ARTIFACTS"/*.md
+    echo "Slice 2 now adds --loud. Slice 1 is as it was."
+    ;;
+amend2)
+    rename_option greet.sh test.sh
+    echo "The option is now --loud, in greet.sh and its test."
+    printf '\n## Summary\n\nWith --loud, it greets in capitals.\n'
+    printf '\n## Commit message\n\nAdd --loud, to greet in capitals\n'
+    ;;
 structure)
     cat <<EOF
 ## Contracts
 
-\`greet.sh [$option] [NAME]\`
+- \`NAME\` is the last argument (slice 1).
+- \`$option\` comes first (slice 2).
 
 ## Slice 1: Take a name
 
 The script greets the name that it is given.
 
-## Slice 2: Add $option
+## Slice 2: Greet in capitals
 
 The script can greet in capitals.
 EOF
@@ -96,7 +113,7 @@ Allows: test.sh
 
 Done when: \`sh greet.sh Ada | grep -q Ada\`
 
-## Slice 2: Add $option
+## Slice 2: Greet in capitals
 
 1. In greet.sh, pass the greeting through tr after $option.
 2. Test it in test.sh.
@@ -107,7 +124,7 @@ Done when: \`sh greet.sh $option Ada | grep -q ADA\`
 EOF
     ;;
 worktree)
-    printf '## Slice %s\n\nLoad greet.sh and test.sh. Write the test first.\n\n' "1: Take a name" "2: Add $option"
+    printf '## Slice %s\n\nLoad greet.sh and test.sh. Write the test first.\n\n' "1: Take a name" "2: Greet in capitals"
     ;;
 implement1)
     cat >greet.sh <<'EOF'
@@ -121,6 +138,13 @@ EOF
     printf '\n## Commit message\n\nGreet by name\n\nThe first argument takes the place of "world".\n'
     ;;
 implement2)
+    case $prompt in
+    *"the name too"*) ;;
+    *)
+        echo "Should $option put the name in capitals as well? I would." >"$QRSPI_ASK"
+        exit
+        ;;
+    esac
     cat >greet.sh <<EOF
 #!/bin/sh
 if [ "\${1:-}" = $option ]; then

@@ -114,16 +114,23 @@ impl Demo<'_> {
         until_review("A comment gets one revision, and a reply.")?;
         approve()?;
         until_review("With the design approved, the plan is stacked on it.")?;
-        let request = "Call the option --loud, not --shout.";
-        self.review(Verdict::RequestChanges, Some(LayerName::Design), request)?;
-        until_review("A change request on the design discards what was built on it.")?;
-        approve()?;
-        until_review("The plan is written again, from the new design.")?;
-        approve()?;
-        until_review("Each slice is implemented, checked by qrspi, and given its own PR.")?;
         approve()?;
         self.work(
-            "Every layer is approved, so the stack lands, from the bottom up.",
+            "Each slice is built, checked by qrspi, and given its own PR. The agent may stop to ask.",
+            Reason::Question,
+        )?;
+        self.answer("Yes, the name too.")?;
+        until_review("With the answer, the agent carries on.")?;
+        self.review(Verdict::Approve, Some(LayerName::Slice(1)), "")?;
+        let request = "Call the option --loud, not --shout.";
+        self.review(Verdict::Comment, Some(LayerName::Design), request)?;
+        until_review(
+            "A late change to the design amends the plan and slice 2 in place. Slice 1 is not \
+             touched, and keeps its approval.",
+        )?;
+        approve()?;
+        self.work(
+            "Every layer is approved, so qrspi tests the merge, and lands it whole.",
             Reason::Done,
         )
     }
@@ -154,6 +161,11 @@ impl Demo<'_> {
             .because(action)
             .hint(format!("look in {}", self.engine.checkout().display()));
         Err(report.gave_up.unwrap_or(unexpected))
+    }
+
+    fn answer(&self, message: &str) -> Result<()> {
+        self.echo(&format!("answer {} -m '{message}'", self.ticket));
+        self.engine.answer(&self.ticket, message)
     }
 
     fn review(&self, verdict: Verdict, layer: Option<LayerName>, message: &str) -> Result<()> {

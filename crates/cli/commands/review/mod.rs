@@ -20,7 +20,7 @@ pub struct Args {
     /// Have it changed; on a design or plan, this discards what is built on it
     #[arg(long, groups = ["verdict", "words"])]
     request_changes: bool,
-    /// Say something, with no verdict
+    /// Say something, with no verdict; on a design or plan, what is built on it is amended
     #[arg(long, groups = ["verdict", "words"])]
     comment: bool,
     /// Add to a thread

@@ -29,7 +29,7 @@ pub fn run(app: &App, engine: &Engine, ticket: &TicketId, only: Option<LayerName
     if layers.is_empty() {
         out(format!("Nothing in {ticket} awaits review.\n"));
         stack::draw(&view);
-        return Ok(());
+        return engine.note_shown(&view, &[]);
     }
     for OpenLayer { status, pr, .. } in &layers {
         let heading = format!(
@@ -44,11 +44,20 @@ pub fn run(app: &App, engine: &Engine, ticket: &TicketId, only: Option<LayerName
         print_conversation(pr);
         out("");
     }
-    print_choices(ticket, layers.len());
-    Ok(())
+    let asking = stack::asking_layer(&view);
+    let to_judge = layers.iter().filter(|it| Some(it.status.name) != asking);
+    print_choices(ticket, to_judge.count());
+    if asking.is_some() {
+        out(format!("Your answer:\n  qrspi answer {ticket} -m TEXT"));
+    }
+    let names: Vec<_> = layers.iter().map(|open| open.status.name).collect();
+    engine.note_shown(&view, &names)
 }
 
 fn print_choices(ticket: &TicketId, layer_count: usize) {
+    if layer_count == 0 {
+        return;
+    }
     let mut heading = "Your verdict:".to_owned();
     if layer_count > 1 {
         heading += " Each goes to every layer above, unless you add --layer NAME.";
@@ -91,6 +100,11 @@ fn print_content(engine: &Engine, view: &TicketView, layer: LayerName) -> Result
             "Also in this layer: {} (`qrspi show {ticket} NAME`)",
             others.join(", ")
         ));
+    }
+    let news = engine.news_in_documents(view, layer)?;
+    if !news.is_empty() {
+        print_heading("Since you last read it");
+        terminal::patch(&news);
     }
     if let Some(patch) = engine
         .patch(snapshot, layer)?

@@ -76,9 +76,10 @@ impl TrunkCommits<'_, '_> {
             ([only], _) => only.clone(),
             (_, Some(of_all)) => of_all,
             (several, None) => {
-                let subjects = several.iter().filter_map(|it| it.lines().next());
-                let items: Vec<_> = subjects.map(|subject| format!("- {subject}")).collect();
-                format!("{}\n\n{}", self.title(), items.join("\n"))
+                let trailer = format!("\n\nTicket: {}", self.cx.ticket());
+                let item = |message: &String| format!("- {}", message.replace(&trailer, ""));
+                let items: Vec<_> = several.iter().map(item).collect();
+                format!("{}\n\n{}", self.title(), items.join("\n\n"))
             }
         };
         self.with_trailers(message, merges, pr)
@@ -122,10 +123,14 @@ impl TrunkCommits<'_, '_> {
                 continue;
             };
             let changed = objects.changed_paths(&tip, tree)?;
+            if changed.is_empty() {
+                // A person has put the same change on trunk, so no commit is to tell of it.
+                pending.retain(|it| it != merge);
+            }
             let gets_commit = if merge == self.top {
                 !changed.is_empty()
             } else {
-                self.has_code(&changed) && !taken_out.is_in(objects, tree)
+                self.has_code(&changed) && !taken_out.is_in(objects, tree)?
             };
             if gets_commit {
                 let message = self.message_of(&std::mem::take(&mut pending), &merge.pr)?;

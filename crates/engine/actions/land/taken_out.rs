@@ -10,8 +10,16 @@ use qrspi_model::{Merge, Oid, Result};
 
 use crate::task::TicketContext;
 
-/// For each path, the lines that review took out and that trunk does not have.
-pub(super) struct TakenOut(BTreeMap<String, BTreeSet<Vec<u8>>>);
+type Lines = BTreeSet<Vec<u8>>;
+
+/// The lines that review took out, and that trunk does not have.
+pub(super) struct TakenOut {
+    by_path: BTreeMap<String, Lines>,
+    /// Those of them that the ticket leaves in no file. An earlier slice may have had them under
+    /// another name.
+    gone: Lines,
+    onto: Oid,
+}
 
 impl TakenOut {
     /// Compares each layer of `merges` with its first version. `onto` is the commit of trunk.
@@ -41,17 +49,42 @@ impl TakenOut {
                     .extend(&(&built & &below) - &kept);
             }
         }
-        Ok(Self(taken_out))
+        let mut gone: Lines = taken_out.values().flatten().cloned().collect();
+        if let Some(top) = merges.last().filter(|_| !gone.is_empty()) {
+            let bottom = cx.snapshot.layer(merges[0].layer);
+            let base = bottom.map_or(onto, |it| &it.span.base);
+            for path in objects.changed_paths(base, &top.head)? {
+                gone = &gone - &lines(objects, &top.head, &path);
+            }
+        }
+        Ok(Self {
+            by_path: taken_out,
+            gone,
+            onto: onto.clone(),
+        })
     }
 
-    pub fn is_in(&self, objects: &Objects<'_>, tree: &Oid) -> bool {
-        let mut files = self.0.iter().filter(|(_, taken_out)| !taken_out.is_empty());
-        files.any(|(path, taken_out)| !taken_out.is_disjoint(&lines(objects, tree, path)))
+    pub fn is_in(&self, objects: &Objects<'_>, tree: &Oid) -> Result<bool> {
+        let mut files = self.by_path.iter().filter(|(_, lines)| !lines.is_empty());
+        if files.any(|(path, taken_out)| !taken_out.is_disjoint(&lines(objects, tree, path))) {
+            return Ok(true);
+        }
+        if self.gone.is_empty() {
+            return Ok(false);
+        }
+        let adds_one = |path: &String| {
+            let added = &lines(objects, tree, path) - &lines(objects, &self.onto, path);
+            !added.is_disjoint(&self.gone)
+        };
+        Ok(objects
+            .changed_paths(&self.onto, tree)?
+            .iter()
+            .any(adds_one))
     }
 }
 
 /// The lines of a file that are not blank. One that is too large to read counts as one line, its id.
-fn lines(objects: &Objects<'_>, tree: &Oid, path: &str) -> BTreeSet<Vec<u8>> {
+fn lines(objects: &Objects<'_>, tree: &Oid, path: &str) -> Lines {
     let content = objects
         .file(tree, path)
         .unwrap_or_else(|_| objects.id_of(tree, path).map(|id| id.as_str().into()));

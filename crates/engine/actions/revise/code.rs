@@ -1,14 +1,13 @@
 //! Revises a slice.
 
-use qrspi_agent::inputs::{self, vars};
 use qrspi_git::TaskResult;
 use qrspi_model::{Forge, Result, Revise};
 
 use super::{commit, prompt};
 use crate::task::assignment::Assignment;
 use crate::task::code::CodeWorkspace;
-use crate::task::prompts::Prompt;
-use crate::task::{ActionError, TicketContext, attempts, message, verify};
+use crate::task::prompts::{self, Prompt};
+use crate::task::{ActionError, TicketContext, attempts, built_slice, verify};
 
 pub(super) fn revise(
     cx: &TicketContext<'_>,
@@ -39,8 +38,8 @@ pub(super) fn revise(
     let message = verify::require_hooks(cx, &revise.task, &code, &commit::message(cx, revise)?)?;
     let prompt = code_prompt(cx, forge, revise, &code, failure.as_deref())?;
     attempts::run(cx, assignment, &code.workspace, &prompt, || {
-        let mut answered = commit::read_answers(cx, revise, &code.workspace)?;
-        answered.message = message::checked(cx, &code.workspace)?;
+        let mut answered = commit::read_answers(revise, built_slice::reply(cx, &code.workspace))?;
+        built_slice::take_endings(cx, layer, &revise.span, &code.workspace, &mut answered)?;
         let (changes, result) = verify::capture_and_commit(cx, &code, |changes| {
             Ok(commit::commit(
                 cx,
@@ -66,32 +65,14 @@ fn code_prompt(
     code: &CodeWorkspace<'_>,
     failure: Option<&str>,
 ) -> Result<Prompt> {
-    let pipeline = cx.snapshot.active_pipeline();
-    let sources = cx.sources(&revise.span.head);
-    let first_step = pipeline.slice.first();
-    let built_from = first_step
-        .and_then(|step| inputs::for_step(pipeline, step, revise.task.layer, &sources).ok());
     let failures = format!(
         "{}\n\n{}",
         failure.unwrap_or_default(),
         prompt::check_logs(cx, forge, revise)
     );
-
-    let message = cx
-        .ledger()
-        .layer(revise.task.layer)
-        .and_then(|it| it.message.clone());
-    let mut values = code
-        .brief
-        .as_ref()
-        .map(|brief| brief.vars.clone())
-        .unwrap_or_default();
-    values.extend(vars([
-        ("brief", inputs::tagged(&built_from.unwrap_or_default())),
-        ("diff", inputs::diff(&cx.objects.code_diff(&revise.span)?)),
-        ("feedback", inputs::feedback(&revise.feedback)),
-        ("failures", failures.trim().into()),
-        ("commit_message", message.unwrap_or_default()),
-    ]));
-    prompt::with_context(cx, "revise-code", &pipeline.slice, values)
+    let mut values = built_slice::values(cx, revise.task.layer, &revise.span, code)?;
+    values.extend(prompt::values(cx, revise)?);
+    values.insert("failures".into(), failures.trim().into());
+    let steps = &cx.snapshot.active_pipeline().slice;
+    prompts::with_context(&cx.runner.project, "revise-code", steps, values)
 }

@@ -2,27 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use qrspi_agent::answers;
 use qrspi_agent::inputs::vars;
+use qrspi_agent::{answers, without_thanks_mark};
 use qrspi_git::TaskResult;
 use qrspi_io::text;
 use qrspi_model::{Feedback, Oid, Result, Revise};
 use qrspi_persist::revision_log_of;
 
-use crate::task::workspace::Workspace;
-use crate::task::{TicketContext, message};
+use crate::task::TicketContext;
 
 /// How much of a comment the revision log quotes.
 const MAX_QUOTE_BYTES: usize = 4000;
 
-/// The agent's words, as a result that leaves the head where it is.
+/// The agent's `reply`, as a result that leaves the head where it is.
 pub(super) fn read_answers(
-    cx: &TicketContext<'_>,
     revise: &Revise,
-    workspace: &Workspace<'_>,
+    reply: Result<String, String>,
 ) -> Result<TaskResult, String> {
     let mut result = TaskResult::of(revise.span.head.clone());
-    let reply = workspace.reply().map(|reply| message::split(cx, &reply).0);
     if revise.feedback.is_empty() {
         result.note = reply.unwrap_or_default();
     } else {
@@ -33,13 +30,13 @@ pub(super) fn read_answers(
 
 /// `answered`, with a commit of `tree`, and a new entry in the revision log.
 ///
-/// A document's log is in its commit. If nothing else has changed, that alone is not worth losing an
-/// approval, and the replies are the only record.
+/// A document's log is in its commit. If nothing else has changed, the replies are the only record,
+/// since a push would cost an approval and might bring a bot's next comment.
 pub(super) fn commit(
     cx: &TicketContext<'_>,
     revise: &Revise,
     tree: &Oid,
-    answered: TaskResult,
+    mut answered: TaskResult,
     message: &str,
 ) -> Result<TaskResult> {
     let layer = revise.task.layer;
@@ -61,18 +58,13 @@ pub(super) fn commit(
 
     if let Some(name) = revision_log_of(layer) {
         let log = with_entry(&cx.sources(parent).get(&name).unwrap_or_default());
-        return Ok(TaskResult {
-            head: if is_changed {
-                commit(tree)?
-            } else {
-                parent.clone()
-            },
-            logs: vec![(name, log)],
-            ..answered
-        });
+        answered.logs.push((name, log));
+        if is_changed {
+            answered.head = commit(tree)?;
+        }
+        return Ok(answered);
     }
-    let status = cx.decision.layer(layer);
-    if !is_changed && status.is_some_and(|it| !it.approvers.is_empty()) {
+    if !is_changed {
         return Ok(answered);
     }
     let path = cx.ticket().revision_log(layer);
@@ -111,6 +103,7 @@ fn log_entry(
 ) -> Result<String> {
     let mut entries = String::new();
     for (feedback, (_, answer)) in revise.feedback.iter().zip(&answered.replies) {
+        let (answer, _) = without_thanks_mark(answer);
         entries += &format!("{}\n{answer}\n\n", quoted(feedback));
     }
     entries += &answered.note;

@@ -5,18 +5,15 @@ mod commit;
 mod documents;
 mod prompt;
 
+use qrspi_agent::without_thanks_mark;
 use qrspi_git::{RefUpdate, TaskResult};
-use qrspi_io::text;
 use qrspi_model::{
     Change, Feedback, FinishedRevision, Forge, LayerVersion, Reply, Result, Revise, Span, Stage,
 };
 
-use super::publish;
+use super::{publish, replies};
 use crate::task::assignment::Assignment;
 use crate::task::{ActionError, TicketContext, attempts};
-
-/// How much of a comment a reply quotes.
-const MAX_QUOTE_LENGTH: usize = 160;
 
 pub(super) fn run(
     cx: &TicketContext<'_>,
@@ -102,7 +99,7 @@ fn finished_revision(
     let mut replies = Vec::new();
     for (id, answer) in &result.replies {
         if let Some(feedback) = revise.feedback.iter().find(|feedback| feedback.id == *id) {
-            replies.push(reply(cx, feedback, answer, &outcome));
+            replies.push(reply(cx, feedback, answer, (changed, &outcome)));
         }
     }
     Ok(FinishedRevision {
@@ -110,6 +107,8 @@ fn finished_revision(
         version,
         changed,
         replies,
+        last_verdict: revise.last_verdict.clone(),
+        wording: revise.wording.clone(),
         outcome: publish::outcome_of(cx, layer, result)?,
         was_approved: cx
             .decision
@@ -119,30 +118,28 @@ fn finished_revision(
     })
 }
 
-/// An answer as it is posted. Its `outcome` comes from qrspi, and not from the agent.
-fn reply(cx: &TicketContext<'_>, feedback: &Feedback, answer: &str, outcome: &str) -> Reply {
-    let Feedback {
-        id, author, thread, ..
-    } = feedback;
-    let said = text::one_line(&feedback.text, MAX_QUOTE_LENGTH);
-    let quote = match thread {
-        Some(_) => String::new(),
-        None if said.is_empty() => format!("> {author} requested changes\n\n"),
-        None => format!("> {author}: {said}\n\n"),
-    };
-    let landing_pr = cx.snapshot.landing.as_ref().and_then(|it| it.pr.as_ref());
-    let is_on_landing_pr = landing_pr.is_some_and(|pr| pr.all_comments().any(|it| it.id == *id));
+/// The reply to `feedback`, which says whether the revision `changed` anything, and what follows.
+fn reply(
+    cx: &TicketContext<'_>,
+    feedback: &Feedback,
+    answer: &str,
+    (changed, outcome): (bool, &str),
+) -> Reply {
+    let (answer, asks_nothing) = without_thanks_mark(answer);
+    let mut hold = feedback.follows_approval.clone().filter(|_| !changed);
+    let mut outcome = outcome.to_owned();
+    if hold.take_if(|_| asks_nothing).is_some() {
+        outcome += " This was read as asking for nothing, so the approval stands.";
+    } else if let Some(hold) = &hold {
+        outcome += &format!(
+            " This came after an approval, so nothing lands until {} approves again, or a writer \
+             runs `qrspi resume {}`.",
+            cx.sanitize(&hold.by),
+            cx.ticket()
+        );
+    }
     Reply {
-        to: id.clone(),
-        pr: cx
-            .ledger()
-            .landing
-            .filter(|_| is_on_landing_pr)
-            .and_then(|it| it.pr),
-        thread: thread.as_ref().map(|thread| thread.id.clone()),
-        text: format!(
-            "{}\n\n_{outcome}_",
-            cx.sanitize(&format!("{quote}{answer}"))
-        ),
+        hold,
+        ..replies::to(cx, feedback, &answer, &outcome)
     }
 }

@@ -1,31 +1,28 @@
 //! What the prompts of all revisions have in common.
 
 use qrspi_agent::Vars;
+use qrspi_agent::inputs::{self, vars};
 use qrspi_io::text;
-use qrspi_model::{Forge, Result, Revise, Step};
+use qrspi_model::{Forge, Result, Revise};
 
 use crate::task::TicketContext;
-use crate::task::prompts::{self, Prompt};
 
 const MAX_LOGS: usize = 10;
 const MAX_LOG_BYTES: usize = 12_000;
 
-/// The prompt called `name`, with the context files that the stage's `steps` are given.
-pub(super) fn with_context(
-    cx: &TicketContext<'_>,
-    name: &str,
-    steps: &[Step],
-    values: Vars,
-) -> Result<Prompt> {
-    let context: Vec<_> = steps
-        .iter()
-        .flat_map(|step| step.context.iter().cloned())
-        .collect();
-    let preface = prompts::preface(&cx.runner.project, &context, &[])?;
-    Ok(Prompt {
-        preface,
-        ..Prompt::new(name, values)
-    })
+/// The `feedback`, and the `earlier_ticket` if its edit is among that and this clone has its words.
+pub(super) fn values(cx: &TicketContext<'_>, revise: &Revise) -> Result<Vars> {
+    let mut earlier = String::new();
+    if revise.wording.is_some()
+        && let Some(copy) = cx.runner.repo.state().text(cx.ticket())
+        && cx.ledger().wordings.last() == Some(&cx.objects.wording_of(&copy)?)
+    {
+        earlier = format!("# {}\n\n{}", copy.title, copy.body.trim());
+    }
+    Ok(vars([
+        ("feedback", inputs::feedback(&revise.feedback)),
+        ("earlier_ticket", earlier),
+    ]))
 }
 
 /// The end of the log of each check that failed on the forge.

@@ -67,8 +67,10 @@ fn first_failure(
     owner: Option<u32>,
     mut check: FailedCheck,
 ) -> Result<(LayerTree, FailedCheck)> {
-    let may_be_at_fault =
-        |(layer, _): &&LayerTree| owner.is_none_or(|it| *layer >= LayerName::Slice(it));
+    let ledger = cx.ledger();
+    let may_be_at_fault = |(layer, _): &&LayerTree| {
+        owner.is_none_or(|slice| !ledger.is_below(*layer, LayerName::Slice(slice)))
+    };
     let mut suspects: Vec<_> = trees.iter().filter(may_be_at_fault).collect();
     if suspects.is_empty() {
         suspects.extend(trees.last());
@@ -120,7 +122,10 @@ fn explain(cx: &TicketContext<'_>, layer: LayerName, owner: Option<u32>) -> Stri
     let trunk = cx.ledger().trunk;
     let tip = cx.snapshot.trunk.short();
     let mut text = format!("\n\nIt fails with {layer} merged into {trunk}, which is at {tip}.");
-    if let Some(slice) = owner.filter(|slice| LayerName::Slice(*slice) < layer) {
+    let earlier = owner
+        .map(LayerName::Slice)
+        .filter(|it| cx.ledger().is_below(*it, layer));
+    if let Some(slice) = earlier.and_then(|it| cx.snapshot.plan.place_of(it)) {
         text += &format!(
             " It is the Done when of slice {slice}. If {layer} is meant to end that, its section of \
              the plan needs the line `Supersedes: slice {slice}`."

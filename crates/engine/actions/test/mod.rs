@@ -28,7 +28,7 @@ pub(super) fn run(cx: &TicketContext<'_>, test: &Test) -> Result<(), ActionError
         cx.writer.take_lease()?;
     }
     let change = match &test.subject {
-        Subject::Slice { head } => test_slice(cx, test.layer, head, &done_when)?,
+        Subject::Slice { head } => test_slice(cx, test, head, &done_when)?,
         Subject::Merge { tree, whole, .. } => test_merge(cx, test, (tree, *whole), &done_when)?,
         Subject::Merged(merged) => test_merged(cx, test.layer, merged, &done_when)?,
     };
@@ -37,7 +37,7 @@ pub(super) fn run(cx: &TicketContext<'_>, test: &Test) -> Result<(), ActionError
 
 fn test_slice(
     cx: &TicketContext<'_>,
-    layer: LayerName,
+    test: &Test,
     head: &Oid,
     done_when: &[String],
 ) -> Result<Change, ActionError> {
@@ -46,7 +46,11 @@ fn test_slice(
         Verdict::Failed(report) => Some(check_failure(cx, &report)),
         Verdict::Unjudged => return Err(ActionError::Postponed),
     };
-    Ok(Change::SliceTested { layer, failure })
+    Ok(Change::SliceTested {
+        layer: test.layer,
+        done_when: test.done_when.clone(),
+        failure,
+    })
 }
 
 fn test_merged(

@@ -90,6 +90,7 @@ pub(super) fn agent(runner: &Runner, trunk: &str, settings: &Settings) -> Result
         let job = AgentJob {
             step: "doctor",
             slice: None,
+            may_ask: false,
             prompt: &prompt,
             settings,
             budget_usd,

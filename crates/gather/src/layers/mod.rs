@@ -2,6 +2,8 @@
 //! trunk.
 
 mod landed;
+mod matching;
+mod outdated;
 mod plan;
 mod versions;
 
@@ -13,6 +15,8 @@ use qrspi_model::{
     PullRequest, Result, Span,
 };
 
+pub(crate) use self::outdated::Comparison;
+pub use self::outdated::OutlineReader;
 pub use self::plan::PlanParser;
 pub(crate) use self::plan::without_plan;
 
@@ -23,6 +27,7 @@ pub(crate) struct StackReader<'a> {
     pub ledger: &'a Ledger,
     pub trunk: &'a Oid,
     pub traits: ForgeTraits,
+    pub trusted_bots: &'a [String],
 }
 
 /// For each commit of the layers read so far, the lowest layer that has ever had it.
@@ -79,6 +84,9 @@ impl StackReader<'_> {
             base_on_trunk: span.base == *self.trunk
                 || self.objects.contains(self.trunk, &span.base)?,
             conflicts_with_trunk: false,
+            outdated: false,
+            pushed_by_bot: self.is_pushed_by_bot(layer, &span.head)?,
+            newer_trunk: self.newer_trunk(layer, &span)?,
             versions: self.versions(layer, pr.as_ref(), &span, &content, parent_tip)?,
             span,
             content,
@@ -86,6 +94,37 @@ impl StackReader<'_> {
             pr,
             earlier_checks: Vec::new(),
         })
+    }
+
+    /// Whether `head` adds commits to the layer's recorded one, and bots wrote them all.
+    fn is_pushed_by_bot(&self, layer: &Layer, head: &Oid) -> Result<bool> {
+        let Some(latest) = layer.latest().filter(|it| it.span.head != *head) else {
+            return Ok(false);
+        };
+        let added = self.objects.commits(&Span {
+            base: latest.span.head.clone(),
+            head: head.clone(),
+        })?;
+        for commit in &added {
+            let info = self.objects.info(commit)?;
+            if !info.is_by_bot() && !self.trusted_bots.iter().any(|bot| info.is_by(bot)) {
+                return Ok(false);
+            }
+        }
+        Ok(!added.is_empty())
+    }
+
+    /// The newest commit of trunk among the layer's own, which only a person can have put there.
+    fn newer_trunk(&self, layer: &Layer, span: &Span) -> Result<Option<Oid>> {
+        let is_ours = layer.latest().is_some_and(|it| it.span == *span)
+            && layer.revisions.iter().all(|it| !it.foreign);
+        if is_ours {
+            return Ok(None);
+        }
+        match self.objects.merge_base(&span.head, self.trunk)? {
+            Some(fork) if !self.objects.contains(&span.base, &fork)? => Ok(Some(fork)),
+            _ => Ok(None),
+        }
     }
 
     /// The layer's head, and where its work is. The head is the one that was merged, else the
@@ -114,7 +153,22 @@ impl StackReader<'_> {
             (None, _) => recorded,
         };
         let head = self.head_under_landing(layer, head)?.unwrap_or(head);
-        Ok((head.clone(), self.locate(head, owners)?))
+        let found = match self.locate(head, owners)? {
+            Found::Within(lower) if self.was_built_on(lower, head)? => Found::Alone,
+            found => found,
+        };
+        Ok((head.clone(), found))
+    }
+
+    /// Whether the layer `name` once sat on `head`, before the plan had them change places. Where
+    /// branches can't be forced, it still has that in its history.
+    fn was_built_on(&self, name: LayerName, head: &Oid) -> Result<bool> {
+        for revision in self.ledger.layer(name).iter().flat_map(|it| &it.revisions) {
+            if self.objects.contains(&revision.span.base, head)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn locate(&self, commit: &Oid, owners: &Owners) -> Result<Found> {
@@ -203,11 +257,8 @@ impl StackReader<'_> {
             .map(|revision| &revision.span.base);
         let mut base = self.first_under(head, own_bases)?;
 
-        let below = self
-            .ledger
-            .layers
-            .iter()
-            .rfind(|lower| lower.name < layer.name);
+        let layers = self.ledger.layers.iter();
+        let below = layers.take_while(|lower| lower.name != layer.name).last();
         let versions_below = below
             .into_iter()
             .flat_map(|lower| lower.revisions.iter().rev());

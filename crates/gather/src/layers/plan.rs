@@ -1,6 +1,6 @@
 //! Finds a ticket's plan, and has its slices read.
 
-use qrspi_model::{LayerFacts, Oid, Pipeline, PlanFacts, PlannedSlice, Result, Step};
+use qrspi_model::{Documents, LayerFacts, Pipeline, PlanFacts, PlannedSlice, Result, Step};
 
 use super::StackReader;
 
@@ -10,46 +10,57 @@ pub type PlanParser =
     fn((&Step, &[u8]), Option<(&Step, &[u8])>) -> Result<Vec<PlannedSlice>, String>;
 
 impl StackReader<'_> {
-    /// The plan as the next step would find it: at the top of the stack, or on trunk once that has
-    /// landed.
-    pub fn plan(&self, layers: &[LayerFacts], parse: PlanParser) -> Result<PlanFacts> {
+    /// The documents as the next step would find them: at the top of the stack, or on trunk once
+    /// that has landed. Where the plan is written, they are where that is.
+    pub fn documents(&self, layers: &[LayerFacts]) -> Option<Documents> {
+        let ticket = &self.ledger.ticket;
+        let highest = layers.last().map(|layer| &layer.span.head);
+        let commits = [self.top_of(layers), self.trunk].into_iter().chain(highest);
+        let mut candidates = commits.filter_map(|commit| {
+            let folder = self.objects.documents_in(commit, ticket)?;
+            let commit = commit.clone();
+            Some(Documents { commit, folder })
+        });
+        let plan = self
+            .written_plan()
+            .map(|step| format!("{}.md", step.writes));
+        let has_plan = |it: &Documents, plan| self.objects.id_of(&it.folder, plan).is_some();
+        candidates.find(|it| plan.as_ref().is_none_or(|plan| has_plan(it, plan)))
+    }
+
+    /// The step that writes the plan, once it has.
+    fn written_plan(&self) -> Option<&Step> {
+        let step = self.ledger.pipeline.plan_step()?;
+        let mut layers = self.ledger.layers.iter();
+        layers
+            .any(|it| it.steps.contains(&step.name))
+            .then_some(step)
+    }
+
+    /// The plan among the `documents`.
+    pub fn plan(&self, documents: Option<&Documents>, parse: PlanParser) -> Result<PlanFacts> {
         let pipeline = &self.ledger.pipeline;
-        let is_written = |step: &&Step| {
-            self.ledger
-                .layers
-                .iter()
-                .any(|it| it.steps.contains(&step.name))
-        };
-        let Some(plan_step) = pipeline.plan_step().filter(is_written) else {
+        let Some((plan_step, documents)) = self.written_plan().zip(documents) else {
             return Ok(without_plan(pipeline));
         };
         let outline_step = pipeline
             .sliced_steps()
             .next()
             .filter(|it| it.name != plan_step.name);
-
-        let highest = layers.last().map(|layer| &layer.span.head);
-        for commit in [self.top_of(layers), self.trunk].into_iter().chain(highest) {
-            let Some(plan) = self.artifact(commit, plan_step)? else {
-                continue;
-            };
-            let outline = match outline_step {
-                Some(step) => self.artifact(commit, step)?,
-                None => None,
-            };
-            return Ok(
-                match parse((plan_step, &plan), outline_step.zip(outline.as_deref())) {
-                    Ok(slices) => PlanFacts::Slices(slices),
-                    Err(why) => PlanFacts::Unreadable(why),
-                },
-            );
-        }
-        Ok(PlanFacts::Absent)
-    }
-
-    fn artifact(&self, commit: &Oid, step: &Step) -> Result<Option<Vec<u8>>> {
-        let path = self.ledger.ticket.artifact(&format!("{}.md", step.writes));
-        self.objects.file(commit, &path)
+        let read = |step: &Step| {
+            self.objects
+                .file(&documents.folder, &format!("{}.md", step.writes))
+        };
+        let Some(plan) = read(plan_step)? else {
+            return Ok(PlanFacts::Absent);
+        };
+        let outline = outline_step.map(read).transpose()?.flatten();
+        Ok(
+            match parse((plan_step, &plan), outline_step.zip(outline.as_deref())) {
+                Ok(slices) => PlanFacts::Slices(slices),
+                Err(why) => PlanFacts::Unreadable(why),
+            },
+        )
     }
 }
 

@@ -49,6 +49,19 @@ pub(crate) enum Signing {
     Never,
 }
 
+impl CommitInfo {
+    /// Whether its author's name or address is marked as a program's.
+    pub fn is_by_bot(&self) -> bool {
+        let Signature { name, email, .. } = &self.author;
+        name.ends_with(b"[bot]") || email.contains_str("[bot]@")
+    }
+
+    /// Whether its author has this name.
+    pub fn is_by(&self, name: &str) -> bool {
+        self.author.name.eq_ignore_ascii_case(name.as_bytes())
+    }
+}
+
 impl Objects<'_> {
     /// Reads a commit.
     pub fn info(&self, commit: &Oid) -> Result<CommitInfo> {

@@ -9,12 +9,12 @@ mod words;
 use serde::Serialize;
 
 pub use self::results::{
-    CheckFailure, FinishedRevision, FinishedStep, LayerVersion, Note, Reply, ResolvedConflict,
-    RestoredLayer, TaskOutcome, Undo,
+    Asked, CheckFailure, FinishedAmendment, FinishedRevision, FinishedStep, Footing, LayerVersion,
+    Note, Reply, ResolvedConflict, RestoredLayer, TaskOutcome, Undo,
 };
 use crate::{
-    ExternalChanges, Landing, LayerName, Oid, Once, OutboxItem, PrRef, RedTrunk, Refusal, Spend,
-    Stage, Task, Tested,
+    Answer, ExternalChanges, Landing, LayerName, Oid, Once, OutboxItem, PrRef, RedTrunk, Refusal,
+    Replaced, Spend, Stage, Task, Tested, TicketId,
 };
 
 /// One thing that has happened to a ticket. Any text in it is fit to be published.
@@ -57,6 +57,23 @@ pub enum Change {
         /// Its task.
         task: Task,
     },
+    /// Another attempt would only repeat the last, so none is left.
+    AttemptsHalted {
+        /// The task.
+        task: Task,
+    },
+    /// An agent stopped to say something. Its attempt does not count.
+    Asked(Asked),
+    /// People answered it.
+    Answered {
+        /// The task that goes on.
+        task: Task,
+        /// What they said.
+        answers: Vec<Answer>,
+        /// The replies to those that are comments. With none, the answers came by a command, and
+        /// are posted.
+        replies: Vec<Reply>,
+    },
     /// A task's last attempt failed, and left nothing to publish.
     GaveUp {
         /// The task.
@@ -98,6 +115,15 @@ pub enum Change {
     StepFinished(FinishedStep),
     /// Feedback was answered, or failed checks were mended.
     Revised(FinishedRevision),
+    /// A layer was brought up to date with the documents that it is built on.
+    Amended(FinishedAmendment),
+    /// The stack was given the slices that the plan now has.
+    Rearranged {
+        /// The layers that were thrown away, top first.
+        dropped: Vec<LayerName>,
+        /// The plan's slices, bottom first.
+        order: Vec<LayerName>,
+    },
     /// The stack was moved onto trunk's tip, before a stage began.
     CaughtUp {
         /// The stage that begins.
@@ -124,6 +150,8 @@ pub enum Change {
         discarded: Vec<LayerName>,
         /// What their PRs are told, after "Closing this, because".
         reason: String,
+        /// What the rebuilding of each is to know.
+        replaced: Vec<(LayerName, Replaced)>,
     },
 
     /// A branch that was gone was put back.
@@ -203,6 +231,8 @@ pub enum Change {
     SliceTested {
         /// The slice.
         layer: LayerName,
+        /// The slices whose `Done when` was among them.
+        done_when: Vec<u32>,
         /// How they fail, if they do.
         failure: Option<CheckFailure>,
     },
@@ -286,6 +316,11 @@ pub enum Change {
         approvers: Vec<(LayerName, Vec<String>)>,
     },
 
+    /// `learn` made the ticket.
+    LearningBegun {
+        /// The tickets whose reviews it turns into rules.
+        from: Vec<TicketId>,
+    },
     /// A person paused the ticket.
     Paused,
     /// A person let the ticket go on.
@@ -293,6 +328,8 @@ pub enum Change {
         /// The layers whose PR is not open, and that need a new one.
         lost_prs: Vec<LayerName>,
     },
+    /// A person renewed its attempts, along with those of the tickets that had failed alike.
+    Retried,
     /// A person gave the ticket up.
     Abandoned {
         /// The layers that were thrown away, bottom first.
@@ -305,9 +342,10 @@ pub enum Change {
 impl Change {
     /// Whether a person asked for it with a command.
     pub fn is_manual(&self) -> bool {
-        matches!(
-            self,
-            Self::Paused | Self::Resumed { .. } | Self::Abandoned { .. } | Self::Undone(_)
-        )
+        match self {
+            Self::Paused | Self::Resumed { .. } | Self::Abandoned { .. } | Self::Undone(_) => true,
+            Self::Answered { replies, .. } => replies.is_empty(),
+            _ => false,
+        }
     }
 }

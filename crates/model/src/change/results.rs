@@ -2,7 +2,9 @@
 
 use serde::Serialize;
 
-use crate::{FeedbackId, LayerName, Mark, Oid, PrRef, Revision, Span, Stage, Task, ThreadId};
+use crate::{
+    FeedbackId, Given, Hold, LayerName, Mark, Oid, PrRef, Revision, Span, Stage, Task, ThreadId,
+};
 
 /// A new version of a layer, as qrspi publishes it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -44,6 +46,9 @@ pub struct TaskOutcome {
     /// The commit message that the agent wrote, if any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// Whether those logs sum up the slice anew.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_summary: bool,
 }
 
 /// How a layer's `Done when` or `verify` command fails.
@@ -79,6 +84,52 @@ pub struct FinishedStep {
     pub marks: Vec<Mark>,
     /// The titles of the plan's slices, if the step is a slice's.
     pub slice_titles: Option<Vec<String>>,
+    /// Where its layer stands, and what it was given.
+    #[serde(flatten)]
+    pub footing: Footing,
+}
+
+/// What a layer's first result is made on.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Footing {
+    /// What the step was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub given: Option<Given>,
+    /// The plan's slices, bottom first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub order: Vec<LayerName>,
+}
+
+/// An agent has stopped to say something.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Asked {
+    /// Its task.
+    pub task: Task,
+    /// Its words.
+    pub text: String,
+    /// The feedback that it was answering.
+    pub earlier_feedback: Vec<FeedbackId>,
+    /// An empty first version, if the layer had none to open a PR with.
+    pub version: Option<LayerVersion>,
+    /// What that version is made on.
+    #[serde(flatten)]
+    pub footing: Footing,
+}
+
+/// An amendment that is finished.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct FinishedAmendment {
+    /// The layer.
+    pub layer: LayerName,
+    /// Its new version, unless it needed no change.
+    pub version: Option<LayerVersion>,
+    /// What it now follows.
+    pub given: Option<Given>,
+    /// What it leaves for reviewers.
+    #[serde(flatten)]
+    pub outcome: TaskOutcome,
+    /// Who to ask, if the layer needs another review.
+    pub reviewers: Vec<String>,
 }
 
 /// A revision that is finished.
@@ -95,6 +146,12 @@ pub struct FinishedRevision {
     /// What else it leaves for reviewers.
     #[serde(flatten)]
     pub outcome: TaskOutcome,
+    /// The newest verdict on the layer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_verdict: Option<FeedbackId>,
+    /// The hash of the ticket's new wording, if the revision follows one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wording: Option<Oid>,
     /// Whether the layer was approved before the revision.
     pub was_approved: bool,
     /// Who to ask, if the layer needs another review.
@@ -113,6 +170,9 @@ pub struct Reply {
     pub thread: Option<ThreadId>,
     /// Its text.
     pub text: String,
+    /// The approval that it leaves in doubt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold: Option<Hold>,
 }
 
 /// A conflict that an agent has resolved.
@@ -140,6 +200,10 @@ pub struct Undo {
     pub discarded: Vec<LayerName>,
     /// The layers that go back to how they were, bottom first.
     pub restored: Vec<RestoredLayer>,
+    /// The summaries that were due then.
+    pub stale_steps: Vec<String>,
+    /// The stack as it was, bottom first.
+    pub order: Vec<LayerName>,
 }
 
 /// A layer as it was before the change that is undone.
@@ -159,6 +223,10 @@ pub struct RestoredLayer {
     pub marks: Vec<(String, Vec<Mark>)>,
     /// The commit that held its logs.
     pub logs: Option<Oid>,
+    /// Whether it had changed since the agent last summed it up.
+    pub summary_is_old: bool,
+    /// What it had been given.
+    pub given: Option<Given>,
     /// The commit message that it had.
     pub message: Option<String>,
 }

@@ -15,6 +15,20 @@ impl Change {
             } => "wait, since trunk fails verify".into(),
             Self::StepFinished(step) => step_line(step),
             Self::Revised(revision) => revision_line(revision),
+            Self::Amended(amendment) => match &amendment.version {
+                Some(new) => format!("amend {} ({})", new.layer, new.span.head.short()),
+                None => format!("amend {}, which needs no change", amendment.layer),
+            },
+            Self::Rearranged { dropped, order } => match &dropped[..] {
+                [] => format!("put the slices in the order {}", LayerName::list(order)),
+                _ => format!("drop {}", LayerName::list(dropped.iter().rev())),
+            },
+            Self::Asked(asked) => format!("stop {} to ask", asked.task),
+            Self::Answered { task, .. } => format!("take the answer for {task}"),
+            Self::LearningBegun { from } => {
+                let tickets: Vec<_> = from.iter().map(ToString::to_string).collect();
+                format!("gather the reviews of {}", tickets.join(", "))
+            }
             Self::CaughtUp { stage, .. } => format!("catch up with trunk for the {stage} stage"),
             Self::Restacked {
                 onto,
@@ -51,7 +65,7 @@ impl Change {
             Self::PrDequeued { pr } => format!("take PR {} out of the merge queue", pr.number),
             Self::DoneOnce { what, .. } => once_line(what),
             Self::Delivered { item } => return delivery_line(item),
-            Self::SliceTested { layer, failure } => match failure {
+            Self::SliceTested { layer, failure, .. } => match failure {
                 Some(failure) => format!("check {layer} again: {}", failure.summary),
                 None => format!("check {layer} again: it passes"),
             },
@@ -91,6 +105,7 @@ impl Change {
             Self::Finished { .. } => "clean up: the ticket is done".into(),
             Self::Paused => "pause".into(),
             Self::Resumed { .. } => "resume".into(),
+            Self::Retried => "try again".into(),
             Self::Abandoned { .. } => "abandon".into(),
             Self::Undone(undo) => format!("undo \"{}\"", undo.undoes),
             Self::ExternalChangesSeen(_)
@@ -99,6 +114,7 @@ impl Change {
             | Self::StageBegun { .. }
             | Self::AttemptFailed { .. }
             | Self::AttemptRefunded { .. }
+            | Self::AttemptsHalted { .. }
             | Self::Postponed { .. }
             | Self::CriticStarted { .. }
             | Self::AgentCharged { .. }

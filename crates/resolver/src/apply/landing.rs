@@ -7,8 +7,18 @@ use qrspi_model::{
 
 use super::{attempts, layers, outbox};
 
-pub(super) fn test_slice(ledger: &mut Ledger, name: LayerName, failure: Option<&CheckFailure>) {
-    layers::edit(ledger, name, |layer| layer.untested = false);
+pub(super) fn test_slice(
+    ledger: &mut Ledger,
+    name: LayerName,
+    done_when: &[u32],
+    failure: Option<&CheckFailure>,
+) {
+    layers::edit(ledger, name, |layer| {
+        layer.untested = false;
+        // Its repair is held to the same commands, those of a slice that was merged into it too.
+        let others = done_when.iter().filter(|it| LayerName::Slice(**it) != name);
+        layer.also_done_when.extend(others);
+    });
     match failure {
         Some(failure) => blame(ledger, name, &failure.report),
         None => forget_red_trunk(ledger),
@@ -36,10 +46,8 @@ pub(super) fn test_merge(ledger: &mut Ledger, tested: &Tested, report: &str) {
         }) => {
             attempts::start(ledger, &task);
             attempts::fail(ledger, &task, problem);
-            layers::edit(ledger, *layer, |at_fault| {
-                let earlier = done_when.filter(|slice| LayerName::Slice(*slice) < *layer);
-                at_fault.also_done_when.extend(earlier);
-            });
+            let others = done_when.filter(|slice| LayerName::Slice(*slice) != *layer);
+            layers::edit(ledger, *layer, |it| it.also_done_when.extend(others));
             blame(ledger, *layer, report);
         }
     }

@@ -1,12 +1,13 @@
 //! Records what a person did with `resume`, `abandon` and `undo`.
 
 use qrspi_model::{
-    Fault, LayerName, Ledger, OutboxItem, Policy, RedTrunk, RestoredLayer, Revision, Stage,
-    Timestamp, Undo,
+    Fault, LayerName, Ledger, OutboxItem, Policy, QuestionState, RedTrunk, RestoredLayer, Revision,
+    Stage, Timestamp, Undo,
 };
 
-use super::{layers, outbox};
+use super::{layers, outbox, questions};
 use crate::blockers::ticket_limit_reached;
+use crate::rules::revise::MAX_REVISIONS;
 
 /// Lifts everything that `resume` lifts, except the counts of attempts.
 pub(crate) fn lift_holds(ledger: &mut Ledger, lost_prs: &[LayerName], policy: &Policy) {
@@ -31,8 +32,11 @@ pub(crate) fn lift_holds(ledger: &mut Ledger, lost_prs: &[LayerName], policy: &P
     if ticket_limit_reached(&policy.ticket_budget, ledger).is_some() {
         ledger.budget_from = ledger.spend;
     }
+    questions::settle(ledger, QuestionState::Lifted, |_| true);
     for layer in &mut ledger.layers {
         layer.refused = None;
+        layer.holds.clear();
+        layer.streak.take_if(|streak| streak.count >= MAX_REVISIONS);
         if lost_prs.contains(&layer.name) {
             layer.pr = None;
         }
@@ -54,6 +58,9 @@ pub(super) fn undo(ledger: &mut Ledger, undo: &Undo, now: Timestamp) {
     for restored in &undo.restored {
         restore(ledger, restored, now);
     }
+    layers::arrange(ledger, &undo.order);
+    // The logs are as they were, and so are as fresh as they were.
+    ledger.stale_steps.clone_from(&undo.stale_steps);
     ledger.begun = top_stage(ledger).unwrap_or(undo.begun);
     ledger.paused = true;
     ledger.abandoned = false;
@@ -74,6 +81,8 @@ fn restore(ledger: &mut Ledger, restored: &RestoredLayer, now: Timestamp) {
     layer.marks.clone_from(&restored.marks);
     layer.logs.clone_from(&restored.logs);
     layer.message.clone_from(&restored.message);
+    layer.given.clone_from(&restored.given);
+    layer.summary_is_old = restored.summary_is_old;
     layers::set_failing(ledger, restored.layer, restored.failing.clone());
 }
 

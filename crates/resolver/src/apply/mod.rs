@@ -5,6 +5,7 @@ mod landing;
 mod layers;
 mod manual;
 mod outbox;
+mod questions;
 mod results;
 
 use qrspi_model::{
@@ -42,14 +43,23 @@ pub fn apply(ledger: &mut Ledger, change: &Change, policy: &Policy, now: Timesta
         }
         Change::AttemptFailed { task, problem } => attempts::fail(ledger, task, problem),
         Change::AttemptRefunded { task } => attempts::refund(ledger, task),
+        Change::AttemptsHalted { task } => attempts::entry(ledger, task).halted = true,
+        Change::Asked(asked) => questions::ask(ledger, asked, now),
+        Change::Answered {
+            task,
+            answers,
+            replies,
+        } => questions::answer(ledger, task, answers, replies),
         Change::Postponed { task, .. } => attempts::entry(ledger, task).needs_agent = true,
         Change::CriticStarted { task } => attempts::charge(ledger, task, ONE_RUN),
         Change::AgentCharged { task, spend } => attempts::charge(ledger, task, *spend),
         Change::RunRefunded { task } => attempts::refund_run(ledger, task),
         Change::TrunkChecked { failure } => ledger.red_trunk.clone_from(failure),
 
-        Change::StepFinished(step) => results::finish_step(ledger, step, now),
+        Change::StepFinished(step) => results::finish_step(ledger, step, policy, now),
         Change::Revised(revision) => results::finish_revision(ledger, revision, now),
+        Change::Amended(amendment) => results::finish_amendment(ledger, amendment, now),
+        Change::Rearranged { dropped, order } => layers::rearrange(ledger, dropped, order),
         Change::CaughtUp { moved, .. } => results::restack(ledger, moved, None, now),
         Change::Restacked {
             moved, conflict, ..
@@ -60,8 +70,10 @@ pub fn apply(ledger: &mut Ledger, change: &Change, policy: &Policy, now: Timesta
             to,
             discarded,
             reason,
+            replaced,
             ..
         } => {
+            ledger.replaced.extend(replaced.iter().cloned());
             ledger.begun = *to;
             ledger
                 .attempts
@@ -83,6 +95,7 @@ pub fn apply(ledger: &mut Ledger, change: &Change, policy: &Policy, now: Timesta
             layers::edit(ledger, *layer, |layer| layer.pr = Some(pr.clone()));
             outbox::label(ledger, pr, policy);
             outbox::request_review(ledger, *layer, reviewers);
+            questions::post_waiting(ledger, *layer);
             outbox::describe(ledger);
         }
         Change::PrLost { layer } => layers::edit(ledger, *layer, |layer| layer.pr = None),
@@ -99,9 +112,11 @@ pub fn apply(ledger: &mut Ledger, change: &Change, policy: &Policy, now: Timesta
             ledger.outbox.retain(|other| other != item);
         }
 
-        Change::SliceTested { layer, failure } => {
-            landing::test_slice(ledger, *layer, failure.as_ref())
-        }
+        Change::SliceTested {
+            layer,
+            done_when,
+            failure,
+        } => landing::test_slice(ledger, *layer, done_when, failure.as_ref()),
         Change::MergeTested { tested, report } => landing::test_merge(ledger, tested, report),
         Change::MergedTested {
             layer,
@@ -156,11 +171,13 @@ pub fn apply(ledger: &mut Ledger, change: &Change, policy: &Policy, now: Timesta
             }
         }
 
+        Change::LearningBegun { from } => ledger.learned_from.clone_from(from),
         Change::Paused => ledger.paused = true,
         Change::Resumed { lost_prs } => {
             lift_holds(ledger, lost_prs, policy);
             attempts::renew(ledger);
         }
+        Change::Retried => attempts::renew(ledger),
         Change::Abandoned { discarded } => manual::abandon(ledger, discarded),
         Change::Undone(undo) => manual::undo(ledger, undo, now),
 
@@ -182,6 +199,7 @@ fn record_external(ledger: &mut Ledger, external: &ExternalChanges) {
     if external.renews {
         attempts::renew(ledger);
     }
+    ledger.wordings.extend(external.wording.clone());
     if let Some(trunk) = &external.renamed_trunk {
         ledger.trunk.clone_from(trunk);
     }

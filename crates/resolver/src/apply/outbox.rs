@@ -1,6 +1,6 @@
 //! Adds writes to the outbox.
 
-use qrspi_model::{LayerName, Ledger, OutboxItem, Policy, PrRef};
+use qrspi_model::{LayerName, Ledger, OutboxItem, Policy, PrRef, Reply};
 
 /// Adds `item`, unless it is there.
 pub(super) fn enqueue(ledger: &mut Ledger, item: OutboxItem) {
@@ -28,6 +28,23 @@ pub(super) fn request_review(ledger: &mut Ledger, layer: LayerName, reviewers: &
                 reviewers: reviewers.to_vec(),
             },
         );
+    }
+}
+
+/// Posts `replies` on the PR of `layer`, and notes that what they answer has been handled.
+pub(super) fn reply(ledger: &mut Ledger, layer: LayerName, replies: &[Reply]) {
+    let Some(pr) = pr_of(ledger, layer) else {
+        return;
+    };
+    for reply in replies {
+        let comment = OutboxItem::Comment {
+            pr: reply.pr.clone().unwrap_or_else(|| pr.clone()),
+            thread: reply.thread.clone(),
+            key: OutboxItem::reply_key(&reply.to),
+            text: reply.text.clone(),
+        };
+        enqueue(ledger, comment);
+        ledger.handled.insert(reply.to.clone());
     }
 }
 

@@ -2,9 +2,11 @@
 
 mod step;
 mod undo;
+mod verdict;
 
 use qrspi_model::{
-    Change, Denied, Found, Granted, LayerFacts, LayerName, LayerState, Ledger, Request, Snapshot,
+    Answer, Cause, Change, Denied, Found, Granted, LayerFacts, LayerName, LayerState, Ledger,
+    Request, Snapshot,
 };
 
 use crate::apply::lift_holds;
@@ -15,6 +17,12 @@ pub fn request(snapshot: &Snapshot, request: &Request) -> Result<Granted, Denied
     match request {
         Request::Pause => pause(snapshot),
         Request::Resume => resume(snapshot),
+        Request::Retry if unleased_ledger(snapshot)?.attempts.is_empty() => Ok(Granted::Nothing),
+        Request::Retry => Ok(Granted::Change(Change::Retried)),
+        Request::Answer(given) => answer(snapshot, given),
+        Request::Verdict(request) => {
+            verdict::decide(snapshot, ledger_in_flight(snapshot)?, request).map(Granted::Layers)
+        }
         Request::Abandon => abandon(snapshot),
         Request::Undo(last_move) => {
             let ledger = unleased_ledger(snapshot)?;
@@ -74,6 +82,24 @@ fn resume(snapshot: &Snapshot) -> Result<Granted, Denied> {
         return Ok(Granted::Nothing);
     }
     Ok(Granted::Change(Change::Resumed { lost_prs }))
+}
+
+/// The answer goes to the question that the ticket waits for, or else to the newest that is open.
+fn answer(snapshot: &Snapshot, answer: &Answer) -> Result<Granted, Denied> {
+    let ledger = unleased_ledger(snapshot)?;
+    let action = resolve(snapshot).action;
+    let task = match action.wait().map(|wait| &wait.causes[..]) {
+        Some([Cause::Question { task, .. }]) => task,
+        _ => {
+            let newest = ledger.questions.iter().rfind(|it| it.is_waiting());
+            &newest.ok_or(Denied::NoQuestion)?.task
+        }
+    };
+    Ok(Granted::Change(Change::Answered {
+        task: task.clone(),
+        answers: vec![answer.clone()],
+        replies: Vec::new(),
+    }))
 }
 
 /// What has landed stays.

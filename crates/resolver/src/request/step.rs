@@ -20,12 +20,6 @@ pub(super) fn run(snapshot: &Snapshot, request: &StepRequest) -> Result<Decision
             detail: "the ticket is being landed; to change it, comment on its pull request".into(),
         });
     }
-    if let Some(ledger) = snapshot.ledger()
-        && let Some(build) = decision.action.build()
-        && ledger.is_built_on(build.layer)
-    {
-        return Err(Denied::BuiltOn(build.layer));
-    }
     Ok(decision)
 }
 
@@ -86,11 +80,11 @@ fn repeat(snapshot: &Snapshot, layer: LayerName, step: &Step) -> Option<Action> 
 }
 
 fn as_feedback(text: String) -> Feedback {
-    Feedback {
-        id: FeedbackId("by-hand".into()),
-        author: "the person running this step".into(),
-        kind: FeedbackKind::Comment,
-        text,
-        thread: None,
-    }
+    let id = FeedbackId("by-hand".into());
+    Feedback::new(
+        id,
+        "the person running this step",
+        FeedbackKind::Comment,
+        &text,
+    )
 }

@@ -48,6 +48,8 @@ fn take_back(snapshot: &Snapshot, ledger: &Ledger, last: &LastMove) -> Result<Un
         begun: last.before.begun,
         discarded: Vec::new(),
         restored: Vec::new(),
+        stale_steps: last.before.stale_steps.clone(),
+        order: last.before.layers.iter().map(|layer| layer.name).collect(),
     };
     for name in moved {
         // The branch is about to be overwritten, so the ledger must have what is on it.
@@ -82,9 +84,12 @@ fn carries_merged_layer(before: &Ledger, merged: LayerName) -> bool {
     let mut above = before
         .layers
         .iter()
-        .filter(|layer| layer.name > merged)
+        .filter(|layer| before.is_below(merged, layer.name))
         .peekable();
-    let was_moved_off = |layer: &Layer| layer.latest().is_some_and(|it| it.on < Some(merged));
+    let was_moved_off = |layer: &Layer| {
+        let latest = layer.latest();
+        latest.is_some_and(|it| it.on.is_none_or(|on| before.is_below(on, merged)))
+    };
     above.peek().is_some() && !above.any(was_moved_off)
 }
 
@@ -137,6 +142,8 @@ fn restored(layer: &Layer, revision: Revision) -> RestoredLayer {
         failing: layer.failing.clone(),
         marks: layer.marks.clone(),
         logs: layer.logs.clone(),
+        summary_is_old: layer.summary_is_old,
+        given: layer.given.clone(),
         message: layer.message.clone(),
     }
 }

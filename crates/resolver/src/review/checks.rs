@@ -102,7 +102,8 @@ impl<'a> Checks<'a> {
 /// Whether `layer` is a document whose checks hold nothing, since the ticket lands in another PR.
 /// It lands in a document's own once every slice has been merged, and no layer is open above it.
 fn are_moot(snapshot: &Snapshot, layer: LayerName) -> bool {
-    let mut above = snapshot.layers.iter().filter(|it| it.name > layer);
+    let layers = snapshot.layers.iter();
+    let mut above = layers.filter(|it| it.name.stage() > layer.stage());
     let has_slices = above.clone().any(|it| it.name.slice().is_some());
     let carries_ticket = has_slices && above.all(|it| it.found != Found::Alone);
     layer.slice().is_none() && snapshot.policy.landing == LandingMode::Whole && !carries_ticket

@@ -1,11 +1,11 @@
-//! Finds what reviewers have written that has not been answered.
+//! Finds what reviewers have written, and which of it has not been answered.
 
 use qrspi_model::{
-    Comment, Feedback, FeedbackKind, Ledger, Policy, PullRequest, Review, ReviewState, Thread,
-    ThreadContext,
+    Comment, Feedback, FeedbackKind, Hold, Ledger, Lost, Policy, PullRequest, Review, ReviewState,
+    Thread, ThreadContext,
 };
 
-use super::approval::{GivenVerdict, Verdicts};
+use super::approval::{GivenVerdict, Stance, Verdicts};
 use super::trust::{AuthorRole, Command, command, role_of, same_login};
 
 /// The threads that hold a layer back: those that are unresolved, and have a trusted comment.
@@ -25,16 +25,56 @@ pub(crate) fn open_threads<'a>(
 }
 
 pub(crate) fn from_verdict(verdict: &GivenVerdict<'_>, kind: FeedbackKind) -> Feedback {
-    Feedback {
-        id: verdict.comment.id.clone(),
-        author: verdict.login().into(),
-        kind,
-        text: verdict.text.into(),
-        thread: None,
-    }
+    let id = verdict.comment.id.clone();
+    Feedback::new(id, verdict.login(), kind, verdict.text)
 }
 
-/// The change requests, then the plain comments, and then the comments in open threads.
+/// All that writers have said on `pr`, answered or not, but for their approvals.
+pub fn from_writers(policy: &Policy, pr: &PullRequest) -> Vec<Feedback> {
+    let mut all = everything(policy, pr);
+    all.retain(|feedback| feedback.kind != FeedbackKind::BotComment);
+    all
+}
+
+/// All that writers and trusted bots have said on `pr`, answered or not, but for approvals.
+pub(crate) fn everything(policy: &Policy, pr: &PullRequest) -> Vec<Feedback> {
+    let is_said = |review: &&Review| {
+        matches!(
+            review.state,
+            ReviewState::Commented | ReviewState::ChangesRequested
+        )
+    };
+    let is_approval = |it: &&Comment| matches!(command(&it.body), Some((Command::Approve(_), _)));
+    let reviews = pr.reviews.iter().filter(is_said).map(|it| &it.comment);
+    let plain = reviews.chain(&pr.comments).filter(|it| !is_approval(it));
+    let mut all: Vec<_> = plain
+        .filter_map(|it| from_comment(policy, pr, it))
+        .collect();
+    for thread in &pr.threads {
+        all.extend((0..thread.comments.len()).filter_map(|at| from_thread(policy, pr, thread, at)));
+    }
+    all
+}
+
+/// What writers have said with their approvals of `pr`, though they may have changed their minds.
+pub(crate) fn with_approvals(policy: &Policy, pr: &PullRequest) -> Vec<Feedback> {
+    let words = |review: &Review| {
+        let comment = &review.comment;
+        let text = match (review.state, command(&comment.body)) {
+            (_, Some((Command::Approve(_), rest))) => rest,
+            (ReviewState::Approved, _) => &comment.body,
+            _ => "",
+        };
+        let text = text.trim();
+        let is_by_writer = role_of(policy, pr, comment) == AuthorRole::Writer;
+        let (id, author) = (comment.id.clone(), &comment.author.login);
+        (is_by_writer && !text.is_empty())
+            .then(|| Feedback::new(id, author, FeedbackKind::Approval, text))
+    };
+    pr.reviews.iter().filter_map(words).collect()
+}
+
+/// The change requests, then the plain comments, and then the comments in threads.
 pub(crate) fn unanswered(
     policy: &Policy,
     ledger: &Ledger,
@@ -50,28 +90,73 @@ pub(crate) fn unanswered(
     {
         all.push(from_verdict(request, FeedbackKind::ChangeRequest));
     }
+    let mut add = |mut feedback: Feedback, follows: &dyn Fn(&Comment) -> bool| {
+        let approval = approval_of(verdicts, &feedback.author).filter(|it| follows(it));
+        feedback.follows_approval = approval.map(hold_on);
+        all.push(feedback);
+    };
 
     let review_texts = pr.reviews.iter().filter(|review| is_only_a_comment(review));
     for comment in review_texts
         .map(|review| &review.comment)
         .chain(&pr.comments)
     {
-        if is_new(comment) && !is_typed_verdict(policy, pr, comment) {
-            all.extend(from_comment(policy, pr, comment));
+        if is_new(comment)
+            && !is_typed_verdict(policy, pr, comment)
+            && let Some(feedback) = from_comment(policy, pr, comment)
+        {
+            add(feedback, &|approval| may_follow(pr, comment, approval));
         }
     }
 
-    for thread in open_threads(policy, pr) {
+    for thread in &pr.threads {
         for (index, comment) in thread.comments.iter().enumerate() {
+            // Resolving a bot's thread is how a person says that it needs nothing.
+            let is_waved_off =
+                |it: &Feedback| thread.resolved && it.kind == FeedbackKind::BotComment;
             if is_new(comment)
-                && let Some(mut feedback) = from_comment(policy, pr, comment)
+                && let Some(feedback) = from_thread(policy, pr, thread, index)
+                && !is_waved_off(&feedback)
             {
-                feedback.thread = Some(thread_context(policy, pr, thread, index));
-                all.push(feedback);
+                add(feedback, &|approval| comment.at >= approval.at);
             }
         }
     }
     all
+}
+
+/// The latest verdict of `login`, if that is an approval.
+pub(crate) fn approval_of<'a>(verdicts: &Verdicts<'a>, login: &str) -> Option<&'a Comment> {
+    let mut latest = verdicts.latest.iter();
+    let verdict = latest.find(|verdict| same_login(verdict.login(), login))?;
+    let approves = matches!(
+        verdict.stance,
+        Stance::Approves | Stance::LostApproval(Lost::Lapsed)
+    );
+    approves.then_some(verdict.comment)
+}
+
+/// The newest approval that stands.
+pub(crate) fn newest_approval<'a>(verdicts: &Verdicts<'a>) -> Option<&'a Comment> {
+    let mut latest = verdicts.latest.iter().rev();
+    latest.find_map(|verdict| approval_of(verdicts, verdict.login()))
+}
+
+pub(crate) fn hold_on(approval: &Comment) -> Hold {
+    Hold {
+        by: approval.author.login.clone(),
+        approval: approval.id.clone(),
+    }
+}
+
+/// Whether `comment` may have been written after `approval`. Two reviews have the forge's order.
+/// Otherwise only their times tell, and those may be the same.
+fn may_follow(pr: &PullRequest, comment: &Comment, approval: &Comment) -> bool {
+    let place = |comment: &Comment| pr.reviews.iter().position(|it| it.comment.id == comment.id);
+    match (place(comment), place(approval)) {
+        (Some(comment), Some(approval)) => comment.cmp(&approval).is_gt(),
+        _ => comment.at >= approval.at,
+    }
 }
 
 /// A bot gives no verdict, so its change request is read as a comment.
@@ -101,13 +186,18 @@ fn from_comment(policy: &Policy, pr: &PullRequest, comment: &Comment) -> Option<
         AuthorRole::Qrspi | AuthorRole::Stranger => return None,
     };
     let text = comment.body.trim();
-    (!text.is_empty()).then(|| Feedback {
-        id: comment.id.clone(),
-        author: comment.author.login.clone(),
-        kind,
-        text: text.into(),
-        thread: None,
-    })
+    (!text.is_empty()).then(|| Feedback::new(comment.id.clone(), &comment.author.login, kind, text))
+}
+
+fn from_thread(
+    policy: &Policy,
+    pr: &PullRequest,
+    thread: &Thread,
+    index: usize,
+) -> Option<Feedback> {
+    let mut feedback = from_comment(policy, pr, &thread.comments[index])?;
+    feedback.thread = Some(thread_context(policy, pr, thread, index));
+    Some(feedback)
 }
 
 /// Where the comment at `index` stands in `thread`.

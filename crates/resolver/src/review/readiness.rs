@@ -1,8 +1,8 @@
 //! Sums up the review of one layer, and lists what keeps it from being ready.
 
 use qrspi_model::{
-    Cause, Feedback, Found, LandingMode, Layer, LayerFacts, LayerName, LayerState, Ledger, Lost,
-    Policy, PullRequest, Snapshot,
+    Cause, Feedback, Found, Hold, LandingMode, Layer, LayerFacts, LayerName, LayerState, Ledger,
+    Lost, Policy, PullRequest, Snapshot,
 };
 
 use super::approval::{GivenVerdict, Stance, Verdicts};
@@ -37,6 +37,22 @@ impl<'a> Review<'a> {
         let given = self.approvals.len().try_into().unwrap_or(u32::MAX);
         policy.approvals.max(1).saturating_sub(given)
     }
+}
+
+/// Whether `layer` is approved, or would be if the forge had not dismissed approvals of the same
+/// content.
+pub(crate) fn is_approved_but_for_restack(
+    snapshot: &Snapshot,
+    layer: LayerName,
+    review: &Review<'_>,
+) -> bool {
+    let verdicts = &review.verdicts;
+    let lapsed = verdicts.with(Stance::LostApproval(Lost::Lapsed));
+    let given = verdicts.with(Stance::Approves).chain(lapsed);
+    let count = given
+        .filter(|it| may_approve(snapshot, layer, it.login()))
+        .count();
+    count >= snapshot.policy.approvals.max(1) as usize && verdicts.requests.is_empty()
 }
 
 /// The review of a layer, and what keeps the layer from being ready if it is open.
@@ -79,13 +95,25 @@ pub(crate) fn judge<'a>(
     // What is said on the landing's own PR counts as said on the top layer.
     if let Some(own_pr) = own_pr {
         let verdicts = Verdicts::fold(snapshot, facts, own_pr);
-        let unanswered = feedback::unanswered(policy, ledger, own_pr, &verdicts);
+        let mut unanswered = feedback::unanswered(policy, ledger, own_pr, &verdicts);
+        // This PR was opened only once the layer's own was approved.
+        for comment in &mut unanswered {
+            let approval = feedback::approval_of(&review.verdicts, &comment.author);
+            let hold = approval.map(feedback::hold_on);
+            comment.follows_approval = comment.follows_approval.take().or(hold);
+        }
         review.feedback.extend(unanswered);
         review.verdicts.requests.extend(&verdicts.requests);
         causes.extend(change_requests(ledger, record.name, &verdicts));
         causes.extend(open_threads(policy, record.name, own_pr));
         review.own_pr_verdicts = Some(verdicts);
     }
+    causes.extend(approvals_in_doubt(record, &review));
+    causes.extend(
+        facts
+            .outdated
+            .then_some(Cause::Outdated { layer: record.name }),
+    );
     causes.extend(review.checks.causes.iter().cloned());
     (review, causes)
 }
@@ -152,11 +180,27 @@ fn causes(
             layer,
             names: vec!["its own commands".into()],
         });
-    } else if pr.draft {
+    } else if pr.draft && !record.opened_to_ask {
         causes.push(Cause::Draft { layer });
     }
     causes.extend(open_threads(&snapshot.policy, layer, pr));
     causes
+}
+
+/// The holds whose approval is still its author's last word, on the layer's PR or the landing's.
+fn approvals_in_doubt(record: &Layer, review: &Review<'_>) -> Vec<Cause> {
+    let all = review.verdicts.latest.iter();
+    let all = all.chain(review.own_pr_verdicts.iter().flat_map(|it| &it.latest));
+    let stands = |hold: &&Hold| {
+        let theirs = all.clone().filter(|it| same_login(it.login(), &hold.by));
+        let last = theirs.max_by_key(|it| it.comment.at);
+        last.is_some_and(|it| it.comment.id == hold.approval && it.stance != Stance::Dismissed)
+    };
+    let cause = |hold: &Hold| Cause::ApprovalInDoubt {
+        layer: record.name,
+        by: hold.by.clone(),
+    };
+    record.holds.iter().filter(stands).map(cause).collect()
 }
 
 fn change_requests(ledger: &Ledger, layer: LayerName, verdicts: &Verdicts<'_>) -> Vec<Cause> {

@@ -9,7 +9,7 @@ use super::pending::{self, PendingStep};
 use super::{Outcome, restack};
 use crate::review::approval::Stance;
 use crate::review::feedback;
-use crate::review::readiness::may_approve;
+use crate::review::readiness::is_approved_but_for_restack;
 use crate::stack::{LayerView, Stack};
 
 pub(crate) fn decide(stack: &Stack<'_>) -> Outcome {
@@ -17,7 +17,13 @@ pub(crate) fn decide(stack: &Stack<'_>) -> Outcome {
         Ok(next) => next,
         Err(cause) => return Some(Err(cause)),
     };
-    if pending::has_failing_layer(stack) || !is_gate_open(stack, layer) {
+    let is_unsound = |it: &LayerView<'_>| it.record.failing.is_some() || it.facts.outdated;
+    let mut ground = stack.live_below(layer).chain(stack.layer(layer));
+    // A summary follows the code, however the review stands.
+    let is_refresh = stack.ledger.stale_steps.contains(&step.name);
+    if ground.any(|it| it.is_live() && is_unsound(it))
+        || !(is_refresh || is_gate_open(stack, layer))
+    {
         return None;
     }
     Some(first_run(stack, layer, step))
@@ -44,35 +50,47 @@ fn is_gate_open(stack: &Stack<'_>, next: LayerName) -> bool {
     let has_begun = stack.ledger.begun >= stage;
     let is_gated = pending::is_gated(stack, next);
     let lets_it_by = |lower: &LayerView<'_>| {
-        let is_ready = lower.causes.is_empty();
+        let is_ready = holding_causes(lower).next().is_none();
         if is_gated {
-            is_ready
+            lower.causes.is_empty()
         } else if lower.name.stage() == stage {
             true
         } else if stack.ledger.pipeline.deferred.contains(&lower.name.stage()) {
             // What is built on a layer that a reviewer has turned down would be thrown away.
             lower.review.verdicts.requests.is_empty()
+        } else if has_begun && is_amended(lower) {
+            // The amendment is made whole, so that it takes one round of review.
+            !stack.unlocks_unapproved_paths(next)
         } else {
             is_ready || (has_begun && is_ready_but_for_restack(stack, lower))
         }
     };
-    stack
-        .live()
-        .filter(|lower| lower.name < next)
-        .all(lets_it_by)
+    stack.live_below(next).all(lets_it_by)
+}
+
+/// What keeps more from being built on `layer`. An approval that is in doubt holds only the landing.
+fn holding_causes<'s>(layer: &'s LayerView<'_>) -> impl Iterator<Item = &'s Cause> {
+    let causes = layer.causes.iter();
+    causes.filter(|cause| !matches!(cause, Cause::ApprovalInDoubt { .. }))
+}
+
+/// Whether `layer` has changed since it was approved, or since changes were requested.
+fn is_amended(layer: &LayerView<'_>) -> bool {
+    let has_changed = |cause: &Cause| match cause {
+        Cause::NeedsApproval { lost, .. } => *lost == Some(Lost::Changed),
+        Cause::ChangesRequested { .. } => !layer.record.revised_for.is_empty(),
+        _ => false,
+    };
+    let is_draft = |cause: &Cause| matches!(cause, Cause::Draft { .. });
+    layer.causes.iter().any(has_changed) && !layer.causes.iter().any(is_draft)
 }
 
 /// Whether `layer` was ready, and only a restack has since cost it approvals or restarted checks.
 fn is_ready_but_for_restack(stack: &Stack<'_>, layer: &LayerView<'_>) -> bool {
-    let lapsed = layer
-        .review
-        .verdicts
-        .with(Stance::LostApproval(Lost::Lapsed));
-    let lapsed = lapsed
-        .filter(|it| may_approve(stack.snapshot, layer.name, it.login()))
-        .count();
-    layer.causes.iter().all(|cause| match cause {
-        Cause::NeedsApproval { missing, .. } => lapsed >= *missing as usize,
+    holding_causes(layer).all(|cause| match cause {
+        Cause::NeedsApproval { .. } => {
+            is_approved_but_for_restack(stack.snapshot, layer.name, &layer.review)
+        }
         Cause::ChecksRunning { .. }
         | Cause::ChecksMissing { .. }
         | Cause::ChecksExpected { .. }
@@ -113,13 +131,18 @@ fn build_on_top(stack: &Stack<'_>, layer: LayerName, step: &Step) -> Option<Buil
             }
         }
     };
+    let mut guidance = earlier_guidance(stack, layer);
+    if let Some(begun) = stack.layer(layer) {
+        guidance.extend(begun.comments_from_people().cloned());
+    }
     Some(Build {
         layer,
         step: step.clone(),
         span,
         on: stack.parent_name(layer),
         attempts_left: 0,
-        guidance: guidance(stack, layer.stage()),
+        guidance,
+        given: stack.given_to(layer),
         catch_up: None,
     })
 }
@@ -132,13 +155,19 @@ fn into_action(build: Build) -> Action {
     }
 }
 
-/// What those who approved the stage before `stage` wrote with their approval.
-fn guidance(stack: &Stack<'_>, stage: Stage) -> Vec<Feedback> {
-    let Some(before) = stack
-        .layers
-        .iter()
-        .rfind(|layer| layer.name.stage() < stage)
-    else {
+/// What people wrote before the layer `name` began: of the layer that it replaces, and with their
+/// approval of the stage before.
+pub(super) fn earlier_guidance(stack: &Stack<'_>, name: LayerName) -> Vec<Feedback> {
+    let replaced = stack.snapshot.replaced_by(name);
+    let mut all = replaced.map_or_else(Vec::new, |(_, old)| old.feedback.clone());
+    let mut of_approvers = approvers_words(stack, name.stage());
+    of_approvers.retain(|new| all.iter().all(|old| old.id != new.id));
+    all.extend(of_approvers);
+    all
+}
+
+fn approvers_words(stack: &Stack<'_>, stage: Stage) -> Vec<Feedback> {
+    let Some(before) = stack.top_before(stage) else {
         return Vec::new();
     };
     let verdicts = before.review.verdicts.latest.iter();

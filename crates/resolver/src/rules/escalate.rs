@@ -36,12 +36,22 @@ fn key_of(stack: &Stack<'_>, cause: &Cause) -> Option<String> {
     match cause {
         Cause::AttemptsSpent { task, .. } => Some(format!("stuck-{renewals}-{}", task_key(task))),
         Cause::PlanUnreadable { .. } => Some(format!("stuck-{renewals}-plan")),
+        Cause::TicketMalformed { .. } => Some(format!("stuck-{renewals}-ticket")),
         Cause::RedTrunk { .. } => Some(format!("stuck-{renewals}-trunk")),
         Cause::MergeRefused { layer, .. } => Some(format!("stuck-{renewals}-refused-{layer}")),
         Cause::NeedsLandingApproval { layer, .. } => {
             Some(format!("stuck-{renewals}-approval-{layer}"))
         }
-        // Feedback renews attempts, but not a budget.
+        // Feedback renews attempts, but neither revisions nor a budget.
+        Cause::RevisionsSpent { layer, .. } => {
+            let of_layer = stack
+                .ledger
+                .spend_by_task
+                .iter()
+                .filter(|it| it.0.layer == *layer);
+            let runs: u32 = of_layer.map(|(_, spend)| spend.runs).sum();
+            Some(format!("stuck-{runs}-revisions-{layer}"))
+        }
         Cause::BudgetSpent { .. } => {
             Some(format!("stuck-{}-budget", stack.ledger.budget_from.runs))
         }
@@ -57,6 +67,7 @@ fn task_key(task: &Task) -> String {
         Work::Step(step) => format!("the-{step}-step"),
         Work::Revise => format!("revising-{layer}"),
         Work::Repair => format!("repairing-{layer}"),
+        Work::Amend => format!("amending-{layer}"),
         Work::Conflict => format!("resolving-the-conflict-in-{layer}"),
         Work::Test => format!("testing-{layer}"),
         Work::Land => format!("merging-{layer}"),

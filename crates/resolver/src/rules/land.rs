@@ -3,7 +3,7 @@
 
 use qrspi_model::{
     Action, Cause, Land, LandStep, LayerName, LayerState, Merge, MergeMethod, Mergeability,
-    PullRequest, Reason, Route, SubmitStep, Task, Work,
+    PullRequest, Reason, Route, SubmitStep, Task, TrackerFacts, Work,
 };
 
 use super::{Outcome, pending, test};
@@ -32,6 +32,12 @@ pub(crate) fn decide(stack: &Stack<'_>) -> Outcome {
     if let Some((layer, _)) = stack.queued() {
         return Some(Err(Cause::Queued { layer: layer.name }));
     }
+    // What can't be read may be a cancellation.
+    if let TrackerFacts::Unreadable(why) = &stack.snapshot.tracker
+        && stack.snapshot.ticket_is_malformed
+    {
+        return Some(Err(Cause::TicketMalformed { why: why.clone() }));
+    }
     Some(match (manner, offered) {
         (Manner::Prs, _) => merge_prs(stack, top),
         (Manner::Whole, Some(offered)) if !must_offer_again(stack, offered) => {
@@ -46,7 +52,10 @@ pub(crate) fn decide(stack: &Stack<'_>) -> Outcome {
 /// above it in a native stack leave the queue with it.
 pub(crate) fn dequeue(stack: &Stack<'_>, is_halted: bool) -> Option<Action> {
     let is_objection = |cause: &Cause| matches!(cause.reason(), Reason::Review | Reason::Threads);
-    let is_objected_to = |layer: &LayerView<'_>| layer.causes.iter().any(is_objection);
+    // A comment that has not been answered may well be one.
+    let is_objected_to = |layer: &LayerView<'_>| {
+        layer.causes.iter().any(is_objection) || layer.feedback_from_people().next().is_some()
+    };
     let (_, first) = stack.queued()?;
     let unfit = match &stack.ledger.landing {
         _ if is_halted => first,

@@ -44,7 +44,7 @@ pub(crate) fn before(stack: &Stack<'_>, action: Action) -> Action {
         return action;
     };
     let is_in_the_way = match &action {
-        Action::Reset(_) | Action::Restack(_) => true,
+        Action::Reset(_) | Action::Restack(_) | Action::Rearrange(_) | Action::Amend(_) => true,
         // An answer may well change nothing. If it does, its commit can replace the landing's
         // head, except where the remote refuses that.
         Action::Revise(revise) => {

@@ -1,11 +1,17 @@
 //! Decides `reset`: a change request on a stage that later work is built on throws that work away.
 
-use qrspi_model::{Action, FeedbackKind, LayerState, Reset, Stage};
+use qrspi_model::{
+    Action, ChangeRequestMode, Feedback, FeedbackKind, LayerState, Replaced, Reset, Stage,
+};
 
-use super::Outcome;
+use super::{Outcome, build};
+use crate::review::feedback;
 use crate::stack::{LayerView, Stack};
 
 pub(crate) fn decide(stack: &Stack<'_>) -> Outcome {
+    if stack.snapshot.policy.change_request == ChangeRequestMode::Amend {
+        return None;
+    }
     for open in stack
         .open()
         .filter(|open| stack.ledger.is_built_on(open.layer.name))
@@ -23,7 +29,10 @@ pub(crate) fn decide(stack: &Stack<'_>) -> Outcome {
         return Some(Ok(Action::Reset(Reset {
             to,
             by: request.author.clone(),
-            discard: discarded.map(|layer| layer.name).collect(),
+            discard: discarded.clone().map(|layer| layer.name).collect(),
+            replaced: discarded
+                .map(|layer| (layer.name, replaced(stack, layer, request)))
+                .collect(),
         })));
     }
     None
@@ -35,5 +44,29 @@ fn is_discarded(layer: &LayerView<'_>, reset_to: Stage) -> bool {
         LayerState::Landed => false,
         LayerState::Absorbed(lower) => lower.stage() > reset_to,
         _ => layer.name.stage() > reset_to,
+    }
+}
+
+/// What the rebuilding of `layer` is to know, when `request` has thrown it away.
+fn replaced(stack: &Stack<'_>, layer: &LayerView<'_>, request: &Feedback) -> Replaced {
+    let snapshot = stack.snapshot;
+    let mut said = build::earlier_guidance(stack, layer.name);
+    // The request may have taken the place of an approval whose words guided this layer.
+    let before = stack.top_before(layer.name.stage());
+    if let Some(pr) = before.and_then(|it| it.facts.pr.as_ref()) {
+        let mut guidance = feedback::with_approvals(&snapshot.policy, pr);
+        guidance.retain(|new| said.iter().all(|old| old.id != new.id));
+        said.extend(guidance);
+    }
+    if let Some(pr) = &layer.facts.pr {
+        said.extend(feedback::everything(&snapshot.policy, pr));
+    }
+    said.push(request.clone());
+    let slice = snapshot.plan.slice(layer.name);
+    Replaced {
+        title: slice.map(|it| it.title.clone()).unwrap_or_default(),
+        span: layer.facts.span.clone(),
+        pr: layer.record.pr.clone(),
+        feedback: said,
     }
 }

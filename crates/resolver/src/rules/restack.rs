@@ -1,8 +1,8 @@
 //! Decides `restack`: layers that are not on their parent's tip are moved there.
 
 use qrspi_model::{
-    Action, Cause, Fault, LandingMode, LayerState, Mergeability, Move, PullRequest, Restack, Task,
-    Tested, Work,
+    Action, Cause, Fault, LandingMode, LayerState, Mergeability, Move, Oid, PullRequest, Restack,
+    Task, Tested, Work,
 };
 
 use super::{Outcome, pending};
@@ -11,6 +11,10 @@ use crate::stack::{LayerView, Stack};
 
 pub(crate) fn decide(stack: &Stack<'_>) -> Outcome {
     let bottom = stack.live().next()?;
+    let newer_trunk = stack.live().find_map(|it| it.facts.newer_trunk.as_ref());
+    if let Some(commit) = newer_trunk {
+        return Some(meet_trunk_at(stack, bottom, commit).map(Action::Restack));
+    }
     let one_by_one = lands_one_by_one(stack, bottom);
     let misplaced = stack
         .live()
@@ -28,6 +32,23 @@ pub(crate) fn decide(stack: &Stack<'_>) -> Outcome {
         restack.moves.truncate(1);
     }
     Some(restack.map(Action::Restack))
+}
+
+/// Moves the stack onto just the `commit` of trunk that a person has brought into a layer. Until
+/// then trunk's changes count as that layer's own, and would undo a later revert of them.
+fn meet_trunk_at(
+    stack: &Stack<'_>,
+    bottom: &LayerView<'_>,
+    commit: &Oid,
+) -> Result<Restack, Cause> {
+    let misplaced = stack.live().skip(1).find(|it| is_misplaced(stack, it));
+    match misplaced.filter(|_| bottom.facts.span.base == *commit) {
+        Some(first) => starting_at(stack, first),
+        None => Ok(Restack {
+            onto: commit.clone(),
+            ..starting_at(stack, bottom)?
+        }),
+    }
 }
 
 /// Whether the layers above `bottom` only wait for their turn to be merged. Moving them before
@@ -69,7 +90,7 @@ pub(super) fn starting_at(stack: &Stack<'_>, first: &LayerView<'_>) -> Result<Re
         on: stack.parent_name(first.name),
         moves: stack
             .live()
-            .filter(|layer| layer.name >= first.name)
+            .skip_while(|layer| layer.name != first.name)
             .map(to_move)
             .collect(),
         attempts_left: stack.attempts_left(&Task::new(first.name, Work::Conflict))?,
@@ -106,7 +127,23 @@ fn must_catch_up(
         && stack.manner() == Manner::Prs;
     let mut tested = stack.tested().iter();
     let must_meet_failure = tested.any(|it| fails_only_on_trunk(stack, bottom, it));
-    conflicts || may_cure_red_trunk || lacks_landed_layer || forge_demands_it || must_meet_failure
+    let may_cure_slice = stack
+        .live()
+        .any(|layer| is_about_to_be_repaired(stack, layer));
+    conflicts
+        || may_cure_red_trunk
+        || may_cure_slice
+        || lacks_landed_layer
+        || forge_demands_it
+        || must_meet_failure
+}
+
+/// Whether `layer` is a failing slice with all its attempts ahead. The commit of trunk that broke it
+/// may have been taken back since.
+fn is_about_to_be_repaired(stack: &Stack<'_>, layer: &LayerView<'_>) -> bool {
+    let repair = Task::new(layer.name, Work::Repair);
+    let is_untried = stack.external.renews || stack.ledger.attempts(&repair).is_none();
+    layer.name.slice().is_some() && layer.record.failing.is_some() && is_untried
 }
 
 /// Whether a slice failed in the merge that was `tested`, and has yet to be moved to where its

@@ -1,24 +1,45 @@
 //! Decides `revise`: unanswered feedback and failed checks get one more commit.
 
-use qrspi_model::{Action, Cause, Check, Comment, Landing, Revise, Route, Task, Timestamp, Work};
+use qrspi_model::{
+    Action, Cause, Check, Comment, FeedbackKind, Landing, Revise, Route, Task, Timestamp, Wording,
+    Work,
+};
 
-use super::Outcome;
+use super::{Outcome, answer, pending};
 use crate::stack::{LayerView, OpenLayer, Stack};
+use crate::wording;
+
+/// How many times in a row a layer is revised with no verdict between.
+pub(crate) const MAX_REVISIONS: u32 = 10;
 
 /// Revises the lowest layer that needs it. A layer that has to wait does not keep the others from
 /// their answers.
 pub(crate) fn decide(stack: &Stack<'_>) -> Outcome {
     let mut first_wait = None;
-    for open in stack.open() {
+    for open in stack
+        .open()
+        .filter(|open| !has_work_first(stack, open.layer))
+    {
         match revision_of(stack, open) {
             Some(Ok(action)) => return Some(Ok(action)),
+            Some(Err(cause)) if answer::take(stack, &cause).is_some() => return Some(Err(cause)),
             wait => first_wait = first_wait.or(wait),
         }
     }
     first_wait
 }
 
-fn revision_of(stack: &Stack<'_>, open: OpenLayer<'_, '_>) -> Outcome {
+/// Whether `layer` must be amended or built first, or what it stands on must. That work is given its
+/// comments, and their replies follow.
+fn has_work_first(stack: &Stack<'_>, layer: &LayerView<'_>) -> bool {
+    let is_unfinished =
+        !stack.ledger.is_built(layer.record) || pending::is_asking(stack, layer.name);
+    layer.facts.outdated
+        || pending::has_step_below(stack, layer.name)
+        || (is_unfinished && layer.record.failing.is_none())
+}
+
+pub(super) fn revision_of(stack: &Stack<'_>, open: OpenLayer<'_, '_>) -> Outcome {
     let layer = open.layer;
     let feedback = &layer.review.feedback;
     let failed_checks = checks_to_mend(stack, layer);
@@ -29,6 +50,17 @@ fn revision_of(stack: &Stack<'_>, open: OpenLayer<'_, '_>) -> Outcome {
         return Some(Err(Cause::Settling {
             layer: layer.name,
             until,
+        }));
+    }
+    let last_verdict = layer.review.verdicts.latest.last();
+    let last_verdict = last_verdict.map(|verdict| verdict.comment.id.clone());
+    if let Some(streak) = &layer.record.streak
+        && streak.after == last_verdict
+        && streak.count >= MAX_REVISIONS
+    {
+        return Some(Err(Cause::RevisionsSpent {
+            layer: layer.name,
+            count: streak.count,
         }));
     }
     let is_for_person = layer.feedback_from_people().next().is_some();
@@ -49,10 +81,22 @@ fn revision_of(stack: &Stack<'_>, open: OpenLayer<'_, '_>) -> Outcome {
         span: layer.facts.span.clone(),
         feedback: feedback.clone(),
         failed_checks,
-        answer_only: stack.ledger.is_built_on(layer.name) && layer.record.failing.is_none(),
+        // Only a person starts an amendment.
+        answer_only: stack.ledger.is_built_on(layer.name)
+            && !is_for_person
+            && layer.record.failing.is_none(),
+        last_verdict,
+        wording: ticket_edit(stack, layer).map(|edit| edit.digest.clone()),
         attempts_left,
         reviewers: stack.reviewers_again(layer),
     })))
+}
+
+/// The ticket's new wording, if that is among the feedback on `layer`.
+fn ticket_edit<'a>(stack: &Stack<'a>, layer: &LayerView<'_>) -> Option<&'a Wording> {
+    let mut kinds = layer.review.feedback.iter().map(|it| it.kind);
+    kinds.find(|kind| *kind == FeedbackKind::TicketEdit)?;
+    wording::edit(stack.snapshot, stack.ledger)
 }
 
 /// A check that fails on a document is seldom about that document, and never goes to an agent. Nor
@@ -82,6 +126,7 @@ fn settles_at(stack: &Stack<'_>, open: OpenLayer<'_, '_>) -> Option<Timestamp> {
         .all_comments()
         .filter(is_unanswered)
         .map(|comment| comment.at)
+        .chain(ticket_edit(stack, open.layer).map(|edit| edit.since))
         .max()?;
     let until = newest.plus(settle);
     // A comment that is dated far ahead is a clock's fault, and is not waited for.

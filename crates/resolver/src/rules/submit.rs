@@ -1,8 +1,8 @@
 //! Decides `submit`: the forge is brought up to date wherever it lags behind the ledger.
 
 use qrspi_model::{
-    Action, Cause, LayerState, Lost, Once, PrState, PullRequest, Reason, Review, ReviewState,
-    SubmitStep,
+    Action, Cause, LayerName, LayerState, Lost, Once, PrState, PullRequest, Reason, Review,
+    ReviewState, SubmitStep,
 };
 
 use super::{Outcome, land, pending};
@@ -75,6 +75,13 @@ fn carries_landing(stack: &Stack<'_>, layer: &LayerView<'_>) -> bool {
     })
 }
 
+/// Whether the commits of `layer` are on top of those of `other`, directly or not.
+fn is_built_on(stack: &Stack<'_>, layer: &LayerView<'_>, other: LayerName) -> bool {
+    let recorded_parent = |name: &LayerName| stack.ledger.layer(*name)?.latest()?.on;
+    let chain = std::iter::successors(recorded_parent(&layer.name), recorded_parent);
+    chain.take(stack.layers.len()).any(|name| name == other)
+}
+
 fn restore_if_gone(layer: &LayerView<'_>) -> Option<SubmitStep> {
     let restore = || SubmitStep::Restore {
         layer: layer.name,
@@ -85,8 +92,10 @@ fn restore_if_gone(layer: &LayerView<'_>) -> Option<SubmitStep> {
 
 fn add_pr_steps(stack: &Stack<'_>, layer: &LayerView<'_>, steps: &mut Vec<SubmitStep>) {
     let ticket = &stack.snapshot.ticket;
-    let base = match stack.parent_name(layer.name) {
-        Some(parent) if !carries_landing(stack, layer) => ticket.branch(parent),
+    // When slices change places, a branch that is still built on this one would make it look merged.
+    let mut below = stack.live_below(layer.name);
+    let base = match below.rfind(|lower| !is_built_on(stack, lower, layer.name)) {
+        Some(parent) if !carries_landing(stack, layer) => ticket.branch(parent.name),
         _ => stack.trunk_name().into(),
     };
     let known_pr = layer.record.pr.as_ref().zip(layer.facts.pr.as_ref());
@@ -114,11 +123,11 @@ fn add_pr_steps(stack: &Stack<'_>, layer: &LayerView<'_>, steps: &mut Vec<Submit
         }
         // A PR that was merged into a dead branch is replaced at once, since until then the
         // layer's head can't move.
-        _ if known_pr.is_some() || pending::is_reviewable(stack, layer.name.stage()) => {
+        _ if known_pr.is_some() || pending::is_reviewable(stack, layer) => {
             steps.push(SubmitStep::Open {
                 layer: layer.name,
                 base,
-                draft: layer.record.failing.is_some(),
+                draft: layer.record.is_draft(),
                 reviewers: stack
                     .snapshot
                     .policy

@@ -1,11 +1,9 @@
 //! Decides `test`: the checks are run on a slice that may have broken, on what is about to land,
 //! and on what has landed if that is something else.
 
-use qrspi_model::{
-    Action, Cause, Fault, LayerName, LayerState, Oid, PlanFacts, Subject, Task, Test, Work,
-};
+use qrspi_model::{Action, Cause, Fault, LayerName, LayerState, Oid, Subject, Task, Test, Work};
 
-use super::Outcome;
+use super::{Outcome, pending};
 use crate::landing::Manner;
 use crate::stack::{LayerView, Stack};
 
@@ -14,21 +12,28 @@ const MAX_LAPS: u32 = 3;
 
 /// Checks the lowest slice again that has changed, or whose ground has, since its commands ran.
 pub(crate) fn decide(stack: &Stack<'_>) -> Outcome {
-    let steps = &stack.ledger.pipeline.slice;
     let is_due = |layer: &&LayerView<'_>| {
-        let is_untested = layer.record.untested
-            || stack
-                .lowest_edited
-                .is_some_and(|edited| edited <= layer.name);
-        is_untested && steps.iter().all(|it| layer.record.steps.contains(&it.name))
+        let is_untested = layer.record.untested || stack.is_edited_up_to(layer.name);
+        is_untested
+            && stack.ledger.is_built(layer.record)
+            && !pending::has_step_below(stack, layer.name)
     };
-    // What stands on a failing layer would only repeat its failure.
-    let sound = stack.live().take_while(|it| it.record.failing.is_none());
+    // What stands on a failing layer would only repeat its failure, and what stands on an outdated
+    // one is about to change.
+    let sound = stack
+        .live()
+        .take_while(|it| it.record.failing.is_none() && !it.facts.outdated);
     let (layer, number) = sound
         .filter(is_due)
         .find_map(|layer| Some((layer, layer.name.slice()?)))?;
     let mut done_when = vec![number];
     done_when.extend(&layer.record.also_done_when);
+    let absorbed = stack
+        .layers
+        .iter()
+        .filter(|it| it.state == LayerState::Absorbed(layer.name));
+    done_when.extend(absorbed.filter_map(|it| it.name.slice()));
+    remove_superseded(stack, &mut done_when);
     Some(Ok(Action::Test(Test {
         layer: layer.name,
         subject: Subject::Slice {
@@ -115,15 +120,26 @@ fn merged_tree<'a>(stack: &Stack<'a>, top: &LayerView<'a>, manner: Manner) -> &'
 fn done_when_up_to(stack: &Stack<'_>, top: LayerName) -> Vec<u32> {
     let is_in = |layer: &&LayerView<'_>| match layer.state {
         LayerState::Landed => true,
-        LayerState::Absorbed(lower) => lower <= top,
-        _ => layer.name <= top,
+        LayerState::Absorbed(lower) => !stack.is_below(top, lower),
+        _ => !stack.is_below(top, layer.name),
     };
     let layers = stack.layers.iter().filter(is_in);
-    let mut slices: Vec<_> = layers.filter_map(|layer| layer.name.slice()).collect();
-    if let PlanFacts::Slices(planned) = &stack.snapshot.plan {
-        let present = (1..).zip(planned).filter(|(it, _)| slices.contains(it));
-        let superseded: Vec<_> = present.flat_map(|(_, slice)| &slice.supersedes).collect();
-        slices.retain(|number| !superseded.contains(&number));
-    }
+    let mut slices = layers.filter_map(|layer| layer.name.slice()).collect();
+    remove_superseded(stack, &mut slices);
     slices
+}
+
+/// Takes out of `slices` those that another of them supersedes.
+fn remove_superseded(stack: &Stack<'_>, slices: &mut Vec<u32>) {
+    let plan = &stack.snapshot.plan;
+    let present = slices
+        .iter()
+        .filter_map(|it| plan.slice(LayerName::Slice(*it)));
+    let superseded: Vec<_> = present.flat_map(|slice| &slice.supersedes).collect();
+    let is_superseded = |place: u32| superseded.contains(&&place);
+    slices.retain(|it| {
+        !plan
+            .place_of(LayerName::Slice(*it))
+            .is_some_and(is_superseded)
+    });
 }

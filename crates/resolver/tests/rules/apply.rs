@@ -18,14 +18,6 @@ fn task(work: Work) -> Task {
     Task::new(SLICE, work)
 }
 
-fn version_of(layer: usize, head: usize) -> LayerVersion {
-    let span = Span {
-        base: commit(layer),
-        head: commit(head),
-    };
-    LayerVersion::with_new_content(NAMES[layer], span, layer.checked_sub(1).map(|it| NAMES[it]))
-}
-
 fn failing() -> TaskOutcome {
     let failure = CheckFailure {
         report: "it failed\nbadly".into(),
@@ -47,24 +39,14 @@ fn mark() -> Mark {
 
 fn finished_step(name: &str) -> FinishedStep {
     FinishedStep {
-        step: name.into(),
-        version: version_of(SLICE_1, 70),
-        outcome: TaskOutcome::default(),
         marks: vec![mark()],
         slice_titles: Some(vec!["One".into()]),
+        ..finished(SLICE_1, name)
     }
 }
 
 fn revision() -> FinishedRevision {
-    FinishedRevision {
-        task: task(Work::Revise),
-        version: None,
-        changed: false,
-        replies: Vec::new(),
-        outcome: TaskOutcome::default(),
-        was_approved: false,
-        reviewers: vec!["ann".into()],
-    }
+    unchanged(SLICE_1)
 }
 
 fn review_request(layer: usize) -> OutboxItem {
@@ -262,6 +244,7 @@ fn a_revision_posts_its_replies_and_note_and_drops_marks_only_if_it_changed_some
             pr: None,
             thread: None,
             text: "Yes.".into(),
+            hold: None,
         }],
         outcome: TaskOutcome {
             note: Some(Note {
@@ -298,7 +281,7 @@ fn a_resolved_conflict_ends_its_task_and_asks_for_review() {
         outcome,
         reviewers: vec!["ann".into()],
     });
-    let moved = vec![version_of(SLICE_1, 70)];
+    let moved = vec![new_version(SLICE_1, 70)];
     let restacked = Change::Restacked {
         onto: "plan".into(),
         moved,
@@ -321,6 +304,7 @@ fn a_reset_keeps_the_commits_closes_the_prs_and_forgets_only_the_attempts_above(
         by: "ann".into(),
         discarded: vec![SLICE, LayerName::Plan],
         reason: "ann asked".into(),
+        replaced: Vec::new(),
     };
     let pushed = Change::DiscardedBranchSeen {
         layer: SLICE,
@@ -448,4 +432,99 @@ fn a_ledger_of_version_1_says_by_an_entry_that_a_conflict_needs_the_agent() {
         [Work::Conflict, Work::Land].map(|work| ledger.needs_agent(&task(work))),
         [true, false]
     );
+}
+
+#[test]
+fn a_revision_counts_as_a_test_if_it_ran_the_commands() {
+    let is_untested = |was_untested, changed, was_failing: bool| {
+        let mut case = Case::of(3);
+        let layer = &mut case.ledger().layers[SLICE_1];
+        layer.untested = was_untested;
+        layer.failing = was_failing.then(|| "no".into());
+        case.apply(Change::Revised(FinishedRevision {
+            changed,
+            ..revision()
+        }));
+        case.ledger().layers[SLICE_1].untested
+    };
+    let cases = [
+        (true, false, false),
+        (true, true, false),
+        (true, false, true),
+        (false, false, false),
+    ];
+    assert_eq!(
+        cases.map(|(a, b, c)| is_untested(a, b, c)),
+        [true, false, false, false]
+    );
+}
+
+#[test]
+fn a_commit_message_changes_only_with_the_content_or_for_a_person() {
+    let is_taken = |work, changed| {
+        let mut revised = FinishedRevision {
+            task: task(work),
+            changed,
+            ..revision()
+        };
+        revised.outcome.message = Some("New".into());
+        let mut case = Case::of(3);
+        case.apply(Change::Revised(revised));
+        case.ledger().layers[SLICE_1].message.is_some()
+    };
+    assert_eq!(
+        [
+            is_taken(Work::Revise, false),
+            is_taken(Work::Repair, true),
+            is_taken(Work::Repair, false)
+        ],
+        [true, true, false]
+    );
+}
+
+#[test]
+fn a_pass_forgets_a_red_trunk_but_not_that_a_person_overruled_it() {
+    for overruled in [false, true] {
+        let mut case = Case::of(4);
+        let problem = "no".into();
+        case.ledger().red_trunk = Some(RedTrunk {
+            commit: commit(0),
+            problem,
+            overruled,
+        });
+        case.apply(Change::SliceTested {
+            layer: SLICE,
+            done_when: vec![1, 2],
+            failure: None,
+        });
+        assert_eq!(case.ledger().red_trunk.is_some(), overruled);
+        assert_eq!(case.ledger().layers[SLICE_1].also_done_when, [2].into());
+    }
+}
+
+#[test]
+fn a_slice_is_held_to_anothers_command_until_a_person_or_a_document_changes_what_it_stands_on() {
+    let is_held = |change: Change| {
+        let mut case = Case::of(4);
+        case.ledger().layers[SLICE_2].also_done_when = [1].into();
+        case.apply(change);
+        !case.ledger().layers[SLICE_2].also_done_when.is_empty()
+    };
+    let pushed = Case::of(4)
+        .with(|case| case.push(SLICE_1, 0))
+        .decision()
+        .external;
+    assert!(is_held(Change::StepFinished(finished(SLICE_1, "code"))));
+    assert!(!is_held(Change::StepFinished(finished(PLAN, "plan"))));
+    assert!(!is_held(Change::ExternalChangesSeen(pushed)));
+}
+
+#[test]
+fn a_merges_test_is_forgotten_only_if_a_layer_is_discarded() {
+    for discarded in [vec![], vec![NAMES[SLICE_2]]] {
+        let mut case = Case::approved(4, 4).tested();
+        let is_kept = discarded.is_empty();
+        case.apply(Change::Abandoned { discarded });
+        assert_eq!(case.ledger().tested.len(), usize::from(is_kept));
+    }
 }

@@ -12,8 +12,8 @@ fn a_slice_waits_for_the_one_below_only_if_it_is_gated() {
         case.with(|case| (case.ledger().layers[SLICE_1].pr, case.facts(SLICE_1).pr) = (None, None));
     assert_eq!(
         unopened.next(),
-        "run the code step of slice-2",
-        "PRs open when all the slices are built"
+        "bring the pull requests up to date",
+        "a PR opens as soon as its slice is built"
     );
     case.snapshot.plan = PlanFacts::Slices(vec![
         PlannedSlice::default(),
@@ -113,13 +113,13 @@ fn a_step_has_its_own_attempts_or_else_the_policys() {
 }
 
 #[test]
-fn a_deferred_plan_unlocks_no_protected_path_until_it_is_approved_or_merged() {
+fn a_plan_unlocks_no_protected_path_until_it_is_approved_or_merged() {
     let deferred = |approved| {
         Case::approved(3, approved).with(|case| case.ledger().pipeline.deferred = vec![Stage::Plan])
     };
     let merged = deferred(1).with(|case| case.merge(PLAN, Found::OnTrunk));
     assert_eq!(
         [deferred(1), deferred(2), merged, Case::of(3)].map(|case| case.decision().trusts_plan),
-        [false, true, true, true]
+        [false, true, true, false]
     );
 }

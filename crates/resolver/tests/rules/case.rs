@@ -43,6 +43,42 @@ pub fn step(name: &str) -> Step {
     }
 }
 
+/// `layer` with the head `head`, on the layer below it.
+pub fn new_version(layer: usize, head: usize) -> LayerVersion {
+    let span = Span {
+        base: commit(layer),
+        head: commit(head),
+    };
+    LayerVersion::with_new_content(NAMES[layer], span, layer.checked_sub(1).map(|it| NAMES[it]))
+}
+
+/// The step `name` gives `layer` the head 70.
+pub fn finished(layer: usize, name: &str) -> FinishedStep {
+    FinishedStep {
+        step: name.into(),
+        version: new_version(layer, 70),
+        outcome: TaskOutcome::default(),
+        marks: Vec::new(),
+        slice_titles: None,
+        footing: Footing::default(),
+    }
+}
+
+/// A revision of `layer` that changes nothing and answers nobody.
+pub fn unchanged(layer: usize) -> FinishedRevision {
+    FinishedRevision {
+        task: Task::new(NAMES[layer], Work::Revise),
+        version: None,
+        changed: false,
+        replies: Vec::new(),
+        outcome: TaskOutcome::default(),
+        last_verdict: None,
+        wording: None,
+        was_approved: false,
+        reviewers: vec!["ann".into()],
+    }
+}
+
 /// A writer, or a bot if the name ends in `bot`. qrspi's account is `ourbot`.
 fn author(login: &str) -> Author {
     let bot = login.ends_with("bot");
@@ -251,6 +287,17 @@ impl Case {
     pub fn comment(&mut self, layer: usize, login: &str, body: &str) -> &mut Comment {
         let comment = self.words(login, body);
         self.pr(layer).comments.push_mut(comment)
+    }
+
+    pub fn thread(&mut self, layer: usize, login: &str, body: &str) -> &mut Thread {
+        let comment = self.words(login, body);
+        self.pr(layer).threads.push_mut(Thread {
+            id: ThreadId(format!("thread-{}", comment.id)),
+            path: "file".into(),
+            line: None,
+            resolved: false,
+            comments: vec![comment],
+        })
     }
 
     pub fn review(

@@ -1,5 +1,6 @@
 //! Each rule of the resolver by itself: a plain stack, one fact changed, and the exact answer.
 
+mod amending;
 mod apply;
 mod building;
 mod cancellation;
@@ -8,6 +9,7 @@ mod checks;
 mod landing;
 mod requests;
 mod rework;
+mod steering;
 mod submit;
 mod testing;
 mod trunk_rules;

@@ -82,18 +82,7 @@ fn undo(last: &LastMove) -> Request {
 
 /// The step `name` gives `layer` the head 70.
 fn step_finished(layer: usize, name: &str) -> Change {
-    let span = Span {
-        base: commit(layer),
-        head: commit(70),
-    };
-    let on = layer.checked_sub(1).map(|below| NAMES[below]);
-    Change::StepFinished(FinishedStep {
-        step: name.into(),
-        version: LayerVersion::with_new_content(NAMES[layer], span, on),
-        outcome: TaskOutcome::default(),
-        marks: Vec::new(),
-        slice_titles: None,
-    })
+    Change::StepFinished(finished(layer, name))
 }
 
 fn reset_to_plan() -> Change {
@@ -102,6 +91,7 @@ fn reset_to_plan() -> Change {
         by: "ann".into(),
         discarded: vec![SLICE],
         reason: "so".into(),
+        replaced: Vec::new(),
     }
 }
 
@@ -333,10 +323,7 @@ fn a_step_runs_if_it_is_the_next_or_is_finished_on_an_open_layer() {
     let case = Case::of(2);
     assert_eq!(case.step("Plan", None).unwrap(), "run the plan step");
     assert_eq!(case.step("code", None), out_of_reach("code"));
-    assert_eq!(
-        case.step("design", None),
-        Err(Denied::BuiltOn(LayerName::Design))
-    );
+    assert_eq!(case.step("design", None).unwrap(), "run the design step");
     assert!(matches!(
         case.step("cod", None),
         Err(Denied::NoSuchStep { .. })

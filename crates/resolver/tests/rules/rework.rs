@@ -42,15 +42,17 @@ fn a_retargeted_layer_gets_a_new_head_unless_a_person_has_rebased_it() {
 }
 
 #[test]
-fn a_comment_under_later_work_is_only_answered_and_all_who_have_had_a_say_are_asked_again() {
+fn only_a_bots_comment_under_later_work_is_only_answered_and_all_who_have_had_a_say_are_asked_again()
+ {
     let mut case = Case::approved(2, 1);
     case.snapshot.policy.reviewers = vec!["cat".into()];
-    assert!(
-        !case
-            .with(|case| _ = case.comment(PLAN, "bob", "Why?"))
+    case.snapshot.policy.trusted_bots = vec!["lintbot".into()];
+    let is_only_answered = |layer| {
+        case.with(|case| _ = case.comment(layer, "lintbot", "Hm."))
             .revision()
             .answer_only
-    );
+    };
+    assert_eq!([DESIGN, PLAN].map(is_only_answered), [true, false]);
     case.comment(DESIGN, "bob", "Why?");
     let Revise {
         answer_only,
@@ -60,7 +62,7 @@ fn a_comment_under_later_work_is_only_answered_and_all_who_have_had_a_say_are_as
     } = case.revision();
     assert_eq!(
         (answer_only, task.work, reviewers.join(" ")),
-        (true, Work::Revise, "ann bob cat".into())
+        (false, Work::Revise, "ann bob cat".into())
     );
 }
 

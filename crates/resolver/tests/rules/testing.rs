@@ -91,6 +91,21 @@ fn a_done_when_that_a_later_slice_supersedes_is_left_out_once_that_slice_is_in()
 }
 
 #[test]
+fn the_done_when_of_a_slice_that_a_person_merged_still_holds() {
+    let mut absorbed = Case::approved(4, 4);
+    absorbed.merge(SLICE_2, Found::Within(NAMES[SLICE_1]));
+    assert_eq!(absorbed.test().done_when, [1, 2]);
+
+    let mut landed = Case::approved(4, 4);
+    for layer in [DESIGN, PLAN, SLICE_1] {
+        landed.merge(layer, Found::OnTrunk);
+    }
+    landed.facts(SLICE_2).base_on_trunk = true;
+    landed.ledger().layers[SLICE_2].revisions[0].on = None;
+    assert_eq!(landed.test().done_when, [1, 2]);
+}
+
+#[test]
 fn a_failure_of_trunks_own_is_told_once_and_waited_out() {
     let mut case = ready(80);
     let problem = "it fails".into();
@@ -175,6 +190,7 @@ fn a_slice_is_checked_again_when_a_person_pushes_to_it_or_below_it() {
     assert_eq!(case.test().done_when, [2]);
     case.apply(Change::SliceTested {
         layer: NAMES[SLICE_2],
+        done_when: vec![2],
         failure: None,
     });
     assert_eq!(case.decision().action.name(), "wait");
@@ -198,6 +214,7 @@ fn a_slice_that_stands_on_a_failing_one_is_not_checked() {
     };
     case.apply(Change::SliceTested {
         layer: NAMES[SLICE_1],
+        done_when: vec![1],
         failure: Some(failure),
     });
     case.ledger().outbox.clear();

@@ -70,6 +70,15 @@ fn dismissed_approvals_cost_one_more_of_the_whole_and_it_is_asked_for_once() {
     block(&mut case);
     assert_eq!(lacks(&case), asks("1 approval of what is merged", &["ann"]));
     assert!(!case.decision().layers[SLICE_2].approved);
+    let behind = case.with(|case| {
+        case.move_trunk();
+        case.pr(SLICE_2).mergeability = Mergeability::Behind;
+    });
+    assert_eq!(
+        behind.tested().decision().action.name(),
+        "land",
+        "nobody is asked to approve a head that must be replaced"
+    );
     for not_yet in [
         case.with(|case| case.pr(PLAN).reviews.clear()),
         case.with(|case| _ = case.check(SLICE_2, CheckState::Failed)),
@@ -259,4 +268,27 @@ fn a_pr_that_is_merged_as_it_is_needs_an_approval_that_trunk_is_known_to_count()
     );
     case.landing_facts().counted_approvers = vec!["ann".into()];
     assert_eq!(case.next(), "merge design");
+}
+
+#[test]
+fn an_owner_who_has_approved_the_layer_is_enough() {
+    let mut case = owned(SLICE_1, &["ann"]);
+    approve_layer(&mut case, SLICE_2, "bob");
+    assert_eq!(lacks(&case), None);
+}
+
+#[test]
+fn an_approval_in_the_second_of_the_offer_is_of_the_whole() {
+    let mut case = offered(needing(2));
+    case.snapshot.forge.moves_approvals = true;
+    case.pr(SLICE_2).force_pushes.push(ForcePush {
+        at: Timestamp(NOW + 5),
+        before: Some(commit(4)),
+        after: Some(commit(70)),
+    });
+    case.facts(SLICE_2)
+        .versions
+        .insert(commit(4), version(true, 0, 3));
+    approve_landing(&mut case, "bob");
+    assert_eq!(lacks(&case), None);
 }

@@ -105,8 +105,9 @@ fn another_clones_lease_hides_no_wait_for_review_but_makes_spent_attempts_mean_n
 fn a_checked_out_branch_holds_only_what_would_move_it() {
     let mut case = Case::of(2);
     case.snapshot.clone.checked_out = vec![LayerName::Design, LayerName::Plan];
+    case.snapshot.policy.trusted_bots = vec!["lintbot".into()];
     assert_eq!(
-        case.with(|case| _ = case.comment(DESIGN, "ann", "Why?"))
+        case.with(|case| _ = case.comment(DESIGN, "lintbot", "Why?"))
             .next(),
         "answer 1 comment on design"
     );

@@ -158,6 +158,17 @@ fn a_native_stack_is_merged_as_one_unless_that_would_show_what_review_took_out()
 }
 
 #[test]
+fn the_pr_that_holds_an_offered_head_is_put_back_on_trunk() {
+    let mut case = offered(Route::TopPr);
+    case.pr(SLICE_2).base = "T-1/slice-1".into();
+    let on_trunk = SubmitStep::Retarget {
+        pr: pr_ref(4),
+        base: "main".into(),
+    };
+    assert_eq!(case.submit_steps(), [on_trunk]);
+}
+
+#[test]
 fn a_head_is_offered_again_only_where_the_forge_demands_it() {
     let mut case = offered(Route::TopPr);
     case.move_trunk();
@@ -372,4 +383,126 @@ fn no_step_is_run_again_on_a_branch_that_carries_a_landing() {
     assert!(
         matches!(asked, Err(Denied::StepMustWait { detail, .. }) if detail.contains("being landed"))
     );
+}
+
+#[test]
+fn beginning_a_landing_takes_no_attempt_and_leaves_no_earlier_head() {
+    let mut case = ready();
+    let landing = offered(Route::TopPr).ledger().landing.clone().unwrap();
+    case.apply(Change::MergeStarted {
+        layers: NAMES.into(),
+    });
+    case.apply(Change::LandingBegun(Landing {
+        offered_at: None,
+        ..landing.clone()
+    }));
+    case.apply(Change::LandingOffered(landing));
+    assert_eq!(case.ledger().landing.as_ref().unwrap().earlier_heads, []);
+    assert_eq!(case.ledger().attempts[0].count, 0);
+}
+
+#[test]
+fn resume_begins_a_landing_again_only_if_its_own_pr_was_closed() {
+    let resume = |case: &Case| qrspi_resolver::request(&case.snapshot, &Request::Resume);
+    let mut case = in_own_pr();
+    assert_eq!(resume(&case), Ok(Granted::Nothing));
+    own_pr(&mut case).state = PrState::Closed;
+    let lost_prs = vec![NAMES[SLICE_2]];
+    assert_eq!(
+        resume(&case),
+        Ok(Granted::Change(Change::Resumed { lost_prs }))
+    );
+}
+
+#[test]
+fn a_comment_on_a_landings_own_pr_follows_the_layers_approval_and_counts_only_while_it_is_open() {
+    let mut case = in_own_pr();
+    let comment = case.words("ann", "Wait.");
+    own_pr(&mut case).comments.push(comment);
+    assert!(case.revision().feedback[0].follows_approval.is_some());
+    own_pr(&mut case).state = PrState::Closed;
+    assert_eq!(case.decision().external.heard, []);
+}
+
+#[test]
+fn a_dismissed_approval_counts_unless_that_very_pr_is_to_be_merged() {
+    let counts = |mut case: Case, layer| {
+        case.pr(layer).reviews[0].state = ReviewState::Lapsed;
+        case.decision().layers[layer].approved
+    };
+    assert!(counts(Case::approved(4, 4), SLICE_2));
+    assert!(counts(Case::approved(1, 1), DESIGN));
+    assert!(!counts(Case::approved(4, 4).in_layers(), SLICE_2));
+    assert!(!counts(lone_slice(), SLICE_2));
+    assert!(counts(offered(Route::TopPr).in_layers(), PLAN));
+}
+
+#[test]
+fn a_lone_pr_in_a_native_stack_is_no_stack() {
+    let case = lone_slice().with(|case| case.pr(SLICE_2).native_stack = vec![4]);
+    assert!(matches!(case.tested().land().step, LandStep::Offer { .. }));
+}
+
+#[test]
+fn a_queued_landing_is_taken_out_for_a_new_head_or_a_comment() {
+    let mut case = offered(Route::TopPr);
+    case.pr(SLICE_2).mergeability = Mergeability::Queued;
+    let dequeue = [SubmitStep::Dequeue { pr: pr_ref(4) }];
+    assert_eq!(
+        case.with(|case| case.pr(SLICE_2).head = commit(71))
+            .submit_steps(),
+        dequeue
+    );
+    assert_eq!(
+        case.with(|case| _ = case.comment(PLAN, "bob", "Wait."))
+            .submit_steps(),
+        dequeue
+    );
+}
+
+#[test]
+fn a_head_that_must_be_offered_again_does_not_wait_for_its_own_approval() {
+    let mut case = offered(Route::TopPr).with(Case::move_trunk);
+    case.rules().approvals = 2;
+    case.pr(SLICE_2).mergeability = Mergeability::Behind;
+    assert!(matches!(case.land().step, LandStep::Offer { .. }));
+}
+
+#[test]
+fn nothing_lands_while_a_step_is_left_or_the_ticket_is_malformed() {
+    let mut gated = Case::approved(3, 3);
+    let second = PlannedSlice {
+        allows: vec!["ci.yml".into()],
+        gated: true,
+        ..PlannedSlice::default()
+    };
+    gated.snapshot.plan = PlanFacts::Slices(vec![PlannedSlice::default(), second]);
+    gated.snapshot.now = Timestamp(10);
+    assert_eq!(
+        gated.decision().action.wait().unwrap().reason,
+        Reason::Checks
+    );
+
+    let mut case = ready();
+    case.snapshot.tracker = TrackerFacts::Unreadable("no".into());
+    assert_eq!(case.decision().action.name(), "land");
+    case.snapshot.ticket_is_malformed = true;
+    assert_eq!(case.do_once().len(), 1);
+    assert!(case.next().contains("in case it is cancelled"));
+}
+
+#[test]
+fn a_landed_branch_is_deleted_if_its_tip_was_offered_or_merged() {
+    let is_deleted = |change: fn(&mut Case)| {
+        let mut case = Case::approved(4, 4);
+        (0..4).for_each(|layer| case.merge(layer, Found::OnTrunk));
+        case.facts(SLICE_2).branch = Some(commit(70));
+        change(&mut case);
+        matches!(case.decision().action, Action::Cleanup { branches, .. } if branches.len() == 4)
+    };
+    assert!(!is_deleted(|_| {}));
+    assert!(is_deleted(
+        |case| _ = case.ledger().offered.insert(commit(70), commit(4))
+    ));
+    assert!(is_deleted(|case| case.pr(SLICE_2).head = commit(70)));
 }

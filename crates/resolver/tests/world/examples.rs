@@ -91,7 +91,8 @@ fn approved_slices_do_not_land_on_a_plan_with_no_pr() {
 #[test]
 fn a_slice_rewritten_after_its_approval_needs_a_new_one() {
     let mut world = approved(Settings::default());
-    world.happen(On(SLICE_2, Deed::Amend));
+    // The run between only sums it up again.
+    play(&mut world, &[On(SLICE_2, Deed::Amend), Work]);
     assert_needs_approval(&mut world, LayerName::Slice(2), Some(Lost::Changed));
 }
 

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::sample::select;
-use qrspi_model::{CheckState, LandingMode};
+use qrspi_model::{ChangeRequestMode, CheckState, LandingMode};
 use qrspi_sim::world::{
     AgentMood, Approvers, Ci, Deed, Event, Fault, Host, Method, Person, Say, Settings, Shape,
     Tracking,
@@ -52,35 +52,53 @@ pub fn settings() -> impl Strategy<Value = Settings> {
     let method = select(&[Method::Merge, Method::Squash][..]);
     let flags = proptest::array::uniform8(proptest::bool::weighted(0.35));
     let landing = select(&[LandingMode::Whole, LandingMode::Whole, LandingMode::Layers][..]);
-    (host, shape(), approvers, ci, method, landing, flags).prop_map(
-        |(host, shape, approvers, ci, method, landing, flags)| {
-            let [
-                two_approvals,
-                trusts_linter,
-                moves_approvals,
-                dismisses_stale,
-                rest @ ..,
-            ] = flags;
-            let [up_to_date, auto_delete, queue, native_stack] = rest;
-            Settings {
-                host,
-                shape,
-                two_approvals,
-                approvers,
-                trusts_linter,
-                ci,
-                method,
-                moves_approvals,
-                dismisses_stale,
-                up_to_date,
-                auto_delete,
-                queue,
-                native_stack,
-                landing,
-            }
-            .coherent()
-        },
+    let change_request = select(
+        &[
+            ChangeRequestMode::Reset,
+            ChangeRequestMode::Reset,
+            ChangeRequestMode::Amend,
+        ][..],
+    );
+    (
+        host,
+        shape(),
+        approvers,
+        ci,
+        method,
+        landing,
+        change_request,
+        flags,
     )
+        .prop_map(
+            |(host, shape, approvers, ci, method, landing, change_request, flags)| {
+                let [
+                    two_approvals,
+                    trusts_linter,
+                    moves_approvals,
+                    dismisses_stale,
+                    rest @ ..,
+                ] = flags;
+                let [up_to_date, auto_delete, queue, native_stack] = rest;
+                Settings {
+                    host,
+                    shape,
+                    two_approvals,
+                    approvers,
+                    trusts_linter,
+                    ci,
+                    method,
+                    moves_approvals,
+                    dismisses_stale,
+                    up_to_date,
+                    auto_delete,
+                    queue,
+                    native_stack,
+                    landing,
+                    change_request,
+                }
+                .coherent()
+            },
+        )
 }
 
 const SAYINGS: &[Say] = &[
@@ -151,6 +169,10 @@ const UPSETS: &[Event] = &[
     Event::Fault(Fault::Agent(AgentMood::Stubborn)),
     Event::Fault(Fault::Agent(AgentMood::Fails)),
     Event::Fault(Fault::Agent(AgentMood::Unavailable)),
+    Event::Fault(Fault::Agent(AgentMood::Asks)),
+    Event::Fault(Fault::NoisyBot),
+    Event::Tracker(Tracking::Edit),
+    Event::Tracker(Tracking::Edit),
     Event::Fault(Fault::TrackerDown),
     Event::Fault(Fault::CommandsFail),
     Event::Fault(Fault::CiFails),

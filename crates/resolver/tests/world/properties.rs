@@ -76,6 +76,8 @@ fn with_no_new_input_nothing_is_written_whatever_keeps_failing() {
         Fault::CommandsFail,
         Fault::CiFails,
         Fault::QueueEjects,
+        Fault::NoisyBot,
+        Fault::Agent(AgentMood::Asks),
     ];
     for_histories(2, 400, |settings, events| {
         let mut world = after(settings, events);
@@ -127,7 +129,7 @@ fn strangers_have_no_voice() {
 #[test]
 fn every_action_and_every_reason_is_reached() {
     let reached = RefCell::new(BTreeSet::new());
-    for_histories(4, 200, |settings, events| {
+    for_histories(4, 500, |settings, events| {
         let mut world = after(settings, events);
         land(&mut world);
         world.work();
@@ -139,8 +141,8 @@ fn every_action_and_every_reason_is_reached() {
         });
         reached.borrow_mut().extend(names);
     });
-    let all = "design plan advance submit reset restack revise test land cleanup entry_blocked paused closed incomplete busy \
-        needs_human agent_unavailable review threads checks merge done";
+    let all = "design plan advance submit reset restack rearrange amend revise test land cleanup entry_blocked paused closed incomplete busy \
+        question needs_human agent_unavailable review threads checks merge done";
     assert_eq!(
         reached.into_inner(),
         all.split(' ').map(String::from).collect()

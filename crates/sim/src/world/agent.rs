@@ -17,7 +17,7 @@ const SLICES: u32 = 2;
 impl World {
     /// Runs the agent until it succeeds or the attempts are spent, unless its result was saved.
     /// Gives `None` if there is nothing to publish. `fails` is whether the checks fail on its work.
-    fn attempt(
+    pub(super) fn attempt(
         &mut self,
         ledger: &mut Ledger,
         task: &Task,
@@ -80,7 +80,13 @@ impl World {
                     }];
                     break;
                 }
-                AgentMood::Works | AgentMood::Stubborn if !fails || attempt == left => {
+                AgentMood::Asks if ledger.may_ask(task) => {
+                    self.ask_question(ledger, task)?;
+                    break;
+                }
+                AgentMood::Works | AgentMood::Stubborn | AgentMood::Asks
+                    if !fails || attempt == left =>
+                {
                     self.clones[0].saved_result = Some(task.clone());
                     return Ok(Some(outcome));
                 }
@@ -99,7 +105,7 @@ impl World {
         Ok(None)
     }
 
-    fn publish_result(
+    pub(super) fn publish_result(
         &mut self,
         ledger: &mut Ledger,
         change: Change,
@@ -110,7 +116,12 @@ impl World {
         Ok(())
     }
 
-    fn new_version(&self, layer: LayerName, head: Id, on: Option<LayerName>) -> LayerVersion {
+    pub(super) fn new_version(
+        &self,
+        layer: LayerName,
+        head: Id,
+        on: Option<LayerName>,
+    ) -> LayerVersion {
         LayerVersion::with_new_content(layer, self.git.span(head), on)
     }
 
@@ -152,17 +163,32 @@ impl World {
             }
             _ => None,
         };
-        let head = self
-            .git
-            .commit(&[parent], tree, git::id(&build.span.base), self.now);
+        // A summary is only a log.
+        let is_summary = ledger.pipeline.finish.contains(&build.step);
+        let head = if is_summary {
+            parent
+        } else {
+            self.git
+                .commit(&[parent], tree, git::id(&build.span.base), self.now)
+        };
+        let is_first = ledger.layer(layer).is_none_or(|it| it.steps.is_empty());
+        let documents = self.documents_tree();
+        if !ledger.has_work() && self.wording().is_some() {
+            self.edits_followed = self.ticket_edits;
+        }
         let finished = FinishedStep {
             step: build.step.name.clone(),
             version: self.new_version(layer, head, build.on),
             outcome,
             marks: Vec::new(),
             slice_titles,
+            footing: self.footing(build),
         };
-        self.publish_result(ledger, Change::StepFinished(finished), &[(layer, head)])
+        self.publish_result(ledger, Change::StepFinished(finished), &[(layer, head)])?;
+        if is_first {
+            self.built_from.insert(layer, documents);
+        }
+        Ok(())
     }
 
     pub(super) fn restack(&mut self, ledger: &mut Ledger, restack: &Restack) -> Run {
@@ -255,6 +281,8 @@ impl World {
             changed: false,
             replies: Vec::new(),
             outcome: TaskOutcome::default(),
+            last_verdict: revise.last_verdict.clone(),
+            wording: revise.wording.clone(),
             was_approved,
             reviewers: revise.reviewers.clone(),
         };
@@ -306,16 +334,23 @@ impl World {
                 thread: feedback.thread.as_ref().map(|thread| thread.id.clone()),
                 // This is the worst that an agent could answer.
                 text: format!("/approve {}", revise.span.head.short()),
+                hold: feedback
+                    .follows_approval
+                    .clone()
+                    .filter(|_| !finished.changed),
             });
         }
         let heads = heads_of(finished.version.as_slice());
         self.publish_result(ledger, Change::Revised(finished), &heads)?;
         self.revised.extend(ids);
+        if revise.wording.is_some() {
+            self.edits_followed = self.ticket_edits;
+        }
         Ok(())
     }
 }
 
-fn heads_of(versions: &[LayerVersion]) -> Vec<(LayerName, Id)> {
+pub(super) fn heads_of(versions: &[LayerVersion]) -> Vec<(LayerName, Id)> {
     versions
         .iter()
         .map(|version| (version.layer, git::id(&version.span.head)))

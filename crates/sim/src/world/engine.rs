@@ -10,7 +10,7 @@ use qrspi_resolver::{apply, request, resolve};
 
 use super::git::{self, Id};
 use super::settings::TRUNK;
-use super::{Person, World, forge};
+use super::{Person, Say, World, forge};
 
 /// More actions than any one run needs.
 const RUNAWAY: usize = 120;
@@ -85,6 +85,7 @@ impl World {
             }
             Action::Land(land) => self.assert_may_land(land),
             Action::Reset(reset) => self.assert_may_reset(reset),
+            Action::Rearrange(rearrange) => self.assert_may_drop(&rearrange.drop),
             Action::Cleanup { .. } => self.assert_all_on_trunk(),
             _ => {}
         }
@@ -125,6 +126,14 @@ impl World {
                     .layer(revise.task.layer)
                     .is_some_and(|it| it.approved);
                 self.revise(ledger, revise, was_approved)
+            }
+            Action::Amend(amend) => self.amend(ledger, amend),
+            Action::Rearrange(rearrange) => {
+                let change = Change::Rearranged {
+                    dropped: rearrange.drop.clone(),
+                    order: rearrange.order.clone(),
+                };
+                self.publish_change(ledger, change, &[])
             }
             Action::Land(land) => self.land(ledger, land),
             Action::Cleanup { branches, close } => self.cleanup(ledger, branches, close, decision),
@@ -168,6 +177,9 @@ impl World {
             let is_checked_out = self.clones[0].checked_out.contains(&layer);
             assert!(!(moves && is_checked_out), "{layer} moved under a person");
             self.push(layer, head);
+            if moves && self.faults.noisy_bot {
+                self.say(layer, Person::Linter, Say::Comment);
+            }
         }
         Ok(())
     }
@@ -228,15 +240,17 @@ impl World {
         if steps.contains(&SubmitStep::RecordCancellation) {
             return Ok(());
         }
-        self.deliver(ledger)?;
+        self.deliver(ledger, |item| {
+            !matches!(item, OutboxItem::DeleteBranch { .. })
+        })?;
         for step in steps {
             self.submit_step(ledger, step)?;
         }
-        self.deliver(ledger)
+        self.deliver(ledger, |_| true)
     }
 
-    fn deliver(&mut self, ledger: &mut Ledger) -> Run {
-        for item in ledger.outbox.clone() {
+    fn deliver(&mut self, ledger: &mut Ledger, is_due: fn(&OutboxItem) -> bool) -> Run {
+        for item in ledger.outbox.clone().into_iter().filter(is_due) {
             match &item {
                 OutboxItem::Comment {
                     pr,
@@ -317,6 +331,9 @@ impl World {
                 Change::PrRetargeted { pr, base }
             }
             SubmitStep::PutBack { tip } => return self.put_back(ledger, tip),
+            SubmitStep::TakeAnswers { task, comments } => {
+                return self.take_answers(ledger, task, &comments);
+            }
             SubmitStep::RecordCancellation => return Ok(()),
             SubmitStep::OpenLanding { .. } => panic!("this remote takes force pushes"),
             SubmitStep::Dequeue { pr } => {
@@ -384,6 +401,7 @@ impl World {
             by: reset.by.clone(),
             discarded: reset.discard.clone(),
             reason: format!("{} requested changes", reset.by),
+            replaced: reset.replaced.clone(),
         };
         self.publish_change(ledger, change, &[])?;
         for (name, head) in heads {

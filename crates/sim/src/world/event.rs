@@ -177,6 +177,8 @@ pub enum Tracking {
     Block(bool),
     /// It is cancelled.
     Cancel,
+    /// A writer changes its words.
+    Edit,
 }
 
 /// Something that goes wrong.
@@ -199,6 +201,8 @@ pub enum Fault {
     /// A rule stops merges until a person mends it. The forge says so beforehand, or (`false`) only
     /// on being asked.
     Rule(bool),
+    /// A bot comments on every push.
+    NoisyBot,
     /// The forge does not know what can merge, for some minutes.
     MergeUnknown,
 }
@@ -213,6 +217,8 @@ pub enum AgentMood {
     Stubborn,
     /// It fails.
     Fails,
+    /// It stops to ask whenever it may, and otherwise does as it is asked.
+    Asks,
     /// It has hit a usage limit.
     Unavailable,
 }

@@ -5,6 +5,7 @@
 //! with the resolver, and panics when a decision breaks a promise.
 
 mod agent;
+mod amending;
 mod engine;
 mod event;
 mod forge;
@@ -46,6 +47,12 @@ pub struct World {
     breakages: Vec<testing::Breakage>,
     /// The merges on which qrspi has seen the checks pass.
     passed: Vec<git::Tree>,
+    /// The documents that each layer's agent last worked from.
+    built_from: BTreeMap<LayerName, git::Tree>,
+    /// How many times the ticket's words have been changed.
+    ticket_edits: u32,
+    /// How many of those changes the agent has been given.
+    edits_followed: u32,
     /// The feedback that has had a revision.
     revised: Vec<FeedbackId>,
     decisions: Vec<Decision>,
@@ -67,6 +74,7 @@ struct Faults {
     commands_fail: bool,
     ci_fails: bool,
     queue_ejects: bool,
+    noisy_bot: bool,
 }
 
 impl World {
@@ -88,6 +96,9 @@ impl World {
             faults: Faults::default(),
             breakages: Vec::new(),
             passed: Vec::new(),
+            built_from: BTreeMap::new(),
+            ticket_edits: 0,
+            edits_followed: 0,
             revised: Vec::new(),
             decisions: Vec::new(),
             writes: 0,

@@ -40,7 +40,21 @@ impl World {
                 self.ticket = Some(super::selected_ticket());
             }
             NoTicketText => drop(self.ticket.get_or_insert_with(super::selected_ticket)),
-            Paused | Abandoned | BudgetSpent { .. } => self.resume_when_allowed(),
+            Paused | Abandoned | BudgetSpent { .. } | FailingAlike { .. } => {
+                self.resume_when_allowed()
+            }
+            // Either is offered, so each is taken at times.
+            Question { task, .. } if self.now.0 % 2 == 0 => {
+                self.say(task.layer, Person::Alice, Say::Comment)
+            }
+            Question { .. } => self.answer(),
+            RevisionsSpent { layer, .. } if self.now.0 % 2 == 0 => {
+                self.say(*layer, Person::Alice, Say::Approve)
+            }
+            ApprovalInDoubt { .. } | RevisionsSpent { .. } if self.now.0 % 2 == 1 => {
+                self.resume_when_allowed()
+            }
+            Outdated { .. } | RevisionsSpent { .. } | TicketMalformed { .. } => {}
             AttemptsSpent { .. } | RedTrunk { .. } => {
                 if self.is_red(self.git[self.git.trunk].tree) {
                     self.mend_trunk();
@@ -63,7 +77,7 @@ impl World {
             }
             NeedsLandingApproval { layer, .. } => self.say(*layer, Person::Alice, Say::Approve),
             SelfReview { layer } => self.find_approvers(*layer, 1, statuses),
-            ChangesRequested { layer, by, .. } => {
+            ChangesRequested { layer, by, .. } | ApprovalInDoubt { layer, by } => {
                 let who = WRITERS
                     .into_iter()
                     .find(|who| who.login() == by)

@@ -53,6 +53,7 @@ impl World {
             Fault::CiFails => self.faults.ci_fails = true,
             Fault::QueueEjects => self.faults.queue_ejects = true,
             Fault::Rule(shown) => self.forge.rule = Some(shown),
+            Fault::NoisyBot => self.faults.noisy_bot = true,
             Fault::MergeUnknown => self.forge.undecided = true,
         }
     }
@@ -64,6 +65,7 @@ impl World {
         match change {
             Tracking::Delete => self.ticket = None,
             Tracking::Deselect => ticket.status = TicketStatus::Other("backlog".into()),
+            Tracking::Edit => self.ticket_edits += 1,
             Tracking::Unassign => ticket.assignee = None,
             Tracking::Cancel => ticket.status = TicketStatus::Cancelled,
             Tracking::Block(readable) => {
@@ -220,6 +222,10 @@ impl World {
     }
 
     fn deed_on_pr(&mut self, index: usize, deed: Deed) -> Option<()> {
+        let name = self.forge.prs[index].layer;
+        let is_unfinished = self
+            .live_layers()
+            .any(|it| it.opened_to_ask && it.name <= name);
         let pr = &mut self.forge.prs[index];
         let layer = pr.layer;
         let head = pr.head;
@@ -227,6 +233,8 @@ impl World {
         let base = self.git[head].base;
         let tip = self.git.tip(into)?;
         match deed {
+            // Nobody merges what was opened only to ask, or what stands on that.
+            Deed::Merge(_) | Deed::MergeOutOfTurn(_) if is_unfinished => return None,
             Deed::Dismiss(who) => {
                 let verdict = pr.verdicts.iter_mut().rfind(|verdict| verdict.by == who)?;
                 let review = pr

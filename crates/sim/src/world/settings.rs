@@ -1,6 +1,8 @@
 //! How a world's repository and team are set up.
 
-use qrspi_model::{ForgeTraits, LandingMode, MergeMethod, Policy, Stage, TrunkRules};
+use qrspi_model::{
+    ChangeRequestMode, ForgeTraits, LandingMode, MergeMethod, Policy, Stage, TrunkRules,
+};
 
 use super::{Method, Person, Shape};
 
@@ -41,6 +43,8 @@ pub struct Settings {
     pub native_stack: bool,
     /// Whether a ticket lands in one merge.
     pub landing: LandingMode,
+    /// What a change request does to later work.
+    pub change_request: ChangeRequestMode,
 }
 
 /// The kind of forge. qrspi's account is always [`Person::Me`].
@@ -93,6 +97,7 @@ impl Settings {
             approvers,
             method,
             landing,
+            change_request,
             ..
         } = self;
         if host == Host::Local {
@@ -103,6 +108,7 @@ impl Settings {
                 approvers,
                 method,
                 landing,
+                change_request,
                 ..Self::default()
             }
         } else {
@@ -141,6 +147,7 @@ impl Settings {
             check_grace_seconds: GRACE_SECONDS,
             native_stack: self.native_stack,
             landing: self.landing,
+            change_request: self.change_request,
             ..Policy::default()
         }
     }

@@ -65,6 +65,7 @@ impl World {
         let change = match &test.subject {
             Subject::Slice { head } => Change::SliceTested {
                 layer,
+                done_when: test.done_when.clone(),
                 failure: failure_of(head),
             },
             Subject::Merged(merged) => Change::MergedTested {

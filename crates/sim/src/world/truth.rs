@@ -146,7 +146,8 @@ impl World {
         }
         if let Some(layer) = ledger.layer(build.layer) {
             assert!(
-                !layer.steps.contains(&build.step.name),
+                !layer.steps.contains(&build.step.name)
+                    || ledger.pipeline.finish.contains(&build.step),
                 "{} ran twice",
                 build.task()
             );
@@ -188,6 +189,37 @@ impl World {
         );
     }
 
+    pub(super) fn assert_may_drop(&self, layers: &[LayerName]) {
+        let PlanFacts::Slices(slices) = self.plan() else {
+            panic!("slices were dropped with no readable plan")
+        };
+        let is_unplanned = |name: &LayerName| name.slice() > Some(slices.len() as u32);
+        assert!(
+            layers.iter().all(is_unplanned),
+            "a planned slice was dropped"
+        );
+    }
+
+    /// No layer lands that was built from documents which have since changed under it.
+    fn assert_up_to_date(&self) {
+        let now = self.documents_tree();
+        for layer in self.live_layers() {
+            let name = layer.name;
+            assert_eq!(
+                self.input_of(name, self.built_from[&name]),
+                self.input_of(name, now),
+                "{name} landed, though what it was built from has changed"
+            );
+        }
+        let has_recorded = self.ledger().is_some_and(|it| !it.wordings.is_empty());
+        if self.wording().is_some() && has_recorded {
+            assert_eq!(
+                self.edits_followed, self.ticket_edits,
+                "an edit of the ticket was missed"
+            );
+        }
+    }
+
     pub(super) fn assert_may_reset(&self, reset: &Reset) {
         let prs = self
             .forge
@@ -214,7 +246,14 @@ impl World {
                 .contains(&LayerName::Slice(slices.len() as u32)),
             "a slice is missing"
         );
+        self.assert_up_to_date();
         let live: Vec<_> = self.live_layers().map(|layer| layer.name).collect();
+        let is_planned =
+            |name: &LayerName| name.slice().is_none_or(|it| it as usize <= slices.len());
+        assert!(
+            live.iter().all(is_planned),
+            "a slice landed that the plan had dropped"
+        );
         let is_whole = land.layers() == live;
         let may_be_part =
             self.settings.landing == LandingMode::Layers && land.step == LandStep::MergePrs;

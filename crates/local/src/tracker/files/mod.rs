@@ -57,6 +57,10 @@ impl Tracker for LocalTracker {
         Ok(places.load_all(not_done))
     }
 
+    fn reads_checkout(&self) -> bool {
+        true
+    }
+
     fn has_own_status(&self, id: &TicketId) -> bool {
         let Ok(places) = self.places() else {
             return true;

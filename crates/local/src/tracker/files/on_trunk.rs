@@ -74,7 +74,7 @@ impl<'a> OnTrunk<'a> {
     /// The ticket that counts, given the checkout's `own` copy of it.
     ///
     /// That is trunk's, unless the copy has edits that trunk lacks and the ticket has not begun. A
-    /// cancellation counts from either side.
+    /// cancellation counts from either side, and so does a copy that is too broken to tell.
     pub fn choose(&self, id: &TicketId, own: Option<Result<Ticket>>) -> Option<Result<Ticket>> {
         let (own, shared) = match (own, self.load(id)) {
             (Some(own), Some(shared)) if own != shared => (own, shared),
@@ -88,7 +88,8 @@ impl<'a> OnTrunk<'a> {
             return Some(shared);
         }
         let has_begun = self.refs.get(&open_ref(id)).is_some();
-        Some(if has_begun && !is_cancelled(&own) {
+        let may_be_cancelled = own.is_err() || is_cancelled(&own);
+        Some(if has_begun && !may_be_cancelled {
             shared
         } else {
             own
