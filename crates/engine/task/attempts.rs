@@ -108,7 +108,14 @@ struct Failure {
     summary: String,
     transcript: PathBuf,
     /// What it left in the workspace, if that could be read.
-    left: Option<(Option<Oid>, Vec<(PathBuf, String)>)>,
+    left: Option<Edits>,
+}
+
+/// What an attempt has written.
+#[derive(PartialEq)]
+struct Edits {
+    code: Option<Oid>,
+    files: Vec<(PathBuf, String)>,
 }
 
 impl Failure {
@@ -201,7 +208,10 @@ fn run_until_accepted(
         let failure = Failure {
             summary,
             transcript: run.transcript,
-            left: code.map(|code| (code, saved_edits::edited_files(workspace))),
+            left: code.map(|code| Edits {
+                code,
+                files: saved_edits::edited_files(workspace),
+            }),
         };
         let is_repeat = last_failure.is_some_and(|earlier| failure.repeats(&earlier));
         last_failure = Some(failure);
