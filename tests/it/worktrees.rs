@@ -262,7 +262,7 @@ fn what_an_earlier_check_left_does_not_make_a_later_one_pass() {
     let verify = "verify = 'test -e T-1-1.txt || exit 0; test -e out/stamp -o -d empty || { mkdir out empty; touch out/stamp; false; }'";
     let world = project(verify, "echo out/ >.gitignore");
     world.work_until("needs_human");
-    assert_eq!(world.runs_of("fix-1"), 3);
+    assert_eq!(world.runs_of("fix-1"), 2);
 }
 
 #[test]

@@ -4,8 +4,8 @@ use qrspi_git::{RefUpdate, is_declined};
 use qrspi_model::{Change, Forge, LayerName, Ledger, Oid, PrRef, Result};
 use qrspi_persist::LeaseMode;
 
+use super::outbox::deliver_outbox;
 use super::put_back;
-use super::submit::deliver_outbox;
 use crate::task::TicketContext;
 
 pub(super) fn run(

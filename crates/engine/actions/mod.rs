@@ -11,6 +11,7 @@ mod conflict;
 mod describe;
 mod land;
 mod merged_trees;
+mod outbox;
 mod publish;
 mod put_back;
 mod rearrange;

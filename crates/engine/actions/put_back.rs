@@ -4,7 +4,7 @@ use qrspi_git::RefUpdate;
 use qrspi_model::{Change, Forge, Landing, Merge, Oid, Result, Route, Span};
 use qrspi_persist::LeaseMode;
 
-use super::submit::deliver_outbox;
+use super::outbox::deliver_outbox;
 use crate::task::TicketContext;
 
 /// `tip` is that of the branch that holds the landing's head, if one still does.

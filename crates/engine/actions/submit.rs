@@ -5,8 +5,9 @@ use qrspi_model::{
     Change, Error, ErrorKind, Forge, LayerName, NewPr, Once, OutboxItem, PrChange, PrRef, Result,
     SubmitStep, Tracker,
 };
-use qrspi_persist::{LeaseMode, deliver};
+use qrspi_persist::LeaseMode;
 
+use super::outbox::{deliver_if, deliver_outbox};
 use super::{ask, describe, put_back};
 use crate::task::TicketContext;
 
@@ -48,23 +49,6 @@ pub(super) fn run(
         item: OutboxItem::Describe,
     });
     cx.writer.flush()
-}
-
-pub(super) fn deliver_outbox(cx: &TicketContext<'_>, forge: &dyn Forge) -> Result<()> {
-    deliver_if(cx, forge, |_| true)
-}
-
-fn deliver_if(
-    cx: &TicketContext<'_>,
-    forge: &dyn Forge,
-    is_due: fn(&OutboxItem) -> bool,
-) -> Result<()> {
-    for refusal in deliver(&cx.runner.repo, forge, cx.writer, is_due)? {
-        cx.warn(format!(
-            "the forge refused a write, which is dropped: {refusal}"
-        ));
-    }
-    Ok(())
 }
 
 fn run_step(

@@ -147,7 +147,8 @@ impl Engine {
         let report = self
             .act_until_waiting(snapshot, options)
             .and_then(|report| {
-                failures::note(self.repo(), &report)?;
+                let gave_up = report.gave_up.as_ref();
+                failures::note(self.repo(), &report.view.snapshot, gave_up, report.spend)?;
                 Ok(report)
             });
         if !options.dry_run {

@@ -2,7 +2,7 @@
 
 use qrspi_model::{Action, Cause, Ledger, Snapshot, Ticket, TicketStatus, TrackerFacts};
 
-use crate::stack::Stack;
+use crate::judge::judge;
 use crate::table;
 
 pub(crate) fn decide(snapshot: &Snapshot) -> Action {
@@ -24,7 +24,7 @@ pub(crate) fn decide(snapshot: &Snapshot) -> Action {
         String::new(),
         snapshot.pipeline.clone(),
     );
-    table::decide(&Stack::new(snapshot, &empty))
+    table::decide(&judge(snapshot, &empty))
 }
 
 fn obstacles(snapshot: &Snapshot, ticket: &Ticket) -> Vec<Cause> {

@@ -11,6 +11,7 @@ mod apply;
 mod blockers;
 mod cancellation;
 mod entry;
+mod judge;
 mod landing;
 mod paths;
 mod request;

@@ -5,7 +5,7 @@ use qrspi_model::{
     Progress, Snapshot, Timestamp, Work,
 };
 
-use crate::stack::Stack;
+use crate::judge::judge;
 use crate::{entry, table};
 
 /// How soon to read again when the forge had not caught up with a push.
@@ -66,7 +66,7 @@ fn not_begun(snapshot: &Snapshot) -> Decision {
 }
 
 fn in_flight(snapshot: &Snapshot, ledger: &Ledger) -> Decision {
-    let stack = Stack::new(snapshot, ledger);
+    let stack = judge(snapshot, ledger);
     let action = table::decide(&stack);
     let layers = stack.statuses();
     Decision {

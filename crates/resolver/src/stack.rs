@@ -7,7 +7,6 @@ use qrspi_model::{
 };
 
 use crate::review::readiness::{self, Review};
-use crate::review::trunk_rules;
 use crate::review::trust::same_login;
 use crate::{cancellation, wording};
 
@@ -69,7 +68,8 @@ impl LayerView<'_> {
 }
 
 impl<'a> Stack<'a> {
-    pub fn new(snapshot: &'a Snapshot, ledger: &'a Ledger) -> Self {
+    /// Judges each layer by itself. The rules take their stack from `judge`, which does the rest.
+    pub fn of_layers(snapshot: &'a Snapshot, ledger: &'a Ledger) -> Self {
         let mut stack = Self {
             snapshot,
             ledger,
@@ -100,12 +100,6 @@ impl<'a> Stack<'a> {
             };
             stack.note_external_changes(&layer);
             stack.layers.push(layer);
-        }
-        let offered = stack.offered();
-        if let Some(cause) = offered.and_then(|offered| trunk_rules::shortfall(&stack, offered))
-            && let Some(top) = stack.layers.iter_mut().rfind(|layer| layer.is_live())
-        {
-            top.causes.push(cause);
         }
         stack
     }

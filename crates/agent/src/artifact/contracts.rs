@@ -32,6 +32,9 @@ static OTHER_SLICES: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+/// How a contract names the slice that introduces it: "(slice 2)".
+static INTRODUCED_IN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\(slice\s+([0-9]{1,3})\)"));
+
 static NUMBER_OR_RANGE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"([0-9]{1,3})(?:\s*(?:to|-|–)\s*([0-9]{1,3}))?"));
 
@@ -50,10 +53,17 @@ pub(super) struct Contract {
 impl Contract {
     /// Whether it may mean the slice at `place`, or that slice's `sections` have one of its names.
     pub fn is_used_by(&self, place: u32, sections: &str) -> bool {
+        if self.names_slice(place) || OTHER_SLICES.is_match(&self.text) {
+            return true;
+        }
+        // A slice may speak of what a later one introduces, but it can't use that.
+        let is_there_yet = self.introduced_in().is_none_or(|first| first <= place);
         let mut words = WORD.find_iter(sections);
-        self.names_slice(place)
-            || OTHER_SLICES.is_match(&self.text)
-            || words.any(|word| self.names.contains(word.as_str()))
+        is_there_yet && words.any(|word| self.names.contains(word.as_str()))
+    }
+
+    fn introduced_in(&self) -> Option<u32> {
+        INTRODUCED_IN.captures(&self.text)?[1].parse().ok()
     }
 
     fn names_slice(&self, place: u32) -> bool {
@@ -186,6 +196,12 @@ mod tests {
         assert_eq!(used(section, ""), [true, false, true, false]);
         let open = "Every slice after slice 1 logs.\n\nSlice 1 adds it, for all later slices.";
         assert_eq!(used(open, ""), [true, true]);
+    }
+
+    #[test]
+    fn a_slice_does_not_use_what_a_later_one_introduces() {
+        let section = "- `one` (slice 1)\n- `three` (slice 3)\n- `old`, which slice 3 extends";
+        assert_eq!(used(section, "one, three and old"), [true, false, true]);
     }
 
     #[test]

@@ -103,18 +103,6 @@ pub(super) fn offer(ledger: &mut Ledger, landing: &Landing, now: Timestamp) {
     outbox::describe(ledger);
 }
 
-/// Forgets the landing, if there is one, and closes its own PR.
-pub(super) fn stop(ledger: &mut Ledger) {
-    let Some(landing) = ledger.landing.take() else {
-        return;
-    };
-    if let Some(pr) = landing.pr {
-        let text = "Closing this, because it no longer holds what is to land.";
-        outbox::close(ledger, &pr, text);
-    }
-    outbox::describe(ledger);
-}
-
 fn blame(ledger: &mut Ledger, layer: LayerName, report: &str) {
     layers::set_failing(ledger, layer, Some(report.into()));
     outbox::describe(ledger);

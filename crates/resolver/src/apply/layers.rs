@@ -6,7 +6,7 @@ use qrspi_model::{
 };
 
 use super::outbox::{self, enqueue, pr_of};
-use super::{landing, questions};
+use super::questions;
 
 /// Changes the layer called `name`, if there is one.
 pub(super) fn edit(ledger: &mut Ledger, name: LayerName, edit: impl FnOnce(&mut Layer)) {
@@ -156,12 +156,24 @@ pub(super) fn edit_draft(ledger: &mut Ledger, name: LayerName, change: impl FnOn
     }
 }
 
+/// Forgets the landing, if there is one, and closes its own PR.
+pub(super) fn stop_landing(ledger: &mut Ledger) {
+    let Some(landing) = ledger.landing.take() else {
+        return;
+    };
+    if let Some(pr) = landing.pr {
+        let text = "Closing this, because it no longer holds what is to land.";
+        outbox::close(ledger, &pr, text);
+    }
+    outbox::describe(ledger);
+}
+
 /// Throws the layers called `names` away. Their PRs are to be closed, with a comment that gives
 /// the `reason`, and their branches deleted.
 pub(super) fn discard(ledger: &mut Ledger, names: &[LayerName], reason: &str) {
     if !names.is_empty() {
         ledger.tested.clear();
-        landing::stop(ledger);
+        stop_landing(ledger);
     }
     questions::settle(ledger, QuestionState::Closed, |it| {
         names.contains(&it.layer)

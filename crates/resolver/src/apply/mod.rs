@@ -44,7 +44,7 @@ pub fn apply(ledger: &mut Ledger, change: &Change, policy: &Policy, now: Timesta
         Change::AttemptFailed { task, problem } => attempts::fail(ledger, task, problem),
         Change::AttemptRefunded { task } => attempts::refund(ledger, task),
         Change::AttemptsHalted { task } => attempts::entry(ledger, task).halted = true,
-        Change::Asked(asked) => questions::ask(ledger, asked, now),
+        Change::Asked(asked) => results::ask(ledger, asked, now),
         Change::Answered {
             task,
             answers,
@@ -134,7 +134,7 @@ pub fn apply(ledger: &mut Ledger, change: &Change, policy: &Policy, now: Timesta
         }
         Change::PutBack { pushed } => {
             ledger.pushed_on_landing.extend(pushed.clone());
-            landing::stop(ledger);
+            layers::stop_landing(ledger);
         }
         Change::MergeStarted { layers } => {
             with_merge_task(layers, |task| attempts::start(ledger, task))

@@ -1,28 +1,8 @@
-//! Records what agents stop to say, and the answers.
+//! Posts what agents stop to say, and records the answers.
 
-use qrspi_model::{
-    Answer, Asked, LayerName, Ledger, OutboxItem, Question, QuestionState, Reply, Task, Timestamp,
-};
+use qrspi_model::{Answer, LayerName, Ledger, OutboxItem, Question, QuestionState, Reply, Task};
 
-use super::{attempts, layers, outbox};
-
-pub(super) fn ask(ledger: &mut Ledger, asked: &Asked, now: Timestamp) {
-    let name = asked.task.layer;
-    if let Some(version) = &asked.version {
-        layers::publish(ledger, version, now);
-        layers::set_footing(ledger, name, &asked.footing);
-    }
-    layers::edit(ledger, name, |it| it.opened_to_ask |= it.pr.is_none());
-    attempts::refund(ledger, &asked.task);
-    ledger.questions.push(Question {
-        task: asked.task.clone(),
-        text: asked.text.clone(),
-        state: QuestionState::Waiting,
-        earlier_feedback: asked.earlier_feedback.clone(),
-        answers: Vec::new(),
-    });
-    post_waiting(ledger, name);
-}
+use super::outbox;
 
 /// Posts the questions that wait on the layer `name`, if it has a PR.
 pub(super) fn post_waiting(ledger: &mut Ledger, name: LayerName) {

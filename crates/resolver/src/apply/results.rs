@@ -1,9 +1,9 @@
 //! Records the results of steps, revisions and restacks.
 
 use qrspi_model::{
-    FinishedAmendment, FinishedRevision, FinishedStep, Layer, LayerName, LayerVersion, Ledger,
-    OutboxItem, Policy, QuestionState, ResolvedConflict, Streak, Task, TaskOutcome, Timestamp,
-    Work,
+    Asked, FinishedAmendment, FinishedRevision, FinishedStep, Layer, LayerName, LayerVersion,
+    Ledger, OutboxItem, Policy, Question, QuestionState, ResolvedConflict, Streak, Task,
+    TaskOutcome, Timestamp, Work,
 };
 
 use super::{attempts, layers, outbox, questions};
@@ -165,4 +165,22 @@ fn finish_task(ledger: &mut Ledger, task: &Task, outcome: &TaskOutcome) {
         outbox::enqueue(ledger, OutboxItem::notice(pr, &note.key, &note.text));
     }
     outbox::describe(ledger);
+}
+
+pub(super) fn ask(ledger: &mut Ledger, asked: &Asked, now: Timestamp) {
+    let name = asked.task.layer;
+    if let Some(version) = &asked.version {
+        layers::publish(ledger, version, now);
+        layers::set_footing(ledger, name, &asked.footing);
+    }
+    layers::edit(ledger, name, |it| it.opened_to_ask |= it.pr.is_none());
+    attempts::refund(ledger, &asked.task);
+    ledger.questions.push(Question {
+        task: asked.task.clone(),
+        text: asked.text.clone(),
+        state: QuestionState::Waiting,
+        earlier_feedback: asked.earlier_feedback.clone(),
+        answers: Vec::new(),
+    });
+    questions::post_waiting(ledger, name);
 }

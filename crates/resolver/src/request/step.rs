@@ -6,9 +6,9 @@ use qrspi_model::{
     Step, StepRequest,
 };
 
+use crate::judge::judge;
 use crate::resolve::resolve;
 use crate::rules::build;
-use crate::stack::Stack;
 use crate::table;
 
 pub(super) fn run(snapshot: &Snapshot, request: &StepRequest) -> Result<Decision, Denied> {
@@ -74,7 +74,7 @@ fn find_step<'a>(pipeline: &'a Pipeline, name: &str) -> Result<&'a Step, Denied>
 }
 
 fn repeat(snapshot: &Snapshot, layer: LayerName, step: &Step) -> Option<Action> {
-    let stack = Stack::new(snapshot, &snapshot.in_flight()?.ledger);
+    let stack = judge(snapshot, &snapshot.in_flight()?.ledger);
     let action = build::repeat(&stack, layer, step)?;
     Some(table::out_of_turn(&stack, action))
 }

@@ -4,8 +4,9 @@ use qrspi_model::{
     ChangeRequestMode, Denied, LayerName, Ledger, Oid, Snapshot, Verdict, VerdictRequest,
 };
 
+use crate::judge::judge;
 use crate::review::trust::same_login;
-use crate::stack::{LayerView, Stack};
+use crate::stack::LayerView;
 
 /// The layers that get the verdict.
 pub(super) fn decide(
@@ -13,7 +14,7 @@ pub(super) fn decide(
     ledger: &Ledger,
     request: &VerdictRequest,
 ) -> Result<Vec<LayerName>, Denied> {
-    let stack = Stack::new(snapshot, ledger);
+    let stack = judge(snapshot, ledger);
     let named = request.layers.iter().filter_map(|name| stack.layer(*name));
     let mut layers: Vec<_> = named.collect();
     match request.verdict {
