@@ -26,7 +26,8 @@ STEPS = [
     "implement",
     "pr",
 ]
-MAX_ATTEMPTS = 3
+# A third would only repeat the second, and is not made.
+ATTEMPTS_ALIKE = 2
 
 
 def whole_ticket(machine: Machine) -> None:
@@ -66,11 +67,11 @@ def denied_write(machine: Machine) -> None:
         machine.work_until("needs_human", "the ticket waits for a person", exit_status=1)
         results = [r for request in seen if step_of(request) == "research" for r in request.results]
         denials = [machine.cli.is_denial(result) for result in results]
-        expect(denials == [True] * MAX_ATTEMPTS, "the write was denied in each attempt", results)
+        expect(denials == [True] * ATTEMPTS_ALIKE, "the write was denied in each attempt", results)
         expect(step_of(seen[-1]) == "research", "no later step began")
         files = machine.run("git", "ls-tree", "-r", "--name-only", f"{TICKET}/design")
         expect("research.md" not in files, "no research was committed", files)
-        expect(machine.attempts_spent() >= MAX_ATTEMPTS, "the attempts were counted")
+        expect(machine.attempts_spent() >= ATTEMPTS_ALIKE, "the attempts were counted")
 
 
 class SkillReader(Scenario):
