@@ -29,7 +29,9 @@ function requestFaults(api, { method, url, body }) {
   if (body === null) return operation.requestBody?.required ? [...faults, "it needs a body"] : faults;
   if (!schema) return [...faults, "it takes no body"];
   // GitHub ignores a property that it does not know, so a misspelt one would otherwise pass.
-  const closed = { ...resolve(schema), additionalProperties: false, components: api.components };
+  const close = ({ oneOf, ...rest }) =>
+    oneOf ? { ...rest, oneOf: oneOf.map(resolve).map(close) } : { ...rest, additionalProperties: false };
+  const closed = { ...close(resolve(schema)), components: api.components };
   const validate = new Ajv({ strict: false, validateFormats: false, allErrors: true }).compile(closed);
   validate(body);
   const describe = (error) => `body${error.instancePath} ${error.message} ${JSON.stringify(error.params)}`;

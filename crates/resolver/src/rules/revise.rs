@@ -16,11 +16,8 @@ pub(crate) const MAX_REVISIONS: u32 = 10;
 /// their answers.
 pub(crate) fn decide(stack: &Stack<'_>) -> Outcome {
     let mut first_wait = None;
-    for open in stack
-        .open()
-        .filter(|open| !has_work_first(stack, open.layer))
-    {
-        match revision_of(stack, open) {
+    for open in stack.open() {
+        match revision_of(stack, open).filter(|_| !has_work_first(stack, open.layer)) {
             Some(Ok(action)) => return Some(Ok(action)),
             Some(Err(cause)) if answer::take(stack, &cause).is_some() => return Some(Err(cause)),
             wait => first_wait = first_wait.or(wait),

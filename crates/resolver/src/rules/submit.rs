@@ -27,13 +27,19 @@ pub(crate) fn decide(stack: &Stack<'_>) -> Outcome {
 
 fn steps_for_layers(stack: &Stack<'_>) -> Vec<SubmitStep> {
     let mut steps = Vec::new();
+    let is_tangled = is_tangled(stack);
     // Above a PR that a person closed, nothing is put right: they may be taking the stack apart.
     for layer in stack
         .live()
         .take_while(|layer| layer.state != LayerState::Closed)
     {
         steps.extend(restore_if_gone(layer));
-        add_pr_steps(stack, layer, &mut steps);
+        // When slices change places, a branch that is still built on this one would make it look
+        // merged.
+        let is_safe_base =
+            |lower: &&LayerView<'_>| !(is_tangled && is_built_on(stack, lower, layer.name));
+        let parent = stack.live_below(layer.name).rfind(is_safe_base);
+        add_pr_steps(stack, layer, parent, &mut steps);
         // A branch that has moved since its PR merged brings more with its new PR, perhaps the
         // very layers above.
         if layer
@@ -75,6 +81,14 @@ fn carries_landing(stack: &Stack<'_>, layer: &LayerView<'_>) -> bool {
     })
 }
 
+/// Whether some layer was built on another than the one that is now below it.
+fn is_tangled(stack: &Stack<'_>) -> bool {
+    stack.layers.windows(2).any(|pair| {
+        let on = pair[1].record.latest().and_then(|latest| latest.on);
+        on != Some(pair[0].name)
+    })
+}
+
 /// Whether the commits of `layer` are on top of those of `other`, directly or not.
 fn is_built_on(stack: &Stack<'_>, layer: &LayerView<'_>, other: LayerName) -> bool {
     let recorded_parent = |name: &LayerName| stack.ledger.layer(*name)?.latest()?.on;
@@ -90,11 +104,14 @@ fn restore_if_gone(layer: &LayerView<'_>) -> Option<SubmitStep> {
     layer.facts.branch.is_none().then(restore)
 }
 
-fn add_pr_steps(stack: &Stack<'_>, layer: &LayerView<'_>, steps: &mut Vec<SubmitStep>) {
+fn add_pr_steps(
+    stack: &Stack<'_>,
+    layer: &LayerView<'_>,
+    parent: Option<&LayerView<'_>>,
+    steps: &mut Vec<SubmitStep>,
+) {
     let ticket = &stack.snapshot.ticket;
-    // When slices change places, a branch that is still built on this one would make it look merged.
-    let mut below = stack.live_below(layer.name);
-    let base = match below.rfind(|lower| !is_built_on(stack, lower, layer.name)) {
+    let base = match parent {
         Some(parent) if !carries_landing(stack, layer) => ticket.branch(parent.name),
         _ => stack.trunk_name().into(),
     };
