@@ -29,7 +29,7 @@ const DESIGN: &str = "[[design.steps]]\nname = 'notes'\ninputs = ['ticket']\n";
 const PLAN: &str = "[[plan.steps]]\nname = 'slices'\ninputs = ['notes']\n";
 const PLANNED_CODE: &str =
     "[[implement.steps]]\nname = 'build'\ninputs = ['slices']\ncode = 'write'\n";
-const CODE: &str = "[[implement.steps]]\nname = 'edit'\ncode = 'write'\nchecks = ['changes']\n";
+const CODE: &str = "[[implement.steps]]\nname = 'edit'\ninputs = ['ticket']\ncode = 'write'\nchecks = ['changes']\n";
 
 /// Fails if a slice's file is the same as the file of that name, after `breaks-`, on trunk.
 const VERIFY: &str =
@@ -215,7 +215,7 @@ impl Stage {
             hub.write(
                 &format!(".qrspi-templates/prompts/{step}.md"),
                 match step {
-                    "notes" => "{{ ticket }} {{ guidance }} {{ discarded }}",
+                    "notes" | "edit" => "{{ ticket }} {{ guidance }} {{ discarded }}",
                     "build" => "{{ guidance }} {{ discarded }}\n{{ slices }}",
                     _ => "{{ guidance }} {{ discarded }}",
                 },
@@ -496,9 +496,14 @@ impl History<'_> {
         } else {
             format!(".qrspi/{}/notes.md", self.ticket)
         };
+        // A PR that was opened for a question has no file yet.
+        let own_content = hub.gh.file(&pull.head, &own_file);
         match kind {
-            0 | 8 | 9 if is_slice && self.stage.has_verify => {
-                let content = hub.gh.file(&pull.head, &own_file).unwrap();
+            0 | 8 | 9
+                if is_slice
+                    && self.stage.has_verify
+                    && let Some(content) = own_content =>
+            {
                 reviewer.commit("main", &format!("breaks-{own_file}"), &content);
                 self.witness.broken_files.insert(own_file);
                 "trunk breaks it"

@@ -63,6 +63,8 @@ impl Reviewer<'_> {
 #[test]
 fn four_clones_sweep_the_same_tickets_while_a_reviewer_comments_pushes_and_merges() {
     let hub = Hub::new();
+    // Four clones that sweep with no pause would spend an hour's allowance in a minute.
+    hub.gh.set_rate_limit(1_000_000);
     let count = if is_soak() { 30 } else { 4 };
     (1..=count).for_each(|number| hub.ticket(&format!("T-{number}"), ""));
     hub.share();

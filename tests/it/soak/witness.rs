@@ -117,8 +117,12 @@ impl Witness {
         let mut trunk = before.trunk.clone();
         for pull in &merged {
             let commit = commit_of(pull);
+            // A native stack merges its documents with the slices, whose checks cover them.
+            let is_slice = |pull: &PullRequest| pull.head.contains("slice");
+            let is_covered =
+                promises.lands_whole && !is_slice(pull) && merged.iter().any(|it| is_slice(it));
             assert!(
-                (promises.has_passed)(&pull.head_oid),
+                is_covered || (promises.has_passed)(&pull.head_oid),
                 "it landed with no passing check: {pull:#?}"
             );
             let is_red = !self.breaking_files(hub, &commit).is_empty();
