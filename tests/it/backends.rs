@@ -83,7 +83,7 @@ fn a_run_that_times_out_is_interrupted_and_charged() {
         for _ in 1 2; do echo '{"type":"assistant","message":{"id":"a","usage":{"input_tokens":70}}}'; done; sleep 600"#;
     let world = playing(
         "claude",
-        "max_attempts = 1\nbudget.ticket.usd = 7\n[agent]\ntimeout = '5s'",
+        "max_attempts = 1\nbudget.ticket.usd = 7\n[agent]\ntimeout = '3s'",
         script,
     );
     world

@@ -99,6 +99,8 @@ impl ProcessTree {
     }
 
     /// The program and its descendants, among the processes of `system`.
+    ///
+    /// Parents come first, since a shell that saw its child die would go on to its next command.
     fn members<'s>(&mut self, system: &'s System) -> Vec<&'s Process> {
         let program_id = self.running_program_id();
         let tag = run_tag(&self.run_id);
@@ -107,11 +109,13 @@ impl ProcessTree {
                 || self.seen.contains(&key_of(process))
                 || has_variable(process, OsStr::new(&tag))
         };
-        system
+        let mut members: Vec<_> = system
             .processes()
             .values()
             .filter(|process| with_ancestors(system, process).any(is_known_member))
-            .collect()
+            .collect();
+        members.sort_by_cached_key(|process| with_ancestors(system, process).count());
+        members
     }
 
     /// `None` once the program has ended, since another process may then take its id.

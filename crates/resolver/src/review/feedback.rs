@@ -67,7 +67,8 @@ pub(crate) fn with_approvals(policy: &Policy, pr: &PullRequest) -> Vec<Feedback>
         };
         let text = text.trim();
         let is_by_writer = role_of(policy, pr, comment) == AuthorRole::Writer;
-        let (id, author) = (comment.id.clone(), &comment.author.login);
+        let id = comment.id.clone();
+        let author = &comment.author.login;
         (is_by_writer && !text.is_empty())
             .then(|| Feedback::new(id, author, FeedbackKind::Approval, text))
     };
