@@ -182,6 +182,60 @@ impl Server {
 journeys!(Server::new(); a_comment_gets_one_revision_and_one_reply, a_change_request_on_the_design_discards_what_is_built_on_it);
 forge_contract!(Server::new());
 
+/// Has qrspi reach the server through a relay that acts as later releases do. It gives a timeline's
+/// first 30 rows unless a page is named, and counts the calls to reply in a thread.
+fn as_later_release(server: &mut Server) -> Arc<AtomicU32> {
+    let replies = Arc::new(AtomicU32::new(0));
+    let count = replies.clone();
+    let relay = support::rewriting_relay(&server.url.replace("http://", ""), move |request| {
+        let text = String::from_utf8_lossy(request);
+        if text.contains("/replies HTTP/") {
+            count.fetch_add(1, Ordering::Relaxed);
+        }
+        match text.contains("/timeline HTTP/") {
+            true => text.replacen("/timeline ", "/timeline?page=1 ", 1).into(),
+            false => request.into(),
+        }
+    });
+    let repository = &server.repository;
+    server.world.forge += &format!("\nurl = 'http://{relay}'\nrepository = '{repository}'");
+    let address = format!("http://{relay}/{repository}.git");
+    server.git(&format!("remote set-url origin {address}"));
+    server.configure("pipeline = 'quick'");
+    replies
+}
+
+#[test]
+fn an_objection_far_down_the_timeline_is_seen() {
+    let mut server = Server::quick();
+    let replies = as_later_release(&mut server);
+    server.work();
+    server.approve();
+    // Line comments fill pages of the timeline, and are then left out of them.
+    let notes = vec![json!({"path": "T-1-1.txt", "new_position": 1, "body": "Hm."}); 110];
+    let review = json!({"event": "COMMENT", "comments": notes});
+    server.api("reader", "POST", "pulls/1/reviews", &review);
+    let objection = json!({"body": "Wait, this drops the users table."});
+    server.api("reviewer", "POST", "issues/1/comments", &objection);
+    assert!(server.next().starts_with("revise:"));
+
+    let at = "T-1 --layer slice-1 --comment --at T-1-1.txt:1";
+    server.review(at, "And this?").ok();
+    server.work();
+    assert!(server.prompt("revise-1").contains("drops the users table"));
+    assert_eq!(
+        replies.load(Ordering::Relaxed),
+        1,
+        "the newer call is tried first"
+    );
+    server.approve();
+    assert!(
+        server.next().ends_with("resolve it on the PR"),
+        "{}",
+        server.next()
+    );
+}
+
 #[test]
 fn a_failing_status_is_repaired() {
     let server = Server::quick();

@@ -52,6 +52,17 @@ impl App {
         self.builder().build()
     }
 
+    /// An engine for a command that only reads, and so can do without the remote.
+    pub fn reader(&self) -> Result<Engine> {
+        self.beside_a_document(self.builder()).reading().build()
+    }
+
+    /// Has warnings go to standard error, since with `--json` the command prints one document.
+    pub fn beside_a_document(&self, builder: Builder) -> Builder {
+        let progress = Progress::new(false);
+        builder.events(move |event| progress.show(&event))
+    }
+
     pub fn builder(&self) -> Builder {
         self.builder_in(&self.dir, self.env.clone())
     }

@@ -8,7 +8,7 @@ use qrspi_git::Repo;
 use qrspi_model::{Error, ErrorKind, Forge, Result, Spend, TicketId};
 
 use crate::config::Project;
-use crate::reporter::Reporter;
+use crate::reporter::{Reporter, Warnings};
 use crate::services::Services;
 use crate::task::Runner;
 
@@ -21,6 +21,7 @@ pub struct Engine {
     pub(crate) first_trunk: OnceLock<String>,
     /// Set once a sweep has met a ticket of the config's `tracker.project`.
     pub(crate) tracker_project_seen: OnceLock<()>,
+    pub(crate) warnings: Warnings,
 }
 
 impl Engine {

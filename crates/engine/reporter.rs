@@ -1,8 +1,10 @@
 //! Sends events to the host.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use qrspi_git::now;
 use qrspi_model::{Action, Change, Event, EventKind, Running, TicketId};
 
@@ -95,5 +97,23 @@ impl Reporter {
             repository: self.repository.clone(),
             at: now(),
         });
+    }
+}
+
+/// The troubles that the host has been warned of, so that one which lasts is reported once.
+#[derive(Default)]
+pub(crate) struct Warnings(Mutex<BTreeSet<String>>);
+
+impl Warnings {
+    /// Warns of the trouble called `name`, unless that was done since it last ended.
+    pub fn begin(&self, reporter: &Reporter, name: &str, detail: String) {
+        if self.0.lock().insert(name.into()) {
+            reporter.warn_all(detail);
+        }
+    }
+
+    /// Whether the host had been warned of the trouble called `name`, which is now over.
+    pub fn end(&self, name: &str) -> bool {
+        self.0.lock().remove(name)
     }
 }

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use qrspi_model::{
-    Decision, Error, LayerName, LayerState, LayerStatus, PrRef, PullRequest, Result, Snapshot, Span,
+    Cause, Decision, Error, LayerName, LayerState, LayerStatus, PrRef, PullRequest, Result,
+    Snapshot, Span,
 };
 
 /// A ticket as it stands, and what is to be done about it.
@@ -33,6 +34,12 @@ pub struct OpenLayer<'a> {
 }
 
 impl TicketView {
+    /// The first thing that it waits for which only a person can do.
+    pub fn waits_for_person(&self) -> Option<&Cause> {
+        let mut causes = self.decision.action.wait()?.causes.iter();
+        causes.find(|cause| cause.needs_person())
+    }
+
     /// The layers with an open PR, bottom first.
     pub fn open_layers(&self) -> impl Iterator<Item = OpenLayer<'_>> {
         let layers = self.decision.layers.iter().zip(&self.snapshot.layers);

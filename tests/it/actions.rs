@@ -213,7 +213,7 @@ fn a_checked_out_branch_is_never_moved_under_its_user() {
     world.git("switch --quiet T-1/design");
     assert_eq!(
         world.idle(),
-        "needs_human: T-1/design must move, but it is checked out; switch to another branch"
+        "needs_human: the branch of design must move, but it is checked out; switch to another branch"
     );
     world.git("switch --quiet main");
     world.work_until("review");

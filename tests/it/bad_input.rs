@@ -114,7 +114,7 @@ fn a_misspelt_config_key() {
     world.configure("\nverfy = 'make test'");
     assert_snapshot!(refused(&world, "work T-1"), @"
     error: .qrspi/config.toml:2: unknown key `verfy`
-    hint: qrspi expects one of `trunk`, `remote`, `reviewers`, `approvals`, `approvers`, `trusted_bots`, `solo`, `change_request`, `max_attempts`, `worktrees`, `hooks`, `setup`, `verify`, `format`, `copy`, `not_secret`, `context`, `pipeline`, `keep_artifacts`, `notify`, `budget`, `watch`, `command_timeout`, `lease`, `forge`, `tracker`, `agent`, `sandbox`
+    hint: qrspi expects one of `trunk`, `remote`, `branch`, `git_timeout`, `preflight`, `reviewers`, `approvals`, `approvers`, `trusted_bots`, `solo`, `change_request`, `max_attempts`, `worktrees`, `hooks`, `setup`, `verify`, `format`, `copy`, `not_secret`, `context`, `pipeline`, `keep_artifacts`, `notify`, `budget`, `watch`, `command_timeout`, `lease`, `forge`, `tracker`, `agent`, `sandbox`
     [exit 2]
     ");
     world.configure("[agent]\ntimeout = 30");

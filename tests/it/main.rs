@@ -22,11 +22,13 @@ mod pinned;
 mod pipelines;
 mod promises;
 mod reference;
+mod remotes;
 mod replay;
 mod repositories;
 mod soak;
 mod steering;
 mod stored;
+mod ticket_files;
 mod trunk;
 mod worktrees;
 

@@ -193,6 +193,7 @@ fn a_trunk_that_is_being_rebased_is_not_landed_on() {
     world.git("commit --quiet --all -m Quick");
     world.reach("design").approve();
     world.sh("GIT_SEQUENCE_EDITOR='echo break >>' git rebase --quiet --interactive HEAD~");
+    world.work_until("merge");
     assert!(
         world
             .idle()

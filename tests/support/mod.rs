@@ -17,7 +17,7 @@ mod world;
 
 pub use hub::Hub;
 pub use processes::{eventually, side_by_side};
-pub use relay::{Passing, relay};
+pub use relay::{Passing, relay, rewriting_relay};
 pub use run::Run;
 pub use sandboxes::{Backend, User};
 pub use world::World;

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use console::style;
 use qrspi::model::{Result, Spend, TicketId};
-use qrspi::{BatchReport, Report};
+use qrspi::{BatchReport, Report, TicketView};
 
 use super::shared::options::Sweep;
 use super::shared::reports;
@@ -17,17 +17,19 @@ const MOST_LISTED: usize = 256;
 pub struct Args {
     #[command(flatten)]
     sweep: Sweep,
-    /// Only list the tickets that can act now
+    /// Only list the tickets that can act now, and on standard error those that need a person
     #[arg(long)]
     list: bool,
 }
 
 pub fn run(app: &App, args: &Args) -> Result<Outcome> {
     let options = args.sweep.options()?;
-    let engine = args.sweep.builder(app).build()?;
+    let builder = args.sweep.builder(app);
     if args.list {
-        return Ok(list(app, &engine.due(&options)?));
+        let engine = app.beside_a_document(builder).build()?;
+        return Ok(list(app, &engine.preview(&options)?));
     }
+    let engine = builder.build()?;
     app.stop_cleanly_on_signal()?;
     let batch = engine.batch(&options)?;
     app.cancel.check()?;
@@ -46,21 +48,30 @@ pub fn run(app: &App, args: &Args) -> Result<Outcome> {
     Ok(app.report_failures(failures))
 }
 
-fn list(app: &App, due: &[(TicketId, Result<()>)]) -> Outcome {
-    let readable = due.iter().filter(|(_, read)| read.is_ok());
-    let ready: Vec<_> = readable
-        .map(|(ticket, _)| ticket)
-        .take(MOST_LISTED)
-        .collect();
+fn list(app: &App, tickets: &[(TicketId, Result<TicketView>)]) -> Outcome {
+    let views = tickets.iter().flat_map(|(_, read)| read);
+    let (ready, waiting): (Vec<_>, Vec<_>) =
+        views.partition(|it| it.decision.action.wait().is_none());
+    let ready = ready.iter().map(|view| &view.snapshot.ticket);
+    let ready: Vec<_> = ready.take(MOST_LISTED).collect();
     if app.json {
         json::line(&ready);
-    } else if due.is_empty() {
+    } else if ready.is_empty() {
         terminal::err("No ticket can act now; `qrspi status` shows what each waits for.");
     } else {
         ready.iter().for_each(terminal::out);
     }
+    // Scripts read the list from standard output, so these go to standard error.
+    for view in waiting {
+        let ticket = &view.snapshot.ticket;
+        if let Some(cause) = view.waits_for_person() {
+            let words = safe(cause.words(ticket, view.snapshot.now));
+            terminal::err(format!("{ticket} needs a person: {words}"));
+        }
+    }
     app.report_failures(
-        due.iter()
+        tickets
+            .iter()
             .filter_map(|(ticket, read)| Some((ticket, read.as_ref().err()?))),
     )
 }

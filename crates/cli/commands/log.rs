@@ -9,7 +9,7 @@ use crate::ui::{json, stack};
 
 pub fn run(app: &App, ticket: &TicketArg) -> Result<()> {
     let ticket = ticket.id()?;
-    let engine = app.engine()?;
+    let engine = app.reader()?;
     let snapshot = engine.snapshot(&ticket)?;
     let entries = engine.log(&snapshot)?;
     if app.json {

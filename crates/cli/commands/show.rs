@@ -26,7 +26,7 @@ struct Contents {
 
 pub fn run(app: &App, args: &Args) -> Result<()> {
     let ticket = args.ticket.id()?;
-    let engine = app.engine()?;
+    let engine = app.reader()?;
     let view = engine.view(&ticket)?;
     let contents = contents_of(&engine, &view)?;
     let choices = if contents.names.is_empty() {

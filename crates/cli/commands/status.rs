@@ -18,7 +18,7 @@ pub struct Args {
 
 pub fn run(app: &App, args: &Args) -> Result<Outcome> {
     let ticket = optional_id(args.ticket.as_ref())?;
-    let engine = app.engine()?;
+    let engine = app.reader()?;
     match ticket {
         Some(ticket) => show_one(app, &engine, &ticket, args.snapshot),
         None => show_all(app, &engine),

@@ -9,12 +9,12 @@ use super::terminal::{self, hanging, out, safe};
 pub fn draw(view: &TicketView) {
     let ticket = &view.snapshot.ticket;
     let layers = &view.decision.layers;
-    out(hanging(
-        &format!("{}  ", style(ticket).bold()),
-        "    ",
-        &safe(&view.title),
-    )
-    .trim_end());
+    let id = style(ticket).bold();
+    if view.title.is_empty() {
+        out(id);
+    } else {
+        out(hanging(&format!("{id}  "), "    ", &safe(&view.title)).trim_end());
+    }
     if let Some(ledger) = view.snapshot.ledger().filter(|_| !layers.is_empty()) {
         out(format!("  {}", safe(&ledger.trunk)));
         draw_layers(layers, asking_layer(view));

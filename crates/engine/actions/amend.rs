@@ -46,7 +46,7 @@ pub(super) fn run(
     let mut branches = Vec::new();
     let mut version = None;
     if result.head != *old_head {
-        let branch = cx.ticket().branch(layer);
+        let branch = cx.branch(layer);
         branches.push(RefUpdate::branch(
             &branch,
             Some(old_head),

@@ -25,7 +25,7 @@ pub(super) fn publish(cx: &TicketContext<'_>, task: Task, text: String) -> Resul
     let mut branches = Vec::new();
     if let Some(step) = action.build().filter(|it| it.span.base == it.span.head) {
         let version = empty_version(cx, step)?;
-        let branch = cx.ticket().branch(step.layer);
+        let branch = cx.branch(step.layer);
         let old_tip = build::tip_to_replace(cx, step)?;
         branches.push(RefUpdate::branch(
             &branch,

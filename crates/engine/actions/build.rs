@@ -53,11 +53,7 @@ pub(super) fn run(
         _ => write_document(cx, build, &assignment, &prompt),
     })?;
 
-    let update = RefUpdate::branch(
-        &cx.ticket().branch(layer),
-        old_tip.as_ref(),
-        Some(&result.head),
-    );
+    let update = RefUpdate::branch(&cx.branch(layer), old_tip.as_ref(), Some(&result.head));
     let updates = if update.old == update.new {
         Vec::new()
     } else {
@@ -314,7 +310,7 @@ pub(super) fn tip_to_replace(cx: &TicketContext<'_>, build: &Build) -> Result<Op
         return Ok(facts.branch.clone());
     }
     let refs = cx.runner.repo.refs()?;
-    let branch = cx.ticket().branch(build.layer);
+    let branch = cx.branch(build.layer);
     let folder = cx.ticket().to_string();
     if refs.branch(&folder).is_some() {
         return Err(name_is_taken(cx, &branch, &folder, "git can't hold both"));

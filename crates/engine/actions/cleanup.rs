@@ -32,7 +32,7 @@ pub(super) fn run(
         deliver_outbox(cx, forge)?;
     }
     if let Some(landing) = &ledger.landing
-        && let Some(branch) = landing.own_branch(cx.ticket())
+        && let Some(branch) = landing.own_branch(&cx.ledger())
     {
         put_back::delete_own_branch(cx, &branch, &landing.head);
     }
@@ -53,6 +53,7 @@ pub(super) fn run(
         outcome => outcome?,
     }
     repo.pack_refs();
+    repo.state().set_last_prs(cx.ticket(), &[])?;
     repo.state().set_text(cx.ticket(), None)
 }
 
@@ -94,7 +95,7 @@ fn deletions(
         .iter()
         .filter(|facts| facts.branch.is_some())
     {
-        let branch = cx.ticket().branch(facts.name);
+        let branch = cx.branch(facts.name);
         let Some((_, tip)) = branches.iter().find(|(layer, _)| *layer == facts.name) else {
             cx.warn(format!(
                 "{branch} stays, because it has commits that came after its merge"

@@ -81,8 +81,8 @@ impl<'a> ConflictedMerge<'a> {
         let ticket = cx.ticket();
         let onto_name = restack
             .on
-            .map_or_else(|| cx.ledger().trunk, |layer| ticket.branch(layer));
-        let branch = ticket.branch(moving.layer);
+            .map_or_else(|| cx.ledger().trunk, |layer| cx.branch(layer));
+        let branch = cx.branch(moving.layer);
         let merged = cx
             .objects
             .merge(&moving.span, &restack.onto, [&onto_name, &branch])?;

@@ -62,6 +62,7 @@ pub(crate) fn perform(
         title,
         writer,
         runner,
+        tracker: &*services.tracker,
         objects,
     };
     let outcome = writer.renewing_lease(|| match dispatch(&cx, services, read_again) {

@@ -44,7 +44,12 @@ pub(super) fn outcome_of(
     let mut logs = None;
     if !result.logs.is_empty() {
         let earlier = cx.ledger().layer(layer).and_then(|it| it.logs.clone());
-        logs = Some(write_logs(&cx.objects, earlier.as_ref(), &result.logs)?);
+        logs = Some(write_logs(
+            &cx.objects,
+            cx.ticket(),
+            earlier.as_ref(),
+            &result.logs,
+        )?);
     }
     Ok(TaskOutcome {
         failure,

@@ -28,7 +28,7 @@ pub(super) fn run(cx: &TicketContext<'_>, forge: &dyn Forge, tip: Option<Oid>) -
             .unwrap_or(&top.head);
         match head_to_restore(cx, &landing, top, (own_head, tip))? {
             Some(head) if Some(&head) != old => {
-                let branch = cx.ticket().branch(top.layer);
+                let branch = cx.branch(top.layer);
                 updates.push(RefUpdate::branch(&branch, old, Some(&head)));
             }
             Some(_) => {}
@@ -40,7 +40,7 @@ pub(super) fn run(cx: &TicketContext<'_>, forge: &dyn Forge, tip: Option<Oid>) -
         .publish(LeaseMode::Keep, Change::PutBack { pushed }, &updates)?;
 
     deliver_outbox(cx, forge)?;
-    match landing.own_branch(cx.ticket()) {
+    match landing.own_branch(&cx.ledger()) {
         Some(branch) if is_all_moved => {
             delete_own_branch(cx, &branch, &tip.unwrap_or(landing.head))
         }

@@ -88,7 +88,7 @@ fn move_branches(
     publish: impl Fn(Vec<LayerVersion>, &[RefUpdate]) -> Result<()>,
 ) -> Result<()> {
     let update = |(old, new): (&Move, &LayerVersion)| {
-        let branch = cx.ticket().branch(new.layer);
+        let branch = cx.branch(new.layer);
         RefUpdate::branch(&branch, Some(&old.span.head), Some(&new.span.head))
     };
     let publish = |moved: Vec<LayerVersion>| {

@@ -59,7 +59,7 @@ fn run_step(
 ) -> Result<()> {
     let change = match step {
         SubmitStep::Restore { layer, head } => {
-            let branch = cx.ticket().branch(layer);
+            let branch = cx.branch(layer);
             let update = RefUpdate::branch(&branch, None, Some(&head));
             return cx.writer.publish(
                 LeaseMode::Keep,
@@ -127,7 +127,7 @@ fn open(
     base: String,
     draft: bool,
 ) -> Result<PrRef> {
-    let head = cx.ticket().branch(layer);
+    let head = cx.branch(layer);
     if let Some(pr) = forge.find_open(&head)? {
         return Ok(pr);
     }

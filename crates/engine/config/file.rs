@@ -5,7 +5,9 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use qrspi_io::text;
-use qrspi_model::{ChangeRequestMode, Error, KeepArtifacts, Policy, Result, Settings, Stage};
+use qrspi_model::{
+    BranchNames, ChangeRequestMode, Error, KeepArtifacts, Policy, Result, Settings, Stage,
+};
 use serde::Deserialize;
 
 use super::sections::{
@@ -26,6 +28,12 @@ pub struct Config {
     pub trunk: Option<String>,
     /// The remote that work is shared through: `origin`, or the only one.
     pub remote: Option<String>,
+    /// How the branches of new tickets are named: `{ticket}/{layer}`.
+    pub branch: BranchNames,
+    /// How long one fetch or push may take: 5 minutes.
+    pub git_timeout: Option<Period>,
+    /// Whether a clone's first ticket is held to `doctor`'s quickest checks: yes.
+    pub preflight: Option<bool>,
     /// The people, and teams written `org/name`, who are asked for review.
     pub reviewers: Vec<String>,
     /// How many people must approve each layer: 1.
@@ -141,6 +149,17 @@ impl Config {
                 "set `kind = \"linear\"` under [tracker]",
             );
         }
+        if let Some(folder) = &self.tracker.folder {
+            if self.tracker.kind != TrackerKind::Local {
+                return fault("`tracker.folder` is for ticket files", "take it out");
+            }
+            if !stays_inside(Path::new(folder)) || self.tracker.folder().is_empty() {
+                return fault(
+                    "`tracker.folder` is not a folder inside the checkout",
+                    "give its path from the top of the checkout, like \"backlog/tasks\"",
+                );
+            }
+        }
         Ok(self)
     }
 
@@ -157,7 +176,7 @@ impl Config {
                 .iter()
                 .map(|(stage, approvers)| (*stage, logins(approvers)))
                 .collect(),
-            trusted_bots: logins(&self.trusted_bots),
+            trusted_bots: bot_logins(&self.trusted_bots),
             check_grace_seconds: self
                 .forge
                 .check_grace
@@ -167,6 +186,7 @@ impl Config {
                 .check_wait
                 .map_or(usual.check_wait_seconds, |wait| wait.0.as_secs()),
             ignore_checks: self.forge.ignore_checks.clone(),
+            branches: self.branch.clone(),
             labels: self.forge.labels.clone(),
             landing: self.forge.landing,
             merge_method: self.forge.merge_method,
@@ -201,6 +221,12 @@ impl Config {
             .max(Duration::from_secs(3))
     }
 
+    pub(crate) fn git_timeout(&self) -> Duration {
+        self.git_timeout
+            .map_or(Duration::from_secs(5 * 60), |period| period.0)
+            .max(Duration::from_secs(1))
+    }
+
     pub(crate) fn command_timeout(&self) -> Duration {
         self.command_timeout
             .map_or(DEFAULT_TIMEOUT, |period| period.0)
@@ -218,6 +244,18 @@ fn logins(names: &[String]) -> Vec<String> {
         .iter()
         .map(|name| name.trim().trim_start_matches('@').to_owned())
         .collect()
+}
+
+/// The same for bots, which a forge may show under other names than it reports.
+fn bot_logins(names: &[String]) -> Vec<String> {
+    let mut logins = logins(names);
+    for login in &mut logins {
+        login.truncate(login.trim_end_matches("[bot]").len());
+    }
+    if logins.iter().any(|it| it.eq_ignore_ascii_case("copilot")) {
+        logins.push("copilot-pull-request-reviewer".into());
+    }
+    logins
 }
 
 /// Fails if the config's name has other letter case. It would be passed over, and `verify` with it.

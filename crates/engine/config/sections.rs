@@ -105,8 +105,20 @@ pub struct TrackerConfig {
     pub url: Option<String>,
     /// The program of a `command` tracker, and its arguments.
     pub command: Vec<String>,
-    /// Linear's names for the statuses.
+    /// The folder of the ticket files: `.qrspi/tickets`.
+    pub folder: Option<String>,
+    /// The names that Linear or the ticket files have for the statuses.
     pub statuses: StatusNames,
+}
+
+impl TrackerConfig {
+    /// The folder of the ticket files, as git writes its path.
+    pub(crate) fn folder(&self) -> String {
+        let written = self.folder.as_deref().unwrap_or(".qrspi/tickets");
+        let parts = written.split(['/', '\\']);
+        let parts: Vec<_> = parts.filter(|part| !matches!(*part, "" | ".")).collect();
+        parts.join("/")
+    }
 }
 
 /// The `[tracker.statuses]` table.
@@ -124,6 +136,8 @@ pub struct StatusNames {
     pub code_review: Option<String>,
     /// The name in place of `Done`.
     pub done: Option<String>,
+    /// The name in place of `cancelled`, in ticket files.
+    pub cancelled: Option<String>,
 }
 
 /// The kinds of tracker.
@@ -131,7 +145,7 @@ pub struct StatusNames {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum TrackerKind {
-    /// Files in `.qrspi/tickets/`.
+    /// Files in the repository.
     #[default]
     Local,
     /// Linear.

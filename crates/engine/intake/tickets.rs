@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use qrspi_agent::inputs::vars;
 use qrspi_io::text;
-use qrspi_model::{Error, NewTicket, Result, Ticket, TicketId, TicketText};
+use qrspi_model::{Error, NewTicket, Result, Ticket, TicketId, TicketStatus, TicketText};
 
 use super::proposal::{Proposal, new_key};
 use crate::engine::Engine;
@@ -68,6 +68,7 @@ impl Engine {
 
     /// Every ticket in the tracker's scope.
     pub fn tickets(&self) -> Result<Vec<Listed>> {
+        let last_fetch = self.repo().state().last_fetch();
         let refs = self.repo().fetch_all_ledgers()?;
         let objects = self.repo().objects();
         let state = |id: &TicketId| {
@@ -81,14 +82,31 @@ impl Engine {
                 Begun::InFlight
             })
         };
-        let tickets = self.services.tracker.list()?.into_iter();
+        let (tickets, outage) = match self.services.tracker.list() {
+            Err(error) if error.is_retryable() && self.repo().allows_offline() => {
+                (self.copies_of(refs.open_tickets()), Some(error))
+            }
+            listed => (listed?, None),
+        };
+        self.warn_if_offline(outage, last_fetch);
+        self.warn_of_passed_over();
         Ok(tickets
+            .into_iter()
             .map(|(id, ticket)| Listed {
                 state: state(&id),
                 id,
                 ticket,
             })
             .collect())
+    }
+
+    /// The tickets `ids`, with the words that this clone has kept of them.
+    fn copies_of(&self, ids: Vec<TicketId>) -> BTreeMap<TicketId, Result<Ticket>> {
+        let copy = |id: TicketId| {
+            let text = self.repo().state().text(&id).unwrap_or_default();
+            (id, Ok(Ticket::new(text, TicketStatus::Selected)))
+        };
+        ids.into_iter().map(copy).collect()
     }
 
     /// Makes a proposal's tickets, a parent if there are several, and the links between them. Then

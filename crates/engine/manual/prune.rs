@@ -88,7 +88,7 @@ impl Engine {
     fn unused_branches(&self, ledger: &Ledger, refs: &Refs) -> Result<Vec<Leftover<'_>>> {
         let mut branches = Vec::new();
         for layer in &ledger.layers {
-            let name = ledger.ticket.branch(layer.name);
+            let name = ledger.branch(layer.name);
             if let Some(tip) = refs.branch(&name).cloned()
                 && is_prunable(ledger, layer, &tip)
                 && refs.checkout_of(&name).is_none()

@@ -132,7 +132,8 @@ impl Engine {
         };
         let undone = undo.undoes.clone();
         if !dry_run {
-            let branches = undo::branch_updates(ticket, &undo, &tips);
+            let ledger = locked.view.snapshot.ledger().ok_or_else(unexpected_grant)?;
+            let branches = undo::branch_updates(ledger, &undo, &tips);
             self.publish(&locked.view, Change::Undone(undo), &branches)?;
         }
         Ok(undone)

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use qrspi_git::{RefUpdate, Repo};
-use qrspi_model::{LastMove, LayerName, Ledger, Oid, Record, Result, TicketId, Undo};
+use qrspi_git::{RefUpdate, Repo, log_line_in};
+use qrspi_model::{LastMove, LayerName, Ledger, Oid, Record, Result, Undo};
 
 /// Walks back through the ledger's commits, to the last one that changed the head or the logs of a layer.
 pub(super) fn find_last_move(repo: &Repo, record: &Record) -> Result<Option<LastMove>> {
@@ -27,7 +27,7 @@ pub(super) fn find_last_move(repo: &Repo, record: &Record) -> Result<Option<Last
         let before = ledger_at(&parent)?;
         if before.results() != after.results() {
             let tips = branch_tips(repo, [&before, &after])?;
-            let log_line = info.message.trim().into();
+            let log_line = log_line_in(&info.message).into();
             return Ok(Some(LastMove {
                 log_line,
                 commit_before: parent,
@@ -44,13 +44,13 @@ pub(super) fn find_last_move(repo: &Repo, record: &Record) -> Result<Option<Last
 
 /// Moves each branch that `undo` restores from its present tip to its earlier head.
 pub(super) fn branch_updates(
-    ticket: &TicketId,
+    ledger: &Ledger,
     undo: &Undo,
     tips: &BTreeMap<LayerName, Oid>,
 ) -> Vec<RefUpdate> {
     let mut updates = Vec::new();
     for restored in &undo.restored {
-        let branch = ticket.branch(restored.layer);
+        let branch = ledger.branch(restored.layer);
         let head = &restored.revision.span.head;
         if tips.get(&restored.layer) == Some(head) {
             continue;
@@ -69,7 +69,7 @@ fn branch_tips(repo: &Repo, ledgers: [&Ledger; 2]) -> Result<BTreeMap<LayerName,
     let mut tips = BTreeMap::new();
     for ledger in ledgers {
         for layer in &ledger.layers {
-            if let Some(tip) = refs.branch(&ledger.ticket.branch(layer.name)) {
+            if let Some(tip) = refs.branch(&ledger.branch(layer.name)) {
                 tips.insert(layer.name, tip.clone());
             }
         }

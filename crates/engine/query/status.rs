@@ -1,7 +1,13 @@
 //! Gathers snapshots, and has the resolver judge them.
 
+use std::time::Duration;
+
 use qrspi_gather::{Gathered, Gatherer, Scope};
-use qrspi_model::{Error, ErrorKind, Ledger, Result, Snapshot, Ticket, TicketId, TrackerFacts};
+use qrspi_git::now;
+use qrspi_io::text;
+use qrspi_model::{
+    Error, ErrorKind, Ledger, Result, Snapshot, Ticket, TicketId, Timestamp, TrackerFacts,
+};
 use qrspi_persist::ticket_text;
 use qrspi_resolver::resolve;
 
@@ -82,8 +88,11 @@ impl Engine {
             read_outline: qrspi_agent::outline,
             agent: &self.project.config.agent_settings(),
             run_spend: self.run_spend(),
+            keeps_prs: self.services.hosting.is_some(),
         };
+        let last_fetch = self.repo().state().last_fetch();
         let mut gathered = gatherer.gather(scope)?;
+        self.warn_if_offline(gathered.forge_outage.clone(), last_fetch);
         if let Some(error) = &gathered.tracker_error {
             // A scope that matches nothing is a mistake, and must not pass for an empty queue.
             if error.kind == ErrorKind::Usage {
@@ -91,7 +100,10 @@ impl Engine {
             }
             let warning =
                 format!("no new ticket can start, since the tracker can't be read: {error}");
-            self.reporter.warn_all(warning);
+            self.warnings.begin(&self.reporter, "tracker", warning);
+        } else if matches!(scope, Scope::Active) && self.warnings.end("tracker") {
+            let news = "the tracker can be read again";
+            self.reporter.warn_all(news.into());
         }
         for (_, read) in &mut gathered.tickets {
             if let Some(error) = read.as_ref().ok().and_then(|it| self.tracker_error(it)) {
@@ -99,6 +111,7 @@ impl Engine {
             }
         }
         if matches!(scope, Scope::Active) {
+            self.warn_of_passed_over();
             let is_given_up =
                 |snapshot: &Snapshot| snapshot.ledger().is_some_and(Ledger::is_given_up);
             gathered
@@ -106,6 +119,38 @@ impl Engine {
                 .retain(|(_, read)| !read.as_ref().is_ok_and(is_given_up));
         }
         Ok(gathered)
+    }
+
+    /// Says how old the clone's copy is, if that is what is shown.
+    pub(crate) fn warn_if_offline(&self, outage: Option<Error>, last_fetch: Option<Timestamp>) {
+        let Some(outage) = self.repo().offline_because().or(outage) else {
+            self.warnings.end("offline");
+            return;
+        };
+        let age = match last_fetch.map(|at| at.until(now())) {
+            None => "has not read from the remote yet".into(),
+            Some(seconds) => {
+                let rounded = if seconds < 120 {
+                    seconds
+                } else {
+                    seconds / 60 * 60
+                };
+                let age = humantime::format_duration(Duration::from_secs(rounded));
+                format!("last read from the remote {age} ago")
+            }
+        };
+        let cause = text::one_line(&outage.to_string(), 300);
+        let warning = format!("this is what the clone has, which {age}: {cause}");
+        self.warnings.begin(&self.reporter, "offline", warning);
+    }
+
+    /// Warns, once for each, of what may be meant as a ticket and is not read as one.
+    pub(crate) fn warn_of_passed_over(&self) {
+        // If the tracker can't be read, the caller meets that too.
+        for warning in self.services.tracker.passed_over().unwrap_or_default() {
+            self.warnings
+                .begin(&self.reporter, &warning, warning.clone());
+        }
     }
 
     /// Reads and judges a ticket, without asking whether another process here has its lock.

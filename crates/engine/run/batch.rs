@@ -7,10 +7,11 @@ use qrspi_gather::Scope;
 use qrspi_model::{Cause, Error, Reason, Result, Snapshot, Ticket, TicketId, Wait};
 use qrspi_resolver::resolve;
 
-use super::tracker_sync;
 use super::work::{Report, WorkOptions};
+use super::{notify, tracker_sync};
 use crate::config::TrackerKind;
 use crate::engine::Engine;
+use crate::view::TicketView;
 
 /// Which tickets to work, and how.
 #[derive(Clone, Debug, Default)]
@@ -34,7 +35,7 @@ impl Engine {
     /// Reads all the tickets at once, and works each until it must wait. One ticket's failure does
     /// not affect another.
     pub fn batch(&self, options: &BatchOptions) -> Result<BatchReport> {
-        self.retry_blocked_commands(options.work)?;
+        self.prepare_run(options.work)?;
         let mut reports = self.work_side_by_side(self.sweep(options)?, options);
         let mut unblocked = unblocked_by(&reports, &reports);
         while !unblocked.is_empty() {
@@ -49,19 +50,37 @@ impl Engine {
 
     /// The tickets of a batch that can act now, and those that can't be read. It changes nothing.
     pub fn due(&self, options: &BatchOptions) -> Result<Vec<(TicketId, Result<()>)>> {
-        let mut options = options.clone();
-        options.work.dry_run = true;
-        let mut tickets = self.sweep(&options)?;
-        tickets.retain(|(_, read)| read.as_ref().map_or(true, has_work));
+        let mut tickets = self.preview(options)?;
+        let waits = |view: &TicketView| view.decision.action.wait().is_some();
+        tickets.retain(|(_, read)| !read.as_ref().is_ok_and(waits));
         Ok(tickets
             .into_iter()
             .map(|(ticket, read)| (ticket, read.map(drop)))
             .collect())
     }
 
+    /// Every ticket of a batch, with what it would do next. It changes nothing.
+    pub fn preview(&self, options: &BatchOptions) -> Result<Vec<(TicketId, Result<TicketView>)>> {
+        let mut options = options.clone();
+        options.work.dry_run = true;
+        let tickets = self.sweep(&options)?.into_iter();
+        Ok(tickets
+            .map(|(ticket, read)| (ticket, read.map(|it| self.judge(it))))
+            .collect())
+    }
+
+    /// Reads the tickets of a batch. If that fails for good, `notify` is told.
+    pub(super) fn sweep(&self, options: &BatchOptions) -> Result<Snapshots> {
+        let tickets = self.read_batch(options);
+        if !options.work.dry_run {
+            notify::of_sweep(&self.runner, tickets.as_ref().err());
+        }
+        tickets
+    }
+
     /// Reads the tickets of a batch. It also updates the tracker on those that landed while the
     /// tracker was down.
-    pub(super) fn sweep(&self, options: &BatchOptions) -> Result<Snapshots> {
+    fn read_batch(&self, options: &BatchOptions) -> Result<Snapshots> {
         if !options.tickets.is_empty() {
             return self.gather(Scope::Only(&options.tickets));
         }
@@ -117,10 +136,12 @@ impl Engine {
     /// Works one ticket, so that not even a panic affects another.
     pub(super) fn work_isolated(
         &self,
+        ticket: &TicketId,
         snapshot: Result<Snapshot>,
         options: WorkOptions,
     ) -> Result<Report> {
-        let work = AssertUnwindSafe(|| self.work_from(snapshot?, options));
+        let snapshot = self.notifying(ticket, options, snapshot)?;
+        let work = AssertUnwindSafe(|| self.work_from(snapshot, options));
         catch_unwind(work).unwrap_or_else(|_| {
             Err(Error::failed("qrspi hit a fault of its own")
                 .hint("run again, and please report it if it recurs"))
@@ -138,7 +159,7 @@ impl Engine {
             for _ in 0..jobs {
                 scope.spawn(|| {
                     while let Some((place, (ticket, snapshot))) = next() {
-                        let report = self.work_isolated(snapshot, options.work);
+                        let report = self.work_isolated(&ticket, snapshot, options.work);
                         reports.lock().push((place, (ticket, report)));
                     }
                 });

@@ -2,6 +2,7 @@
 
 mod batch;
 mod failures;
+mod lasting;
 mod notify;
 mod retry;
 mod tracker_sync;

@@ -5,13 +5,17 @@ use std::process::Command;
 use std::time::Duration;
 
 use qrspi_io::process::{self, Supervision};
-use qrspi_model::{Cause, Error, ErrorKind, LayerState, Reason, Result, TicketId};
+use qrspi_model::{Cause, Error, LayerState, Reason, Result, TicketId};
 
+use super::lasting;
 use crate::task::Runner;
 use crate::view::TicketView;
 
 /// The name under which the clone remembers what the command was last sent.
 const LISTENER: &str = "notify";
+
+/// Stands in the place of a ticket, for what concerns them all.
+const SWEEP: &str = "sweep";
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -28,15 +32,15 @@ struct Notice {
 
 /// Runs `notify` if a run's `outcome` needs a person for something that it did not before.
 pub(super) fn if_needed(runner: &Runner, ticket: &TicketId, outcome: Result<&TicketView, &Error>) {
-    let Some(command) = &runner.project.config.notify else {
-        return;
-    };
+    let subject = ticket.to_string();
+    let is_fault = lasting::needs_person(&runner.repo, &subject, outcome.err());
     let notice = match outcome {
+        _ if runner.project.config.notify.is_none() => None,
         Ok(view) => wait_notice(view),
-        Err(error) => error_notice(runner, error),
+        Err(error) => is_fault.then(|| error_notice(runner, error)),
     };
     if let Some(notice) = notice
-        && let Err(error) = send(runner, command, ticket, notice)
+        && let Err(error) = send(runner, Some(ticket), notice)
     {
         runner
             .reporter
@@ -44,9 +48,24 @@ pub(super) fn if_needed(runner: &Runner, ticket: &TicketId, outcome: Result<&Tic
     }
 }
 
+/// Runs `notify` if a sweep has failed with an `error` that needs a person, and did not before.
+pub(super) fn of_sweep(runner: &Runner, error: Option<&Error>) {
+    let is_fault = lasting::needs_person(&runner.repo, SWEEP, error);
+    let outcome = match error {
+        _ if runner.project.config.notify.is_none() => Ok(()),
+        Some(error) if is_fault => send(runner, None, error_notice(runner, error)),
+        Some(_) => Ok(()),
+        None => runner.repo.state().set_last_sent(LISTENER, SWEEP, ""),
+    };
+    if let Err(error) = outcome {
+        let warning = format!("`notify` will be tried again: {error}");
+        runner.reporter.warn_all(warning);
+    }
+}
+
 fn wait_notice(view: &TicketView) -> Option<Notice> {
     let wait = view.decision.action.wait()?;
-    let cause = wait.causes.iter().find(|cause| cause.needs_person())?;
+    let cause = view.waits_for_person()?;
     // A ticket that is done needs a person only if it has broken trunk.
     let reason = match wait.reason {
         Reason::Done => Reason::Checks,
@@ -88,19 +107,24 @@ fn key_of(view: &TicketView, cause: &Cause) -> String {
     key
 }
 
-fn error_notice(runner: &Runner, error: &Error) -> Option<Notice> {
-    if error.is_retryable() || error.kind == ErrorKind::Cancelled {
-        return None;
-    }
-    Some(Notice {
+fn error_notice(runner: &Runner, error: &Error) -> Notice {
+    let detail = match &error.hint {
+        Some(hint) => format!("{error}; {hint}"),
+        None => error.to_string(),
+    };
+    Notice {
         key: error.message.clone(),
         reason: "error".into(),
-        detail: runner.secrets.redact(&error.to_string()),
+        detail: runner.secrets.redact(&detail),
         ..Notice::default()
-    })
+    }
 }
 
-fn send(runner: &Runner, command: &str, ticket: &TicketId, notice: Notice) -> Result<()> {
+/// With no `ticket`, the notice concerns them all.
+fn send(runner: &Runner, ticket: Option<&TicketId>, notice: Notice) -> Result<()> {
+    let command = runner.project.config.notify.as_deref().unwrap_or_default();
+    let id = ticket.map(TicketId::to_string);
+    let subject = id.as_deref().unwrap_or(SWEEP);
     let Notice {
         key,
         title,
@@ -109,14 +133,14 @@ fn send(runner: &Runner, command: &str, ticket: &TicketId, notice: Notice) -> Re
         urls,
     } = notice;
     let state = runner.repo.state();
-    if state.last_sent(LISTENER, ticket).as_ref() == Some(&key) {
+    if state.last_sent(LISTENER, subject).as_ref() == Some(&key) {
         return Ok(());
     }
     let input = serde_json::json!({
         "ticket": ticket, "title": title, "reason": reason, "detail": detail, "urls": urls,
     });
     let mut env = runner.env.clone();
-    env.set("QRSPI_TICKET", ticket.to_string());
+    env.set("QRSPI_TICKET", id.as_deref().unwrap_or_default());
     env.set("QRSPI_REASON", reason);
     env.set("QRSPI_DETAIL", detail.replace('\0', ""));
 
@@ -126,7 +150,7 @@ fn send(runner: &Runner, command: &str, ticket: &TicketId, notice: Notice) -> Re
         .current_dir(runner.repo.checkout())
         .env_clear()
         .envs(env.iter());
-    let transcript = &state.next_transcript(ticket, "notify")?;
+    let transcript = &state.next_transcript(subject, "notify")?;
     let supervision = Supervision {
         stdin: &format!("{input}\n"),
         temp_dir: runner.env.temp_dir(),
@@ -144,6 +168,6 @@ fn send(runner: &Runner, command: &str, ticket: &TicketId, notice: Notice) -> Re
             "it {failure}; see {}",
             transcript.display()
         ))),
-        None => state.set_last_sent(LISTENER, ticket, &key),
+        None => state.set_last_sent(LISTENER, subject, &key),
     }
 }

@@ -49,6 +49,7 @@ impl Engine {
             to_reports,
             reports,
         };
+        self.repo().set_deadline(options.batch.work.deadline);
         self.runner.is_watching.store(true, Ordering::Relaxed);
         let outcome = std::thread::scope(|scope| watch.run(scope, on_report));
         self.runner.is_watching.store(false, Ordering::Relaxed);
@@ -88,13 +89,21 @@ impl<'a> Watch<'a> {
                 .retain(|_, since| since.elapsed() < pause * RESTING_INTERVALS);
             match engine.sweep(self.batch) {
                 Ok(tickets) => {
+                    if engine.warnings.end("sweep") {
+                        let news = "the outage is over, and tickets can be read again";
+                        engine.reporter.warn_all(news.into());
+                    }
                     for (ticket, snapshot) in tickets {
                         self.start(scope, ticket, snapshot, on_report);
                     }
                 }
                 Err(error) if error.kind == ErrorKind::Usage => return Err(error),
                 Err(_) if self.is_over() => break,
-                Err(error) => engine.reporter.warn_all(format!("{error}; trying again")),
+                Err(error) => {
+                    let hint = error.hint.as_deref().unwrap_or("see `qrspi doctor`");
+                    let warning = format!("{error}; trying again until it works ({hint})");
+                    engine.warnings.begin(&engine.reporter, "sweep", warning);
+                }
             }
             self.wait_for_next_sweep(pause, on_report);
         }
@@ -133,12 +142,12 @@ impl<'a> Watch<'a> {
             ..self.batch.work
         };
         if !snapshot.as_ref().is_ok_and(has_work) {
-            on_report(&ticket, &engine.work_isolated(snapshot, options));
+            on_report(&ticket, &engine.work_isolated(&ticket, snapshot, options));
         } else if self.running.len() < self.batch.jobs.max(1) {
             self.running.insert(ticket.clone());
             let to_reports = self.to_reports.clone();
             scope.spawn(move || {
-                let report = engine.work_isolated(snapshot, options);
+                let report = engine.work_isolated(&ticket, snapshot, options);
                 to_reports
                     .send((ticket, report))
                     .expect("the watch outlives its threads");

@@ -7,7 +7,7 @@ use qrspi_model::{Decision, Error, Reason, Result, Running, Snapshot, Spend, Tic
 
 use super::retry::RetryState;
 use super::turn::Turn;
-use super::{failures, notify, tracker_sync};
+use super::{failures, lasting, notify, tracker_sync};
 use crate::actions;
 use crate::engine::Engine;
 use crate::task::ActionError;
@@ -79,8 +79,8 @@ impl WorkOptions {
 impl Engine {
     /// Acts on a ticket until it must wait.
     pub fn work(&self, ticket: &TicketId, options: WorkOptions) -> Result<Report> {
-        self.retry_blocked_commands(options)?;
-        let snapshot = self.snapshot(ticket)?;
+        self.prepare_run(options)?;
+        let snapshot = self.notifying(ticket, options, self.snapshot(ticket))?;
         if let Some(ledger) = snapshot.ledger()
             && let Some(chosen) = &self.project.chosen_pipeline
             && !ledger.pipeline.name.eq_ignore_ascii_case(chosen)
@@ -127,18 +127,38 @@ impl Engine {
 
     /// Carries out the decision in `view`. The ticket's lock must be held.
     pub(crate) fn perform(&self, view: &TicketView) -> Result<(), ActionError> {
+        if self.repo().allows_offline() {
+            let error = Error::usage("this engine was built for reading");
+            return Err(error.hint("build one without `reading`").into());
+        }
         let read_again = || self.snapshot(&view.snapshot.ticket);
         actions::perform(view, &self.services, &self.runner, &read_again)
     }
 
-    /// Whoever starts a run may have mended a hook or the sandbox's settings, and trying those
-    /// again costs nothing.
-    pub(super) fn retry_blocked_commands(&self, options: WorkOptions) -> Result<()> {
+    pub(super) fn prepare_run(&self, options: WorkOptions) -> Result<()> {
+        self.repo().set_deadline(options.deadline);
         if options.dry_run {
-            Ok(())
-        } else {
-            self.repo().state().clear_blocked_commands()
+            return Ok(());
         }
+        // Whoever starts a run may have mended a hook or the sandbox's settings, and trying those
+        // again costs nothing.
+        self.repo().state().clear_blocked_commands()
+    }
+
+    /// Passes on `read`. If the ticket could not be read, `notify` is told.
+    pub(super) fn notifying(
+        &self,
+        ticket: &TicketId,
+        options: WorkOptions,
+        read: Result<Snapshot>,
+    ) -> Result<Snapshot> {
+        if let Err(error) = &read
+            && !options.dry_run
+            && *error != ticket.unknown()
+        {
+            notify::if_needed(&self.runner, ticket, Err(error));
+        }
+        read
     }
 
     pub(super) fn work_from(&self, snapshot: Snapshot, options: WorkOptions) -> Result<Report> {
@@ -149,6 +169,7 @@ impl Engine {
             .and_then(|report| {
                 let gave_up = report.gave_up.as_ref();
                 failures::note(self.repo(), &report.view.snapshot, gave_up, report.spend)?;
+                lasting::check_wait(self.repo(), &report.view)?;
                 Ok(report)
             });
         if !options.dry_run {
@@ -195,6 +216,7 @@ impl Engine {
                 pauses += 1;
                 view = read(&turn)?;
             } else if lock.is_none() {
+                self.preflight(&view.snapshot)?;
                 lock = self.try_lock(&ticket)?;
                 view = match lock {
                     // What was read before the lock may be half of its last holder's work.

@@ -16,7 +16,7 @@ on:
     - cron: "11,41 * * * *"
   workflow_dispatch:
 
-# Only for the checkout. qrspi writes as the App, because pushes with the workflow's own token start no CI.
+# Only for the checkout. qrspi commits and writes as the App, because pushes with the workflow's own token start no CI.
 permissions:
   contents: read
 
@@ -26,15 +26,13 @@ defaults:
 
 jobs:
   list:
-    # A comment's event names no branch or fork, so there the test is that an App opened the PR.
+    # Only a PR that an App has opened can be qrspi's.
     if: >-
       github.event_name == 'schedule' || github.event_name == 'workflow_dispatch' ||
       (github.event.sender.type != 'Bot' &&
         ((github.event.issue.pull_request && github.event.issue.user.type == 'Bot') ||
           (github.event.pull_request.head.repo.full_name == github.repository &&
-            (endsWith(github.event.pull_request.head.ref, '/design') ||
-              endsWith(github.event.pull_request.head.ref, '/plan') ||
-              contains(github.event.pull_request.head.ref, '/slice-')))))
+            github.event.pull_request.user.type == 'Bot')))
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     # A review sends an event for each of its comments, and one listing serves them all.
@@ -81,12 +79,6 @@ jobs:
         uses: actions/cache/save@v5
         with: *cached
 
-      - &identity
-        name: Set the git identity
-        run: |
-          git config user.name qrspi
-          git config user.email qrspi@noreply.invalid
-
       - name: List the tickets that can act
         id: list
         env:
@@ -123,7 +115,6 @@ jobs:
       - *checkout
       - *restore
       - *install
-      - *identity
 
       - name: Install the sandbox and the agent
         run: |

@@ -9,10 +9,11 @@ use qrspi_git::{Repo, Trunk, network_host};
 use qrspi_local::LocalForge;
 use qrspi_model::{Agent, AgentKind, Cancel, Env, Event, Forge, Result, TokenSource, Tracker};
 
+use super::misplaced;
 use super::wiring::{self, Host, Hosted};
 use crate::config::{Config, Project};
 use crate::engine::Engine;
-use crate::reporter::{Listener, Reporter};
+use crate::reporter::{Listener, Reporter, Warnings};
 use crate::services::{Hosting, Services};
 use crate::task::{Agents, KnownSecrets, Runner, confinement};
 
@@ -29,6 +30,7 @@ pub struct Builder {
     /// The tracker's project, if the host has chosen one or has chosen all.
     project: Option<Option<String>>,
     settle: bool,
+    allows_offline: bool,
     tokens: Option<Arc<dyn TokenSource>>,
     events: Listener,
     cancel: Cancel,
@@ -54,6 +56,7 @@ impl Engine {
             pipeline: None,
             project: None,
             settle: false,
+            allows_offline: false,
             tokens: None,
             events: Arc::new(drop),
             cancel: Cancel::default(),
@@ -111,6 +114,15 @@ impl Builder {
         }
     }
 
+    /// Makes an engine for reading only. If the remote or the forge can't be reached, or another
+    /// process is fetching, it shows what the clone has, and warns of how old that is.
+    pub fn reading(self) -> Self {
+        Self {
+            allows_offline: true,
+            ..self
+        }
+    }
+
     /// Uses an agent of the host's own, for every step.
     pub fn agent(self, agent: Arc<dyn Agent>) -> Self {
         Self {
@@ -143,12 +155,17 @@ impl Builder {
     /// Checks the config and templates, and makes the engine. Nothing is written.
     pub fn build(self) -> Result<Engine> {
         let mut repo = Repo::open(&self.dir, &self.env)?;
+        misplaced::refuse(&repo, &self.dir)?;
         let project = Arc::new(self.load_project(&repo)?);
         let config = &project.config;
         let reporter = Reporter::new(repo.checkout(), self.events.clone());
-        let host = self.host(reporter.clone());
+        let host = self.host(&repo, reporter.clone());
 
         repo.use_remote(config.remote.as_deref())?;
+        repo.limit_network(config.git_timeout(), self.cancel.clone());
+        if self.allows_offline {
+            repo.allow_offline();
+        }
         let remote_urls = repo.remote_urls()?;
         confinement::place_worktrees(&mut repo, &self.env, config)?;
         let hosted = match self.forge {
@@ -194,6 +211,7 @@ impl Builder {
             reporter,
             first_trunk: OnceLock::new(),
             tracker_project_seen: OnceLock::new(),
+            warnings: Warnings::default(),
         })
     }
 
@@ -212,10 +230,11 @@ impl Builder {
         Ok(project)
     }
 
-    fn host(&self, reporter: Reporter) -> Host {
+    fn host(&self, repo: &Repo, reporter: Reporter) -> Host {
         Host {
             env: self.env.clone(),
             tokens: self.tokens.clone(),
+            certificate_files: repo.certificate_files(),
             warn: Arc::new(move |detail| reporter.warn_all(detail)),
             cancel: self.cancel.clone(),
         }

@@ -124,6 +124,7 @@ impl Engine {
         let host = Host {
             env: self.runner.env.clone(),
             tokens: None,
+            certificate_files: self.repo().certificate_files(),
             warn: Arc::new(move |detail| reporter.warn_all(detail)),
             cancel: self.runner.cancel.clone(),
         };
@@ -184,7 +185,7 @@ fn reviewer_lines(survey: &Survey) -> Vec<String> {
     let writers = &survey.other_writers;
     let names = toml::Value::from(writers[..writers.len().min(MAX_NAMED_REVIEWERS)].to_vec());
     let mut lines = match writers.len() {
-        0 if survey.viewer_is_bot => Vec::new(),
+        0 if survey.viewer_is_bot || survey.writers_are_hidden => Vec::new(),
         0 => vec!["solo = true # nobody else can write here, so you review your own PRs".into()],
         1..=MAX_NAMED_REVIEWERS => vec![format!("reviewers = {names}")],
         _ => vec![format!("# reviewers = {names}")],

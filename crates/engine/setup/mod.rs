@@ -3,6 +3,7 @@
 mod builder;
 mod doctor;
 mod init;
+mod misplaced;
 mod toolchain;
 mod wiring;
 

@@ -14,7 +14,7 @@ use super::errors::{ActionError, AttemptError};
 use super::prompts::{self, Prompt};
 use super::verify::{self, Verdict};
 use super::workspace::{FinishedRun, Workspace};
-use super::{agent_runs, questions, saved_edits};
+use super::{agent_runs, discussion, questions, saved_edits};
 
 /// The result of `assignment`, ready to be published.
 ///
@@ -135,7 +135,9 @@ fn run_until_accepted(
 ) -> Result<TaskResult, ActionError> {
     let task = &assignment.task;
     let project = &cx.runner.project;
-    let prompt = workspace.render(prompt)? + &questions::note(cx, task, workspace)?;
+    let prompt = workspace.render(prompt)?
+        + &discussion::note(cx, prompt, workspace)?
+        + &questions::note(cx, task, workspace)?;
     let made = cx
         .ledger()
         .attempts(task)

@@ -2,7 +2,9 @@
 
 use qrspi_agent::Secrets;
 use qrspi_git::Objects;
-use qrspi_model::{Change, Decision, Ledger, Oid, Result, Snapshot, Task, TicketId};
+use qrspi_model::{
+    Change, Decision, LayerName, Ledger, Oid, Result, Snapshot, Task, TicketId, Tracker,
+};
 use qrspi_persist::{LeaseMode, LedgerWriter, UnpublishedWork};
 
 use super::errors::ActionError;
@@ -18,12 +20,17 @@ pub(crate) struct TicketContext<'a> {
     pub title: &'a str,
     pub writer: &'a LedgerWriter<'a>,
     pub runner: &'a Runner,
+    pub tracker: &'a dyn Tracker,
     pub objects: Objects<'a>,
 }
 
 impl<'a> TicketContext<'a> {
     pub fn ticket(&self) -> &'a TicketId {
         &self.snapshot.ticket
+    }
+
+    pub fn branch(&self, layer: LayerName) -> String {
+        self.ledger().branch(layer)
     }
 
     /// The ledger, with the action's changes so far.

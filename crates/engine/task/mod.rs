@@ -12,6 +12,7 @@ pub(crate) mod commands;
 pub(crate) mod confinement;
 mod context;
 pub(crate) mod critic;
+mod discussion;
 pub(crate) mod documents;
 mod errors;
 pub(crate) mod hooks;

@@ -38,10 +38,12 @@ pub(super) fn refuse_protected(
     };
     let protected = protection.protected_among(changed, &before, &after);
 
+    // An agent that could edit ticket files could select its own work.
+    let tickets = format!("{}/", config.tracker.folder().to_lowercase());
+    let is_locked = |path: &str| is_qrspis_own(path) || path.to_lowercase().starts_with(&tickets);
     let mut refused: Vec<_> = changed.iter().map(String::as_str).collect();
-    refused.retain(|path| {
-        is_qrspis_own(path) || (protected.contains(path) && !is_allowed(path, allowed))
-    });
+    refused
+        .retain(|path| is_locked(path) || (protected.contains(path) && !is_allowed(path, allowed)));
     let Some(first) = refused.first() else {
         return Ok(());
     };
@@ -54,7 +56,7 @@ pub(super) fn refuse_protected(
         "{authority} does not allow changes to {}; undo them",
         refused.join(", ")
     );
-    if !is_qrspis_own(first) {
+    if !is_locked(first) {
         problem += &format!(" (a person can add the line `Allows: {first}` to {place})");
     }
     Err(problem)

@@ -95,6 +95,7 @@ impl<'a> Workspace<'a> {
             let history = if spec.code == CodeAccess::Write {
                 History::Real
             } else {
+                worktree.hide(runner.project.config.tracker.folder());
                 History::Hidden
             };
             worktree.show_history(history, trunk, &trunk_tip, start)?;

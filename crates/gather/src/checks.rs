@@ -1,7 +1,7 @@
 //! Leaves out the checks that the policy ignores, and finds those that may yet start.
 
 use qrspi_model::{
-    ForgeReader, Layer, LayerFacts, Ledger, Oid, Policy, PullRequest, Result, Timestamp,
+    CheckState, ForgeReader, Layer, LayerFacts, Ledger, Oid, Policy, PullRequest, Result, Timestamp,
 };
 use wildmatch::WildMatch;
 
@@ -34,6 +34,19 @@ impl Ignored {
     fn matches(&self, name: &str) -> bool {
         self.0.iter().any(|pattern| pattern.matches(name))
     }
+}
+
+/// Adds to a PR whose checks have all passed the runs of CI that it does not show yet.
+pub(crate) fn add_unlisted(
+    forge: &dyn ForgeReader,
+    policy: &Policy,
+    pr: &mut PullRequest,
+) -> Result<()> {
+    if pr.is_open() && pr.checks.iter().all(|it| it.state == CheckState::Passed) {
+        pr.checks.extend(forge.unlisted_checks(&pr.head)?);
+        Ignored::by(policy).remove_from(pr);
+    }
+    Ok(())
 }
 
 /// The names of the checks that ran on the last head of a layer's PR that had any. They are looked

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use qrspi_git::{Objects, Refs, Repo, Trunk, now};
 use qrspi_model::{
-    CloneFacts, Error, ForgeReader, ForgeTraits, LandingFacts, Layer, Ledger, Oid, Pipeline,
-    Policy, PrState, PullRequest, Record, Result, Settings, Snapshot, Spend, Ticket, TicketId,
-    TicketStatus, Tracker, TrackerFacts, TrunkRules,
+    CloneFacts, Error, ErrorKind, ForgeReader, ForgeTraits, LandingFacts, LandingMode, Layer,
+    Ledger, Oid, Pipeline, Policy, PrRef, PrState, PullRequest, Record, Result, Settings, Snapshot,
+    Spend, Ticket, TicketId, TicketStatus, Tracker, TrackerFacts, TrunkRules,
 };
 
 use crate::checks::{self, Ignored};
@@ -37,6 +37,8 @@ pub struct Gatherer<'a> {
     pub agent: &'a Settings,
     /// What this run has spent.
     pub run_spend: Spend,
+    /// Whether the forge's PRs are outside git, so that the clone must keep a copy to have one.
+    pub keeps_prs: bool,
 }
 
 /// What was read.
@@ -47,6 +49,8 @@ pub struct Gathered {
     pub tracker_error: Option<Error>,
     /// The tickets that have landed, and that the tracker still has as active.
     pub landed: Vec<TicketId>,
+    /// Why the PRs are the clone's copy, and not as the forge now has them.
+    pub forge_outage: Option<Error>,
 }
 
 /// What the forge says, for all the tickets together.
@@ -57,6 +61,8 @@ struct ForgeFacts {
     traits: ForgeTraits,
     /// The rules of each trunk that some ticket may be about to land on.
     rules: BTreeMap<String, Result<TrunkRules>>,
+    /// Why the PRs are the clone's copy.
+    outage: Option<Error>,
 }
 
 impl Gatherer<'_> {
@@ -124,6 +130,7 @@ impl Gatherer<'_> {
         drop(no_fetch_meanwhile);
         for (_, read) in &mut tickets {
             if let Ok(snapshot) = read
+                && forge.outage.is_none()
                 && let Err(error) = self.complete(&objects, &mut forge, snapshot)
             {
                 *read = Err(error);
@@ -133,33 +140,64 @@ impl Gatherer<'_> {
             tickets,
             tracker_error: selection.error,
             landed,
+            forge_outage: forge.outage,
         })
     }
 
     fn read_forge(&self, ledgers: &[&Ledger]) -> Result<ForgeFacts> {
-        let layers = ledgers.iter().flat_map(|ledger| &ledger.layers);
-        let mut wanted: Vec<_> = layers.filter_map(|layer| layer.pr.clone()).collect();
-        wanted.extend(
-            ledgers
-                .iter()
-                .filter_map(|it| it.landing.as_ref()?.pr.clone()),
-        );
+        let wanted: Vec<_> = ledgers.iter().flat_map(|it| prs_of(it)).cloned().collect();
         // Asking for the traits may cost a request, and with no PR they change nothing.
         if wanted.is_empty() {
             return Ok(ForgeFacts::default());
         }
-        let mut prs = self.forge.read(&wanted)?;
+        let read = match self.repo.offline_because() {
+            Some(outage) if self.keeps_prs => Err(outage),
+            _ => self.forge.read(&wanted),
+        };
+        let mut prs = match read {
+            Err(error) if error.kind == ErrorKind::Transient && self.repo.allows_offline() => {
+                return Ok(self.last_prs(ledgers, error));
+            }
+            read => read?,
+        };
         let ignored = Ignored::by(self.policy);
         for pr in prs.values_mut() {
             ignored.remove_from(pr);
             mark_listed_bots(self.policy, pr);
         }
-        Ok(ForgeFacts {
+        let facts = ForgeFacts {
             prs,
-            rules: BTreeMap::new(),
             teams: self.read_teams()?,
             traits: self.forge.traits(),
-        })
+            ..ForgeFacts::default()
+        };
+        if self.keeps_prs {
+            self.keep_prs(ledgers, &facts)?;
+        }
+        Ok(facts)
+    }
+
+    fn keep_prs(&self, ledgers: &[&Ledger], facts: &ForgeFacts) -> Result<()> {
+        let state = self.repo.state();
+        for ledger in ledgers {
+            let prs = prs_of(ledger).filter_map(|pr| facts.prs.get(&pr.number));
+            state.set_last_prs(&ledger.ticket, &Vec::from_iter(prs))?;
+        }
+        state.set_last_forge(&(facts.traits, facts.teams.clone()))
+    }
+
+    /// What the forge said when it could last be read.
+    fn last_prs(&self, ledgers: &[&Ledger], outage: Error) -> ForgeFacts {
+        let state = self.repo.state();
+        let prs = ledgers.iter().flat_map(|it| state.last_prs(&it.ticket));
+        let (traits, teams) = state.last_forge();
+        ForgeFacts {
+            prs: prs.map(|pr| (pr.number, pr)).collect(),
+            teams,
+            traits,
+            rules: BTreeMap::new(),
+            outage: Some(outage),
+        }
     }
 
     fn read_teams(&self) -> Result<BTreeMap<String, Vec<String>>> {
@@ -248,7 +286,22 @@ impl Gatherer<'_> {
                 .or_insert_with(|| self.forge.trunk_rules(trunk_name))
                 .clone()
         };
-        let facts = reader.read(rules, own_pr)?;
+        let mut facts = reader.read(rules, own_pr)?;
+        if snapshot.forge.has_checks {
+            // The PR that merges next is the top one, or the bottom one if each merges by itself.
+            let mut open: Vec<_> = snapshot
+                .layers
+                .iter_mut()
+                .flat_map(|it| &mut it.pr)
+                .collect();
+            open.retain(|pr| pr.is_open());
+            let top = open.pop();
+            let is_by_layers = self.policy.landing == LandingMode::Layers;
+            let bottom = open.into_iter().next().filter(|_| is_by_layers);
+            for pr in [top, bottom, facts.pr.as_mut()].into_iter().flatten() {
+                checks::add_unlisted(self.forge, self.policy, pr)?;
+            }
+        }
         self.add_owning_teams(&facts, &mut snapshot.teams);
         snapshot.clone.signs_commits = self.repo.signs_commits();
         snapshot.landing = Some(Box::new(facts));
@@ -324,7 +377,9 @@ impl Gatherer<'_> {
             .filter(|id| refs.is_done(id))
             .collect();
         let mut checked_out: Vec<_> = layers.iter().map(|layer| layer.name).collect();
-        checked_out.retain(|name| refs.checkout_of(&ticket.branch(*name)).is_some());
+        checked_out.retain(|name| {
+            in_flight.is_some_and(|ledger| refs.checkout_of(&ledger.branch(*name)).is_some())
+        });
         let state = self.repo.state();
         let clone = CloneFacts {
             worker: state.worker(),
@@ -361,6 +416,12 @@ impl Gatherer<'_> {
     }
 }
 
+/// The PRs of a ticket's layers, and that of its landing.
+fn prs_of(ledger: &Ledger) -> impl Iterator<Item = &PrRef> {
+    let of_landing = ledger.landing.as_ref().and_then(|it| it.pr.as_ref());
+    ledger.layers.iter().flat_map(|it| &it.pr).chain(of_landing)
+}
+
 /// A bot may have a person's kind of account, which only the config tells from a writer's.
 fn mark_listed_bots(policy: &Policy, pr: &mut PullRequest) {
     let reviews = pr.reviews.iter_mut().map(|review| &mut review.comment);
@@ -390,7 +451,7 @@ fn unfetched(objects: &Objects<'_>, prs: &BTreeMap<u64, PullRequest>) -> Vec<Oid
 /// Either a person did that, or the refs were listed halfway through a push, which is atomic only
 /// for writers. A second look tells which.
 fn is_ahead_of_branches(ledger: &Ledger, refs: &Refs) -> bool {
-    let lags = |layer: &Layer| match refs.branch(&ledger.ticket.branch(layer.name)) {
+    let lags = |layer: &Layer| match refs.branch(&ledger.branch(layer.name)) {
         None => layer.pr.is_none(),
         Some(tip) if ledger.offered.contains_key(tip) => ledger
             .landing

@@ -2,13 +2,14 @@
 //! lost if it is deleted.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use qrspi_model::{
-    BlockedCommand, Context, FailuresInARow, FeedbackId, LayerName, Mark, Oid, Outage, Result,
-    Shown, Span, Spend, Task, TicketId, TicketText, Timestamp,
+    BlockedCommand, Context, FailuresInARow, FeedbackId, ForgeTraits, LayerName, Mark, Oid, Outage,
+    PullRequest, Result, Shown, Span, Spend, Task, TicketId, TicketText, Timestamp,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -44,6 +45,8 @@ pub struct TaskResult {
     #[serde(default)]
     pub has_summary: bool,
 }
+
+type ForgeAndTeams = (ForgeTraits, BTreeMap<String, Vec<String>>);
 
 /// What watches have spent in one day.
 #[derive(Serialize, Deserialize)]
@@ -238,6 +241,72 @@ impl CloneState {
         }
     }
 
+    /// When the remote's branches and ledgers were last fetched.
+    pub fn last_fetch(&self) -> Option<Timestamp> {
+        self.read("fetched.json")
+    }
+
+    pub(crate) fn set_last_fetch(&self, at: Timestamp) -> Result<()> {
+        self.write_if_changed("fetched.json", &at)
+    }
+
+    /// The remote's default branch, when it was last asked.
+    pub(crate) fn default_branch(&self) -> Option<String> {
+        self.read("default-branch.json")
+    }
+
+    pub(crate) fn set_default_branch(&self, branch: Option<&str>) -> Result<()> {
+        self.write_if_changed("default-branch.json", &branch)
+    }
+
+    /// A ticket's PRs, as a hosted forge last showed them.
+    pub fn last_prs(&self, ticket: &TicketId) -> Vec<PullRequest> {
+        self.read(&format!("prs/{ticket}.json")).unwrap_or_default()
+    }
+
+    /// Keeps a ticket's PRs, or forgets them if there are none.
+    pub fn set_last_prs(&self, ticket: &TicketId, prs: &[&PullRequest]) -> Result<()> {
+        let name = format!("prs/{ticket}.json");
+        match prs {
+            [] => self.remove(&name),
+            _ => self.write_if_changed(&name, &prs),
+        }
+    }
+
+    /// How the forge behaved, and who was in its teams, when it was last read.
+    pub fn last_forge(&self) -> ForgeAndTeams {
+        self.read("forge.json").unwrap_or_default()
+    }
+
+    /// Keeps that.
+    pub fn set_last_forge(&self, forge: &ForgeAndTeams) -> Result<()> {
+        self.write_if_changed("forge.json", forge)
+    }
+
+    /// Since when `subject` has had a trouble that should pass by itself. That is `now` if it is new.
+    pub fn troubled_since(&self, subject: &str, now: Timestamp) -> Result<Timestamp> {
+        let name = format!("troubled/{subject}.json");
+        match self.read(&name) {
+            Some(since) => Ok(since),
+            None => self.write(&name, &now).map(|()| now),
+        }
+    }
+
+    /// Records that `subject` has no such trouble.
+    pub fn end_trouble(&self, subject: &str) -> Result<()> {
+        self.remove(&format!("troubled/{subject}.json"))
+    }
+
+    /// Whether this clone has passed the checks that come before its first ticket.
+    pub fn has_passed_preflight(&self) -> bool {
+        self.read("preflight.json").unwrap_or(false)
+    }
+
+    /// Records that it has.
+    pub fn pass_preflight(&self) -> Result<()> {
+        self.write("preflight.json", &true)
+    }
+
     /// The folder of this clone's copies of submodules' repositories.
     pub fn submodules(&self) -> PathBuf {
         self.0.join("submodules")
@@ -253,14 +322,15 @@ impl CloneState {
         self.write_or_remove(&format!("text/{ticket}.json"), text)
     }
 
-    /// What `listener`, the tracker or the `notify` command, was last told of a ticket.
-    pub fn last_sent(&self, listener: &str, ticket: &TicketId) -> Option<String> {
-        self.read(&format!("told/{listener}/{ticket}.json"))
+    /// What `listener`, the tracker or the `notify` command, was last told of `subject`, such as a
+    /// ticket.
+    pub fn last_sent(&self, listener: &str, subject: impl Display) -> Option<String> {
+        self.read(&format!("told/{listener}/{subject}.json"))
     }
 
-    /// Records what `listener` has been told of a ticket.
-    pub fn set_last_sent(&self, listener: &str, ticket: &TicketId, what: &str) -> Result<()> {
-        self.write(&format!("told/{listener}/{ticket}.json"), &what)
+    /// Records what `listener` has been told of `subject`.
+    pub fn set_last_sent(&self, listener: &str, subject: impl Display, what: &str) -> Result<()> {
+        self.write_if_changed(&format!("told/{listener}/{subject}.json"), &what)
     }
 
     /// A ticket's unpublished result.
@@ -288,12 +358,12 @@ impl CloneState {
     }
 
     /// The folder of a ticket's transcripts.
-    pub fn transcripts(&self, ticket: &TicketId) -> PathBuf {
+    pub fn transcripts(&self, ticket: impl Display) -> PathBuf {
         self.0.join("transcripts").join(ticket.to_string())
     }
 
     /// A path for the next transcript of a ticket, numbered in order.
-    pub fn next_transcript(&self, ticket: &TicketId, name: &str) -> Result<PathBuf> {
+    pub fn next_transcript(&self, ticket: impl Display, name: &str) -> Result<PathBuf> {
         let dir = self.transcripts(ticket);
         let cant_make = format!("can't make {}", dir.display());
         fs::create_dir_all(&dir).context(&cant_make)?;
@@ -338,6 +408,13 @@ impl CloneState {
     fn write(&self, name: &str, value: &impl Serialize) -> Result<()> {
         let path = self.0.join(name);
         write_atomically(&path, value).context(format_args!("can't write {}", path.display()))
+    }
+
+    fn write_if_changed(&self, name: &str, value: &impl Serialize) -> Result<()> {
+        if fs::read(self.0.join(name)).ok() == serde_json::to_vec(value).ok() {
+            return Ok(());
+        }
+        self.write(name, value)
     }
 
     fn remove(&self, name: &str) -> Result<()> {

@@ -13,6 +13,9 @@ const LEDGER: Format = Format {
 const OPEN: &str = "refs/qrspi/open/";
 const DONE: &str = "refs/qrspi/done/";
 
+/// Comes before the ticket's id in each message, since some remotes refuse a commit without one.
+const TRAILER: &str = "\n\nTicket: ";
+
 /// The ref of a ticket's ledger while it is in flight.
 pub fn open_ref(ticket: &TicketId) -> String {
     format!("{OPEN}{ticket}")
@@ -21,6 +24,12 @@ pub fn open_ref(ticket: &TicketId) -> String {
 /// The ref of a ticket's ledger once it is done.
 pub fn done_ref(ticket: &TicketId) -> String {
     format!("{DONE}{ticket}")
+}
+
+/// What the `message` of a ledger's commit says was done.
+pub fn log_line_in(message: &str) -> &str {
+    let message = message.trim();
+    message.rsplit_once(TRAILER).map_or(message, |(it, _)| it)
 }
 
 /// One thing that was done to a ticket.
@@ -117,7 +126,8 @@ impl Objects<'_> {
 
     /// Writes a ledger's next version; see [`Objects::write_document`].
     pub fn write_ledger(&self, ledger: &Ledger, parents: &[Oid], message: &str) -> Result<Oid> {
-        self.write_document(&LEDGER, ledger, parents, message)
+        let message = format!("{message}{TRAILER}{}", ledger.ticket);
+        self.write_document(&LEDGER, ledger, parents, &message)
     }
 
     /// Everything that a ledger records as done, oldest first.
@@ -128,7 +138,7 @@ impl Objects<'_> {
             let info = self.info(&commit)?;
             entries.push(LogEntry {
                 at: info.committed_at,
-                message: info.message.trim().into(),
+                message: log_line_in(&info.message).into(),
                 commit,
             });
             next = info.parents.into_iter().next();

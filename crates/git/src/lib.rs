@@ -21,7 +21,7 @@ mod trunk;
 
 pub use clone_state::{CloneState, SavedEdits, SavedResult, TaskResult};
 pub use documents::Format;
-pub use ledgers::{LogEntry, done_ref, open_ref};
+pub use ledgers::{LogEntry, done_ref, log_line_in, open_ref};
 pub use objects::Objects;
 pub use objects::commits::{CommitInfo, now};
 pub use objects::trees::MAX_FILE_BYTES;

@@ -4,26 +4,36 @@ use qrspi_model::{Error, ErrorKind, Result};
 
 use crate::program::{GitError, GitErrorKind};
 use crate::refs::{LIVE, RefUpdate, Refs};
+use crate::remote::RETRY_PAUSES;
 use crate::repo::Repo;
 
 /// Whether `error` says that the remote's own rules declined a push, though nothing had moved.
 pub fn is_declined(error: &Error) -> bool {
-    let git = error.find_source::<GitError>();
-    error.kind == ErrorKind::Failed && git.is_some_and(|git| git.kind == GitErrorKind::Declined)
+    error.kind == ErrorKind::Failed && GitError::kind_of(error) == Some(GitErrorKind::Declined)
 }
 
 impl Repo {
     /// Makes all of `updates` or none. If a ref is not what was expected, the error is
     /// [`Stale`](qrspi_model::ErrorKind::Stale).
     pub fn publish(&self, updates: &[RefUpdate]) -> Result<()> {
-        let attempt = match &self.remote {
-            Some(remote) => self.push(remote, updates),
-            None => {
-                self.check_not_checked_out(updates)?;
-                self.update_refs(updates)
-            }
+        let Some(remote) = &self.remote else {
+            self.check_not_checked_out(updates)?;
+            return self
+                .update_refs(updates)
+                .or_else(|failure| self.diagnose(updates, failure));
         };
-        attempt.or_else(|failure| self.diagnose(updates, failure))
+        let push = || {
+            self.push(remote, updates)
+                .or_else(|failure| self.diagnose(updates, failure))
+        };
+        for pause in RETRY_PAUSES {
+            match push() {
+                // The remote can be read, and has none of it.
+                Err(error) if is_worth_another_push(&error) => self.limits.cancel.sleep(pause)?,
+                outcome => return outcome,
+            }
+        }
+        push()
     }
 
     /// Learns from the refs what became of `updates`, since git's words differ by version and
@@ -51,7 +61,10 @@ impl Repo {
                 return Err(Error::stale(format!("{} moved meanwhile", update.name)));
             }
         }
-        Err(failure.hint("mend what git reports and run again; finished work is kept"))
+        if failure.hint.is_none() {
+            failure.hint = Some(cure_for(&failure, updates).into());
+        }
+        Err(failure)
     }
 
     /// Fetches, and reads the refs that `updates` name.
@@ -76,5 +89,29 @@ impl Repo {
             }
         }
         Ok(())
+    }
+}
+
+fn is_worth_another_push(error: &Error) -> bool {
+    error.kind == ErrorKind::Failed && GitError::kind_of(error) == Some(GitErrorKind::Other)
+}
+
+/// What to do about a remote that would not take `updates`, though nothing had moved.
+fn cure_for(failure: &Error, updates: &[RefUpdate]) -> &'static str {
+    let creates_branch =
+        |update: &RefUpdate| update.branch_name().is_some() && update.old.is_none();
+    match GitError::kind_of(failure) {
+        Some(GitErrorKind::Denied) => {
+            "give the account, and its token or key, the right to push; finished work is kept"
+        }
+        Some(GitErrorKind::Declined) if updates.iter().any(creates_branch) => {
+            "if the remote has a rule on the names of branches, set `branch` in .qrspi/config.toml, \
+             like \"agents/{ticket}/{layer}\"; or else mend what git reports; finished work is kept"
+        }
+        Some(GitErrorKind::Declined) if updates.iter().all(|it| it.branch_name().is_none()) => {
+            "qrspi keeps its records in refs under refs/qrspi/, so the remote must take those, and \
+             not only branches and tags; mend that, or whatever else git reports"
+        }
+        _ => "mend what git reports and run again; finished work is kept",
     }
 }

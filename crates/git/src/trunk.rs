@@ -79,7 +79,9 @@ impl Repo {
         if let Some(tip) = refs.branch(trunk) {
             return Ok(tip.clone());
         }
-        let error = if let Some(remote) = self.remote() {
+        let error = if let Some(outage) = self.offline_because() {
+            outage
+        } else if let Some(remote) = self.remote() {
             let message = format!("the remote {remote} has no branch {trunk} to land on");
             Error::usage(message).hint(format!(
                 "push it (`git push {remote} {trunk}`), or set `trunk` in .qrspi/config.toml"

@@ -8,6 +8,8 @@
 //! can be built, called and dropped inside a host's own.
 
 mod authors;
+mod discussion;
+mod gaps;
 pub mod gitea;
 pub mod github;
 mod http;

@@ -2,6 +2,7 @@
 //! given to connect with, and what it gives back.
 
 use std::any::Any;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use qrspi_model::{Cancel, Env, Error, Forge, Result, Secret, TokenSource, Tracker};
@@ -55,6 +56,8 @@ pub struct Connection {
     pub env: Env,
     /// The forge's token, in place of any in `env`. It is never sent to another service.
     pub tokens: Option<Arc<dyn TokenSource>>,
+    /// PEM files with authorities to trust, besides the system's.
+    pub certificate_files: Vec<PathBuf>,
     /// Ends a wait or a read.
     pub cancel: Cancel,
     /// Receives warnings, such as that a rate limit is being waited out.
@@ -131,7 +134,11 @@ pub struct GitLogin {
     pub tokens: Arc<dyn TokenSource>,
     /// Where the user sets it, for errors.
     pub setting: &'static str,
+    /// Gives the name and address under which a bot's token commits.
+    pub bot: Option<FindBot>,
 }
+
+type FindBot = Arc<dyn Fn() -> Result<(String, String)> + Send + Sync>;
 
 impl Connection {
     /// The value of the first of the variables `names` that is set.
@@ -155,6 +162,7 @@ impl Connection {
         Network {
             proxy: self.first_set(&proxy_variables).map(str::to_owned),
             no_proxy: self.first_set(&["NO_PROXY", "no_proxy"]).map(str::to_owned),
+            certificate_files: self.certificate_files.clone(),
             warn: self.warn.clone(),
             cancel: self.cancel.clone(),
             ..Network::default()

@@ -9,4 +9,4 @@ mod tracker;
 
 pub use forge::LocalForge;
 pub use tracker::command::CommandTracker;
-pub use tracker::files::{LocalTracker, title_and_body};
+pub use tracker::files::{LocalTracker, StatusWords, title_and_body};

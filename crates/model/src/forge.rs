@@ -19,6 +19,9 @@ pub struct ForgeTraits {
     pub refuses_self_review: bool,
     /// The forge can link PRs into a stack of its own.
     pub has_stacks: bool,
+    /// The forge's API may have no way to resolve a thread.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub resolves_only_on_page: bool,
 }
 
 /// The half of a forge that changes nothing.
@@ -81,6 +84,18 @@ pub trait ForgeReader: Send + Sync {
         Ok(Vec::new())
     }
 
+    /// The runs of CI on `commit` that its PR does not show, because they have yet to start a job or
+    /// were cancelled before they did. This is asked only of a ticket that is about to land.
+    fn unlisted_checks(&self, _commit: &Oid) -> Result<Vec<Check>> {
+        Ok(Vec::new())
+    }
+
+    /// Tries the token itself, whose rights may be fewer than its account's, and gives what it
+    /// lacks. `trunk_tip` is the tip of `trunk`.
+    fn try_token(&self, _trunk: &str, _trunk_tip: &Oid) -> Result<Vec<Obstacle>> {
+        Ok(Vec::new())
+    }
+
     /// How much is left of the scarcest rate limit, from 0 to 1, where that is known.
     fn allowance(&self) -> Option<f64> {
         None
@@ -124,6 +139,8 @@ pub struct Survey {
     pub can_write: bool,
     /// The other people who can, as far as the account may see.
     pub other_writers: Vec<String>,
+    /// Whether the token may not list them, so that there may be others.
+    pub writers_are_hidden: bool,
     /// The ways of merging that both the repository and trunk's rules allow.
     pub methods: Vec<MergeMethod>,
     /// How many approvals trunk requires.
@@ -136,6 +153,40 @@ pub struct Survey {
     pub required_checks: Vec<String>,
     /// Whether trunk has a merge queue.
     pub merge_queue: bool,
+    /// Whether trunk takes only signed commits.
+    pub requires_signatures: bool,
+    /// Trunk's other rules that stand in qrspi's way.
+    pub obstacles: Vec<Obstacle>,
+}
+
+/// A rule that stands in qrspi's way, or a right that its token lacks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Obstacle {
+    /// What it is.
+    pub what: String,
+    /// What to do about it.
+    pub cure: String,
+    /// Whether it stops every ticket, and not only some.
+    pub is_certain: bool,
+}
+
+impl Obstacle {
+    /// One that stops every ticket.
+    pub fn certain(what: impl Into<String>, cure: impl Into<String>) -> Self {
+        Self {
+            what: what.into(),
+            cure: cure.into(),
+            is_certain: true,
+        }
+    }
+
+    /// One that may stop a ticket.
+    pub fn possible(what: impl Into<String>, cure: impl Into<String>) -> Self {
+        Self {
+            is_certain: false,
+            ..Self::certain(what, cure)
+        }
+    }
 }
 
 /// A forge. No method repeats a write whose outcome is unknown: qrspi reads, and then decides

@@ -1,7 +1,7 @@
 //! Names. Each that ends up in a ref or a path is checked when it is made, so that it is safe
 //! there.
 
-use std::fmt::{self, Write};
+use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -61,11 +61,17 @@ opaque_id! {
     ThreadId
 }
 
-/// A ticket's id, such as `RUS-42`. It is read in any letter case, and kept in capitals.
+/// How deep subtasks may be nested.
+const MAX_SUBTASK_DEPTH: usize = 4;
+
+/// A ticket's id, such as `RUS-42`, or `RUS-42.1` for a subtask. It is read in any letter case, and
+/// kept in capitals.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TicketId {
     prefix: String,
     number: u32,
+    /// The numbers after the dots.
+    subtask: Vec<u32>,
 }
 
 impl TicketId {
@@ -74,16 +80,29 @@ impl TicketId {
         &self.prefix
     }
 
-    /// The part after the hyphen.
+    /// The number after the hyphen.
     pub fn number(&self) -> u32 {
         self.number
     }
 
-    /// The branch that holds `layer`.
+    /// Whether more numbers follow that one, after dots.
+    pub fn is_subtask(&self) -> bool {
+        !self.subtask.is_empty()
+    }
+
+    /// The id with the same numbers, and the prefix of `other`.
+    #[must_use]
+    pub fn with_prefix_of(&self, other: &Self) -> Self {
+        Self {
+            prefix: other.prefix.clone(),
+            ..self.clone()
+        }
+    }
+
+    /// The branch that holds `layer`, unless the config's `branch` gave it another name.
+    /// [`Ledger::branch`](crate::Ledger::branch) gives the name in either case.
     pub fn branch(&self, layer: LayerName) -> String {
-        let mut branch = String::with_capacity(self.prefix.len() + 24);
-        write!(branch, "{}-{}/{layer}", self.prefix, self.number).expect("a String takes any text");
-        branch
+        format!("{self}/{layer}")
     }
 
     /// The error for a ticket that the tracker does not have.
@@ -115,27 +134,39 @@ impl FromStr for TicketId {
                  `qrspi ticket list` shows yours",
             )
         };
-        let (prefix, number) = text.split_once('-').ok_or_else(invalid)?;
+        let (prefix, numbers) = text.split_once('-').ok_or_else(invalid)?;
         let is_valid = prefix.len() <= 32
             && prefix.starts_with(|c: char| c.is_ascii_alphabetic())
             && prefix.bytes().all(|b| b.is_ascii_alphanumeric())
-            && number.bytes().all(|b| b.is_ascii_digit());
+            && numbers.bytes().all(|b| b.is_ascii_digit() || b == b'.')
+            && numbers.matches('.').count() <= MAX_SUBTASK_DEPTH;
         if !is_valid {
             return Err(invalid());
         }
+        let mut numbers = numbers
+            .split('.')
+            .map(|number| number.parse().map_err(|_| invalid()));
         Ok(Self {
             prefix: prefix.to_ascii_uppercase(),
-            number: number.parse().map_err(|_| invalid())?,
+            number: numbers.next().ok_or_else(invalid)??,
+            subtask: numbers.collect::<Result<_, _>>()?,
         })
     }
 }
 
 impl fmt::Display for TicketId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{}-{}", self.prefix, self.number))
+        if f.width().is_some() {
+            return f.pad(&self.to_string());
+        }
+        write!(f, "{}-{}", self.prefix, self.number)?;
+        self.subtask.iter().try_for_each(|it| write!(f, ".{it}"))
     }
 }
-stored_as_text!(TicketId, "^[A-Za-z][A-Za-z0-9]{0,31}-[0-9]+$");
+stored_as_text!(
+    TicketId,
+    "^[A-Za-z][A-Za-z0-9]{0,31}-[0-9]+([.][0-9]+){0,4}$"
+);
 
 /// A git object id, SHA-1 or SHA-256, in lower-case hex.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -296,7 +327,9 @@ mod tests {
     fn a_ticket_id_is_read_in_any_case_and_sorts_by_number() {
         let id = |text: &str| text.parse::<TicketId>().unwrap();
         assert_eq!(id("rus-42").to_string(), "RUS-42");
-        assert!(id("T-9") < id("T-10"));
+        assert_eq!(id("back-24.02").to_string(), "BACK-24.2");
+        let ids = ["T-9", "T-9.2", "T-9.10", "T-10"].map(id);
+        assert!(ids.is_sorted());
     }
 
     #[test]
@@ -310,6 +343,9 @@ mod tests {
             "T-1/x",
             "../T-1",
             "T-1.lock",
+            "T-1.",
+            "T-1..2",
+            "T-1.1.1.1.1.1",
             "T-+1",
             "T -1",
             "É-1",

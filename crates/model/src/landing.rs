@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{FeedbackId, LayerName, MergeMethod, Oid, PrRef, TicketId, Timestamp};
+use crate::{FeedbackId, LayerName, Ledger, MergeMethod, Oid, PrRef, Timestamp};
 
 /// Running the checks, with no agent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -257,8 +257,11 @@ impl Landing {
 
     /// The name of its own branch, on the route that has one. Such a remote refuses force pushes,
     /// so each head has another.
-    pub fn own_branch(&self, ticket: &TicketId) -> Option<String> {
-        let name = || format!("{ticket}/landing-{}", self.head.short());
+    pub fn own_branch(&self, ledger: &Ledger) -> Option<String> {
+        let name = || {
+            let part = format!("landing-{}", self.head.short());
+            ledger.branches.name(&ledger.ticket, part)
+        };
         (self.route == Route::OwnPr).then(name)
     }
 }

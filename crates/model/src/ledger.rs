@@ -7,9 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Attempts, Feedback, FeedbackId, Given, KeepArtifacts, Landing, LayerName, MAX_QUESTIONS, Oid,
-    OutboxItem, Pipeline, PrRef, Question, QuestionState, Spend, Stage, Task, Tested, TicketId,
-    Timestamp, Work,
+    Attempts, BranchNames, Feedback, FeedbackId, Given, KeepArtifacts, Landing, LayerName,
+    MAX_QUESTIONS, Oid, OutboxItem, Pipeline, PrRef, Question, QuestionState, Spend, Stage, Task,
+    Tested, TicketId, Timestamp, Work,
 };
 
 /// The newest ledger format that this release reads, and the one that it writes.
@@ -26,6 +26,9 @@ pub struct Ledger {
     pub ticket: TicketId,
     /// The branch that the ticket lands on.
     pub trunk: String,
+    /// How its branches are named.
+    #[serde(default, skip_serializing_if = "BranchNames::is_usual")]
+    pub branches: BranchNames,
     /// The pipeline in force.
     pub pipeline: Pipeline,
     /// The latest stage that has begun.
@@ -307,6 +310,7 @@ impl Ledger {
             version: LEDGER_VERSION,
             ticket,
             trunk,
+            branches: BranchNames::default(),
             pipeline,
             begun: Stage::Design,
             slices: Vec::new(),
@@ -353,6 +357,11 @@ impl Ledger {
         }
         self.version = self.version.max(LEDGER_VERSION);
         self
+    }
+
+    /// The branch that holds `layer`.
+    pub fn branch(&self, layer: LayerName) -> String {
+        self.branches.name(&self.ticket, layer)
     }
 
     /// Whether a later stage than that of `layer` has begun.

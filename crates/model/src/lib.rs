@@ -6,6 +6,7 @@
 
 mod action;
 mod agent;
+mod branch_names;
 mod budget;
 mod cancel;
 mod change;
@@ -37,6 +38,7 @@ mod wait_text;
 
 pub use action::{Action, Amend, Build, Move, Rearrange, Reset, Restack, Revise};
 pub use agent::{Agent, AgentEnd, AgentRun, Job};
+pub use branch_names::BranchNames;
 pub use budget::{Budget, Spend};
 pub use cancel::Cancel;
 pub use change::{
@@ -51,7 +53,7 @@ pub use event::{Event, EventKind, Running};
 pub use feedback::{Feedback, FeedbackKind, ThreadContext};
 pub use forge::{
     Forge, ForgeReader, ForgeTraits, MergeMethod, MergeOutcome, MergeRequest, NewPr, NewReview,
-    PrChange, Survey, TrunkPush, TrunkRules, Verdict,
+    Obstacle, PrChange, Survey, TrunkPush, TrunkRules, Verdict,
 };
 pub use ids::{FeedbackId, LayerName, Oid, Stage, ThreadId, TicketId, Timestamp};
 pub use landing::{
@@ -68,8 +70,8 @@ pub use pipeline::{AgentKind, CodeAccess, Input, Pipeline, Rule, Settings, Sourc
 pub use plan::{Documents, Given, Outline, OutlinedSlice, PlanFacts, PlannedSlice};
 pub use policy::{ChangeRequestMode, Policy};
 pub use pull_request::{
-    Author, Check, CheckState, Comment, ForcePush, Mergeability, PrRef, PrState, PullRequest,
-    Review, ReviewState, Thread,
+    Anchor, Author, Check, CheckState, Comment, ForcePush, Mergeability, PrRef, PrState,
+    PullRequest, Review, ReviewState, Thread,
 };
 pub use question::{Answer, MAX_QUESTIONS, Question, QuestionState};
 pub use request::{
@@ -81,5 +83,8 @@ pub use snapshot::{
 };
 pub use submit::{Once, SubmitStep};
 pub use task::{Attempts, Task, Work};
-pub use tracker::{Blocker, Link, NewTicket, Progress, Ticket, TicketStatus, TicketText, Tracker};
+pub use tracker::{
+    Blocker, Discussion, Image, Link, NewTicket, Progress, Ticket, TicketComment, TicketStatus,
+    TicketText, Tracker,
+};
 pub use wait::{Cause, Lost, Reason, Wait};

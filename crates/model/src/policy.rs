@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Budget, KeepArtifacts, LandingMode, Ledger, MergeMethod, Spend, Stage};
+use crate::{BranchNames, Budget, KeepArtifacts, LandingMode, Ledger, MergeMethod, Spend, Stage};
 
 /// A team's rules.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +31,9 @@ pub struct Policy {
     pub check_wait_seconds: u64,
     /// The names of the checks that count for nothing, in which `*` and `?` are wildcards.
     pub ignore_checks: Vec<String>,
+    /// How the branches are named of a ticket that has none yet.
+    #[serde(skip_serializing_if = "BranchNames::is_usual")]
+    pub branches: BranchNames,
     /// The labels that each PR gets.
     pub labels: Vec<String>,
     /// Whether a ticket lands in one merge.
@@ -74,6 +77,7 @@ impl Default for Policy {
             check_grace_seconds: 60,
             check_wait_seconds: 600,
             ignore_checks: Vec::new(),
+            branches: BranchNames::default(),
             labels: Vec::new(),
             landing: LandingMode::default(),
             merge_method: None,

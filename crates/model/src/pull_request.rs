@@ -54,6 +54,9 @@ pub struct PullRequest {
     /// The people and teams whose review is asked for.
     #[serde(default)]
     pub requested: Vec<String>,
+    /// How many more are asked, whom the forge does not name.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub unnamed_requests: u32,
     /// The newest run of each check on the head.
     pub checks: Vec<Check>,
     /// The names of the checks that the base requires.
@@ -66,6 +69,13 @@ pub struct PullRequest {
     pub native_stack: Vec<u64>,
     /// What could not be read. Nothing is decided from a PR with a gap.
     pub gaps: Vec<String>,
+    /// What a person must do about the gaps, if time will not close them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cure: Option<String>,
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 /// Where a PR is in its life.
@@ -159,17 +169,52 @@ pub struct Thread {
     pub path: String,
     /// The line that it is about, if one.
     pub line: Option<u32>,
+    /// Which lines that is, exactly.
+    #[serde(default, skip_serializing_if = "Anchor::is_plain")]
+    pub anchor: Anchor,
     /// Whether somebody marked it settled.
     pub resolved: bool,
     /// What was said, oldest first.
     pub comments: Vec<Comment>,
 }
 
+/// How a thread's `line` is to be read. By default it is one line of the file as it now is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default)]
+pub struct Anchor {
+    /// The first of the lines, if it is the last of several.
+    pub first_line: Option<u32>,
+    /// Whether it is a line of the file before the PR's change.
+    pub is_in_base: bool,
+    /// Whether it is a line of an earlier head, which has changed since.
+    pub is_outdated: bool,
+}
+
+impl Anchor {
+    fn is_plain(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
 impl Thread {
-    /// `path:line`, or the path alone.
+    /// `path:line`, `path:first-last` or the path alone, and which version that is if not the head.
     pub fn place(&self) -> String {
-        self.line
-            .map_or_else(|| self.path.clone(), |line| format!("{}:{line}", self.path))
+        let path = &self.path;
+        let Some(last) = self.line else {
+            return path.clone();
+        };
+        let version = if self.anchor.is_in_base {
+            " (before the change)"
+        } else if self.anchor.is_outdated {
+            " (in an earlier version)"
+        } else {
+            ""
+        };
+        match self.anchor.first_line.filter(|first| *first < last) {
+            Some(first) => format!("{path}:{first}-{last}{version}"),
+            None => format!("{path}:{last}{version}"),
+        }
     }
 }
 

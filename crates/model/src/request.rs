@@ -196,7 +196,7 @@ impl Denied {
                 ))
             }
             Self::CheckedOut(layer) => {
-                Error::failed(format!("{} is checked out", ticket.branch(*layer)))
+                Error::failed(format!("the branch of {ticket}'s {layer} is checked out"))
                     .hint("switch to another branch, and run again")
             }
             Self::NoSuchStep { steps, .. } => {

@@ -36,6 +36,16 @@ pub trait Tracker: Send + Sync {
     /// harm, and a failure stops nothing.
     fn report(&self, id: &TicketId, progress: Progress, links: &[Link]) -> Result<()>;
 
+    /// What its members have said of a ticket, and the images in that and in its description.
+    fn discussion(&self, _id: &TicketId) -> Result<Discussion> {
+        Ok(Discussion::default())
+    }
+
+    /// A sentence about each thing in scope that may be meant as a ticket, and is not read as one.
+    fn passed_over(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     /// Whether the status of `id`, as it is read, may be one that other clones do not see.
     fn has_own_status(&self, _id: &TicketId) -> bool {
         false
@@ -61,6 +71,37 @@ pub trait Tracker: Send + Sync {
     fn check(&self) -> Result<String> {
         Ok(format!("tickets in scope: {}", self.list()?.len()))
     }
+}
+
+/// What goes with a ticket's own words.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Discussion {
+    /// The comments of members, oldest first.
+    pub comments: Vec<TicketComment>,
+    /// The images.
+    pub images: Vec<Image>,
+    /// A sentence about each thing that is missing, because of a limit or a failure.
+    pub left_out: Vec<String>,
+}
+
+/// A member's comment on a ticket.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TicketComment {
+    /// Who wrote it.
+    pub author: String,
+    /// Its text, in Markdown.
+    pub body: String,
+}
+
+/// An image that was uploaded to the tracker.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Image {
+    /// Its address, as the ticket or a comment has it.
+    pub url: String,
+    /// The extension for its file, such as `png`.
+    pub extension: &'static str,
+    /// Its content.
+    pub bytes: Vec<u8>,
 }
 
 /// A ticket to make.

@@ -123,6 +123,13 @@ pub enum Cause {
         /// The reason.
         why: String,
     },
+    /// The forge refuses to show part of a PR, and time will not mend that.
+    Unreadable {
+        /// What is missing.
+        why: String,
+        /// What a person must do.
+        cure: String,
+    },
     /// Another clone holds it.
     Leased {
         /// When it ends.
@@ -270,6 +277,9 @@ pub enum Cause {
         thread: ThreadId,
         /// Its `path:line`.
         place: String,
+        /// Whether `qrspi review` may be unable to resolve it.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        only_on_page: bool,
     },
     /// Checks have not finished.
     ChecksRunning {
@@ -300,6 +310,13 @@ pub enum Cause {
         names: Vec<String>,
         /// When they are no longer waited for.
         until: Timestamp,
+    },
+    /// Checks have not started, or not finished, long after the push.
+    ChecksOverdue {
+        /// The layer.
+        layer: LayerName,
+        /// The names of the checks.
+        names: Vec<String>,
     },
     /// Checks fail.
     ChecksFailed {
@@ -412,6 +429,7 @@ impl Cause {
             | BudgetSpent { .. }
             | RunBudgetSpent { .. }
             | NoTicketText
+            | Unreadable { .. }
             | TicketMalformed { .. }
             | Tampered { .. }
             | CheckedOut { .. }
@@ -430,6 +448,7 @@ impl Cause {
             | ChecksMissing { .. }
             | ChecksMayStart { .. }
             | ChecksExpected { .. }
+            | ChecksOverdue { .. }
             | ChecksFailed { .. }
             | RedTrunk { .. } => Reason::Checks,
             Queued { .. }
@@ -448,6 +467,7 @@ impl Cause {
         match self {
             Settling { .. } | Outdated { .. } => false,
             Question { .. }
+            | ChecksOverdue { .. }
             | ChecksFailed { .. }
             | RedTrunk { .. }
             | MergeBlocked { .. }

@@ -41,6 +41,7 @@ impl Cause {
                 format!("the PR of {layer} was closed; reopen it, or run {resume} for a new one")
             }
             Self::Incomplete { why } => format!("{why}; run again in a moment"),
+            Self::Unreadable { why, cure } => format!("{why}; {cure}"),
             Self::Leased { until } => format!(
                 "another clone is working on it; if that died, its lease ends in {} min",
                 minutes(until)
@@ -104,8 +105,7 @@ impl Cause {
                  selected; if it still says what you want, take its label off and put it on again"
             ),
             Self::CheckedOut { layer } => format!(
-                "{} must move, but it is checked out; switch to another branch",
-                ticket.branch(*layer)
+                "the branch of {layer} must move, but it is checked out; switch to another branch"
             ),
             Self::CommandBlocked { problem } => format!("{problem}; then run again"),
             Self::AgentUnavailable { why, until } => format!(
@@ -156,16 +156,23 @@ impl Cause {
                 layer,
                 thread,
                 place,
-            } => format!(
-                "{layer} has an open thread at {place}; when it is settled, \
-                 resolve it on the PR or run `qrspi review {ticket} --resolve {thread}`"
-            ),
+                only_on_page,
+            } => {
+                let text = format!(
+                    "{layer} has an open thread at {place}; when it is settled, resolve it on the PR"
+                );
+                if *only_on_page {
+                    text
+                } else {
+                    format!("{text} or run `qrspi review {ticket} --resolve {thread}`")
+                }
+            }
             Self::ChecksRunning { layer, names } => {
-                format!("checks are running on {layer}: {}", names.join(", "))
+                format!("checks are running on {layer}: {}", some_of(names))
             }
             Self::ChecksMissing { layer, names } => format!(
                 "required checks have not started on {layer}: {}; see that CI runs them",
-                names.join(", ")
+                some_of(names)
             ),
             Self::ChecksMayStart { layer, until } => format!(
                 "{layer} was just pushed, and checks have {} s more to start",
@@ -178,11 +185,16 @@ impl Cause {
             } => format!(
                 "checks that ran on the last head of {layer} have {} min more to start: {}",
                 minutes(until),
-                names.join(", ")
+                some_of(names)
+            ),
+            Self::ChecksOverdue { layer, names } => format!(
+                "checks are overdue on {layer}: {}; start them or run them again, or if one never \
+                 reports and is not required, list it in `forge.ignore_checks`",
+                some_of(names)
             ),
             Self::ChecksFailed { layer, names } => format!(
                 "checks fail on {layer}: {}; run them again, or push a fix",
-                names.join(", ")
+                some_of(names)
             ),
             Self::RedTrunk { problem } => format!(
                 "trunk itself fails `verify` ({problem}); \
@@ -210,6 +222,16 @@ impl Cause {
             ),
         }
     }
+}
+
+/// The names, or the first few and a count of the rest.
+fn some_of(names: &[String]) -> String {
+    const SHOWN: usize = 3;
+    if names.len() <= SHOWN + 1 {
+        return names.join(", ");
+    }
+    let rest = names.len() - SHOWN;
+    format!("{} and {rest} more", names[..SHOWN].join(", "))
 }
 
 fn from_whom(reviewers: &[String]) -> String {

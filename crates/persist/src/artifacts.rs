@@ -3,7 +3,7 @@
 
 use qrspi_git::{Objects, Repo};
 use qrspi_io::text;
-use qrspi_model::{Error, LayerName, Oid, PlanFacts, Result, Snapshot, TicketText};
+use qrspi_model::{Error, LayerName, Oid, PlanFacts, Result, Snapshot, TicketId, TicketText};
 
 /// A ticket's artifacts and code in one commit.
 pub struct ArtifactStore<'a> {
@@ -124,13 +124,14 @@ pub fn revision_log_of(layer: LayerName) -> Option<String> {
 /// Writes the commit that holds a slice's logs: the `earlier` ones, and then `logs` by their names.
 pub fn write_logs(
     objects: &Objects<'_>,
+    ticket: &TicketId,
     earlier: Option<&Oid>,
     logs: &[(String, String)],
 ) -> Result<Oid> {
     let files: Vec<_> = logs.iter().map(|(name, _)| format!("{name}.md")).collect();
     let texts = logs.iter().map(|(_, text)| Some(text.as_bytes()));
     let tree = objects.with_files(earlier, files.iter().map(String::as_str).zip(texts))?;
-    objects.record(&tree, &[], "logs")
+    objects.record(&tree, &[], &format!("{ticket}: Keep a slice's logs"))
 }
 
 /// The ticket's text from the tracker. If that is missing, or a stranger has edited it, this gives

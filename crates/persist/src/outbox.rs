@@ -110,7 +110,7 @@ fn delete_branch(
     writer: &LedgerWriter<'_>,
     layer: LayerName,
 ) -> Result<()> {
-    let branch = writer.ledger().ticket.branch(layer);
+    let branch = writer.ledger().branch(layer);
     let Some(head) = repo.refs()?.branch(&branch).cloned() else {
         return Ok(());
     };

@@ -28,6 +28,9 @@ pub(crate) fn halt(stack: &Stack<'_>) -> Option<Cause> {
 
 /// What was not read whole, or was read at moments that disagree.
 pub(crate) fn incomplete_reads(stack: &Stack<'_>) -> Vec<Cause> {
+    if let Some(refusal) = refused_read(stack) {
+        return vec![refusal];
+    }
     let recorded = &stack.ledger.layers;
     let read = stack.snapshot.layers.iter().map(|facts| facts.name);
     let problems = if !recorded.iter().map(|layer| layer.name).eq(read) {
@@ -45,6 +48,21 @@ pub(crate) fn incomplete_reads(stack: &Stack<'_>) -> Vec<Cause> {
         .into_iter()
         .map(|why| Cause::Incomplete { why })
         .collect()
+}
+
+/// The first PR that the forge will never show whole, until a person mends that.
+fn refused_read(stack: &Stack<'_>) -> Option<Cause> {
+    let of_landing = stack.landing_facts().and_then(|facts| facts.pr.as_ref());
+    let mut prs = stack.live().flat_map(|it| &it.facts.pr).chain(of_landing);
+    prs.find_map(|pr| {
+        let cure = pr.cure.clone()?;
+        let why = format!(
+            "PR {} can't be read whole ({})",
+            pr.number,
+            pr.gaps.join("; ")
+        );
+        Some(Cause::Unreadable { why, cure })
+    })
 }
 
 /// Whether the stages follow each other, and no layer is there twice.

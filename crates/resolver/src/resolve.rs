@@ -83,7 +83,7 @@ fn landed(snapshot: &Snapshot, ledger: &Ledger) -> Decision {
     let status = |layer: &Layer| {
         Some(LayerStatus {
             name: layer.name,
-            branch: ledger.ticket.branch(layer.name),
+            branch: ledger.branch(layer.name),
             head: layer.latest()?.span.head.clone(),
             pr: layer.pr.clone(),
             state: LayerState::Landed,

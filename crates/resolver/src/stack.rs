@@ -272,7 +272,7 @@ impl<'a> Stack<'a> {
         let is_for_landing = |cause: &Cause| matches!(cause, Cause::NeedsLandingApproval { .. });
         let status = |layer: &LayerView<'_>| LayerStatus {
             name: layer.name,
-            branch: self.snapshot.ticket.branch(layer.name),
+            branch: self.ledger.branch(layer.name),
             head: layer.facts.span.head.clone(),
             pr: layer.record.pr.clone(),
             state: layer.state,

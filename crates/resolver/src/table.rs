@@ -1,6 +1,6 @@
 //! The action table. The first rule that has something to say wins.
 
-use qrspi_model::{Action, Cause, LayerState, SubmitStep};
+use qrspi_model::{Action, Cause, LayerState, Reason, SubmitStep};
 
 use crate::blockers::{halt, incomplete_reads, local_blocker};
 use crate::rules::{
@@ -40,6 +40,12 @@ pub(crate) fn decide(stack: &Stack<'_>) -> Action {
             return record;
         }
     }
+    if let Some(telling) = halt.as_ref().and_then(|it| escalate::tell(stack, it))
+        && incomplete_reads(stack).is_empty()
+        && local_blocker(stack, &telling).is_none()
+    {
+        return telling;
+    }
     if let Some(wait) = wait_before_any_rule(stack, halt) {
         return wait;
     }
@@ -71,7 +77,17 @@ fn wait_before_any_rule(stack: &Stack<'_>, halt: Option<Cause>) -> Option<Action
 
 fn wait_for_reviews(stack: &Stack<'_>) -> Action {
     let causes = stack.live().flat_map(|layer| layer.causes.iter().cloned());
-    Action::waiting(stack.snapshot, causes.collect())
+    let mut causes: Vec<_> = causes.collect();
+    // A reviewer who has yet to look will see how the checks stand.
+    if causes.iter().any(|cause| cause.reason() != Reason::Checks) {
+        return Action::waiting(stack.snapshot, causes);
+    }
+    let overdue = stack
+        .live()
+        .filter_map(|it| it.review.checks.overdue.clone());
+    causes.extend(overdue);
+    let telling = causes.iter().find_map(|cause| escalate::tell(stack, cause));
+    telling.unwrap_or_else(|| Action::waiting(stack.snapshot, causes))
 }
 
 fn unless_blocked(stack: &Stack<'_>, action: Action) -> Action {

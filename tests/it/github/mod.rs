@@ -6,6 +6,9 @@ mod landing;
 mod setup;
 mod stacks;
 mod sweep;
+mod tls;
+mod tokens;
+mod waits;
 mod whole;
 mod workflow;
 

@@ -2,6 +2,7 @@
 
 use insta::assert_snapshot;
 use qrspi_sim::github::{MergeMethod, Permission, Rules};
+use qrspi_sim::linear::{API_KEY, Linear};
 
 use super::Hub;
 
@@ -138,7 +139,9 @@ fn init_writes_what_it_finds_and_doctor_agrees() {
     assert_snapshot!(doctor(&hub), @"
     ✓ identity   commits are by Dev <dev@example.com>
     ✓ trunk      main on origin
+    ✓ push       origin takes a ticket's branches and its ledger
     ✓ forge      dev can write to $GITHUB/acme/widgets
+    ✓ token      it can read PRs and their checks
     ✓ reviewers  all who are named can write to the repository
     ✓ rules      trunk allows merge, squash, rebase; requires 1 approving
     ✓ tracker    tickets in scope: 1
@@ -173,10 +176,12 @@ fn doctor_says_how_to_mend_each_fault() {
     assert_snapshot!(doctor(&hub), @"
     ✓ identity   commits are by Dev <dev@example.com>
     ✓ trunk      main on origin
+    ✓ push       origin takes a ticket's branches and its ledger
     ✗ forge      dev can't write to $GITHUB/acme/widgets
                  hint: give the account write access, and its token the right to write contents and pull requests
+    ✓ token      it can read PRs and their checks
     ✗ reviewers  can't tell whether reader can write: Must have push access to view collaborator permission.
-                 hint: give the account, and its token, write access to the repository's contents and pull requests, and read access to its checks; `qrspi doctor` tests this
+                 hint: give the account, and its token, write access to the repository's contents and pull requests, and read access to its checks, commit statuses and Actions; `qrspi doctor` tests this
     ✗ rules      trunk allows squash, and not merge
                  hint: change `forge.merge_method`, or take it out
     ! rules      trunk requires 2 approvals, and qrspi waits for 1
@@ -205,21 +210,39 @@ fn doctor(hub: &Hub) -> String {
 }
 
 #[test]
-fn the_live_smoke_script_lands_its_ticket() {
-    let hub = Hub::new();
-    let mut script = hub.command(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/live-smoke"));
-    script
-        .arg(hub.gh.clone_url())
-        .env("QRSPI", env!("CARGO_BIN_EXE_qrspi"))
-        .env("SMOKE_CHECK_GRACE", "0s");
-    assert!(
-        hub.run(&mut script)
-            .ok()
-            .stdout
-            .contains("landed on qrspi-smoke-")
-    );
-    assert_eq!(
-        (hub.gh.pulls().len(), hub.at("main", "log --format=%s @")),
-        (5, "Start".into())
-    );
+fn the_live_smoke_script_lands_its_ticket_and_says_which_beliefs_held() {
+    const TRIED: [&str; 6] = [
+        "push_deletion_closes_children",
+        "restored_head_reopens",
+        "empty_head_closes",
+        "merge_races_are_typed",
+        "decision_without_rule",
+        "approval_follows_edit",
+    ];
+    let linear = Linear::start().unwrap();
+    for (on, outcome) in [(true, "held "), (false, "did not hold ")] {
+        let hub = Hub::switched(on);
+        let mut script = hub.command(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/live-smoke"));
+        script
+            .arg(hub.gh.clone_url())
+            .env("QRSPI", env!("CARGO_BIN_EXE_qrspi"))
+            .env("SMOKE_REVIEWER_TOKEN", hub.reviewer().token())
+            .env("LINEAR_API_KEY", API_KEY)
+            .env("SMOKE_LINEAR_URL", linear.url())
+            .env("SMOKE_CHECK_GRACE", "0s")
+            .env("SMOKE_SETTLE", "0");
+        let printed = hub.run(&mut script).ok().stdout;
+        assert!(printed.contains("landed on qrspi-smoke-"), "{printed}");
+        let says = |belief: &str, outcome: &str| {
+            let is_about = |line: &&str| line.contains(&format!("[{belief}]"));
+            let line = printed.lines().find(is_about);
+            assert!(line.unwrap().starts_with(outcome), "{belief}: {printed}");
+        };
+        for belief in TRIED {
+            says(belief, outcome);
+        }
+        says("linear_miss", "held ");
+        says("direct_merge_enqueues", "not tried ");
+        assert_eq!(hub.at("main", "log --format=%s @"), "Start");
+    }
 }

@@ -109,9 +109,9 @@ fn a_commit_whose_parents_another_fetch_is_still_bringing_is_waited_for() {
     });
     hub.world.forge = hub.forge.replace(&server, &relay.to_string());
     hub.configure("pipeline = 'quick'");
-    let first = hub.next();
+    let first = hub.qrspi("work T-1 --dry-run").ok().stdout;
     assert!(
-        first.starts_with("incomplete:") && first.contains("disagree on the head of slice-1"),
+        first.contains("wait: incomplete") && first.contains("disagree on the head of slice-1"),
         "{first}"
     );
     assert_eq!(hub.layer("slice-1")["head"], head);

@@ -4,7 +4,7 @@
 use qrspi_io::text;
 use qrspi_model::{
     Answer, Error, Feedback, FeedbackKind, LayerName, Pipeline, PlanFacts, Question, Result,
-    Source, Step, TicketText,
+    Source, Step, TicketComment, TicketText,
 };
 
 use super::templates::Vars;
@@ -230,8 +230,24 @@ pub fn tagged<'a>(texts: impl IntoIterator<Item = (&'a String, &'a String)>) -> 
 pub fn ticket(sources: &dyn Sources) -> String {
     sources
         .ticket()
-        .map(|text| format!("# {}\n\n{}", text.title, text.body.trim()))
+        .as_ref()
+        .map(markdown_of)
         .unwrap_or_default()
+}
+
+/// A ticket's words as Markdown.
+pub fn markdown_of(text: &TicketText) -> String {
+    format!("# {}\n\n{}", text.title, text.body.trim())
+}
+
+/// The comments on a ticket as elements, none of which can pass for another.
+pub fn ticket_comments(all: &[TicketComment]) -> String {
+    let element = |comment: &TicketComment| {
+        let author = escape_attribute(&comment.author);
+        let text = escape_comment(&comment.body);
+        format!("<comment author=\"{author}\">\n{text}\n</comment>")
+    };
+    all.iter().map(element).collect::<Vec<_>>().join("\n")
 }
 
 /// A patch, cut to what a prompt can hold.

@@ -54,6 +54,7 @@ fn fixed_variables(name: &str) -> Option<String> {
             format!("{PROMPT} layer onto conflicts causes base diff artifacts done_when")
         }
         "prompts/ask" => "ask questions".into(),
+        "prompts/discussion" => "comments images left_out".into(),
         "prompts/old-code" => "left_out".into(),
         "learn" => "tickets comments".into(),
         "commits/amend" | "commits/ask" => "ticket_id layer".into(),

@@ -63,6 +63,9 @@ impl Args {
 pub fn run(app: &App, args: &Args) -> Result<()> {
     let ticket = args.ticket.id()?;
     let layer = args.layer.as_deref().map(str::parse).transpose()?;
+    if args.verdict().is_none() && args.reply.is_none() && args.resolve.is_none() {
+        return read::run(app, &app.reader()?, &ticket, layer);
+    }
     let engine = app.engine()?;
     let message = args.message.clone().unwrap_or_default();
     if let Some(verdict) = args.verdict() {
@@ -92,8 +95,6 @@ pub fn run(app: &App, args: &Args) -> Result<()> {
     } else if let Some(id) = &args.resolve {
         engine.resolve_thread(&ticket, &ThreadId(id.clone()))?;
         app.did(&engine, &ticket, &format!("resolved {id}"));
-    } else {
-        return read::run(app, &engine, &ticket, layer);
     }
     app.advise(format!("To carry on: qrspi work {ticket}"));
     Ok(())

@@ -7,7 +7,7 @@ use crate::ui::json;
 use crate::ui::terminal::{self, out, safe};
 
 pub fn run(app: &App) -> Result<Outcome> {
-    let all = app.engine()?.tickets()?;
+    let all = app.reader()?.tickets()?;
     let readable = all
         .iter()
         .filter_map(|listed| Some((listed, listed.ticket.as_ref().ok()?)));

@@ -58,9 +58,9 @@ pub(super) fn run(
 fn push(commits: &TrunkCommits<'_, '_>, landing: Landing) -> Result<()> {
     let TrunkCommits { cx, top, .. } = *commits;
     let head = Some(&landing.head);
-    let update = match landing.own_branch(cx.ticket()) {
+    let update = match landing.own_branch(&cx.ledger()) {
         Some(branch) => RefUpdate::branch(&branch, None, head),
-        None => RefUpdate::branch(&cx.ticket().branch(top.layer), commits.top_tip(), head),
+        None => RefUpdate::branch(&cx.branch(top.layer), commits.top_tip(), head),
     };
     let change = Change::LandingOffered(landing);
     cx.writer.publish(LeaseMode::Release, change, &[update])

@@ -39,7 +39,7 @@ pub(super) fn run(
         // The branch may hold the head of a landing, which this one replaces.
         let tip = cx.snapshot.layer(layer).and_then(|it| it.branch.as_ref());
         branches.push(RefUpdate::branch(
-            &cx.ticket().branch(layer),
+            &cx.branch(layer),
             tip,
             Some(&result.head),
         ));

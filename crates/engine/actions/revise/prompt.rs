@@ -17,7 +17,7 @@ pub(super) fn values(cx: &TicketContext<'_>, revise: &Revise) -> Result<Vars> {
         && let Some(copy) = cx.runner.repo.state().text(cx.ticket())
         && cx.ledger().wordings.last() == Some(&cx.objects.wording_of(&copy)?)
     {
-        earlier = format!("# {}\n\n{}", copy.title, copy.body.trim());
+        earlier = inputs::markdown_of(&copy);
     }
     Ok(vars([
         ("feedback", inputs::feedback(&revise.feedback)),

@@ -1,6 +1,6 @@
 //! Checks the forge: qrspi's access, the reviewers, and trunk's rules.
 
-use qrspi_model::{Error, Forge, LandingMode, MergeMethod, Policy, Result, Survey};
+use qrspi_model::{Error, Forge, LandingMode, MergeMethod, Obstacle, Policy, Result, Survey};
 
 use super::finding::Finding;
 use crate::config::{CONFIG_PATH, Project};
@@ -21,20 +21,53 @@ pub(super) fn check(services: &Services, project: &Project) -> Vec<Finding> {
         }
         Err(error) => return vec![Finding::fault("forge", error)],
     };
-    let mut findings = vec![
-        Finding::of("forge", check_access(services, &survey)),
-        Finding::of(
-            "reviewers",
-            check_reviewers(&*services.forge, &project.policy, &survey),
-        ),
-    ];
-    let mut rules = rules_that_block(project, &survey);
+    let mut findings = vec![Finding::of("forge", check_access(services, &survey))];
+    match check_token(services) {
+        Ok(lacking) if lacking.is_empty() => {
+            findings.push(Finding::fine("token", "it can read PRs and their checks"));
+        }
+        Ok(lacking) => findings.extend(lacking),
+        Err(error) => findings.push(Finding::fault("token", error)),
+    }
+    let reviewers = check_reviewers(&*services.forge, &project.policy, &survey);
+    findings.push(Finding::of("reviewers", reviewers));
+    let mut rules = rules_that_block(services, project, &survey);
     rules.extend(rules_that_cost(services, &project.policy, &survey));
     if rules.is_empty() {
         rules.push(Finding::fine("rules", describe_rules(&survey)));
     }
     findings.extend(rules);
     findings
+}
+
+/// Those of the checks whose faults no reviewer could make up for.
+pub(super) fn check_for_landing(services: &Services, project: &Project) -> Result<Vec<Finding>> {
+    if services.hosting.is_none() {
+        return Ok(Vec::new());
+    }
+    let Some(survey) = services.forge.survey(&services.trunk()?)? else {
+        return Ok(Vec::new());
+    };
+    let mut findings = vec![Finding::of("forge", check_access(services, &survey))];
+    findings.extend(check_token(services)?);
+    findings.extend(rules_that_block(services, project, &survey));
+    Ok(findings)
+}
+
+fn check_token(services: &Services) -> Result<Vec<Finding>> {
+    let trunk = services.trunk()?;
+    let tip = services.repo.trunk_tip(&services.repo.refs()?, &trunk)?;
+    let lacking = services.forge.try_token(&trunk, &tip)?;
+    Ok(lacking.iter().map(|it| finding_of("token", it)).collect())
+}
+
+fn finding_of(subject: &'static str, obstacle: &Obstacle) -> Finding {
+    let Obstacle { what, cure, .. } = obstacle;
+    if obstacle.is_certain {
+        Finding::fault(subject, Error::failed(what).hint(cure))
+    } else {
+        Finding::note(subject, what, cure)
+    }
 }
 
 fn check_access(services: &Services, survey: &Survey) -> Result<String> {
@@ -70,14 +103,15 @@ fn check_reviewers(forge: &dyn Forge, policy: &Policy, survey: &Survey) -> Resul
     people.dedup_by(|a, b| a.eq_ignore_ascii_case(b));
 
     let possible = people.len() + usize::from(policy.solo);
-    if possible == 0 {
+    if survey.writers_are_hidden && policy.approvers.is_empty() {
+        // There may be any number of others.
+    } else if possible == 0 {
         let message =
             format!("the PRs will be {viewer}'s own, and there is nobody else to approve them");
         return Err(Error::failed(message).hint(
             "set `solo = true`, name somebody in `reviewers`, or run qrspi under a bot's account",
         ));
-    }
-    if possible < policy.approvals as usize {
+    } else if possible < policy.approvals as usize {
         let message = format!(
             "{} approvals are needed, and {possible} can be given",
             policy.approvals
@@ -117,8 +151,9 @@ fn named_people(forge: &dyn Forge, policy: &Policy) -> Result<Vec<String>> {
 }
 
 /// The rules under which nothing could land.
-fn rules_that_block(project: &Project, survey: &Survey) -> Vec<Finding> {
-    let mut findings = Vec::new();
+fn rules_that_block(services: &Services, project: &Project, survey: &Survey) -> Vec<Finding> {
+    let obstacles = survey.obstacles.iter();
+    let mut findings: Vec<_> = obstacles.map(|it| finding_of("rules", it)).collect();
     let mut add = |detail: &str, hint: &str| {
         findings.push(Finding::fault("rules", Error::failed(detail).hint(hint)))
     };
@@ -137,7 +172,15 @@ fn rules_that_block(project: &Project, survey: &Survey) -> Vec<Finding> {
         );
         add(&detail, "change `forge.merge_method`, or take it out");
     }
-    if project.policy.solo && survey.required_approvals > 0 && survey.other_writers.is_empty() {
+    if survey.requires_signatures && !services.repo.signs_commits() {
+        add(
+            "trunk requires signed commits, and git does not sign here",
+            "set `commit.gpgsign` and `user.signingkey`, with a key that the forge knows as this \
+             account's; or drop that rule",
+        );
+    }
+    let is_alone = survey.other_writers.is_empty() && !survey.writers_are_hidden;
+    if project.policy.solo && survey.required_approvals > 0 && is_alone {
         add(
             "trunk requires an approval, which the forge won't take from you",
             "drop that rule, or run qrspi under a bot's account",

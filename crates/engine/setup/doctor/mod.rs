@@ -2,13 +2,14 @@
 
 mod finding;
 mod forge;
+mod preflight;
 mod sandbox;
 mod trials;
 
 use std::collections::BTreeMap;
 
 use qrspi_git::Repo;
-use qrspi_model::{Error, Result};
+use qrspi_model::{Error, LayerName, Result};
 
 pub use self::finding::{Finding, Health};
 use crate::config::CONFIG_PATH;
@@ -27,8 +28,8 @@ pub struct DoctorOptions {
 }
 
 impl Engine {
-    /// Checks git, the forge and its rules, the reviewers, the tracker and the agent. It changes
-    /// nothing.
+    /// Checks git, the forge and its rules, the reviewers, the tracker and the agent. It pushes
+    /// a few refs to the remote, and deletes them again.
     pub fn doctor(&self) -> Vec<Finding> {
         self.doctor_with(DoctorOptions::default())
     }
@@ -40,8 +41,14 @@ impl Engine {
             Finding::of("identity", check_identity(self.repo())),
             Finding::of("trunk", self.check_trunk()),
         ];
+        if findings.iter().all(|it| it.health != Health::Fault) {
+            findings.extend(self.check_pushes());
+        }
         findings.extend(forge::check(&self.services, &self.project));
         findings.push(Finding::of("tracker", self.services.tracker.check()));
+        let passed_over = self.services.tracker.passed_over().unwrap_or_default();
+        let note = |detail| Finding::note("tracker", detail, "rename it, if it is a ticket");
+        findings.extend(passed_over.into_iter().map(note));
         findings.push(Finding::of("agent", self.check_agents(options.run_agent)));
         findings.extend(sandbox::check(&self.runner));
 
@@ -64,6 +71,23 @@ impl Engine {
             Some(remote) => format!("{trunk} on {remote}"),
             None => format!("{trunk}, with no remote"),
         })
+    }
+
+    fn check_pushes(&self) -> Option<Finding> {
+        let repo = self.repo();
+        let remote = repo.remote()?;
+        let probe = || {
+            // A rule of the remote's may want the id of a real ticket.
+            let tickets = self.services.tracker.list().unwrap_or_default();
+            let ticket = tickets.into_keys().next_back();
+            let ticket = ticket.map_or_else(|| "T-1".parse(), Ok)?;
+            let layer = LayerName::Slice(fastrand::u32(1_000_000..));
+            let branch = self.project.policy.branches.name(&ticket, layer);
+            let trunk_tip = repo.trunk_tip(&repo.refs()?, self.trunk()?)?;
+            repo.probe_pushes(&ticket, &branch, &trunk_tip)?;
+            Ok(format!("{remote} takes a ticket's branches and its ledger"))
+        };
+        Some(Finding::of("push", probe()))
     }
 
     fn check_agents(&self, run_agent: bool) -> Result<String> {

@@ -38,6 +38,7 @@ pub(crate) fn hosted_forge(
         url: login.url,
         tokens: login.tokens,
         setting: login.setting,
+        bot: login.bot,
     });
     Ok(Some(Hosted {
         kind,
@@ -91,6 +92,7 @@ fn connection(host: &Host) -> Connection {
     Connection {
         env: host.env.clone(),
         tokens: host.tokens.clone(),
+        certificate_files: host.certificate_files.clone(),
         cancel: host.cancel.clone(),
         warn: host.warn.clone(),
     }

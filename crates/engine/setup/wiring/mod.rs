@@ -3,12 +3,13 @@
 #[cfg_attr(not(feature = "hosted"), path = "no_hosted.rs")]
 mod hosted;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use qrspi_agent::{AgentProgram, ClaudeAgent, CodexAgent, CommandAgent, Launcher};
 use qrspi_git::{Login, Repo, Trunk};
-use qrspi_local::{CommandTracker, LocalTracker};
+use qrspi_local::{CommandTracker, LocalTracker, StatusWords};
 use qrspi_model::{Agent, AgentKind, Cancel, Env, Error, Forge, Result, TokenSource, Tracker};
 
 pub(crate) use self::hosted::{hosted_forge, identify_forge};
@@ -26,6 +27,8 @@ pub(crate) struct Host {
     pub env: Env,
     /// The hosted forge's token, in place of any in `env`.
     pub tokens: Option<Arc<dyn TokenSource>>,
+    /// The files with more authorities to trust.
+    pub certificate_files: Vec<PathBuf>,
     pub warn: Arc<dyn Fn(String) + Send + Sync>,
     pub cancel: Cancel,
 }
@@ -51,11 +54,26 @@ pub(crate) fn tracker(
     hosted: Option<&Hosted>,
 ) -> Result<Arc<dyn Tracker>> {
     match config.tracker.kind {
-        TrackerKind::Local => Ok(Arc::new(LocalTracker::new(repo.clone(), trunk.clone()))),
+        TrackerKind::Local => Ok(Arc::new(file_tracker(config, repo, trunk))),
         TrackerKind::Command => command_tracker(host, config, repo),
         TrackerKind::Github => hosted::tracker("github", host, config, hosted),
         TrackerKind::Linear => hosted::tracker("linear", host, config, hosted),
     }
+}
+
+fn file_tracker(config: &Config, repo: &Arc<Repo>, trunk: &Arc<Trunk>) -> LocalTracker {
+    let names = config.tracker.statuses.clone();
+    let statuses = StatusWords {
+        selected: names.selected,
+        done: names.done,
+        cancelled: names.cancelled,
+    };
+    LocalTracker::new(
+        repo.clone(),
+        trunk.clone(),
+        config.tracker.folder(),
+        statuses,
+    )
 }
 
 fn command_tracker(host: &Host, config: &Config, repo: &Repo) -> Result<Arc<dyn Tracker>> {

@@ -63,7 +63,7 @@ impl StackReader<'_> {
     }
 
     fn branch_of(&self, layer: &Layer) -> Option<&Oid> {
-        self.refs.branch(&self.ledger.ticket.branch(layer.name))
+        self.refs.branch(&self.ledger.branch(layer.name))
     }
 
     fn layer(

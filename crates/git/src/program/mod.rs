@@ -11,8 +11,9 @@ use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
+use std::time::Duration;
 
-use qrspi_model::{Context, Env, Oid, Result};
+use qrspi_model::{Cancel, Context, Env, Oid, Result};
 
 use self::config::Setting;
 pub use self::error::{GitError, GitErrorKind};
@@ -69,6 +70,17 @@ impl Git {
     pub fn with_config(mut self, key: &str, value: &str) -> Self {
         self.runner.env.set_git_config(key, value);
         self
+    }
+
+    /// The same git, whose calls are stopped after `limit`, or by `cancel`.
+    #[must_use]
+    pub(crate) fn limited(mut self, limit: Duration, cancel: Cancel) -> Self {
+        self.runner.limit = Some((limit, cancel));
+        self
+    }
+
+    pub(crate) fn var(&self, name: &str) -> Option<&str> {
+        self.runner.env.get(name)
     }
 
     /// Runs a command, and returns what it printed, without the final newline.

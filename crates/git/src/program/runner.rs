@@ -3,9 +3,10 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use qrspi_model::{Context, Env, Error, Result};
+use qrspi_io::process;
+use qrspi_model::{Cancel, Context, Env, Error, ErrorKind, Result};
 
 use super::error::GitError;
 
@@ -33,6 +34,8 @@ pub(super) struct Runner {
     program: PathBuf,
     pub dir: PathBuf,
     pub env: Env,
+    /// How long a call may take, and what ends it sooner.
+    pub limit: Option<(Duration, Cancel)>,
 }
 
 impl Runner {
@@ -51,23 +54,30 @@ impl Runner {
             program,
             dir: dir.to_owned(),
             env,
+            limit: None,
         })
     }
 
-    /// Runs git to its end. The outer error means that it could not be started.
+    /// Runs git to its end. The outer error means that it could not be started, or was stopped.
     pub fn run<S: AsRef<OsStr>>(&self, args: &[S], stdin: Stdio) -> Result<Outcome> {
         let subcommand = subcommand_of(args);
         // Arguments, variables and output may hold secrets, so only the subcommand is traced.
         let _span = tracing::debug_span!("git", subcommand).entered();
         let started = Instant::now();
-        let output = Command::new(&self.program)
+        let mut command = Command::new(&self.program);
+        command
             .args(args)
             .current_dir(&self.dir)
             .env_clear()
             .envs(self.env.iter())
-            .stdin(stdin)
-            .output()
-            .context(format_args!("can't run git in {}", self.dir.display()))?;
+            .stdin(stdin);
+        let cant_run = format_args!("can't run git in {}", self.dir.display());
+        let output = match &self.limit {
+            None => command.output().context(cant_run)?,
+            Some((limit, cancel)) => process::output_within(&mut command, *limit, cancel)
+                .context(cant_run)?
+                .ok_or_else(|| stopped(subcommand, *limit, cancel))?,
+        };
         tracing::debug!(status = %output.status, elapsed = ?started.elapsed(), "ended");
 
         if output.status.success() {
@@ -79,6 +89,15 @@ impl Runner {
             &output.stderr,
         )))
     }
+}
+
+fn stopped(subcommand: &str, limit: Duration, cancel: &Cancel) -> Error {
+    cancel.check().err().unwrap_or_else(|| {
+        let seconds = limit.as_secs();
+        let message = format!("git {subcommand} did not end within {seconds} s, and was stopped");
+        Error::new(ErrorKind::Transient, message)
+            .hint("check the connection; if it is only slow, raise `git_timeout`")
+    })
 }
 
 /// The first argument. If that is an option such as `--git-dir=…`, its value is left out.

@@ -1,17 +1,20 @@
 //! Writes the refs of this clone, and names its copies of the shared ones.
 
-use std::fs::File;
+use std::fs;
+use std::time::Duration;
 
 use qrspi_model::{Oid, Result};
 
 use crate::refs::RefUpdate;
+use crate::remote::MIRROR_LOCK;
 use crate::repo::Repo;
 
 /// Where the remote's refs are copied. Using `refs/remotes/` would defeat the user's own
 /// `--force-with-lease`.
 const MIRROR: &str = "refs/qrspi/mirror/";
 
-const MIRROR_LOCK: &str = "mirror";
+/// Git has waited for a lock file about this long by the time that it gives up.
+const LOCK_IS_STALE_AFTER: Duration = Duration::from_secs(4);
 
 impl Repo {
     /// Where this clone keeps the shared ref `name`.
@@ -23,22 +26,27 @@ impl Repo {
         }
     }
 
-    /// Waits for this clone's fetches to end, and holds back new ones until the result is dropped.
-    ///
-    /// A fetch writes a commit before its parents, and one ref after another, so nothing is whole
-    /// while it runs.
-    pub fn hold_fetches(&self) -> Result<Option<File>> {
-        if self.remote.is_none() {
-            return Ok(None);
+    /// Deletes the lock files that a killed git has left in the mirror. Only qrspi writes there, and
+    /// the caller holds its lock.
+    pub(crate) fn remove_stale_locks(&self) {
+        let entries = walkdir::WalkDir::new(self.common_dir().join(MIRROR));
+        for entry in entries.into_iter().flatten() {
+            let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+            if entry.path().extension() == Some("lock".as_ref())
+                && age() > Some(LOCK_IS_STALE_AFTER)
+            {
+                // If it stays, git's next error names it.
+                let _ = fs::remove_file(entry.path());
+            }
         }
-        self.state().lock(MIRROR_LOCK).map(Some)
     }
 
     /// Moves the clone's refs into one file, where the archive costs git next to nothing. It does
     /// no harm if it fails.
     pub fn pack_refs(&self) {
-        let _lock = self.state().lock(MIRROR_LOCK);
-        let _ = self.git.ask(&["pack-refs", "--all"]);
+        if let Ok(Some(_lock)) = self.state().try_lock(MIRROR_LOCK) {
+            let _ = self.git.ask(&["pack-refs", "--all"]);
+        }
     }
 
     /// Points a ref that is never shared at `commit`, or deletes it.
@@ -48,7 +56,7 @@ impl Repo {
 
     /// Records in the mirror that the remote has accepted `updates`.
     pub(crate) fn update_mirror(&self, updates: &[RefUpdate]) -> Result<()> {
-        let _lock = self.hold_fetches()?;
+        let _lock = self.lock_mirror()?;
         let commands: String = updates
             .iter()
             .map(|update| set_or_delete(&self.local_name(&update.name), update.new.as_ref()))

@@ -54,7 +54,11 @@ impl Repo {
 
     /// This clone's copy of the shared refs, or folders of them, called `names`.
     pub(crate) fn list_refs(&self, names: &[&str]) -> Result<Refs> {
-        let format = "--format=%(objectname) %(refname) %(worktreepath)%00";
+        // No copy in the mirror is checked out, and asking fails while a worktree is being added.
+        let format = match self.remote {
+            Some(_) => "--format=%(objectname) %(refname) %00",
+            None => "--format=%(objectname) %(refname) %(worktreepath)%00",
+        };
         let mut args = vec!["for-each-ref".to_owned(), format.to_owned()];
         args.extend(names.iter().map(|name| self.local_name(name)));
         let _lock = self.hold_fetches()?;

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use qrspi_model::{Error, ErrorKind, Oid, Result};
 
+use crate::objects::commits::now;
+use crate::program::{GitError, GitErrorKind};
 use crate::refs::LIVE;
 use crate::repo::{Login, Repo};
 
@@ -22,7 +24,11 @@ const FETCH: [&str; 6] = [
 impl Repo {
     /// Brings [`Repo::refs`] up to date, in one fetch.
     pub fn fetch(&self) -> Result<()> {
-        self.fetch_refs(&LIVE)
+        self.fetch_refs(&LIVE)?;
+        if self.remote.is_some() && self.offline_because().is_none() {
+            self.state().set_last_fetch(now())?;
+        }
+        Ok(())
     }
 
     /// Copies the remote's refs whose names start with one of `prefixes`. Git fails on a whole name
@@ -36,7 +42,6 @@ impl Repo {
             .map(|prefix| format!("+{prefix}*:{}*", self.local_name(prefix)))
             .collect();
 
-        let _lock = self.hold_fetches()?;
         let mut args = FETCH.to_vec();
         // Whether a commit is on trunk can't be told from part of its history.
         if self.common_dir().join("shallow").exists() {
@@ -44,9 +49,17 @@ impl Repo {
         }
         args.extend(["--prune", "--", remote]);
         args.extend(refspecs.iter().map(String::as_str));
-        self.online()?
-            .run(&args)
-            .map_err(|error| self.unreadable_remote(remote, error))?;
+        self.read_remote(|| {
+            let _lock = self.lock_mirror()?;
+            let git = self.for_fetch()?;
+            match git.run(&args) {
+                Err(error) if GitError::kind_of(&error) == Some(GitErrorKind::RefLocked) => {
+                    self.remove_stale_locks();
+                    git.run(&args)
+                }
+                outcome => outcome,
+            }
+        })?;
         Ok(())
     }
 
@@ -56,11 +69,13 @@ impl Repo {
         let Some(remote) = &self.remote else {
             return Ok(());
         };
-        let _lock = self.hold_fetches()?;
         for commit in commits {
             let mut args = FETCH.to_vec();
             args.extend(["--", remote, commit.as_str()]);
-            self.online()?.ask(&args)?;
+            self.read_remote(|| {
+                let _lock = self.lock_mirror()?;
+                self.for_fetch()?.ask(&args)
+            })?;
         }
         Ok(())
     }
@@ -98,19 +113,29 @@ impl Repo {
         let Some(remote) = &self.remote else {
             return Ok(None);
         };
-        let listing = self
-            .online()?
-            .run(&["ls-remote", "--symref", "--", remote, "HEAD"])
-            .map_err(|error| self.unreadable_remote(remote, error))?;
+        let args = ["ls-remote", "--symref", "--", remote, "HEAD"];
+        let Some(listing) = self.read_remote(|| self.for_fetch()?.run(&args))? else {
+            return Ok(self.state().default_branch());
+        };
         let branch = listing.lines().find_map(|line| {
             line.strip_prefix("ref: refs/heads/")?
                 .strip_suffix("\tHEAD")
         });
+        self.state().set_default_branch(branch)?;
         Ok(branch.map(str::to_owned))
     }
 
-    /// Turns git's failure to read `remote` into a transient error that says what to check.
-    fn unreadable_remote(&self, remote: &str, mut error: Error) -> Error {
+    /// Says of git's failure to read the remote whether it may pass, and what to check.
+    pub(super) fn unreadable(&self, mut error: Error) -> Error {
+        let remote = self.remote().unwrap_or_default();
+        let message = format!("can't read the remote {remote}");
+        match GitError::kind_of(&error) {
+            None if error.kind == ErrorKind::Transient => return error.while_doing(message),
+            Some(GitErrorKind::Other) => error.kind = ErrorKind::Transient,
+            Some(GitErrorKind::Denied) => {}
+            // The fault is this machine's.
+            _ => return error,
+        }
         let check = match &self.login {
             Some(login) if self.is_for_remote(login) => format!(
                 "check that the server is up, that it has this repository, \
@@ -119,10 +144,9 @@ impl Repo {
             ),
             _ => format!("check that `git fetch {remote}` works"),
         };
-        error.message = format!("can't read the remote {remote}");
+        error.message = message;
+        error.hint.get_or_insert(format!("{check}; then run again"));
         error
-            .with_kind(ErrorKind::Transient)
-            .hint(format!("{check}; then run again"))
     }
 
     fn is_for_remote(&self, login: &Login) -> bool {

@@ -1,18 +1,25 @@
 //! The remote that a clone shares its work through, and the login for it.
 
 mod fetch;
+mod limits;
+mod probe;
 mod push;
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use qrspi_model::{Error, Result};
 
+pub(crate) use self::limits::{Limits, MIRROR_LOCK, RETRY_PAUSES};
 use crate::program::Git;
 use crate::repo::{Login, Repo};
 
 /// Hands git the token through the environment, so that it is in no argument, address or file.
 const CREDENTIAL_HELPER: &str =
     r#"!f() { echo username=x-access-token; echo "password=$QRSPI_GIT_TOKEN"; }; f"#;
+
+/// A checkout that downloads its files may take this many times as long as a fetch.
+const CHECKOUT_FACTOR: u32 = 6;
 
 impl Repo {
     /// Shares work through the remote `name`; or else through `origin`, or the only remote.
@@ -48,15 +55,53 @@ impl Repo {
         Ok(urls)
     }
 
-    /// Git for a call that may reach the remote. It never stops to ask, and gives up on a transfer
-    /// that has stalled.
+    /// Git for a call that works on files, which a partial clone or Git LFS may have to download.
     pub fn online(&self) -> Result<Git> {
-        let git = self
-            .git
-            .clone()
-            .with_var("GIT_TERMINAL_PROMPT", "0")
-            .with_config("http.lowSpeedLimit", "1")
-            .with_config("http.lowSpeedTime", "300");
+        let git = self.logged_in()?;
+        if !self.is_partial() && self.setting("filter.lfs.process").is_none() {
+            return Ok(git);
+        }
+        let limit = self.limits.timeout.saturating_mul(CHECKOUT_FACTOR);
+        Ok(git.limited(limit, self.limits.after_wind_down().clone()))
+    }
+
+    /// Git for a call that reads from a remote.
+    pub fn for_fetch(&self) -> Result<Git> {
+        self.limits.cancel.check()?;
+        let git = self.for_transfer()?;
+        Ok(git.limited(self.limits.for_fetch(), self.limits.cancel.clone()))
+    }
+
+    fn for_push(&self) -> Result<Git> {
+        let cancel = self.limits.after_wind_down().clone();
+        Ok(self.for_transfer()?.limited(self.limits.timeout, cancel))
+    }
+
+    /// Git in English, since the words of its errors tell which are worth another try.
+    fn for_transfer(&self) -> Result<Git> {
+        Ok(self.logged_in()?.with_var("LC_ALL", "C"))
+    }
+
+    /// The files that name the authorities which the user trusts, besides the system's.
+    pub fn certificate_files(&self) -> Vec<PathBuf> {
+        let variables = ["SSL_CERT_FILE", "GIT_SSL_CAINFO"].map(|name| self.git.var(name));
+        let files = variables
+            .into_iter()
+            .chain([self.setting("http.sslcainfo")]);
+        let path_of = |file: &str| match (file.strip_prefix("~/"), self.git.var("HOME")) {
+            (Some(rest), Some(home)) => Path::new(home).join(rest),
+            _ => self.checkout().join(file),
+        };
+        files.flatten().map(path_of).collect()
+    }
+
+    /// Git with the forge's token. It never stops to ask for another.
+    fn logged_in(&self) -> Result<Git> {
+        let mut git = self.git.clone().with_var("GIT_TERMINAL_PROMPT", "0");
+        // Most programs read SSL_CERT_FILE, and git does not.
+        if let (Some(file), [_]) = (self.git.var("SSL_CERT_FILE"), &self.certificate_files()[..]) {
+            git = git.with_config("http.sslCAInfo", file);
+        }
         let Some(login) = &self.login else {
             return Ok(git);
         };

@@ -17,7 +17,7 @@ const PUSH: [&str; 5] = [
 impl Repo {
     /// Makes all of `updates` on `remote` or none, and then records them in this clone's mirror.
     pub(crate) fn push(&self, remote: &str, updates: &[RefUpdate]) -> Result<()> {
-        let git = self.online()?;
+        let git = self.for_push()?;
         if self.common_dir().join("lfs/objects").is_dir() {
             push_large_files(&git, remote, updates)?;
         }

@@ -8,14 +8,16 @@ mod worktrees;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use parking_lot::Mutex;
-use qrspi_model::{Context, Env, Error, Oid, Result, TokenSource};
+use qrspi_model::{Cancel, Context, Env, Oid, Result, TokenSource};
 
 use self::identity::{CommitSettings, Identity};
 use self::locate::{Location, locate};
 use crate::clone_state::CloneState;
 use crate::program::Git;
+use crate::remote::Limits;
 
 /// A clone, and the remote that it shares its work through.
 pub struct Repo {
@@ -23,6 +25,7 @@ pub struct Repo {
     pub(crate) gix: gix::ThreadSafeRepository,
     pub(crate) remote: Option<String>,
     pub(crate) login: Option<Login>,
+    pub(crate) limits: Limits,
     /// The tip of trunk when the remote's tags were last fetched.
     pub(crate) tags_fetched_at: Mutex<Option<Oid>>,
     location: Location,
@@ -31,7 +34,7 @@ pub struct Repo {
     /// The scope of each of `settings`, such as `global`.
     scopes: Vec<String>,
     /// Read on first use, since a command that only reads needs no identity.
-    commit_settings: OnceLock<Result<CommitSettings>>,
+    commit_settings: OnceLock<CommitSettings>,
     /// The folder of this clone's worktrees, once one is chosen.
     worktrees: Option<PathBuf>,
 }
@@ -45,7 +48,11 @@ pub struct Login {
     pub tokens: Arc<dyn TokenSource>,
     /// Where the user sets the token, for errors.
     pub setting: &'static str,
+    /// Gives the name and address of the token's bot, which commits if git has no user.
+    pub bot: Option<FindBot>,
 }
+
+type FindBot = Arc<dyn Fn() -> Result<(String, String)> + Send + Sync>;
 
 impl Repo {
     /// Opens the repository that holds `dir`. It has no remote until [`Repo::use_remote`] gives it
@@ -66,6 +73,7 @@ impl Repo {
             gix: open_with_gix(&location.common_dir)?,
             remote: None,
             login: None,
+            limits: Limits::new(Duration::from_secs(300), Cancel::default()),
             tags_fetched_at: Mutex::default(),
             location,
             settings,
@@ -129,10 +137,21 @@ impl Repo {
     }
 
     pub(crate) fn commit_settings(&self) -> Result<&CommitSettings> {
-        self.commit_settings
-            .get_or_init(|| CommitSettings::read(&self.git))
-            .as_ref()
-            .map_err(Error::clone)
+        if let Some(settings) = self.commit_settings.get() {
+            return Ok(settings);
+        }
+        let mut git = self.git.clone();
+        let has_user = self.setting("user.email").or(git.var("EMAIL")).is_some();
+        if let Some(find_bot) = self.login.as_ref().and_then(|it| it.bot.as_ref())
+            && !has_user
+        {
+            let (name, email) = find_bot()?;
+            git = git
+                .with_config("user.name", &name)
+                .with_config("user.email", &email);
+        }
+        let settings = CommitSettings::read(&git)?;
+        Ok(self.commit_settings.get_or_init(|| settings))
     }
 }
 

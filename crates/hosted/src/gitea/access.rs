@@ -4,10 +4,12 @@
 //! assignees, who are the writers and also, in an organisation, the members of teams that merely
 //! read pull requests.
 
-use qrspi_model::{Error, ErrorKind, Result, Survey};
+use qrspi_model::{Error, ErrorKind, Obstacle, Result, Survey};
+use serde_json::json;
 
 use super::records::{Team, User};
 use super::{API, Gitea};
+use crate::http::Method;
 use crate::text::{team_parts, url_encode};
 
 /// The accounts that may be writers.
@@ -157,6 +159,18 @@ impl Gitea {
             .collect())
     }
 
+    /// Gitea checks a token's scope before anything else, so an empty write shows it.
+    pub(super) fn lacking_scopes(&self) -> Result<Vec<Obstacle>> {
+        let mut lacking = Vec::new();
+        for path in ["/pulls", "/issues/0/comments"] {
+            let reply = self.send(Method::POST, &self.repo_path(path), Some(json!({})))?;
+            if reply.status == 403 && reply.mentions("scope") {
+                lacking.push(Obstacle::certain(reply.message(), API.login_hint));
+            }
+        }
+        Ok(lacking)
+    }
+
     pub(super) fn read_survey(&self, trunk: &str) -> Result<Survey> {
         let repository = self.repository()?;
         let viewer = self.viewer()?;
@@ -178,7 +192,19 @@ impl Gitea {
                 _ => {}
             }
         }
+        let mut obstacles = Vec::new();
+        if branch.protected && !branch.user_can_merge {
+            obstacles.push(Obstacle::certain(
+                format!("{viewer} is not allowed to merge into trunk"),
+                "put the account on the rule's list of those who may merge; or merge each ticket \
+                 yourself",
+            ));
+        }
         Ok(Survey {
+            obstacles,
+            requires_signatures: protection
+                .as_ref()
+                .is_some_and(|it| it.require_signed_commits),
             viewer: viewer.into(),
             can_write: repository.permissions.push,
             other_writers,

@@ -50,6 +50,7 @@ fn connect(connection: &Connection, location: &Location) -> Result<ForgeClient> 
     settings.network = connection.network(url);
     let gitea = Arc::new(Gitea::new(settings)?);
     let login = tokens.map(|tokens| GitLogin {
+        bot: None,
         url: url.clone(),
         tokens,
         setting: "GITEA_TOKEN",

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::records::{Branch, Event, Note, Pull, Review, Status};
 use super::{Gitea, checks, reviews};
+use crate::gaps::Gaps;
 
 /// One PR as Gitea gave it.
 pub(super) struct RawPr {
@@ -14,7 +15,7 @@ pub(super) struct RawPr {
     pub notes: Vec<Note>,
     pub events: Vec<Event>,
     pub statuses: Vec<Status>,
-    pub gaps: Vec<String>,
+    pub gaps: Gaps,
 }
 
 impl Gitea {
@@ -55,7 +56,9 @@ impl Gitea {
             body: raw.pull.body,
             base: raw.pull.base.label,
             head: raw.head,
-            gaps: raw.gaps,
+            unnamed_requests: 0,
+            gaps: Vec::new(),
+            cure: None,
         }
     }
 

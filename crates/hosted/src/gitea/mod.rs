@@ -10,6 +10,7 @@ mod records;
 mod rest;
 mod reviews;
 mod rules;
+mod timeline;
 mod write;
 
 use parking_lot::Mutex;
@@ -17,8 +18,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
 
 use qrspi_model::{
-    Forge, ForgeReader, ForgeTraits, MergeOutcome, MergeRequest, NewPr, NewReview, Oid, PrChange,
-    PrRef, PullRequest, Result, Survey, ThreadId, TokenSource, TrunkRules,
+    Forge, ForgeReader, ForgeTraits, MergeOutcome, MergeRequest, NewPr, NewReview, Obstacle, Oid,
+    PrChange, PrRef, PullRequest, Result, Survey, ThreadId, TokenSource, TrunkRules,
 };
 
 use crate::http::{Api, Transport};
@@ -42,6 +43,7 @@ pub struct Gitea {
     owner: String,
     repo: String,
     viewer: OnceLock<String>,
+    page_size: OnceLock<usize>,
     /// Set once Gitea no longer calls the repository empty.
     has_commits: OnceLock<()>,
     /// The heads that a merge found to be behind their base, by PR. Only an administrator can read
@@ -60,6 +62,7 @@ impl Gitea {
             owner: settings.owner,
             repo: settings.repo,
             viewer: OnceLock::new(),
+            page_size: OnceLock::new(),
             has_commits: OnceLock::new(),
             behind: Mutex::default(),
         })
@@ -78,6 +81,7 @@ impl ForgeReader for Gitea {
             moves_approvals: false,
             refuses_self_review: true,
             has_stacks: false,
+            resolves_only_on_page: true,
         }
     }
 
@@ -133,6 +137,11 @@ impl ForgeReader for Gitea {
             .into_iter()
             .map(|check| check.name)
             .collect())
+    }
+
+    fn try_token(&self, _: &str, _: &Oid) -> Result<Vec<Obstacle>> {
+        self.lacking_scopes()
+            .map_err(|error| error.while_doing("can't try the token"))
     }
 
     fn can_write(&self, login: &str) -> Result<bool> {

@@ -8,8 +8,9 @@ use qrspi_model::{Error, ErrorKind, Oid, PrRef, PullRequest, Result};
 use super::Gitea;
 use super::access::Roster;
 use super::convert::RawPr;
-use super::records::{Branch, Event, Note, Review, Status};
+use super::records::{Branch, Note, Review, Status};
 use crate::authors::authors_mut;
+use crate::gaps::Gaps;
 use crate::http::parallel;
 
 /// What the PRs of one read have in common, so that each is asked for once. A failure is kept too,
@@ -55,11 +56,11 @@ impl Gitea {
                 .or_insert_with(|| self.branch(base))
             {
                 Ok(branch) => rules = branch,
-                Err(error) => gaps.push(format!("the rules of {base}: {error}")),
+                Err(error) => gaps.add_about(format!("the rules of {base}"), error),
             }
         }
         if let Err(error) = &lookups.viewer {
-            gaps.push(format!("which account is in use: {error}"));
+            gaps.add_about("which account is in use", error);
         }
         let is_viewer = |login: &str| lookups.viewer == Ok(login);
         let counted_reviewers = counted_reviewers(&raw.reviews);
@@ -84,12 +85,10 @@ impl Gitea {
                 {
                     author.can_write = true;
                 }
-                Err(error) => gaps.push(format!("whether {login} can write: {error}")),
+                Err(error) => gaps.add_about(format!("whether {login} can write"), error),
             }
         }
-        gaps.sort();
-        gaps.dedup();
-        pr.gaps = gaps;
+        gaps.record_in(&mut pr);
         pr
     }
 
@@ -151,10 +150,10 @@ impl Gitea {
             notes: Vec::new(),
             events: Vec::new(),
             statuses: Vec::new(),
-            gaps: Vec::new(),
+            gaps: Gaps::default(),
         };
         if let Err(error) = self.fill(&mut raw) {
-            raw.gaps.push(error.to_string());
+            raw.gaps.add(error);
         }
         Ok(raw)
     }
@@ -167,18 +166,12 @@ impl Gitea {
                 raw.notes.extend(self.notes(number, review.id)?);
             }
         }
-        raw.events = self.timeline(number)?;
+        raw.events = self.timeline(number, &raw.reviews, raw.pull.comments)?;
         // A merged PR's checks show that the repository has CI.
         if raw.pull.is_open() || raw.pull.merged {
             raw.statuses = self.statuses(&raw.head)?;
         }
         Ok(())
-    }
-
-    /// Asked for with no page, the timeline comes whole. Its pages are filtered after they are cut,
-    /// and its total is that of the page, so their end could not be told.
-    pub(super) fn timeline(&self, number: u64) -> Result<Vec<Event>> {
-        self.list(&self.repo_path(format!("/issues/{number}/timeline")))
     }
 
     pub(super) fn statuses(&self, commit: &Oid) -> Result<Vec<Status>> {

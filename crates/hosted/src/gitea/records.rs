@@ -83,6 +83,7 @@ impl Branch {
 #[serde(default)]
 pub(super) struct Protection {
     pub enable_approvals_whitelist: bool,
+    pub require_signed_commits: bool,
     dismiss_stale_approvals: bool,
     ignore_stale_approvals: bool,
 }
@@ -112,6 +113,9 @@ pub(super) struct Pull {
     /// False for a draft, for a conflict, and until the server has worked it out.
     pub mergeable: bool,
     pub merged: bool,
+    /// How many plain comments it has.
+    #[serde(default)]
+    pub comments: usize,
     pub merge_commit_sha: Option<String>,
     pub base: Side,
     pub head: Side,
@@ -212,17 +216,19 @@ pub(super) struct Note {
     pub resolver: Option<User>,
 }
 
-/// An entry of a PR's timeline.
+/// An entry of a PR's timeline, or of its list of plain comments.
 #[derive(Deserialize)]
 pub(super) struct Event {
     pub id: u64,
-    #[serde(rename = "type")]
+    #[serde(rename = "type", default)]
     pub kind: String,
     pub user: Option<User>,
     pub body: String,
     pub created_at: Time,
     pub updated_at: Time,
+    #[serde(default)]
     pub review_id: u64,
+    #[serde(default)]
     pub old_ref: String,
 }
 

@@ -8,7 +8,7 @@ use super::{Gitea, records};
 use crate::http::{Method, Reply, Request};
 use crate::text::url_encode;
 
-const PAGE: usize = 50;
+pub(super) const PAGE: usize = 50;
 const MAX_PAGES: usize = 2_000;
 /// How often a repository is read again while its first push is in Gitea's queue. This waits about
 /// half a minute.

@@ -1,6 +1,6 @@
 //! Turns Gitea's reviews and line comments into the model's.
 
-use qrspi_model::{Author, Comment, FeedbackId, Review, ReviewState, Thread, ThreadId};
+use qrspi_model::{Anchor, Author, Comment, FeedbackId, Review, ReviewState, Thread, ThreadId};
 
 use super::records::{self, Event, Note, User};
 
@@ -111,7 +111,7 @@ pub(super) fn requested(records: &[records::Review], owner: &str) -> Vec<String>
 }
 
 /// Groups line comments as the PR's page does: a conversation is one review's comments on one line,
-/// and a reply that is typed there joins that review. The API can only answer with a new review, so
+/// and a reply that is typed there joins that review. An older API can only answer with a new review, so
 /// an answer by qrspi, which `is_ours` recognises, joins the conversation before it on that line.
 pub(super) fn threads(mut notes: Vec<Note>, is_ours: impl Fn(&Comment) -> bool) -> Vec<Thread> {
     struct Group {
@@ -159,6 +159,10 @@ pub(super) fn threads(mut notes: Vec<Note>, is_ours: impl Fn(&Comment) -> bool) 
                 id,
                 path: note.path,
                 line,
+                anchor: Anchor {
+                    is_in_base: note.position == 0,
+                    ..Anchor::default()
+                },
                 resolved: false,
                 comments: Vec::new(),
             };

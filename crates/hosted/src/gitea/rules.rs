@@ -51,7 +51,8 @@ impl Gitea {
     /// Gitea decides whether an approval counts when it is given, and keeps to that when the PR gets
     /// another base. So only those given since then say anything of the present base.
     pub(super) fn official_approvers(&self, number: u64) -> Result<Vec<String>> {
-        let events = self.timeline(number)?;
+        let reviews = self.reviews(number)?;
+        let events = self.timeline(number, &reviews, 0)?;
         let mut periods = events.rsplit(|event| event.kind == "change_target_branch");
         let since_retarget = periods.next().unwrap_or_default();
         let counts = |review: &Review| {
@@ -59,7 +60,7 @@ impl Gitea {
             let is_recent = submissions.any(|event| event.review_id == review.id);
             review.state == "APPROVED" && review.official && is_recent
         };
-        let approvals = self.reviews(number)?.into_iter().filter(counts);
+        let approvals = reviews.into_iter().filter(counts);
         Ok(approvals
             .filter_map(|review| Some(review.user?.login))
             .collect())

@@ -64,8 +64,6 @@ impl Gitea {
         Ok(())
     }
 
-    /// The API can't reply in a conversation, so a reply is a comment on the same line, which is
-    /// shown beneath it.
     pub(super) fn post_comment(
         &self,
         pr: &PrRef,
@@ -91,6 +89,18 @@ impl Gitea {
             "old_position": note.original_position,
             "body": body,
         });
+        // Gitea has had the first of these since 1.27, and Forgejo has the second.
+        let number = pr.number;
+        for path in [
+            format!("/pulls/{number}/comments/{first}/replies"),
+            format!("/pulls/{number}/reviews/{review}/comments"),
+        ] {
+            let answer = self.send(Method::POST, &self.repo_path(path), Some(reply.clone()))?;
+            if !matches!(answer.status, 404 | 405) {
+                return answer.ok().map(drop);
+            }
+        }
+        // With neither, a review of the same line is shown beneath the conversation.
         self.add_review(pr, json!({ "event": "COMMENT", "comments": [reply] }))
     }
 

@@ -4,6 +4,7 @@
 //! and redaction as any other request. Its lifetime is measured by the server's clock.
 
 use parking_lot::Mutex;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -32,7 +33,12 @@ pub(super) struct Installation {
     /// The token, and when to renew it. That is by the wall clock, which runs on while the machine
     /// sleeps.
     token: Mutex<Option<(Secret, SystemTime)>>,
+    /// What the newest token allows.
+    permissions: Mutex<Permissions>,
 }
+
+/// `read` or `write`, by each permission's name.
+type Permissions = HashMap<String, String>;
 
 struct App {
     id: String,
@@ -50,7 +56,13 @@ impl Installation {
             rest,
             app: App { id, key },
             token: Mutex::default(),
+            permissions: Mutex::default(),
         })
+    }
+
+    pub fn permissions(&self) -> Result<Permissions> {
+        self.token()?;
+        Ok(self.permissions.lock().clone())
     }
 
     /// A new token, and when to renew it.
@@ -63,6 +75,8 @@ impl Installation {
         struct Issued {
             token: String,
             expires_at: Time,
+            #[serde(default)]
+            permissions: Permissions,
         }
 
         let reply = self
@@ -83,6 +97,7 @@ impl Installation {
         request.effect = Effect::Read;
         let reply = self.transport.send(&request, &self.app)?;
         let issued: Issued = reply.parse()?;
+        *self.permissions.lock() = issued.permissions;
         let lifetime = reply.now().until(issued.expires_at.0).min(86_400);
         let usable_for = Duration::from_secs(lifetime.saturating_sub(RENEWAL_MARGIN));
         Ok((Secret::new(issued.token), SystemTime::now() + usable_for))

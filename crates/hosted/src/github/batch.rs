@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::GitHub;
-use super::error::{forbidden, incomplete};
+use super::error::{ACTIONS_HINT, forbidden, incomplete};
 use super::graphql::is_missing_repository;
 use crate::http::{Effect, Reply, parallel, try_later};
 
@@ -19,16 +19,40 @@ const FAILURES_TO_GIVE_UP: u32 = 2;
 /// One node, and the errors that came beside it.
 pub(super) struct Fetched<T> {
     pub node: T,
-    pub gaps: Vec<String>,
+    pub gaps: Vec<Gap>,
     /// The reply's `repository`, if the query asks for that.
     pub repository: Value,
+}
+
+/// An error that left part of a node null.
+#[derive(Clone, PartialEq)]
+pub(super) struct Gap {
+    /// The fields that lead to that part, like `reviews.nodes.author`.
+    pub path: String,
+    pub message: String,
+    /// Whether the token may not see it, which time will not mend.
+    pub is_refusal: bool,
+}
+
+impl Gap {
+    pub fn into_error(self) -> Error {
+        let words = match self.path.split('.').next() {
+            Some(field) if !field.is_empty() => format!("{field}: {}", self.message),
+            _ => self.message,
+        };
+        match self.path.rsplit('.').next() {
+            _ if !self.is_refusal => try_later(words),
+            Some("workflowRun") => forbidden(words).hint(ACTIONS_HINT),
+            _ => forbidden(words),
+        }
+    }
 }
 
 impl<T> Fetched<T> {
     /// The node, if no error came with it.
     pub fn whole(self) -> Result<T> {
         match self.gaps.into_iter().next() {
-            Some(gap) => Err(try_later(gap)),
+            Some(gap) => Err(gap.into_error()),
             None => Ok(self.node),
         }
     }
@@ -134,30 +158,26 @@ fn node<T: DeserializeOwned>(reply: &Reply, index: usize) -> Result<Fetched<T>> 
             .is_none_or(|at| at == index as u64)
     };
     let errors: Vec<_> = reply.errors().iter().filter(touches).collect();
-    let describe = |error: &&Value| {
-        let message = reply.one_line(
-            error["message"]
-                .as_str()
-                .unwrap_or("GitHub reported an error"),
-        );
-        match error["path"][2].as_str() {
-            Some(field) => format!("{field}: {message}"),
-            None => message,
+    let gap = |error: &&Value| {
+        let steps = error["path"].as_array().into_iter().flatten().skip(2);
+        let fields: Vec<_> = steps.filter_map(Value::as_str).collect();
+        let message = error["message"].as_str();
+        Gap {
+            path: fields.join("."),
+            message: reply.one_line(message.unwrap_or("GitHub reported an error")),
+            is_refusal: error["type"] == "FORBIDDEN" || error["type"] == "INSUFFICIENT_SCOPES",
         }
     };
-    let mut gaps: Vec<_> = errors.iter().map(describe).collect();
+    let mut gaps: Vec<_> = errors.iter().map(gap).collect();
     gaps.dedup();
     let data = &reply.json["data"];
     if data["nodes"][index].is_null() {
-        if errors
-            .iter()
-            .any(|error| error["type"] == "FORBIDDEN" || error["type"] == "INSUFFICIENT_SCOPES")
-        {
-            return Err(forbidden(gaps.join("; ")));
+        if let Some(refusal) = gaps.iter().find(|gap| gap.is_refusal) {
+            return Err(refusal.clone().into_error());
         }
         let mut error = Error::stale("GitHub did not show it");
         for gap in gaps {
-            error = error.because(gap);
+            error = error.because(gap.into_error());
         }
         return Err(error);
     }

@@ -1,11 +1,14 @@
 //! Check runs and commit statuses: which count, their logs, and running them again.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use qrspi_model::{Check, CheckState, Error, Oid, Result};
+use serde_json::Value;
 
 use super::GitHub;
-use super::graphql::all_nodes;
+use super::actions::{Hidden, WHOLE_RUN};
+use super::error::incomplete;
+use super::pages::RawPr;
 use super::queries::ChecksOn;
 use super::queries::checks_on::{self, ChecksOnRepositoryObject, Named};
 use super::queries::pull_requests::{
@@ -13,73 +16,35 @@ use super::queries::pull_requests::{
     CheckStatusState, StatusState,
 };
 use super::routes::Route;
-use crate::http::Request;
+use super::rules::Rules;
+use super::runs::{JOB, Run, Source, is_own_workflow, newest};
+use crate::http::{Effect, Keep, Request};
 
-/// Begins the id of a check that is a job of GitHub Actions, the only kind with a log.
-const JOB: &str = "job-";
 const LOG_TAIL: usize = 16 * 1024;
 
-/// The newest run of each check. Jobs of one name in different workflows, or for different events,
-/// are different checks, so that a pass in one hides no failure in another.
-pub(super) fn newest(nodes: Vec<CheckNode>) -> Vec<Check> {
-    let mut runs: Vec<_> = nodes.into_iter().filter_map(Run::from_node).collect();
-    runs.sort_by_key(|run| run.order);
-    let mut newest = BTreeMap::new();
-    for run in runs {
-        newest.insert((run.check.name.clone(), run.source), run.check);
-    }
-    newest.into_values().collect()
-}
-
-/// One run of a check.
-struct Run {
-    check: Check,
-    /// `None` for a commit status.
-    source: Option<Source>,
-    /// Greater for a later run of the same check.
-    order: i64,
-}
-
-/// What started a check run. Both are empty for one that is not from GitHub Actions.
-#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Source {
-    workflow: String,
-    event: String,
-}
-
-impl Run {
-    fn from_node(node: CheckNode) -> Option<Self> {
-        match node {
-            CheckNode::CheckRun(run) => {
-                let source = match &run.check_suite.workflow_run {
-                    Some(run) => Source {
-                        workflow: run.workflow.name.clone(),
-                        event: run.event.clone(),
-                    },
-                    None => Source::default(),
-                };
-                if is_own_workflow(&source.workflow, &source.event) {
-                    return None;
-                }
-                Some(Self {
-                    order: run.database_id.unwrap_or(i64::MAX),
-                    source: Some(source),
-                    check: from_run(run),
-                })
-            }
-            CheckNode::StatusContext(status) => Some(Self {
-                order: status.created_at.0.0,
-                source: None,
-                check: from_status(status),
-            }),
-            CheckNode::Unknown => None,
+fn run_of(node: CheckNode) -> Option<Run> {
+    match node {
+        CheckNode::CheckRun(run) => {
+            let source = match &run.check_suite.workflow_run {
+                Some(run) => Source {
+                    workflow: run.workflow.name.clone(),
+                    event: run.event.clone(),
+                },
+                None => Source::default(),
+            };
+            Some(Run {
+                order: run.database_id.unwrap_or(i64::MAX),
+                source: Some(source),
+                check: from_run(run),
+            })
         }
+        CheckNode::StatusContext(status) => Some(Run {
+            order: status.created_at.0.0,
+            source: None,
+            check: from_status(status),
+        }),
+        CheckNode::Unknown => None,
     }
-}
-
-/// A review starts qrspi's own workflow, which then shows on the PR, and must not wait for itself.
-fn is_own_workflow(workflow: &str, event: &str) -> bool {
-    workflow == "qrspi" && event.starts_with("pull_request_review")
 }
 
 fn name_of(check: Named) -> Option<String> {
@@ -115,12 +80,16 @@ fn from_run(run: CheckNodeOnCheckRun) -> Check {
     }
 }
 
-fn from_status(status: CheckNodeOnStatusContext) -> Check {
-    let state = match status.state {
+fn state_of(state: &StatusState) -> CheckState {
+    match state {
         StatusState::SUCCESS => CheckState::Passed,
         StatusState::FAILURE | StatusState::ERROR => CheckState::Failed,
         _ => CheckState::Pending,
-    };
+    }
+}
+
+fn from_status(status: CheckNodeOnStatusContext) -> Check {
+    let state = state_of(&status.state);
     let summary = summary(status.description, status.target_url);
     Check {
         id: status.id,
@@ -140,16 +109,41 @@ fn summary(text: Option<String>, url: Option<String>) -> String {
 }
 
 impl GitHub {
+    /// The newest run of each of a PR's checks. A failure to read them is added to its gaps.
+    pub(super) fn checks_of(&self, raw: &mut RawPr, rules: &Rules) -> Vec<Check> {
+        let nodes = std::mem::take(&mut raw.lists.checks.nodes);
+        let runs = nodes.into_iter().filter_map(run_of).collect();
+        let hidden = match &raw.pr.status_check_rollup {
+            Some(rollup) if raw.lists.hidden_checks > 0 => Hidden {
+                commit: &raw.pr.head_ref_oid,
+                count: raw.lists.hidden_checks,
+                overall: state_of(&rollup.state),
+                required: &rules.checks,
+            },
+            _ => return newest(runs),
+        };
+        self.with_hidden(runs, &hidden).unwrap_or_else(|error| {
+            raw.gaps.add_about("its checks", &error);
+            Vec::new()
+        })
+    }
+
     /// The names of the first hundred checks on `commit`, which are enough to wait for.
     pub(super) fn names_of_checks(&self, commit: &Oid) -> Result<Vec<String>> {
         let (owner, repo) = self.names();
-        let commit = commit.clone();
         let variables = checks_on::Variables {
             owner,
             repo,
-            commit,
+            commit: commit.clone(),
         };
-        let repository = self.query::<ChecksOn>(variables)?.repository;
+        let mut reply = self.execute::<ChecksOn>(variables, Effect::Read)?;
+        let is_refusal = |error: &Value| error["type"] == "FORBIDDEN";
+        if reply.json["data"]["repository"]["object"].is_object()
+            && reply.errors().iter().all(is_refusal)
+        {
+            reply.json["errors"] = Value::Null;
+        }
+        let repository = self.data::<ChecksOn>(&reply, Effect::Read)?.repository;
         let object = repository.ok_or_else(|| self.no_repository())?.object;
         let rollup = match object {
             Some(ChecksOnRepositoryObject::Commit(commit)) => commit.status_check_rollup,
@@ -158,8 +152,13 @@ impl GitHub {
         let Some(rollup) = rollup else {
             return Ok(Vec::new());
         };
-        let checks = all_nodes(rollup.contexts.nodes)?;
-        let names: BTreeSet<_> = checks.into_iter().filter_map(name_of).collect();
+        let checks = rollup.contexts.nodes.ok_or_else(incomplete)?;
+        let mut names = BTreeSet::new();
+        if checks.iter().any(Option::is_none) {
+            let jobs = self.jobs_on(commit)?.into_iter().filter(|it| !it.is_own());
+            names.extend(jobs.map(|job| job.check.name));
+        }
+        names.extend(checks.into_iter().flatten().filter_map(name_of));
         Ok(Vec::from_iter(names))
     }
 
@@ -168,7 +167,7 @@ impl GitHub {
             return Ok(check.summary.clone());
         };
         let request = Request {
-            tail: Some(LOG_TAIL),
+            keep: Keep::Tail(LOG_TAIL),
             ..self.rest.request(Route::JobLog { job })
         };
         let reply = self.transport.send(&request, &*self.credentials)?;
@@ -185,10 +184,16 @@ impl GitHub {
     }
 
     pub(super) fn rerun_failed(&self, run: &str) -> Result<()> {
-        let run = run
+        let whole = run.strip_prefix(WHOLE_RUN);
+        let run = whole
+            .unwrap_or(run)
             .parse()
             .map_err(|_| Error::refused(format!("{run:?} is not a workflow run")))?;
-        match self.call(Route::Rerun { run })? {
+        let route = match whole {
+            Some(_) => Route::RerunWhole { run },
+            None => Route::Rerun { run },
+        };
+        match self.call(route)? {
             // Also the answer for a run that is too old, or is still going.
             reply if reply.status == 403 => Err(Error::refused(reply.message())),
             reply => reply.ok().map(drop),
@@ -220,10 +225,15 @@ mod tests {
             ("b", "qrspi", "pull_request"),
             ("c", "CI", "pull_request_review"),
         ];
-        let names: Vec<_> = super::newest(runs.map(run).into())
-            .into_iter()
-            .map(|check| check.name)
-            .collect();
+        let names: Vec<_> = super::newest(
+            runs.map(run)
+                .into_iter()
+                .filter_map(super::run_of)
+                .collect(),
+        )
+        .into_iter()
+        .map(|check| check.name)
+        .collect();
         assert_eq!(names, ["b", "c"]);
     }
 }

@@ -54,7 +54,12 @@ fn connect_forge(connection: &Connection, location: &Location) -> Result<ForgeCl
     let mut settings = Settings::new(url, owner, repo, auth);
     settings.network = connection.network(url);
     let github = Arc::new(GitHub::new(settings)?);
+    let client = github.clone();
     let login = GitLogin {
+        bot: match github.installation {
+            Some(_) => Some(Arc::new(move || client.bot_identity())),
+            None => None,
+        },
         url: url.clone(),
         tokens: github.tokens(),
         setting: "the token (GH_TOKEN, `gh auth` or the App's)",

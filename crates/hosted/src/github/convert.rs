@@ -1,20 +1,20 @@
 //! Turns GitHub's account of a PR into the model's.
 
 use qrspi_model::{
-    Author, Comment, FeedbackId, ForcePush, Mergeability, PrState, PullRequest, Result, Review,
-    ReviewState, Thread, ThreadId,
+    Anchor, Author, Check, Comment, FeedbackId, ForcePush, Mergeability, PrState, PullRequest,
+    Result, Review, ReviewState, Thread, ThreadId,
 };
 use serde_json::Value;
 
-use super::checks;
 use super::pages::RawPr;
 use super::queries::pull_requests::{
-    EventNode, MergeStateStatus, MergeableState, Pr, PullRequestReviewDecision,
-    PullRequestReviewState, PullRequestState, RequestNode, RequestNodeRequestedReviewer,
-    ReviewNode, ThreadNode, Who, WhoOn,
+    DiffSide, EventNode, MergeStateStatus, MergeableState, Pr, PullRequestReviewDecision,
+    PullRequestReviewState, PullRequestState, ReviewNode, ThreadNode, Who, WhoOn,
 };
 use super::queries::threads::{Note, NoteAuthorOn, PullRequestReviewCommentState};
 use super::rules::Rules;
+use crate::gaps::Gaps;
+use crate::http::try_later;
 
 /// What GitHub calls an account that was deleted.
 pub(super) const GHOST: &str = "ghost";
@@ -26,12 +26,13 @@ const LAPSE_MESSAGES: [&str; 2] = [
 ];
 
 /// Converts `raw`, given the comments of each of its threads in `notes`. Every author's `can_write`
-/// is false, for the caller to fill in.
+/// is false, for the caller to fill in, and so are its gaps.
 pub(super) fn pull_request(
     raw: RawPr,
     notes: Vec<Result<Vec<Note>>>,
+    checks: Vec<Check>,
     rules: &Rules,
-) -> PullRequest {
+) -> (PullRequest, Gaps) {
     let RawPr {
         pr,
         lists,
@@ -42,7 +43,7 @@ pub(super) fn pull_request(
     for (node, notes) in lists.threads.nodes.into_iter().zip(notes) {
         match notes {
             Ok(notes) => threads.extend(thread(node, notes)),
-            Err(error) => gaps.push(format!("a thread on {}: {error}", node.path)),
+            Err(error) => gaps.add_about(format!("a thread on {}", node.path), &error),
         }
     }
     let comments = lists.comments.nodes.into_iter().map(|node| Comment {
@@ -61,10 +62,11 @@ pub(super) fn pull_request(
     // GitHub lists a review by when its draft was begun.
     reviews.sort_by_key(|review| review.comment.at);
     let native_stack = native_stack(&pr).unwrap_or_else(|| {
-        gaps.push("the PRs of its stack".into());
+        gaps.add(try_later("the PRs of its stack"));
         Vec::new()
     });
-    PullRequest {
+    let requests = pr.review_requests.as_ref().map_or(0, |it| it.total_count);
+    let converted = PullRequest {
         number: pr.number.unsigned_abs(),
         author: author(pr.author.as_ref(), pr.viewer_did_author),
         opened_at: pr.created_at.0,
@@ -73,23 +75,21 @@ pub(super) fn pull_request(
         reviews,
         comments: comments.collect(),
         force_pushes: events.iter().filter_map(force_push).collect(),
-        requested: lists
-            .requests
-            .nodes
-            .into_iter()
-            .filter_map(requested)
-            .collect(),
-        checks: checks::newest(lists.checks.nodes),
+        requested: Vec::new(),
+        unnamed_requests: requests.try_into().unwrap_or(0),
+        checks,
         required_checks: rules.checks.clone(),
         mergeability: mergeability(&pr, rules, &threads),
         threads,
         native_stack,
-        gaps,
+        gaps: Vec::new(),
+        cure: None,
         title: pr.title,
         body: pr.body,
         base: pr.base_ref_name,
         head: pr.head_ref_oid,
-    }
+    };
+    (converted, gaps)
 }
 
 pub(super) fn author(who: Option<&Who>, is_viewer: bool) -> Author {
@@ -182,13 +182,19 @@ fn thread(node: ThreadNode, notes: Vec<Note>) -> Option<Thread> {
     if comments.is_empty() {
         return None;
     }
+    let (first, last) = match node.line {
+        Some(line) => (node.start_line, Some(line)),
+        None => (node.original_start_line, node.original_line),
+    };
     Some(Thread {
         id: ThreadId(node.id),
         path: node.path,
-        line: node
-            .line
-            .or(node.original_line)
-            .and_then(|line| line.try_into().ok()),
+        line: last.and_then(|line| line.try_into().ok()),
+        anchor: Anchor {
+            first_line: first.and_then(|line| line.try_into().ok()),
+            is_in_base: node.diff_side == DiffSide::LEFT,
+            is_outdated: node.is_outdated && node.line.is_none(),
+        },
         resolved: node.is_resolved,
         comments,
     })
@@ -236,15 +242,6 @@ fn force_push(event: &EventNode) -> Option<ForcePush> {
         before: push.before_commit.as_ref().map(|commit| commit.oid.clone()),
         after: push.after_commit.as_ref().map(|commit| commit.oid.clone()),
     })
-}
-
-fn requested(node: RequestNode) -> Option<String> {
-    match node.requested_reviewer? {
-        RequestNodeRequestedReviewer::User(user) => Some(user.login),
-        RequestNodeRequestedReviewer::Bot(bot) => Some(bot.login),
-        RequestNodeRequestedReviewer::Team(team) => Some(team.combined_slug),
-        _ => None,
-    }
 }
 
 /// `None` if the stack was not shown whole.

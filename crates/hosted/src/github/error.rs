@@ -4,6 +4,8 @@ use qrspi_model::{Error, ErrorKind};
 
 use crate::http::{ACCESS_HINT, HttpError, Reply, try_later};
 
+pub(super) const ACTIONS_HINT: &str = "give the token, or the App, the permission Actions: read";
+
 /// Why GitHub did not do what was asked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(super) enum GitHubError {
@@ -26,7 +28,10 @@ pub(super) enum GitHubError {
 }
 
 /// The refusals that only their wording tells apart.
-const REFUSALS: [(&str, GitHubError); 7] = [
+const REFUSALS: [(&str, GitHubError); 9] = [
+    // These two are also what GitHub says while it works a merge out again.
+    ("is not mergeable", GitHubError::MergeRace),
+    ("already in progress", GitHubError::MergeRace),
     ("Base branch was modified", GitHubError::MergeRace),
     ("Head branch was modified", GitHubError::MergeRace),
     (

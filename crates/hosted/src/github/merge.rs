@@ -8,6 +8,7 @@ use super::queries::locate::{Located, PullRequestState};
 use super::queries::{self, enqueue, merge};
 use super::routes::Route;
 use super::{repository, stacks};
+use crate::http::try_later;
 use crate::text::subject_and_body;
 
 const RACE_RETRIES: u32 = 3;
@@ -58,7 +59,7 @@ impl GitHub {
                     tries += 1;
                 }
                 // Some rules on approvals refuse a stack that meets them. Its PRs can land without it.
-                Err(error) if error.kind == ErrorKind::Refused && now.stack.is_some() => {
+                Err(error) if GitHubError::Refused.caused(&error) && now.stack.is_some() => {
                     self.unstack(&now)?;
                     let stale =
                         Error::stale("GitHub refused its stack, which has been taken apart");
@@ -117,14 +118,21 @@ impl GitHub {
             method,
             message: &request.message,
         })?;
-        // A 409 names a merge that is already under way, which is followed instead.
+        // A 409 names a merge that is already under way, which is followed if it is of this head.
+        let under_way = reply.json["details"]["expected_head_sha"].as_str();
+        if reply.status == 409 && under_way.is_some_and(|it| it != request.head.as_str()) {
+            return Err(try_later("GitHub is merging another head of it"));
+        }
         let uuid = reply.json["details"]["uuid"].as_str().map(str::to_owned);
         for polls in 0..=POLLS {
             match (reply.json["status"].as_str(), &uuid) {
                 (Some("merged"), _) => return Ok(MergeOutcome::Merged),
                 (Some("enqueued"), _) => break,
                 (Some("failed"), _) => return Err(refusal(reply.message())),
-                (Some("pending"), Some(_)) if polls == POLLS => break,
+                // This can take minutes. It spends no attempt, and the next run follows it again.
+                (Some("pending"), Some(_)) if polls == POLLS => {
+                    return Err(try_later("GitHub is still merging the stack"));
+                }
                 (Some("pending"), Some(uuid)) => {
                     self.transport.back_off(polls)?;
                     reply = self.call(Route::MergeResult { pr, uuid })?;

@@ -1,5 +1,6 @@
 //! GitHub: github.com, Enterprise Cloud on `ghe.com`, and Enterprise Server.
 
+mod actions;
 mod app;
 mod batch;
 mod checks;
@@ -15,7 +16,9 @@ mod read;
 mod repository;
 mod routes;
 mod rules;
+mod runs;
 mod stacks;
+mod token;
 mod write;
 
 use parking_lot::Mutex;
@@ -24,8 +27,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use qrspi_model::{
-    Check, Forge, ForgeReader, ForgeTraits, MergeOutcome, MergeRequest, NewPr, NewReview, Oid,
-    PrChange, PrRef, PullRequest, Result, Secret, Survey, ThreadId, TokenSource, TrunkRules,
+    Check, Forge, ForgeReader, ForgeTraits, MergeOutcome, MergeRequest, NewPr, NewReview, Obstacle,
+    Oid, PrChange, PrRef, PullRequest, Result, Secret, Survey, ThreadId, TokenSource, TrunkRules,
 };
 use url::Url;
 
@@ -65,6 +68,9 @@ pub struct GitHub {
     transport: Arc<Transport>,
     credentials: Arc<dyn Credentials>,
     tokens: Arc<dyn TokenSource>,
+    /// Set if the login is an App's.
+    installation: Option<Arc<app::Installation>>,
+    web: Url,
     graphql_url: String,
     rest: Rest,
     repository_id: OnceLock<String>,
@@ -72,6 +78,7 @@ pub struct GitHub {
     has_stacks: OnceLock<bool>,
     /// When the server was last probed for stacks without an answer.
     probed_at: Mutex<Option<Instant>>,
+    passed_jobs: actions::PassedJobs,
 }
 
 impl GitHub {
@@ -94,6 +101,7 @@ impl GitHub {
         };
         let credentials: Arc<dyn Credentials>;
         let tokens: Arc<dyn TokenSource>;
+        let mut of_app = None;
         match settings.auth {
             Auth::Token(source) => {
                 credentials = Arc::new(source.clone());
@@ -104,18 +112,22 @@ impl GitHub {
                     app::Installation::new(transport.clone(), rest.clone(), id, &key)?;
                 let installation = Arc::new(installation);
                 credentials = installation.clone();
-                tokens = installation;
+                tokens = installation.clone();
+                of_app = Some(installation);
             }
         }
         Ok(Self {
             transport,
             credentials,
             tokens,
+            installation: of_app,
+            web,
             graphql_url,
             rest,
             repository_id: OnceLock::new(),
             has_stacks: OnceLock::new(),
             probed_at: Mutex::default(),
+            passed_jobs: actions::PassedJobs::default(),
         })
     }
 
@@ -162,6 +174,7 @@ impl ForgeReader for GitHub {
             moves_approvals: true,
             refuses_self_review: true,
             has_stacks: self.probe(),
+            resolves_only_on_page: false,
         }
     }
 
@@ -207,6 +220,17 @@ impl ForgeReader for GitHub {
         self.names_of_checks(commit).map_err(|error| {
             error.while_doing(format!("can't list the checks of {}", commit.short()))
         })
+    }
+
+    fn unlisted_checks(&self, commit: &Oid) -> Result<Vec<Check>> {
+        self.runs_without_jobs(commit).map_err(|error| {
+            error.while_doing(format!("can't list the runs of {}", commit.short()))
+        })
+    }
+
+    fn try_token(&self, trunk: &str, trunk_tip: &Oid) -> Result<Vec<Obstacle>> {
+        self.lacking_rights(trunk, trunk_tip)
+            .map_err(|error| error.while_doing("can't try the token"))
     }
 
     fn allowance(&self) -> Option<f64> {

@@ -7,9 +7,10 @@ use super::batch::Fetched;
 use super::error::incomplete;
 use super::graphql::all_nodes;
 use super::queries::pull_requests::{
-    CheckNode, CommentNode, EventNode, Page, Pr, RequestNode, ReviewNode, ThreadNode,
+    CheckNode, CommentNode, EventNode, Page, Pr, ReviewNode, ThreadNode,
 };
 use super::queries::{PullRequests, Threads, pull_requests, threads};
+use crate::gaps::Gaps;
 use crate::http::paging::next_page;
 
 /// What has been read of one connection.
@@ -49,7 +50,7 @@ impl<T> Collected<T> {
 pub(super) struct RawPr {
     pub pr: Pr,
     pub lists: Lists,
-    pub gaps: Vec<String>,
+    pub gaps: Gaps,
 }
 
 /// Every connection of one PR.
@@ -58,9 +59,10 @@ pub(super) struct Lists {
     pub reviews: Collected<ReviewNode>,
     pub threads: Collected<ThreadNode>,
     pub comments: Collected<CommentNode>,
-    pub requests: Collected<RequestNode>,
     pub events: Collected<EventNode>,
     pub checks: Collected<CheckNode>,
+    /// How many more checks there are, which the token may not see.
+    pub hidden_checks: usize,
 }
 
 impl Lists {
@@ -77,17 +79,24 @@ impl Lists {
         more |= self
             .events
             .add(&pr.timeline_items.page_info, &mut pr.timeline_items.nodes)?;
-        if let Some(requests) = &mut pr.review_requests {
-            more |= self
-                .requests
-                .add(&requests.page_info, &mut requests.nodes)?;
-        }
         if let Some(rollup) = &mut pr.status_check_rollup {
+            if let Some(nodes) = &mut rollup.contexts.nodes {
+                self.hidden_checks += nodes.extract_if(.., |node| node.is_none()).count();
+            }
             more |= self
                 .checks
                 .add(&rollup.contexts.page_info, &mut rollup.contexts.nodes)?;
         }
         Ok(more)
+    }
+}
+
+impl Fetched<Pr> {
+    /// Drops the errors for checks that the token may not see. They are read another way.
+    pub fn bearing_hidden_checks(mut self) -> Self {
+        let path = "statusCheckRollup.contexts.nodes";
+        self.gaps.retain(|gap| !gap.is_refusal || gap.path != path);
+        self
     }
 }
 
@@ -101,7 +110,6 @@ impl GitHub {
             reviews: lists.reviews.cursor.clone(),
             threads: lists.threads.cursor.clone(),
             comments: lists.comments.cursor.clone(),
-            requests: lists.requests.cursor.clone(),
             events: lists.events.cursor.clone(),
             checks: lists.checks.cursor.clone(),
         }
@@ -113,6 +121,7 @@ impl GitHub {
         while more {
             let mut next = self
                 .one_node::<PullRequests, Pr>(id, |ids| self.pages_after(ids, lists))?
+                .bearing_hidden_checks()
                 .whole()?;
             if next.head_ref_oid != pr.head_ref_oid {
                 return Err(Error::stale("it was pushed to while it was being read"));

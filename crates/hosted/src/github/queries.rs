@@ -9,6 +9,7 @@ use qrspi_model::Oid as GitObjectID;
 use crate::text::Time as DateTime;
 
 type URI = String;
+type HTML = String;
 /// Documented as a string.
 type BigInt = serde_json::Value;
 
@@ -34,13 +35,13 @@ operations! {
     "src/github/queries/checks_on.graphql": ChecksOn;
     "src/github/queries/locate.graphql": Locate;
     "src/github/queries/repository.graphql":
-        Repository Viewer Protection OpenFrom OpenInto TeamMembers;
+        Repository Viewer Protection NewestPr OpenFrom OpenInto TeamMembers;
     "src/github/queries/mutations.graphql":
         Open SetBase SetBody MarkDraft MarkReady Close Reopen AddComment AddReply AddReview
         Resolve Merge Enqueue Dequeue;
     "src/github/queries/request_reviews.graphql": RequestReviews;
     "src/github/queries/issues.graphql": OpenIssues IssuesByNumber IssueHistory;
-    "src/github/queries/issue_lookups.graphql": IssueSettings Me IssueComments MadeIssues;
+    "src/github/queries/issue_lookups.graphql": IssueSettings Me IssueComments MadeIssues IssueDiscussion;
     "src/github/queries/issue_writes.graphql":
         CreateIssue CloseIssue EditComment CreateLabel Label Unlabel Assign;
     "src/github/queries/sub_issues.graphql": ParentOf AddSubIssue;

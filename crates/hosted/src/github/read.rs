@@ -12,6 +12,7 @@ use super::queries::PullRequests;
 use super::queries::pull_requests::{Pr, PullRequestState};
 use super::rules::Rules;
 use crate::authors::authors_mut;
+use crate::gaps::Gaps;
 
 /// A PR has seven connections, so this many cost four points.
 const BATCH: usize = 64;
@@ -68,14 +69,16 @@ impl GitHub {
             let rules = match ruling_branch(&raw.pr).and_then(|base| rules.get_key_value(base)) {
                 Some((_, Ok(rules))) => rules,
                 Some((base, Err(error))) => {
-                    raw.gaps.push(format!("the rules of {base}: {error}"));
+                    raw.gaps.add_about(format!("the rules of {base}"), error);
                     &no_rules
                 }
                 None => &no_rules,
             };
             let notes = notes.by_ref().take(raw.lists.threads.nodes.len()).collect();
-            let mut pr = convert::pull_request(raw, notes, rules);
-            self.fill_permissions(&mut pr, &mut writers);
+            let checks = self.checks_of(&mut raw, rules);
+            let (mut pr, mut gaps) = convert::pull_request(raw, notes, checks, rules);
+            self.fill_permissions(&mut pr, &mut gaps, &mut writers);
+            gaps.record_in(&mut pr);
             read.insert(pr.number, pr);
         }
         // What a cancellation cut short is not a gap to report.
@@ -121,13 +124,17 @@ impl GitHub {
                     let permission = fetched.repository["viewerPermission"].as_str();
                     writers.viewer =
                         permission.map(|name| matches!(name, "ADMIN" | "MAINTAIN" | "WRITE"));
+                    let fetched = fetched.bearing_hidden_checks();
                     let mut raw = RawPr {
                         pr: fetched.node,
                         lists: Lists::default(),
-                        gaps: fetched.gaps,
+                        gaps: Gaps::default(),
                     };
+                    for gap in fetched.gaps {
+                        raw.gaps.add(gap.into_error());
+                    }
                     if let Err(error) = self.fill(id, &mut raw.pr, &mut raw.lists) {
-                        raw.gaps.push(error.to_string());
+                        raw.gaps.add(error);
                     }
                     raws.push(raw);
                 }
@@ -173,8 +180,7 @@ impl GitHub {
         rules
     }
 
-    fn fill_permissions(&self, pr: &mut PullRequest, writers: &mut Writers) {
-        let mut gaps = std::mem::take(&mut pr.gaps);
+    fn fill_permissions(&self, pr: &mut PullRequest, gaps: &mut Gaps, writers: &mut Writers) {
         for author in authors_mut(pr) {
             let look_up = || match writers.viewer.filter(|_| author.is_viewer) {
                 Some(can_write) => Ok(can_write),
@@ -188,15 +194,9 @@ impl GitHub {
                 .or_insert_with(look_up)
             {
                 Ok(can_write) => author.can_write = *can_write,
-                Err(error) => {
-                    let gap = format!("whether {} can write: {error}", author.login);
-                    if !gaps.contains(&gap) {
-                        gaps.push(gap);
-                    }
-                }
+                Err(error) => gaps.add_about(format!("whether {} can write", author.login), error),
             }
         }
-        pr.gaps = gaps;
     }
 }
 

@@ -49,11 +49,16 @@ impl GitHub {
     /// The repository's settings, and the rules of `branch`. A branch that does not exist has none.
     pub(super) fn branch(&self, branch: &str) -> Result<(Details, Rules)> {
         let details = self.details(branch)?;
-        let Some(branch) = &details.ref_ else {
+        let Some(found) = &details.ref_ else {
             return Ok((details, Rules::default()));
         };
-        let mut results = self.rules(std::slice::from_ref(&branch.id));
-        let rules = results.pop().ok_or_else(incomplete)??;
+        let mut results = self.rules(std::slice::from_ref(&found.id));
+        let mut rules = results.pop().ok_or_else(incomplete)??;
+        if details.viewer_permission == Some(Permission::ADMIN)
+            && let Some(rule) = self.protection(branch)?
+        {
+            rules.add_protection(rule);
+        }
         Ok((details, rules))
     }
 
@@ -213,9 +218,10 @@ impl GitHub {
             .viewer
             .login;
         let viewer_is_bot = login.ends_with("[bot]");
-        let is_admin = details.viewer_permission == Some(Permission::ADMIN);
         let merge_queue = self.has_merge_queue(trunk, &rules)?;
-        let mut other_writers = self.writers()?;
+        let writers = self.writers()?;
+        let writers_are_hidden = writers.is_none();
+        let mut other_writers = writers.unwrap_or_default();
         other_writers.retain(|writer| !writer.eq_ignore_ascii_case(&login));
         let can_write = match &details.viewer_permission {
             Some(Permission::ADMIN | Permission::MAINTAIN | Permission::WRITE) => true,
@@ -223,9 +229,6 @@ impl GitHub {
             // GitHub does not show an App its permission here.
             None => viewer_is_bot,
         };
-        let dismisses_stale = rules.dismisses_stale
-            || rules.last_push
-            || (is_admin && self.dismisses_stale(trunk)?);
         Ok(Survey {
             other_writers,
             viewer: login.trim_end_matches("[bot]").into(),
@@ -234,7 +237,10 @@ impl GitHub {
             methods: methods(&details, &rules),
             required_approvals: rules.approvals,
             code_owners: rules.code_owners,
-            dismisses_stale,
+            dismisses_stale: rules.dismisses_stale || rules.last_push,
+            writers_are_hidden,
+            requires_signatures: rules.signatures,
+            obstacles: rules.obstacles(),
             merge_queue,
             required_checks: rules.checks,
         })
@@ -260,8 +266,8 @@ impl GitHub {
         Ok(sample.iter().flatten().any(|pr| pr.is_merge_queue_enabled))
     }
 
-    /// Whether classic protection dismisses approvals, which only an administrator's token may see.
-    fn dismisses_stale(&self, branch: &str) -> Result<bool> {
+    /// A branch's classic protection, which only an administrator's token may see.
+    fn protection(&self, branch: &str) -> Result<Option<protection::Classic>> {
         let (owner, repo) = self.names();
         let branch = format!("refs/heads/{branch}");
         let variables = protection::Variables {
@@ -269,26 +275,21 @@ impl GitHub {
             repo,
             branch,
         };
-        let rule = match self.query::<queries::Protection>(variables) {
+        Ok(match self.query::<queries::Protection>(variables) {
             Err(error) if error.kind == ErrorKind::Failed => None,
             data => data?
                 .repository
                 .and_then(|repository| repository.ref_?.branch_protection_rule),
-        };
-        Ok(
-            rule.is_some_and(|rule| {
-                rule.dismisses_stale_reviews || rule.require_last_push_approval
-            }),
-        )
+        })
     }
 
-    pub(super) fn writers(&self) -> Result<Vec<String>> {
+    /// The people who can write. `None` if the token may not list them.
+    pub(super) fn writers(&self) -> Result<Option<Vec<String>>> {
         let mut writers = Vec::new();
         for page in 1..=100 {
             let reply = self.call(Route::Writers { page })?;
-            // Only writers may list collaborators.
             if matches!(reply.status, 403 | 404) {
-                break;
+                return Ok(None);
             }
             let people: Vec<serde_json::Value> = reply.parse()?;
             let can_push = people
@@ -300,6 +301,6 @@ impl GitHub {
                 break;
             }
         }
-        Ok(writers)
+        Ok(Some(writers))
     }
 }

@@ -26,6 +26,20 @@ pub(super) enum Route<'a> {
     Rerun {
         run: u64,
     },
+    RerunWhole {
+        run: u64,
+    },
+    Runs {
+        commit: &'a Oid,
+        page: u32,
+    },
+    Jobs {
+        run: i64,
+        page: u32,
+    },
+    Statuses {
+        commit: &'a Oid,
+    },
     RequestReviews {
         pr: u64,
         people: &'a [String],
@@ -92,6 +106,14 @@ impl Rest {
             Route::Rerun { run } => {
                 post(format!("{repo}/actions/runs/{run}/rerun-failed-jobs"), None)
             }
+            Route::RerunWhole { run } => post(format!("{repo}/actions/runs/{run}/rerun"), None),
+            Route::Runs { commit, page } => get(format!(
+                "{repo}/actions/runs?head_sha={commit}&per_page=100&page={page}"
+            )),
+            Route::Jobs { run, page } => get(format!(
+                "{repo}/actions/runs/{run}/jobs?per_page=100&page={page}"
+            )),
+            Route::Statuses { commit } => get(format!("{repo}/commits/{commit}/status")),
             Route::RequestReviews { pr, people, slugs } => post(
                 format!("{repo}/pulls/{pr}/requested_reviewers"),
                 Some(json!({ "reviewers": people, "team_reviewers": slugs })),
@@ -158,7 +180,14 @@ mod tests {
             Route::Permission { .. } => Route::Writers { page: 1 },
             Route::Writers { .. } => Route::JobLog { job: 1 },
             Route::JobLog { .. } => Route::Rerun { run: 1 },
-            Route::Rerun { .. } => Route::RequestReviews {
+            Route::Rerun { .. } => Route::RerunWhole { run: 1 },
+            Route::RerunWhole { .. } => Route::Runs {
+                commit: head,
+                page: 1,
+            },
+            Route::Runs { .. } => Route::Jobs { run: 1, page: 1 },
+            Route::Jobs { .. } => Route::Statuses { commit: head },
+            Route::Statuses { .. } => Route::RequestReviews {
                 pr: 1,
                 people,
                 slugs: &["core"],

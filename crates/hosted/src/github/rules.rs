@@ -1,11 +1,14 @@
 //! A branch's rules, from classic protection and rulesets together.
 
-use qrspi_model::{MergeMethod, Result};
+use std::collections::BTreeSet;
+
+use qrspi_model::{MergeMethod, Obstacle, Result};
 
 use super::GitHub;
-use super::batch::Fetched;
+use super::batch::{Fetched, Gap};
 use super::graphql::all_nodes;
 use super::queries::RulesOf;
+use super::queries::protection::Classic;
 use super::queries::rules_of::{
     Branch, BranchRefUpdateRule, PullRequestAllowedMergeMethods as Allowed, RepositoryRuleType,
     Rule, RuleParameters, Variables,
@@ -23,6 +26,11 @@ pub(super) struct Rules {
     pub checks: Vec<String>,
     pub merge_queue: bool,
     pub forbidden: Vec<MergeMethod>,
+    pub signatures: bool,
+    /// Whether nobody may update the branch without going around a rule.
+    pub is_locked: bool,
+    /// What else the branch requires, which qrspi can't judge.
+    others: BTreeSet<&'static str>,
 }
 
 impl Rules {
@@ -40,13 +48,52 @@ impl Rules {
         );
         self.code_owners |= rule.requires_code_owner_reviews;
         self.conversations |= rule.requires_conversation_resolution;
+        self.signatures |= rule.requires_signatures;
         if rule.requires_linear_history {
             self.forbidden.push(MergeMethod::Merge);
         }
     }
 
+    /// Adds what only an administrator sees. The rest is hidden from one whom it exempts.
+    pub fn add_protection(&mut self, rule: Classic) {
+        self.dismisses_stale |= rule.dismisses_stale_reviews;
+        self.last_push |= rule.require_last_push_approval;
+        self.is_locked |= rule.lock_branch;
+        self.add_classic(BranchRefUpdateRule {
+            required_approving_review_count: rule.required_approving_review_count,
+            required_status_check_contexts: rule.required_status_check_contexts,
+            requires_code_owner_reviews: rule.requires_code_owner_reviews,
+            requires_conversation_resolution: false,
+            requires_linear_history: rule.requires_linear_history,
+            requires_signatures: rule.requires_commit_signatures,
+        });
+        self.checks.sort();
+        self.checks.dedup();
+    }
+
+    /// The rules that qrspi may be unable to meet.
+    pub fn obstacles(&self) -> Vec<Obstacle> {
+        let mut obstacles = Vec::new();
+        if self.is_locked {
+            obstacles.push(Obstacle::certain(
+                "trunk restricts updates, so every PR shows as blocked",
+                "drop that rule, since qrspi goes around none; or merge each ticket yourself",
+            ));
+        }
+        let cure = "see that qrspi's commits and PRs meet it; .qrspi-templates/commits/ has their \
+                    messages, and git's settings their address";
+        let other = |rule| Obstacle::possible(format!("trunk requires {rule}"), cure);
+        obstacles.extend(self.others.iter().map(other));
+        obstacles
+    }
+
     fn add(&mut self, rule: Rule) {
+        self.others.extend(requirement(&rule.type_));
         match (rule.type_, rule.parameters) {
+            (RepositoryRuleType::REQUIRED_SIGNATURES, _) => self.signatures = true,
+            (RepositoryRuleType::UPDATE | RepositoryRuleType::LOCK_BRANCH, _) => {
+                self.is_locked = true
+            }
             (RepositoryRuleType::MERGE_QUEUE, _) => self.merge_queue = true,
             (RepositoryRuleType::REQUIRED_LINEAR_HISTORY, _) => {
                 self.forbidden.push(MergeMethod::Merge)
@@ -115,6 +162,13 @@ impl Rules {
         if open_threads {
             needs.push("that every conversation is resolved".into());
         }
+        if self.is_locked {
+            needs.push("that nobody updates it".into());
+        }
+        if needs.is_empty() {
+            needs.extend(self.signatures.then(|| "signed commits".into()));
+            needs.extend(self.others.iter().map(|rule| rule.to_string()));
+        }
         if needs.is_empty() && !self.checks.is_empty() {
             format!(
                 "{base} requires a pass from {}, or has another rule that is unmet",
@@ -126,6 +180,20 @@ impl Rules {
             format!("{base} requires {}", needs.join(" and "))
         }
     }
+}
+
+/// What a rule requires, if it is one that can block a merge and that qrspi can't judge.
+fn requirement(rule: &RepositoryRuleType) -> Option<&'static str> {
+    use RepositoryRuleType as Type;
+    Some(match rule {
+        Type::COMMIT_MESSAGE_PATTERN => "a pattern in commit messages",
+        Type::COMMIT_AUTHOR_EMAIL_PATTERN | Type::COMMITTER_EMAIL_PATTERN => {
+            "a pattern in commits' addresses"
+        }
+        Type::REQUIRED_DEPLOYMENTS => "a deployment",
+        Type::CODE_SCANNING | Type::CODE_QUALITY | Type::CODE_COVERAGE => "the results of a scan",
+        _ => return None,
+    })
 }
 
 impl GitHub {
@@ -140,7 +208,9 @@ impl GitHub {
 
     fn rules_from(&self, id: &str, mut first: Fetched<Branch>) -> Result<Rules> {
         // On a billing plan that has no rules, GitHub answers with this error and enforces none.
-        first.gaps.retain(|gap| !gap.contains("Upgrade to GitHub"));
+        // Rules that the token may not see are enforced all the same, and show as a blocked merge.
+        let is_borne = |gap: &Gap| gap.is_refusal || gap.message.contains("Upgrade to GitHub");
+        first.gaps.retain(|gap| !is_borne(gap));
         let branch = first.whole()?;
         let mut rules = Rules::default();
         let mut after = None;

@@ -52,13 +52,16 @@ impl GitHub {
             && probed_at.is_none_or(|at| at.elapsed() > PROBE_AGAIN_AFTER)
         {
             // The next read meets the same failure, and reports it.
-            let _ = self.execute::<PullRequests>(
-                self.pages_after(Vec::new(), &Lists::default()),
-                Effect::Batch,
-            );
+            let _ = self.read_no_prs();
             *probed_at = Some(Instant::now());
         }
         self.has_stacks.get() == Some(&true)
+    }
+
+    pub(super) fn read_no_prs(&self) -> Result<()> {
+        let variables = self.pages_after(Vec::new(), &Lists::default());
+        let reply = self.execute::<PullRequests>(variables, Effect::Batch)?;
+        self.data::<PullRequests>(&reply, Effect::Read).map(drop)
     }
 
     pub(super) fn link(&self, prs: &[PrRef]) -> Result<()> {

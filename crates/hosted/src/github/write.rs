@@ -158,9 +158,11 @@ impl GitHub {
         if people.is_empty() && teams.is_empty() {
             return Ok(());
         }
+        let (bots, users) = people.iter().cloned().partition(|it| it.ends_with("[bot]"));
         let variables = queries::request_reviews::Variables {
             id: now.id,
-            people: Some(people.clone()),
+            people: Some(users),
+            bots: Some(bots),
             teams: Some(teams.clone()),
         };
         let reply = self.execute::<queries::RequestReviews>(variables, Effect::Write)?;

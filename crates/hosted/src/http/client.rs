@@ -6,12 +6,15 @@ use std::time::Duration;
 use crossbeam_channel::select;
 use qrspi_model::{Cancel, Context, Error, Result};
 use reqwest::header::HeaderMap;
-use rustls_platform_verifier::BuilderVerifierExt;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls_platform_verifier::Verifier;
 use tokio::runtime::Runtime;
 use tracing::Instrument;
 
 use super::error::HttpError;
 use super::network::Network;
+use super::request::Keep;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const TIMEOUT: Duration = Duration::from_secs(90);
@@ -47,14 +50,14 @@ impl Client {
         })
     }
 
-    /// Sends `request`. With `tail`, only that many bytes of the body's end are kept.
+    /// Sends `request`.
     ///
     /// The inner error is the network's, and may be worth a retry. The outer one, such as a
     /// cancellation, is final.
     pub fn send(
         &self,
         request: reqwest::Request,
-        tail: Option<usize>,
+        keep: Keep,
         cancel: &Cancel,
     ) -> Result<Result<Response, HttpError>> {
         let stopped = || Error::failed("the HTTP client's thread has stopped");
@@ -63,7 +66,7 @@ impl Client {
         // `block_on` would panic inside a host's runtime, so the result comes through a channel.
         let (sender, receiver) = crossbeam_channel::bounded(1);
         let exchange = async move {
-            let result = tokio::time::timeout(TIMEOUT, fetch(client, request, tail)).await;
+            let result = tokio::time::timeout(TIMEOUT, fetch(client, request, keep)).await;
             let timed_out = |_| Err(HttpError::NoReply("the request timed out".into()));
             // Nobody is listening after a cancellation.
             let _ = sender.send(result.unwrap_or_else(timed_out));
@@ -91,7 +94,7 @@ impl Drop for Client {
 
 fn build_client(network: &Network) -> Result<reqwest::Client> {
     let mut builder = reqwest::Client::builder()
-        .tls_backend_preconfigured(tls_config()?)
+        .tls_backend_preconfigured(tls_config(network)?)
         .user_agent(concat!("qrspi/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
@@ -114,36 +117,52 @@ fn build_client(network: &Network) -> Result<reqwest::Client> {
     builder.build().context("can't set up the HTTP client")
 }
 
-fn tls_config() -> Result<rustls::ClientConfig> {
+fn tls_config(network: &Network) -> Result<rustls::ClientConfig> {
     // The provider is named here, so that the process's default stays the host's to choose.
     #[allow(
         deprecated,
         reason = "ring has no post-quantum key exchange, but is far smaller to build than AWS-LC"
     )]
-    let provider = rustls::crypto::ring::default_provider();
-    let builder = rustls::ClientConfig::builder_with_provider(Arc::new(provider))
-        .with_safe_default_protocol_versions()
-        .and_then(BuilderVerifierExt::with_platform_verifier)
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    // These settings are shared with other programs, so a file that is of no use is no error.
+    let files = network.certificate_files.iter();
+    let authorities = files
+        .flat_map(CertificateDer::pem_file_iter)
+        .flatten()
+        .flatten();
+    let is_usable =
+        |it: &CertificateDer<'_>| rustls::RootCertStore::empty().add(it.clone()).is_ok();
+    let verifier = Verifier::new_with_extra_roots(authorities.filter(is_usable), provider.clone())
         .context("can't set up TLS")
         .map_err(|error| {
             error.hint("install the system's root certificates (the ca-certificates package)")
         })?;
+    let builder = rustls::ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .context("can't set up TLS")?;
+    // Despite its name, this is how rustls takes the system's own verifier.
+    let builder = builder
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier));
     Ok(builder.with_no_client_auth())
 }
 
 async fn fetch(
     client: reqwest::Client,
     request: reqwest::Request,
-    tail: Option<usize>,
+    keep: Keep,
 ) -> Result<Response, HttpError> {
     let mut response = client.execute(request).await.map_err(network_error)?;
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(network_error)? {
         body.extend_from_slice(&chunk);
-        if let Some(tail) = tail {
-            body.drain(..body.len().saturating_sub(tail));
-        } else if body.len() > LARGEST_REPLY {
-            return Err(HttpError::NoReply("the reply is too large".into()));
+        match keep {
+            Keep::Tail(length) => drop(body.drain(..body.len().saturating_sub(length))),
+            Keep::JustOver(length) if body.len() > length => break,
+            _ if body.len() > LARGEST_REPLY => {
+                return Err(HttpError::NoReply("the reply is too large".into()));
+            }
+            _ => {}
         }
     }
     Ok(Response {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use qrspi_model::{Error, ErrorKind};
 
 pub(crate) const ACCESS_HINT: &str = "give the account, and its token, write access to the \
-    repository's contents and pull requests, and read access to its checks; `qrspi doctor` tests \
+    repository's contents and pull requests, and read access to its checks, commit statuses and Actions; `qrspi doctor` tests \
     this";
 pub(crate) const UNKNOWN_OUTCOME_HINT: &str =
     "it may have taken effect; the next run looks before it writes again";

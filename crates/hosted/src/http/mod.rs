@@ -20,6 +20,6 @@ pub(crate) use error::{ACCESS_HINT, UNKNOWN_OUTCOME_HINT, try_later};
 pub(crate) use limits::Allowance;
 pub use network::{Network, Warn};
 pub(crate) use reply::Reply;
-pub(crate) use request::{Effect, Request};
+pub(crate) use request::{Effect, Keep, Request};
 pub(crate) use reqwest::Method;
 pub(crate) use transport::Transport;

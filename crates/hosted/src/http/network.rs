@@ -1,5 +1,6 @@
 //! How a client uses the network.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,6 +16,8 @@ pub struct Network {
     pub proxy: Option<String>,
     /// The hosts that are reached without the proxy, as in `NO_PROXY`.
     pub no_proxy: Option<String>,
+    /// PEM files with authorities to trust, besides the system's.
+    pub certificate_files: Vec<PathBuf>,
     /// The least time between two writes. `None` means a second, or no time for a server on
     /// loopback.
     pub pause: Option<Duration>,
@@ -32,6 +35,7 @@ impl Default for Network {
         Self {
             proxy: None,
             no_proxy: None,
+            certificate_files: Vec::new(),
             pause: None,
             longest_wait: Duration::from_secs(300),
             warn: Arc::new(drop),

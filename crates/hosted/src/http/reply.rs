@@ -53,6 +53,10 @@ impl Reply {
         (200..300).contains(&self.status)
     }
 
+    pub fn into_body(self) -> Vec<u8> {
+        self.body
+    }
+
     /// The body as text that is safe to show.
     pub fn text(&self) -> String {
         self.redact(&String::from_utf8_lossy(&self.body))

@@ -21,8 +21,17 @@ pub(crate) struct Request {
     pub url: String,
     pub body: Option<Value>,
     pub effect: Effect,
-    /// Keeps only so many bytes of the reply's end.
-    pub tail: Option<usize>,
+    pub keep: Keep,
+}
+
+/// How much of a reply's body is kept.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Keep {
+    All,
+    /// So many bytes of its end.
+    Tail(usize),
+    /// Its start, until that is more than so many bytes. Such a body is a file, and not JSON.
+    JustOver(usize),
 }
 
 impl Request {
@@ -38,7 +47,7 @@ impl Request {
             url,
             body,
             effect,
-            tail: None,
+            keep: Keep::All,
         }
     }
 
@@ -49,7 +58,7 @@ impl Request {
             url: url.into(),
             body: Some(body),
             effect,
-            tail: None,
+            keep: Keep::All,
         }
     }
 }

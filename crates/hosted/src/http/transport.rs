@@ -15,7 +15,7 @@ use super::error::{HttpError, UNKNOWN_OUTCOME_HINT};
 use super::limits::{self, Allowance, Allowances};
 use super::network::Network;
 use super::reply::Reply;
-use super::request::{Effect, Request};
+use super::request::{Effect, Keep, Request};
 
 const READ_RETRIES: u32 = 2;
 const LIMIT_RETRIES: u32 = 5;
@@ -117,6 +117,23 @@ impl Transport {
             .ok())
     }
 
+    /// Reads the file at `url` once, as far as just over `limit` bytes.
+    pub fn download(
+        &self,
+        url: &Url,
+        credentials: Option<&dyn Credentials>,
+        limit: usize,
+    ) -> Result<Reply> {
+        let request = Request {
+            keep: Keep::JustOver(limit),
+            ..Request::new(Method::GET, url.to_string(), None)
+        };
+        let log_in = |it: &dyn Credentials| self.login(it.prefix(), &it.current()?);
+        let login = credentials.map(log_in).transpose()?;
+        self.follow_redirects(&request, url, login.as_ref(), &self.network.cancel)?
+            .map_err(|error| self.network_failure(url, error))
+    }
+
     fn url_of(&self, request: &Request) -> Result<Url> {
         Url::parse(&request.url)
             .map_err(|_| Error::failed(format!("can't form a request to {}", self.api.name)))
@@ -172,7 +189,7 @@ impl Transport {
             if request.effect == Effect::Write {
                 return Err(failure.hint(UNKNOWN_OUTCOME_HINT));
             }
-            if failures == READ_RETRIES {
+            if failures == READ_RETRIES || !failure.is_retryable() {
                 return Err(failure);
             }
             self.back_off(failures)?;
@@ -251,7 +268,7 @@ impl Transport {
         for _ in 0..=MAX_REDIRECTS {
             let outgoing = self.build(request, &url, login.filter(|_| is_first_server(&url)));
             let started = Instant::now();
-            let result = self.client.send(outgoing, request.tail, cancel)?;
+            let result = self.client.send(outgoing, request.keep, cancel)?;
             let elapsed = started.elapsed();
             let reply = match result {
                 Ok(response) => {
@@ -292,7 +309,9 @@ impl Transport {
         let headers = outgoing.headers_mut();
         if let Some(login) = login {
             headers.insert(header::AUTHORIZATION, login.header.clone());
-            headers.insert(header::ACCEPT, json.clone());
+            if !matches!(request.keep, Keep::JustOver(_)) {
+                headers.insert(header::ACCEPT, json.clone());
+            }
             for &(name, value) in self.api.headers {
                 headers.insert(name, HeaderValue::from_static(value));
             }
@@ -336,8 +355,13 @@ impl Transport {
 
     fn network_failure(&self, url: &Url, cause: HttpError) -> Error {
         let name = self.api.name;
-        let error = if matches!(cause, HttpError::Unreachable(_)) {
-            let server = url.origin().ascii_serialization();
+        let server = url.origin().ascii_serialization();
+        let error = if cause.root_cause().contains("invalid peer certificate") {
+            Error::failed(format!("can't trust {name} at {server}")).hint(
+                "if the server has a private authority, set SSL_CERT_FILE to a file with its \
+                 certificate",
+            )
+        } else if matches!(cause, HttpError::Unreachable(_)) {
             Error::new(
                 ErrorKind::Transient,
                 format!("can't reach {name} at {server}"),

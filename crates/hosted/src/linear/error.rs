@@ -6,11 +6,18 @@ use serde_json::Value;
 use crate::http::{Reply, try_later};
 
 pub(super) const LOGIN_HINT: &str = "set LINEAR_API_KEY to a personal API key, from Linear's \
-    settings under Security & access; an OAuth token must be given as one, and must not have \
-    expired";
+    settings under Security & access; an OAuth token must be given as one, and lasts only 24 hours";
 pub(super) const URL_HINT: &str =
     "check the tracker's URL, which is Linear's GraphQL endpoint unless it is set";
-const ACCESS_HINT: &str = "give the key read and write access to the team's issues";
+const ACCESS_HINT: &str = "give the key read and write access to the team's issues; an app also needs \
+    the scope app:assignable";
+
+/// The types of error that asking again will not mend.
+const REFUSALS: [&str; 3] = [
+    "usage limit exceeded",
+    "feature not accessible",
+    "user error",
+];
 
 /// Why Linear did not do what was asked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -44,7 +51,10 @@ impl LinearError {
             Self::Forbidden
         } else if details["code"] == "GRAPHQL_VALIDATION_FAILED" {
             Self::InvalidQuery
-        } else if is("INPUT_ERROR", "invalid input") || details["userError"] == true {
+        } else if is("INPUT_ERROR", "invalid input")
+            || details["userError"] == true
+            || REFUSALS.iter().any(|kind| details["type"] == *kind)
+        {
             Self::Refused
         } else {
             Self::Internal

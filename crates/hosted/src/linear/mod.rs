@@ -1,6 +1,7 @@
 //! Linear, as a tracker.
 
 mod connect;
+mod discussion;
 mod error;
 mod filters;
 mod graphql;
@@ -15,7 +16,9 @@ mod write;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use qrspi_model::{Error, Link, NewTicket, Progress, Result, Secret, Ticket, TicketId, Tracker};
+use qrspi_model::{
+    Discussion, Error, Link, NewTicket, Progress, Result, Secret, Ticket, TicketId, Tracker,
+};
 
 use crate::http::{Api, Credentials, Transport};
 use crate::settings::parse_web_url;
@@ -115,6 +118,10 @@ impl Tracker for Linear {
     fn report(&self, id: &TicketId, progress: Progress, links: &[Link]) -> Result<()> {
         self.report_progress(id, progress, links)
             .map_err(|error| error.while_doing(format!("can't update {id} in Linear")))
+    }
+
+    fn discussion(&self, id: &TicketId) -> Result<Discussion> {
+        self.read_discussion(id)
     }
 
     fn allowance(&self) -> Option<f64> {

@@ -23,6 +23,6 @@ macro_rules! operations {
 
 operations! {
     "src/linear/queries/issues.graphql": Issues;
-    "src/linear/queries/lookups.graphql": Locate Viewer Teams Projects Labels States;
+    "src/linear/queries/lookups.graphql": Locate Viewer Teams Projects Labels States Discussion;
     "src/linear/queries/mutations.graphql": Create Update Block Attach;
 }

@@ -90,6 +90,8 @@ impl Linear {
                 after,
             };
             scope.labels = self.all::<queries::Labels, _>("/issueLabels", variables)?;
+            // No issue can have a group of labels.
+            scope.labels.retain(|label| !label.is_group);
             if scope.labels.is_empty() {
                 return Err(not_found("label", name));
             }

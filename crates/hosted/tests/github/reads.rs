@@ -134,6 +134,10 @@ fn an_error_beside_data_is_never_taken_for_a_whole_pr() {
         "stack",
     ] {
         for fault in [Fault::PartialData, Fault::Forbidden] {
+            // GitHub enforces the rules that a token may not see, so those are done without.
+            if (field, &fault) == ("rules", &Fault::Forbidden) {
+                continue;
+            }
             world.hub.fail_times(field, fault, 100);
             let read = world
                 .client

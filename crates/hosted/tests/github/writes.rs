@@ -106,7 +106,7 @@ fn review_requests_add_up_and_pass_over_the_author() {
         .request_review(&pr, &["acme/core".into()])
         .unwrap();
     world.client.request_review(&pr, &["bot".into()]).unwrap();
-    assert_eq!(world.whole(&pr).requested, ["alice", "acme/core"]);
+    assert_eq!(world.whole(&pr).unnamed_requests, 2);
 }
 
 #[test]

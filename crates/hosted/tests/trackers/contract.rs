@@ -50,7 +50,12 @@ impl Local {
         assert!(git.status().unwrap().success());
         let repo = qrspi_git::Repo::open(folder.path(), &env).unwrap();
         Self {
-            tracker: LocalTracker::new(Arc::new(repo), Arc::new(qrspi_git::Trunk::new(None))),
+            tracker: LocalTracker::new(
+                Arc::new(repo),
+                Arc::new(qrspi_git::Trunk::new(None)),
+                ".qrspi/tickets".into(),
+                Default::default(),
+            ),
             folder,
         }
     }

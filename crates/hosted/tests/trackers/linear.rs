@@ -467,3 +467,45 @@ fn pages_shrink_when_they_are_too_complex() {
     }
     assert_eq!(names(world.client.active()).len(), 60);
 }
+
+#[test]
+fn a_discussion_has_what_members_said_within_limits_and_no_other_host_is_asked() {
+    let world = World::new();
+    let bystander = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let elsewhere = format!("http://{}/uploads/0", bystander.local_addr().unwrap());
+    let huge = world.server.upload(&crate::PNG.repeat(1 << 20));
+    let mut description = format!("![]({elsewhere}) ![a]({huge})");
+    for _ in 0..11 {
+        description += &format!("![]({})", world.server.upload(crate::PNG));
+    }
+    let issue = world.add("ENG", "Selected");
+    world.server.edit(&issue, |issue| {
+        issue.description = Some(description);
+        let by_member = (0..52).map(|number| ("alice".into(), number.to_string()));
+        let by_others = ["guest", "robot", "customer"].map(|it| (it.into(), "No.".into()));
+        issue.comments = by_member.chain(by_others).collect();
+    });
+
+    let found = world.client.discussion(&id(&issue)).unwrap();
+    let said: Vec<_> = found.comments.iter().map(|it| it.body.clone()).collect();
+    assert_eq!(said, Vec::from_iter((2..52).map(|it| it.to_string())));
+    assert_eq!(found.images.len(), 9);
+    assert_eq!(
+        found.left_out,
+        [
+            "the oldest comments",
+            "the images after the first 10",
+            &format!("{huge}: it is over 5 MiB")
+        ]
+    );
+    bystander.set_nonblocking(true).unwrap();
+    assert!(bystander.accept().is_err());
+}
+
+#[test]
+fn an_oauth_token_that_has_expired_is_told_how_long_one_lasts() {
+    let world = World::new();
+    let expired = client(&world.server, |it| it.auth = Auth::OAuth(secret("old")));
+    let hint = expired.list().unwrap_err().hint.unwrap();
+    assert!(hint.ends_with("lasts only 24 hours"), "{hint}");
+}

@@ -9,6 +9,9 @@ use std::collections::BTreeMap;
 
 use qrspi_model::{Link, NewTicket, Result, Ticket, TicketId, TicketStatus, TicketText, Tracker};
 
+/// The start of an image's file.
+const PNG: &[u8] = b"\x89PNG\r\n\x1a\n";
+
 fn id(text: &str) -> TicketId {
     text.parse().unwrap()
 }

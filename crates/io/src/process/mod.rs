@@ -2,6 +2,7 @@
 
 mod end;
 mod group;
+mod limited;
 mod output;
 mod tree;
 
@@ -15,6 +16,7 @@ use std::time::{Duration, Instant};
 use qrspi_model::{Cancel, Context, Error, Result};
 
 pub use self::end::{End, MAX_OUTPUT_BYTES, SpawnError};
+pub use self::limited::output_within;
 use self::output::Output;
 use self::tree::ProcessTree;
 pub use self::tree::{CHECKOUT_VARIABLE, Spawn, is_run_for};

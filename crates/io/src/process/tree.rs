@@ -168,6 +168,16 @@ pub fn is_run_for(checkout: &Path) -> bool {
     false
 }
 
+/// Sends `signal` to the process with this `id`, and to its descendants.
+pub(super) fn signal_with_descendants(id: u32, signal: Signal) {
+    let system = list_processes(ProcessRefreshKind::nothing().without_tasks());
+    for process in system.processes().values() {
+        if with_ancestors(&system, process).any(|it| it.pid().as_u32() == id) {
+            process.kill_with(signal);
+        }
+    }
+}
+
 /// The entry that the processes of a run inherit in their environment.
 fn run_tag(run_id: &str) -> String {
     format!("{RUN_VARIABLE}={run_id}")

@@ -2,8 +2,8 @@
 
 use qrspi_git::{Objects, Refs, now};
 use qrspi_model::{
-    Author, Comment, Error, FeedbackId, Mergeability, NewReview, Oid, PrChange, PrRef, PrState,
-    PullRequest, Result, Review, ReviewState, Thread, ThreadId, Timestamp, Verdict,
+    Anchor, Author, Comment, Error, FeedbackId, Mergeability, NewReview, Oid, PrChange, PrRef,
+    PrState, PullRequest, Result, Review, ReviewState, Thread, ThreadId, Timestamp, Verdict,
 };
 use serde::{Deserialize, Serialize};
 
@@ -128,6 +128,8 @@ impl PrRecord {
             mergeability: Mergeability::Clear,
             native_stack: Vec::new(),
             gaps: Vec::new(),
+            cure: None,
+            unnamed_requests: 0,
         }
     }
 
@@ -261,6 +263,7 @@ impl From<ThreadRecord> for Thread {
             id: thread.id,
             path: thread.path,
             line: Some(thread.line),
+            anchor: Anchor::default(),
             resolved: thread.resolved_by.is_some(),
             comments: thread.comments.into_iter().map(Comment::from).collect(),
         }

@@ -116,7 +116,9 @@ impl StoredPr {
         message: &str,
     ) -> Result<Vec<RefUpdate>> {
         let parents = slice::from_ref(&self.commit);
-        let new = Some(objects.write_document(&FORMAT, next, parents, message)?);
+        // The branch's name holds the ticket's id, which some remotes want in every commit.
+        let message = format!("{message}\n\nBranch: {}", next.branch);
+        let new = Some(objects.write_document(&FORMAT, next, parents, &message)?);
         let old = Some(self.commit.clone());
         let name = ref_for(next);
         if name == self.ref_name {

@@ -59,6 +59,8 @@ pub struct Worktree<'a> {
     is_for_checks: bool,
     /// Whether it holds `.qrspi/` too, as trunk does.
     has_documents: bool,
+    /// Another folder that it is without.
+    hidden_folder: Option<String>,
 }
 
 impl<'a> Worktree<'a> {
@@ -78,6 +80,7 @@ impl<'a> Worktree<'a> {
             ignored: RefCell::default(),
             is_for_checks: false,
             has_documents: false,
+            hidden_folder: None,
         })
     }
 
@@ -85,7 +88,7 @@ impl<'a> Worktree<'a> {
     pub fn for_checks(&self) -> Self {
         Self {
             is_for_checks: true,
-            ..self.at(self.path.with_extension("checks"))
+            ..self.at(self.path.with_added_extension("checks"))
         }
     }
 
@@ -111,6 +114,7 @@ impl<'a> Worktree<'a> {
     fn at(&self, path: PathBuf) -> Self {
         Self {
             path,
+            hidden_folder: self.hidden_folder.clone(),
             on_rescue: self.on_rescue.clone(),
             shown: None,
             ignored: RefCell::default(),
@@ -513,7 +517,13 @@ impl<'a> Worktree<'a> {
         if self.has_documents {
             return objects.tree(tree);
         }
-        objects.with_files(Some(tree), [(".qrspi", None)])
+        let folders = self.hidden_folder.as_deref().into_iter().chain([".qrspi"]);
+        objects.with_files(Some(tree), folders.map(|folder| (folder, None)))
+    }
+
+    /// Leaves `folder` out of whatever is checked out from now on.
+    pub fn hide(&mut self, folder: String) {
+        self.hidden_folder = Some(folder);
     }
 
     fn renew_agent_repo(&self, head: &Oid) -> Result<()> {

@@ -196,7 +196,9 @@ fn copy_with_commit(repo: &Repo, submodule: &Submodule, users_git_dir: &Path) ->
             return Ok(copy);
         }
     }
-    fetch_from_address(git, submodule)?;
+    repo.with_retries(|| {
+        fetch_from_address(repo.for_fetch()?.with_var("GIT_DIR", &copy), submodule)
+    })?;
     Ok(copy)
 }
 

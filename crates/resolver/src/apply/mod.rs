@@ -25,6 +25,10 @@ const ONE_RUN: Spend = Spend {
 
 /// Records in `ledger` that `change` happened at the time `now`.
 pub fn apply(ledger: &mut Ledger, change: &Change, policy: &Policy, now: Timestamp) {
+    // Until a first branch is published, a pattern that the remote has refused can be changed.
+    if ledger.layers.is_empty() && ledger.outbox.is_empty() {
+        ledger.branches.clone_from(&policy.branches);
+    }
     match change {
         Change::ExternalChangesSeen(external) => record_external(ledger, external),
         Change::LeaseTaken { worker, seconds } => {

@@ -7,6 +7,10 @@ use qrspi_model::{
 
 use super::trust::is_writer;
 
+/// A check that has run for this long is waiting for a person or a runner. It is the longest that
+/// GitHub lets a job run.
+const LONGEST_RUN_SECONDS: u64 = 6 * 60 * 60;
+
 /// How a PR's checks stand.
 #[derive(Default)]
 pub(crate) struct Checks<'a> {
@@ -16,6 +20,8 @@ pub(crate) struct Checks<'a> {
     pub failed: Vec<&'a Check>,
     /// The runs to repeat first, in case they are flaky.
     pub reruns: Vec<String>,
+    /// Set if those that are waited for should have ended long ago.
+    pub overdue: Option<Cause>,
 }
 
 /// The key under which the ledger remembers a head's one re-run.
@@ -77,11 +83,14 @@ impl<'a> Checks<'a> {
                 names: missing,
             });
         }
-        if checks.causes.is_empty() && snapshot.forge.has_checks {
+        if snapshot.forge.has_checks {
             let pushed_at = pushed_by(snapshot, ledger, record, facts, pr).max(pr.opened_at);
-            checks
-                .causes
-                .extend(late_checks(snapshot, facts, pr, pushed_at));
+            match checks.causes.first() {
+                None => checks
+                    .causes
+                    .extend(late_checks(snapshot, facts, pr, pushed_at)),
+                Some(first) => checks.overdue = overdue(snapshot, first, pushed_at),
+            }
         }
         checks
     }
@@ -131,6 +140,20 @@ fn late_checks(
     let until = pushed_at.plus(policy.check_grace_seconds);
     let waits = snapshot.now < until && !is_spared_grace(snapshot, facts);
     waits.then_some(Cause::ChecksMayStart { layer, until })
+}
+
+/// Whether the checks that `cause` waits for are overdue on a head that was pushed at `pushed_at`.
+fn overdue(snapshot: &Snapshot, cause: &Cause, pushed_at: Timestamp) -> Option<Cause> {
+    let policy = &snapshot.policy;
+    let (layer, names, seconds) = match cause {
+        Cause::ChecksRunning { layer, names } => (layer, names, LONGEST_RUN_SECONDS),
+        Cause::ChecksMissing { layer, names } => (layer, names, policy.check_wait_seconds),
+        _ => return None,
+    };
+    (pushed_at.plus(seconds) < snapshot.now).then(|| Cause::ChecksOverdue {
+        layer: *layer,
+        names: names.clone(),
+    })
 }
 
 /// Layers that land one by one are each pushed again on the way. If nothing has shown that there is

@@ -105,7 +105,7 @@ pub(crate) fn judge<'a>(
         review.feedback.extend(unanswered);
         review.verdicts.requests.extend(&verdicts.requests);
         causes.extend(change_requests(ledger, record.name, &verdicts));
-        causes.extend(open_threads(policy, record.name, own_pr));
+        causes.extend(open_threads(snapshot, record.name, own_pr));
         review.own_pr_verdicts = Some(verdicts);
     }
     causes.extend(approvals_in_doubt(record, &review));
@@ -183,7 +183,7 @@ fn causes(
     } else if pr.draft && !record.opened_to_ask {
         causes.push(Cause::Draft { layer });
     }
-    causes.extend(open_threads(&snapshot.policy, layer, pr));
+    causes.extend(open_threads(snapshot, layer, pr));
     causes
 }
 
@@ -213,14 +213,15 @@ fn change_requests(ledger: &Ledger, layer: LayerName, verdicts: &Verdicts<'_>) -
 }
 
 fn open_threads<'a>(
-    policy: &'a Policy,
+    snapshot: &'a Snapshot,
     layer: LayerName,
     pr: &'a PullRequest,
 ) -> impl Iterator<Item = Cause> {
-    feedback::open_threads(policy, pr).map(move |thread| Cause::OpenThread {
+    feedback::open_threads(&snapshot.policy, pr).map(move |thread| Cause::OpenThread {
         layer,
         thread: thread.id.clone(),
         place: thread.place(),
+        only_on_page: snapshot.forge.resolves_only_on_page,
     })
 }
 
@@ -252,6 +253,7 @@ fn has_no_other_reviewer(snapshot: &Snapshot, pr: &PullRequest) -> bool {
         .map(|review| &review.comment.author);
     is_users_own
         && pr.requested.is_empty()
+        && pr.unnamed_requests == 0
         && !reviewers
             .any(|author| is_writer(author) && !same_login(&author.login, &pr.author.login))
 }

@@ -7,22 +7,29 @@ use crate::stack::Stack;
 /// Tells of `cause` on the highest open PR, if it is worth that and has not been told. Otherwise
 /// waits for it.
 pub(crate) fn tell_or_wait(stack: &Stack<'_>, cause: Cause) -> Action {
-    let snapshot = stack.snapshot;
-    if let Some(key) = key_of(stack, &cause)
-        && !stack.ledger.once.contains_key(&key)
-        && let Some(top) = stack.open().next_back()
-    {
-        let words = cause.words(&snapshot.ticket, snapshot.now);
-        let text = format!("{} needs a person: {words}.", snapshot.ticket);
-        let what = Once::Tell {
-            pr: top.pr_ref.clone(),
-            text,
-        };
-        return Action::Submit {
-            steps: vec![SubmitStep::Once { key, what }],
-        };
-    }
-    Action::waiting(snapshot, vec![cause])
+    tell(stack, &cause).unwrap_or_else(|| Action::waiting(stack.snapshot, vec![cause]))
+}
+
+/// The action that tells of `cause`, if it is worth that and has not been told.
+pub(crate) fn tell(stack: &Stack<'_>, cause: &Cause) -> Option<Action> {
+    let key = key_of(stack, cause).filter(|key| !stack.ledger.once.contains_key(key))?;
+    let top = stack.open().next_back()?;
+    let ticket = &stack.snapshot.ticket;
+    let words = match cause {
+        // The words of these hold paths and output from the machine, and a PR may be public.
+        Cause::CommandBlocked { .. } | Cause::FailingAlike { .. } => format!(
+            "something is wrong on the machine that works on it; `qrspi status {ticket}` there \
+             says what"
+        ),
+        _ => cause.words(ticket, stack.snapshot.now),
+    };
+    let what = Once::Tell {
+        pr: top.pr_ref.clone(),
+        text: format!("{ticket} needs a person: {words}."),
+    };
+    Some(Action::Submit {
+        steps: vec![SubmitStep::Once { key, what }],
+    })
 }
 
 /// The key of the comment that tells of `cause`. It is new after each time that a person steps in.
@@ -39,6 +46,13 @@ fn key_of(stack: &Stack<'_>, cause: &Cause) -> Option<String> {
         Cause::TicketMalformed { .. } => Some(format!("stuck-{renewals}-ticket")),
         Cause::RedTrunk { .. } => Some(format!("stuck-{renewals}-trunk")),
         Cause::MergeRefused { layer, .. } => Some(format!("stuck-{renewals}-refused-{layer}")),
+        Cause::MergeBlocked { layer, .. } => Some(format!("stuck-{renewals}-blocked-{layer}")),
+        Cause::ChecksOverdue { layer, .. } => Some(format!("stuck-{renewals}-overdue-{layer}")),
+        Cause::NoTicketText => Some(format!("stuck-{renewals}-text")),
+        Cause::Tampered { .. } => Some(format!("stuck-{renewals}-tampered")),
+        Cause::CommandBlocked { .. } | Cause::FailingAlike { .. } => {
+            Some(format!("stuck-{renewals}-machine"))
+        }
         Cause::NeedsLandingApproval { layer, .. } => {
             Some(format!("stuck-{renewals}-approval-{layer}"))
         }

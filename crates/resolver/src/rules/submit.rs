@@ -57,7 +57,7 @@ fn steps_for_layers(stack: &Stack<'_>) -> Vec<SubmitStep> {
 /// What a landing that has a PR of its own lacks.
 fn step_for_own_pr(stack: &Stack<'_>) -> Option<SubmitStep> {
     let landing = stack.ledger.landing.as_ref()?;
-    let branch = landing.own_branch(&stack.snapshot.ticket)?;
+    let branch = landing.own_branch(stack.ledger)?;
     stack.live().next()?;
     if landing.pr.is_none() {
         return landing
@@ -110,9 +110,8 @@ fn add_pr_steps(
     parent: Option<&LayerView<'_>>,
     steps: &mut Vec<SubmitStep>,
 ) {
-    let ticket = &stack.snapshot.ticket;
     let base = match parent {
-        Some(parent) if !carries_landing(stack, layer) => ticket.branch(parent.name),
+        Some(parent) if !carries_landing(stack, layer) => stack.ledger.branch(parent.name),
         _ => stack.trunk_name().into(),
     };
     let known_pr = layer.record.pr.as_ref().zip(layer.facts.pr.as_ref());
@@ -129,7 +128,7 @@ fn add_pr_steps(
             let old_base = stack
                 .layers
                 .iter()
-                .find(|lower| ticket.branch(lower.name) == pr.base);
+                .find(|lower| stack.ledger.branch(lower.name) == pr.base);
             if let Some(old_base) = old_base.filter(|lower| lower.state != LayerState::Building) {
                 steps.extend(restore_if_gone(old_base));
             }

@@ -406,6 +406,8 @@ fn an_edit_of_the_ticket_is_feedback_on_the_lowest_layer_once_it_has_settled() {
         (vec!["ann".to_owned()], None)
     );
     assert_eq!(revision.feedback[0].id.0, "ticket-1-0000090");
+    let asked_again = revision.feedback[0].follows_approval.as_ref();
+    assert_eq!(asked_again.unwrap().by, "ann");
     let settling = case.with(|case| case.snapshot.policy.settle_seconds = 60);
     assert_eq!(settling.decision().look_again, Some(Timestamp(NOW + 50)));
     let on_plan = settling
@@ -483,4 +485,27 @@ fn a_failing_slice_catches_up_with_trunk_before_its_first_repair() {
     assert_eq!(name(&tried), "revise");
     tried.comment(SLICE_2, "bob", "Try again.");
     assert_eq!(name(&tried), "restack");
+}
+
+#[test]
+fn a_rebuild_keeps_the_words_of_approvals_that_a_change_request_has_replaced() {
+    let mut case = Case::approved(3, 2);
+    case.review(PLAN, "bob", ReviewState::Approved, "Keep it small.");
+    case.review(
+        PLAN,
+        "bob",
+        ReviewState::Commented,
+        "/approve\n\nAnd plain.",
+    );
+    let stranger = case.review(PLAN, "eve", ReviewState::Approved, "Mine.");
+    stranger.comment.author.can_write = false;
+    case.review(PLAN, "bob", ReviewState::ChangesRequested, "No.");
+    let Action::Reset(reset) = case.decision().action else {
+        panic!("{}", case.next())
+    };
+    let said = reset.replaced[0].1.feedback.iter().map(|it| &it.text);
+    assert_eq!(
+        Vec::from_iter(said),
+        ["Keep it small.", "And plain.", "No."]
+    );
 }

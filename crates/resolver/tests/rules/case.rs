@@ -292,6 +292,7 @@ impl Case {
     pub fn thread(&mut self, layer: usize, login: &str, body: &str) -> &mut Thread {
         let comment = self.words(login, body);
         self.pr(layer).threads.push_mut(Thread {
+            anchor: Default::default(),
             id: ThreadId(format!("thread-{}", comment.id)),
             path: "file".into(),
             line: None,

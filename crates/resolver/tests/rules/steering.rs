@@ -493,6 +493,7 @@ fn no_agent_starts_once_three_tickets_in_a_row_have_failed_alike() {
             let so_far = case.snapshot.clone.failures.take();
             case.snapshot.clone.failures = Some(FailuresInARow::after(so_far, &ticket, problem));
         }
+        case.do_once();
         reason(&case)
     };
     assert_eq!(after(&["no T-2", "no T-3"]), None);

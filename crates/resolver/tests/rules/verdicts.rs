@@ -234,6 +234,7 @@ fn a_thread_is_shown_with_what_was_said_before_and_a_marker_is_ours_only_from_ou
         .chain([case.words("ann", "Why?")])
         .collect();
     case.pr(DESIGN).threads.push(Thread {
+        anchor: Default::default(),
         id: ThreadId("t".into()),
         path: "a".into(),
         line: Some(2),

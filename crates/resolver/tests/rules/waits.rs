@@ -114,7 +114,7 @@ fn a_checked_out_branch_holds_only_what_would_move_it() {
     case.review(DESIGN, "ann", ReviewState::ChangesRequested, "No.");
     assert!(
         case.next()
-            .starts_with("T-1/plan must move, but it is checked out")
+            .starts_with("the branch of plan must move, but it is checked out")
     );
 }
 
@@ -126,6 +126,8 @@ fn a_blocked_command_holds_a_slice_until_its_time_is_up() {
             problem: "mend the hook".into(),
             until: Timestamp(until),
         });
+        let is_on_pr = |text: &String| text.contains("hook");
+        assert!(!told(&mut case).iter().any(is_on_pr));
         case.next()
     };
     assert_eq!(next(NOW + 1), "mend the hook; then run again");
@@ -157,6 +159,7 @@ fn a_step_that_reads_the_ticket_needs_its_text_from_the_tracker_or_the_clone() {
         variable: "ticket".into(),
         source: Source::Ticket,
     });
+    assert_eq!(told(&mut case).len(), 1);
     assert!(
         case.next()
             .starts_with("the next step needs the ticket's text")
@@ -202,5 +205,65 @@ fn a_native_stack_is_merged_as_far_as_it_is_the_tickets_own() {
     };
     let land = stacked(&[1, 2, 9]).tested().land();
     assert_eq!(land.layers(), [LayerName::Design, LayerName::Plan]);
-    assert!(stacked(&[9, 1]).next().contains("not this ticket's"));
+    let mut blocked = stacked(&[9, 1]);
+    assert!(told(&mut blocked)[0].contains("not this ticket's"));
+    assert!(blocked.next().contains("not this ticket's"));
+}
+
+/// What the PR is told next, which is then noted as told.
+fn told(case: &mut Case) -> Vec<String> {
+    let texts = case.do_once().into_iter().filter_map(|once| match once {
+        Once::Tell { text, .. } => Some(text),
+        _ => None,
+    });
+    texts.collect()
+}
+
+fn person_is_needed(case: &Case) -> bool {
+    let action = case.decision().action;
+    action
+        .wait()
+        .unwrap()
+        .causes
+        .iter()
+        .any(Cause::needs_person)
+}
+
+#[test]
+fn a_read_that_the_token_is_refused_needs_a_person_and_is_not_incomplete() {
+    let mut case = Case::approved(4, 4);
+    case.pr(PLAN).gaps = vec!["its checks".into()];
+    assert_eq!(reason(&case), Some(Reason::Incomplete));
+    case.pr(PLAN).cure = Some("widen the token".into());
+    let unreadable = Cause::Unreadable {
+        why: "PR 2 can't be read whole (its checks)".into(),
+        cure: "widen the token".into(),
+    };
+    assert_eq!(case.decision().action.wait().unwrap().causes, [unreadable]);
+}
+
+#[test]
+fn checks_that_are_overdue_are_told_once_when_nothing_else_is_waited_for() {
+    let running = Case::approved(4, 4).with(|case| _ = case.check(SLICE_1, CheckState::Pending));
+    let missing = Case::approved(4, 4).with(|case| {
+        case.pr(SLICE_1).required_checks = vec!["ci".into()];
+    });
+    let check_wait = missing.snapshot.policy.check_wait_seconds;
+    for (mut case, limit) in [(running, 6 * 60 * 60), (missing, check_wait)] {
+        case.ledger().layers[SLICE_1].revisions[0].at = Timestamp(NOW);
+        case.snapshot.now = Timestamp(NOW).plus(limit);
+        assert!(!person_is_needed(&case));
+
+        case.snapshot.now.0 += 1;
+        let mut unreviewed = case.with(|case| case.pr(SLICE_2).reviews.clear());
+        assert_eq!(told(&mut unreviewed), [""; 0]);
+        assert_eq!(told(&mut case).len(), 1);
+        assert!(person_is_needed(&case));
+    }
+}
+
+#[test]
+fn a_trunk_that_was_renamed_is_recorded() {
+    let case = Case::of(1).with(|case| case.snapshot.renamed_trunk = Some("next".into()));
+    assert_eq!(case.decision().external.renamed_trunk.unwrap(), "next");
 }

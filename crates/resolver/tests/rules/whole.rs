@@ -181,10 +181,11 @@ fn a_head_is_offered_again_only_where_the_forge_demands_it() {
     assert_eq!(case.land().step, again);
     let unstarted = case.with(|case| case.pr(SLICE_2).required_checks = vec!["ci".into()]);
     assert_eq!(unstarted.land().step, again);
-    for held in [
+    for mut held in [
         case.with(|case| _ = case.check(SLICE_2, CheckState::Pending)),
         case.with(|case| case.pr(SLICE_1).required_checks = vec!["ci".into()]),
     ] {
+        held.do_once();
         assert_eq!(held.decision().action.name(), "wait");
     }
 

@@ -34,6 +34,8 @@ pub enum Fault {
     BaseModified,
     /// `mergePullRequest` says `Head branch was modified` though the expected head is right.
     HeadModified,
+    /// `mergePullRequest` is refused in these words, while GitHub works the merge out again.
+    Recomputing(&'static str),
 }
 
 /// The forms that a rate limit takes. Times are in seconds.

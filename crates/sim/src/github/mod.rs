@@ -16,6 +16,7 @@ mod people;
 mod reply;
 mod service;
 mod settings;
+mod tokens;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -32,6 +33,7 @@ pub use service::ci::{Job, Outcome, Trigger};
 pub use service::issues::{Issue, IssueState};
 pub use service::records::{Comment, Event, PullState, Review, ReviewState, Thread};
 pub use settings::{MergeMethod, Permission, Protection, Rules, Switches};
+pub use tokens::{Grants, Token};
 
 use git::Git;
 use service::Service;
@@ -141,6 +143,48 @@ impl GitHub {
             .with(|service| service.accounts.install(app_id, slug))
     }
 
+    /// Changes what the token of the account `login` allows. A person's is at first that of `gh`, and
+    /// an App's has every permission that qrspi can use.
+    pub fn set_token(&self, login: &str, token: Token) {
+        self.shared
+            .with(|service| service.accounts.tokens.insert(login.into(), token));
+    }
+
+    /// Refuses a push that updates more than `limit` refs.
+    pub fn limit_pushes(&self, limit: usize) {
+        self.shared.with(|service| service.git.limit_pushes(limit));
+    }
+
+    /// Stores an image, and gives the address that a comment would have for it.
+    pub fn upload(&self, bytes: &[u8]) -> String {
+        self.shared.with(|service| {
+            service.uploads.push(bytes.into());
+            format!("{}{}{}", service.url, http::UPLOADS, service.uploads.len())
+        })
+    }
+
+    /// While queued, the runs of triggered workflows show in the Actions API, and have no jobs.
+    pub fn queue_runs(&self, queue: bool) {
+        self.shared.with(|service| {
+            service.ci.shows_waiting = queue;
+            service.ci.held = queue;
+            service.start_runs();
+        });
+    }
+
+    /// Has each workflow's new run cancel the one in progress. A push of a PR's base and head
+    /// together starts two, and here it is the newer that dies, before it has a job.
+    pub fn cancel_in_progress(&self) {
+        self.shared
+            .with(|service| service.ci.cancels_in_progress = true);
+    }
+
+    /// Reports a check run on a PR's head, as an App other than Actions does.
+    pub fn set_check_run(&self, number: u64, name: &str, outcome: Outcome) {
+        self.shared
+            .with(|service| service.report(number, name, outcome, true));
+    }
+
     /// Sets how long installation tokens issued from now on will last. The default is an hour.
     pub fn set_token_lifetime(&self, lifetime: Duration) {
         self.shared
@@ -217,7 +261,7 @@ impl GitHub {
     /// Reports a commit status on a PR's head, as a CI service outside Actions does.
     pub fn set_status(&self, number: u64, context: &str, outcome: Outcome) {
         self.shared
-            .with(|service| service.set_status(number, context, outcome));
+            .with(|service| service.report(number, context, outcome, false));
     }
 
     /// Merges the front of the merge queue, and returns the PRs merged: none if it is empty or the

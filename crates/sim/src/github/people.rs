@@ -311,8 +311,18 @@ impl Draft<'_> {
         self.threads.push(NewThread {
             path: path.to_owned(),
             line: Some(line),
+            start_line: None,
+            is_on_left: false,
             body: body.to_owned(),
         });
+        self
+    }
+
+    /// Has the last comment reach back to `start_line`, on the diff's left side or its right.
+    pub fn spanning_from(mut self, start_line: u64, is_on_left: bool) -> Self {
+        let thread = self.threads.last_mut().expect("there is a comment");
+        thread.start_line = Some(start_line);
+        thread.is_on_left = is_on_left;
         self
     }
 

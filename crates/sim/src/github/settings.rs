@@ -98,6 +98,12 @@ pub struct Rules {
     pub merge_queue: Option<MergeMethod>,
     /// A rule that no PR shows refuses every merge into trunk, with this message.
     pub refuse: Option<String>,
+    /// Every commit must be signed.
+    pub signatures: bool,
+    /// Nobody may update trunk: a ruleset's "Restrict updates", or a classic lock.
+    pub restrict_updates: bool,
+    /// A ruleset wants this in every commit's message.
+    pub message_contains: Option<String>,
 }
 
 impl Default for Rules {
@@ -117,6 +123,9 @@ impl Default for Rules {
             auto_delete: false,
             merge_queue: None,
             refuse: None,
+            signatures: false,
+            restrict_updates: false,
+            message_contains: None,
         }
     }
 }
@@ -188,6 +197,10 @@ pub struct Switches {
     pub native_stacks: bool,
     /// The server has issue dependencies and sub-issues. Off: their GraphQL fields don't exist.
     pub issue_links: bool,
+    /// An App is refused `Ref.rules` and `Ref.refUpdateRule`.
+    pub rules_are_hidden_from_apps: bool,
+    /// An administrator sees no `Ref.refUpdateRule`, as one does whom the rule exempts.
+    pub admins_see_no_update_rule: bool,
 }
 
 impl Switches {
@@ -211,6 +224,8 @@ impl Switches {
             strict_reviews_refuse_stacks: on,
             native_stacks: on,
             issue_links: on,
+            rules_are_hidden_from_apps: on,
+            admins_see_no_update_rule: on,
         }
     }
 }

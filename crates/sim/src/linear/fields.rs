@@ -47,6 +47,19 @@ pub(super) fn invalid<T>() -> Answer<T> {
     Err("Argument Validation Error".into())
 }
 
+fn comment((index, (author, body)): (usize, &(String, String))) -> Node {
+    let writer = match author.as_str() {
+        "customer" => {
+            let outsider = Node::Record("ExternalUser", vec![("id", leaf("external-1"))]);
+            ("externalUser", outsider)
+        }
+        _ => ("user", Node::User(author.clone())),
+    };
+    let created_at = leaf(format!("2020-01-01T00:00:00.{index:03}Z"));
+    let fields = vec![("body", leaf(body)), ("createdAt", created_at), writer];
+    Node::Record("Comment", fields)
+}
+
 /// The workspace, as one account sees it.
 pub(super) struct View<'a> {
     pub workspace: &'a Workspace,
@@ -112,6 +125,8 @@ impl View<'_> {
             (Node::User(name), "id") => leaf(format!("user-{name}")),
             (Node::User(name), "displayName") => leaf(name),
             (Node::User(name), "app") => leaf(name == APP),
+            (Node::User(name), "guest") => leaf(name == "guest"),
+            (Node::Label(_), "isGroup") => leaf(false),
             (Node::Team(key), "id") => leaf(format!("team-{key}")),
             (Node::Team(key), "key") => leaf(key),
             (Node::Team(key), "states") => states(&|team| team == key)?,
@@ -190,6 +205,10 @@ impl View<'_> {
                     .iter()
                     .filter_map(|name| all.label_for(issue, name));
                 self.page("IssueLabelConnection", args, labels.map(Node::Label))?
+            }
+            "comments" => {
+                let newest_first = issue.comments.iter().enumerate().rev();
+                self.page("CommentConnection", args, newest_first.map(comment))?
             }
             "attachments" => {
                 let record = |(title, url): &(String, String)| {

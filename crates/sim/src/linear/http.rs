@@ -56,9 +56,11 @@ fn handle(shared: &Shared, mut request: tiny_http::Request) -> io::Result<()> {
 
 fn route(service: &mut Service, request: &tiny_http::Request, body: &[u8]) -> Reply {
     service.counters.requests += 1;
+    let upload = request.url().strip_prefix("/uploads/");
+    let is_query = request.url() == "/graphql" && *request.method() == tiny_http::Method::Post;
     if service.is_down {
         return Reply::page(503);
-    } else if request.url() != "/graphql" || *request.method() != tiny_http::Method::Post {
+    } else if !is_query && upload.is_none() {
         return Reply::page(404);
     }
     let login = request
@@ -83,6 +85,11 @@ fn route(service: &mut Service, request: &tiny_http::Request, body: &[u8]) -> Re
             );
         }
     };
+    if let Some(index) = upload {
+        let uploads = &service.workspace.uploads;
+        let file = index.parse().ok().and_then(|it: usize| uploads.get(it));
+        return file.cloned().map_or(Reply::page(404), Reply::file);
+    }
     let reply = match &mut service.requests_left {
         Some(0) => Reply::limited(Limit::Requests { reset_in: 3_600 }),
         left => {

@@ -192,6 +192,14 @@ impl Linear {
         });
     }
 
+    /// Stores a file, and gives its address, which needs the same login as the API.
+    pub fn upload(&self, bytes: &[u8]) -> String {
+        let uploads = &mut self.shared.lock().workspace.uploads;
+        uploads.push(bytes.into());
+        let path = format!("/uploads/{}", uploads.len() - 1);
+        self.url().replace("/graphql", &path)
+    }
+
     /// Makes a team private, so that no token sees it or its issues.
     pub fn hide_team(&self, key: &str) {
         self.with(|workspace| workspace.hidden.push(key.into()));

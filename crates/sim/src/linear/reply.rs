@@ -13,7 +13,7 @@ pub(super) const HOURLY_COMPLEXITY: u64 = 3_000_000;
 pub(super) struct Reply {
     status: u16,
     headers: BTreeMap<String, String>,
-    body: String,
+    body: Vec<u8>,
 }
 
 impl Reply {
@@ -21,7 +21,7 @@ impl Reply {
         Self {
             status,
             headers: BTreeMap::new(),
-            body: body.to_string(),
+            body: body.to_string().into(),
         }
         .header("content-type", "application/json")
     }
@@ -32,9 +32,17 @@ impl Reply {
         Self {
             status,
             headers: BTreeMap::new(),
-            body,
+            body: body.into(),
         }
         .header("content-type", "text/html")
+    }
+
+    pub fn file(body: Vec<u8>) -> Self {
+        Self {
+            status: 200,
+            headers: BTreeMap::new(),
+            body,
+        }
     }
 
     pub fn error(status: u16, code: &str, kind: &str, message: &str) -> Self {

@@ -23,6 +23,9 @@ pub struct Issue {
     pub parent: Option<String>,
     /// The title and URL of each attachment.
     pub attachments: Vec<(String, String)>,
+    /// The author and text of each comment, oldest first. `guest` is a guest, `robot` an app, and
+    /// `customer` somebody outside who wrote through an integration.
+    pub comments: Vec<(String, String)>,
     /// Lists leave it out unless they are asked for archived issues.
     pub archived: bool,
     /// It is in the bin, and so archived too.
@@ -77,6 +80,7 @@ pub(super) struct Workspace {
     pub labels: Vec<Label>,
     pub issues: Vec<Issue>,
     pub relations: Vec<Relation>,
+    pub uploads: Vec<Vec<u8>>,
     /// The last number given out in each team.
     numbers: std::collections::HashMap<String, u32>,
     last_id: u64,

@@ -135,6 +135,8 @@ impl World {
             mergeability: Mergeability::Clear,
             native_stack: Vec::new(),
             gaps: Vec::new(),
+            cure: None,
+            unnamed_requests: 0,
         };
         self.forge
             .aimed_at_trunk

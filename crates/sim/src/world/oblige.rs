@@ -54,7 +54,12 @@ impl World {
             ApprovalInDoubt { .. } | RevisionsSpent { .. } if self.now.0 % 2 == 1 => {
                 self.resume_when_allowed()
             }
-            Outdated { .. } | RevisionsSpent { .. } | TicketMalformed { .. } => {}
+            // Overdue checks are also listed as running or missing.
+            ChecksOverdue { .. } => {}
+            Outdated { .. }
+            | RevisionsSpent { .. }
+            | TicketMalformed { .. }
+            | Unreadable { .. } => {}
             AttemptsSpent { .. } | RedTrunk { .. } => {
                 if self.is_red(self.git[self.git.trunk].tree) {
                     self.mend_trunk();

@@ -139,6 +139,7 @@ impl World {
             let id = ThreadId(format!("thread-{}", comment.id));
             let path = "file".into();
             pr.shown.threads.push(Thread {
+                anchor: Default::default(),
                 id,
                 path,
                 line: Some(1),

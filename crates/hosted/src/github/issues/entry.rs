@@ -71,7 +71,7 @@ impl Issues {
             .filter(|login| self.writers.get(login).is_none());
         if unknown.count() > MAX_SINGLE_LOOKUPS {
             // The list may be partial, so whoever is not on it is still asked about.
-            for login in self.github.writers()? {
+            for login in self.github.writers()?.unwrap_or_default() {
                 self.writers.set(&login, true);
             }
         }

@@ -1,5 +1,6 @@
 //! A repository's issues, as a tracker.
 
+mod discussion;
 mod entry;
 mod markers;
 mod read;
@@ -9,7 +10,9 @@ mod write;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use qrspi_model::{Error, Link, NewTicket, Progress, Result, Ticket, TicketId, Tracker};
+use qrspi_model::{
+    Discussion, Error, Link, NewTicket, Progress, Result, Ticket, TicketId, Tracker,
+};
 
 use super::GitHub;
 use super::error::is_forbidden;
@@ -161,6 +164,10 @@ impl Tracker for Issues {
     fn report(&self, id: &TicketId, progress: Progress, links: &[Link]) -> Result<()> {
         self.report_progress(id, progress, links)
             .map_err(doing(format!("can't update {id}")))
+    }
+
+    fn discussion(&self, id: &TicketId) -> Result<Discussion> {
+        self.read_discussion(id)
     }
 
     fn reference(&self, id: &TicketId) -> String {

@@ -77,7 +77,8 @@ impl Issues {
     pub(super) fn numbered(&self, ids: &[TicketId]) -> Result<Found> {
         let ours = ids
             .iter()
-            .filter(|id| id.prefix() == PREFIX && i32::try_from(id.number()).is_ok());
+            .filter(|id| id.prefix() == PREFIX && !id.is_subtask())
+            .filter(|id| i32::try_from(id.number()).is_ok());
         let numbers = Vec::from_iter(ours.map(TicketId::number).collect::<BTreeSet<_>>());
         let mut found = Found::new();
         let mut rest = numbers.as_slice();

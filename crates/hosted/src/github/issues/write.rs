@@ -88,7 +88,8 @@ impl Issues {
             let Some(cursor) = page.page_info.next(after.as_ref())? else {
                 return Ok(None);
             };
-            if author_filter.is_some() {
+            // Filtering by an App as the author may find nothing.
+            if author_filter.is_some() || self.viewer()?.login.ends_with("[bot]") {
                 after = Some(cursor);
             } else {
                 // The newest hundred did not have it, so start again among this account's own.

@@ -1,13 +1,16 @@
-//! The embedded tracker: one file for each ticket, in `.qrspi/tickets/`.
+//! The embedded tracker: one file for each ticket, in a folder of the repository.
 
+mod folder;
 mod front_matter;
+mod listing;
+mod names;
 mod on_trunk;
 mod parse;
+mod statuses;
+mod title;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use qrspi_git::{Repo, Trunk};
@@ -17,44 +20,50 @@ use qrspi_model::{
 };
 use tempfile::NamedTempFile;
 
+use self::folder::{Folder, invalid_ticket};
 use self::front_matter::{creation_key, with_field};
+use self::listing::TicketFile;
 use self::on_trunk::OnTrunk;
-use self::parse::parse_ticket;
-pub use self::parse::title_and_body;
+pub use self::statuses::StatusWords;
+pub use self::title::title_and_body;
 use crate::tracker::Tickets;
-
-const FOLDER: &str = ".qrspi/tickets";
 
 /// Tickets in the user's checkout, and on the remote's trunk. Only the checkout is written to, and
 /// never with progress, since the ledger has that.
 pub struct LocalTracker {
     repo: Arc<Repo>,
     trunk: Arc<Trunk>,
-    dir: PathBuf,
+    folder: String,
+    statuses: StatusWords,
 }
-
-/// The files that are named for each ticket. More than one is an error of that ticket alone.
-type Files = BTreeMap<TicketId, Vec<PathBuf>>;
 
 /// A key of the front matter, and its value as YAML.
 type Field = (&'static str, String);
 
 impl Tracker for LocalTracker {
     fn read(&self, ids: &[TicketId]) -> Result<Tickets> {
-        Ok(self.places()?.load_all(ids))
+        Ok(self.folder()?.load_all(ids))
     }
 
     fn list(&self) -> Result<Tickets> {
-        let places = self.places()?;
-        Ok(places.load_all(places.ids()))
+        let folder = self.folder()?;
+        Ok(folder.load_all(folder.ids()))
     }
 
     /// A ticket's file stays selected after it has landed, so those files are skipped.
     fn active(&self) -> Result<Tickets> {
-        let places = self.places()?;
+        let folder = self.folder()?;
         let done = self.repo.seen_done()?;
-        let not_done = places.ids().into_iter().filter(|id| !done.contains(id));
-        Ok(places.load_all(not_done))
+        let not_done = folder.ids().into_iter().filter(|id| !done.contains(id));
+        Ok(folder.load_all(not_done))
+    }
+
+    fn passed_over(&self) -> Result<Vec<String>> {
+        let why = "is not read; a ticket is a file in that folder with a name like T-1.md or \
+                   `T-1 Some words.md`";
+        let folder = self.folder()?;
+        let paths = folder.misnamed().into_iter();
+        Ok(paths.map(|path| format!("{path} {why}")).collect())
     }
 
     fn reads_checkout(&self) -> bool {
@@ -62,33 +71,31 @@ impl Tracker for LocalTracker {
     }
 
     fn has_own_status(&self, id: &TicketId) -> bool {
-        let Ok(places) = self.places() else {
+        let Ok(folder) = self.folder() else {
             return true;
         };
         let status = |read: Option<Result<Ticket>>| Some(read?.ok()?.status);
-        let differs = |trunk: &OnTrunk<'_>| status(trunk.load(id)) != status(places.load(id));
-        places.on_trunk.as_ref().is_some_and(differs)
+        let differs = |trunk: &OnTrunk<'_>| status(trunk.load(id)) != status(folder.load(id));
+        folder.on_trunk.as_ref().is_some_and(differs)
     }
 
     fn create(&self, new: &NewTicket) -> Result<TicketId> {
-        let content = new_file_content(new);
-        validate(&content).map_err(|why| {
-            Error::usage("can't make the ticket")
-                .because(why)
-                .hint("give it a title, and under 1 MiB of text")
-        })?;
-
         let _lock = self.repo.state().lock("tickets")?;
-        let files = self.files()?;
-        for (id, paths) in &files {
-            if paths.iter().any(|path| was_created_as(path, &new.key)) {
+        for (id, file) in self.folder()?.in_checkout.files() {
+            if self.was_created_as(file, &new.key) {
                 return Ok(id.clone());
             }
         }
         let id = self.next_id()?;
-        let path = self.dir.join(format!("{id}.md"));
-        self.write_new(&path, &content)
-            .context(format_args!("can't write {}", path.display()))?;
+        let file = TicketFile::new(&self.folder, &id);
+        let content = new_file_content(new);
+        self.validate(&file, &content).map_err(|why| {
+            Error::usage("can't make the ticket")
+                .because(why)
+                .hint("give it a title, and under 1 MiB of text")
+        })?;
+        self.write_new(&file, &content)
+            .context(format_args!("can't write {}", file.path))?;
         Ok(id)
     }
 
@@ -109,13 +116,12 @@ impl Tracker for LocalTracker {
 
     fn select(&self, id: &TicketId, assignee: &str) -> Result<()> {
         self.edit(id, |ticket| {
-            let mut fields = vec![("status", "selected".into())];
-            if ticket.assignee.is_none()
-                && let Ok(yaml) = serde_norway::to_string(assignee)
-            {
-                fields.push(("assignee", yaml));
+            let mut fields = vec![("status", self.statuses.selected())];
+            if ticket.assignee.is_none() {
+                fields.push(("assignee", assignee));
             }
-            fields
+            let as_yaml = |(key, value)| Some((key, serde_norway::to_string(value).ok()?));
+            fields.into_iter().filter_map(as_yaml).collect()
         })
     }
 
@@ -125,62 +131,27 @@ impl Tracker for LocalTracker {
 }
 
 impl LocalTracker {
-    /// The tracker in `repo`'s checkout, and on `trunk` if there is a remote.
-    pub fn new(repo: Arc<Repo>, trunk: Arc<Trunk>) -> Self {
+    /// The tracker in `folder` of `repo`'s checkout, and of `trunk` if there is a remote.
+    pub fn new(repo: Arc<Repo>, trunk: Arc<Trunk>, folder: String, statuses: StatusWords) -> Self {
         Self {
-            dir: repo.checkout().join(FOLDER),
             repo,
             trunk,
+            folder,
+            statuses,
         }
     }
 
-    fn places(&self) -> Result<Places<'_>> {
-        Ok(Places {
-            tracker: self,
-            files: self.files()?,
-            on_trunk: OnTrunk::read(&self.repo, &self.trunk)?,
-        })
-    }
-
-    fn files(&self) -> Result<Files> {
-        let entries = match fs::read_dir(&self.dir) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Files::new()),
-            listed => listed.context(format_args!("can't read {}", self.dir.display()))?,
-        };
-        let mut files = Files::new();
-        for entry in entries.flatten() {
-            if let Some(id) = id_of_file(&entry.file_name().to_string_lossy()) {
-                files.entry(id).or_default().push(entry.path());
-            }
-        }
-        Ok(files)
-    }
-
-    /// The one file of a ticket. It fails if several `paths` are named for that ticket.
-    fn only_file<'a>(&self, paths: &'a [PathBuf]) -> Result<&'a Path> {
-        if let [path] = paths {
-            return Ok(path);
-        }
-        let names: Vec<_> = paths.iter().map(|path| self.relative(path)).collect();
-        let message = format!("{} are the same ticket", names.join(" and "));
-        Err(Error::usage(message).hint("rename or delete one"))
-    }
-
-    /// Reads a ticket. Its blockers' statuses are left unknown.
-    fn load(&self, paths: &[PathBuf]) -> Result<Ticket> {
-        let path = self.only_file(paths)?;
-        let content = text::read(path)?.unwrap_or_default();
-        let mut ticket = parse_ticket(&content).map_err(|why| self.invalid_ticket(path, why))?;
-        ticket.url = Some(self.relative(path));
-        Ok(ticket)
+    fn folder(&self) -> Result<Folder<'_>> {
+        Folder::list(&self.repo, &self.trunk, &self.statuses, &self.folder)
     }
 
     /// The id for a new ticket, with the prefix of the file that has the highest number.
     fn next_id(&self) -> Result<TicketId> {
         // A ticket whose file was deleted still has its ledger, so its id must not be used again.
         let begun = self.repo.fetch_all_ledgers()?.begun_tickets();
-        let places = self.places()?;
-        let ids = places.ids();
+        let folder = self.folder()?;
+        let mut ids = folder.ids();
+        ids.extend(folder.finished().iter().flat_map(Folder::ids));
         let highest = ids.iter().max_by_key(|id| id.number());
         let prefix = highest.map_or("T", |id| id.prefix());
         let last_number = ids
@@ -196,108 +167,80 @@ impl LocalTracker {
 
     /// Sets, in a ticket's front matter, the fields that `fields_for` gives for the ticket.
     fn edit(&self, id: &TicketId, fields_for: impl FnOnce(&Ticket) -> Vec<Field>) -> Result<()> {
-        let files = self.files()?;
-        let Some(paths) = files.get(id) else {
-            return Err(match self.places()?.load(id) {
+        let folder = self.folder()?;
+        let own = folder
+            .in_checkout
+            .only_file(id, "")
+            .zip(folder.load_own(id));
+        let Some((file, ticket)) = own else {
+            return Err(match folder.load(id) {
                 Some(_) => Error::usage(format!("the file of {id} is not in this checkout"))
                     .hint("pull trunk, and run again"),
                 None => id.unknown(),
             });
         };
-        let path = self.only_file(paths)?;
-        let fields = fields_for(&self.load(paths)?);
+        let file = file?;
+        let path = self.repo.checkout().join(&file.path);
         // A file in UTF-8 keeps its line endings and byte-order mark. One in UTF-16 is converted.
-        let content = match fs::read_to_string(path) {
+        let content = match fs::read_to_string(&path) {
             Ok(as_written) => as_written,
-            Err(_) => text::read(path)?.unwrap_or_default(),
+            Err(_) => text::read(&path)?.unwrap_or_default(),
         };
-        let edited = with_fields(content, &fields).map_err(|why| {
-            self.invalid_ticket(path, why)
-                .hint("edit its front matter by hand")
-        })?;
-        self.overwrite(path, &edited)
-            .context(format_args!("can't write {}", path.display()))
+        let edited = self
+            .with_fields(file, content, &fields_for(&ticket?))
+            .map_err(|why| invalid_ticket(&file.path, why).hint("edit its front matter by hand"))?;
+        self.overwrite(file, &edited)
+            .context(format_args!("can't write {}", file.path))
     }
 
-    fn write_new(&self, path: &Path, content: &str) -> io::Result<()> {
+    /// `content` with `fields` set, unless that leaves no valid ticket.
+    fn with_fields(
+        &self,
+        file: &TicketFile,
+        mut content: String,
+        fields: &[Field],
+    ) -> Result<String, String> {
+        for (key, value) in fields {
+            content = with_field(&content, key, value)?;
+        }
+        self.validate(file, &content)?;
+        Ok(content)
+    }
+
+    /// Fails, with the reason, if `file` could not be read as a ticket when it holds `content`.
+    fn validate(&self, file: &TicketFile, content: &str) -> Result<(), String> {
+        file.parse(&text::decode(content.as_bytes())?, &self.statuses)?;
+        Ok(())
+    }
+
+    fn was_created_as(&self, file: &TicketFile, key: &str) -> bool {
+        let Ok(Some(content)) = text::read(&self.repo.checkout().join(&file.path)) else {
+            return false;
+        };
+        creation_key(&content) == Some(key)
+    }
+
+    fn write_new(&self, file: &TicketFile, content: &str) -> io::Result<()> {
+        let path = self.repo.checkout().join(&file.path);
         self.temp_file_with(content)?.persist_noclobber(path)?;
         Ok(())
     }
 
-    fn overwrite(&self, path: &Path, content: &str) -> io::Result<()> {
+    fn overwrite(&self, file: &TicketFile, content: &str) -> io::Result<()> {
+        let path = self.repo.checkout().join(&file.path);
         self.temp_file_with(content)?.persist(path)?;
         Ok(())
     }
 
     /// A ticket is written to a temporary file first, so that no reader sees a part of it.
     fn temp_file_with(&self, content: &str) -> io::Result<NamedTempFile> {
-        fs::create_dir_all(&self.dir)?;
+        let dir = self.repo.checkout().join(&self.folder);
+        fs::create_dir_all(&dir)?;
         // This gives it the usual permissions. By default only its owner could read it.
-        let mut file =
-            tempfile::Builder::new().make_in(&self.dir, |path| File::create_new(path))?;
+        let mut file = tempfile::Builder::new().make_in(&dir, |path| File::create_new(path))?;
         file.write_all(content.as_bytes())?;
         Ok(file)
     }
-
-    /// `path` from the top of the checkout, as it is shown to people.
-    fn relative(&self, path: &Path) -> String {
-        let relative = path.strip_prefix(self.repo.checkout()).unwrap_or(path);
-        relative.display().to_string()
-    }
-
-    fn invalid_ticket(&self, path: &Path, why: String) -> Error {
-        Error::usage(format!("{} is not a valid ticket", self.relative(path)))
-            .because(why)
-            .hint("mend the file, and run again")
-    }
-}
-
-/// The places that tickets are read from.
-struct Places<'a> {
-    tracker: &'a LocalTracker,
-    files: Files,
-    on_trunk: Option<OnTrunk<'a>>,
-}
-
-impl Places<'_> {
-    fn ids(&self) -> BTreeSet<&TicketId> {
-        let on_trunk = self.on_trunk.iter().flat_map(OnTrunk::ids);
-        self.files.keys().chain(on_trunk).collect()
-    }
-
-    /// Reads a ticket, if it has a file. Its blockers' statuses are left unknown.
-    fn load(&self, id: &TicketId) -> Option<Result<Ticket>> {
-        let own = self.files.get(id).map(|paths| self.tracker.load(paths));
-        match &self.on_trunk {
-            Some(on_trunk) => on_trunk.choose(id, own),
-            None => own,
-        }
-    }
-
-    /// Reads those of `ids` that have a file, with the status of each blocker that can be read.
-    fn load_all<'i>(&self, ids: impl IntoIterator<Item = &'i TicketId>) -> Tickets {
-        let mut tickets = Tickets::new();
-        for id in ids {
-            let Some(mut read) = self.load(id) else {
-                continue;
-            };
-            for blocker in read.iter_mut().flat_map(|ticket| &mut ticket.blockers) {
-                let other = self.load(&blocker.id).and_then(Result::ok);
-                blocker.status = other.map(|other| other.status);
-            }
-            tickets.insert(id.clone(), read);
-        }
-        tickets
-    }
-}
-
-/// The id in a name like `t-21.md` or `T-21-fix-login.md`.
-fn id_of_file(name: &str) -> Option<TicketId> {
-    let name = name.to_lowercase();
-    let name = name.strip_suffix(".md")?;
-    let (prefix, rest) = name.split_once('-')?;
-    let number = rest.split(['-', '_']).next()?;
-    format!("{prefix}-{number}").parse().ok()
 }
 
 fn new_file_content(new: &NewTicket) -> String {
@@ -308,26 +251,4 @@ fn new_file_content(new: &NewTicket) -> String {
     fields += &format!("created_as: {}\n", new.key);
     let TicketText { title, body } = &new.text;
     format!("---\n{fields}---\n# {title}\n\n{}\n", body.trim())
-}
-
-fn was_created_as(path: &Path, key: &str) -> bool {
-    let Ok(Some(content)) = text::read(path) else {
-        return false;
-    };
-    creation_key(&content) == Some(key)
-}
-
-/// `content` with `fields` set, unless that leaves no valid ticket.
-fn with_fields(mut content: String, fields: &[Field]) -> Result<String, String> {
-    for (key, value) in fields {
-        content = with_field(&content, key, value)?;
-    }
-    validate(&content)?;
-    Ok(content)
-}
-
-/// Fails, with the reason, if a file that holds `content` could not be read as a ticket.
-fn validate(content: &str) -> Result<(), String> {
-    parse_ticket(&text::decode(content.as_bytes())?)?;
-    Ok(())
 }

@@ -1,14 +1,13 @@
 //! Reads the ticket files on the remote's trunk, which a checkout may be far behind.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
 
 use qrspi_git::{Objects, Refs, Repo, Trunk, open_ref};
 use qrspi_io::text;
 use qrspi_model::{Error, Oid, Result, Ticket, TicketId, TicketStatus};
 
-use super::parse::parse_ticket;
-use super::{FOLDER, id_of_file};
+use super::listing::{Listing, TicketFile};
+use super::statuses::StatusWords;
 
 /// The ticket files on the remote's trunk, as it was last fetched.
 pub(super) struct OnTrunk<'a> {
@@ -17,15 +16,20 @@ pub(super) struct OnTrunk<'a> {
     refs: Refs,
     name: String,
     tip: Oid,
-    /// The paths of the files that are named for each ticket.
-    paths: BTreeMap<TicketId, Vec<String>>,
+    statuses: &'a StatusWords,
+    pub listing: Listing,
     /// The commit at which the checkout left trunk, once that is needed.
     fork: OnceCell<Option<Oid>>,
 }
 
 impl<'a> OnTrunk<'a> {
     /// `None` if there is no remote, or its trunk has not been fetched.
-    pub fn read(repo: &'a Repo, trunk: &Trunk) -> Result<Option<Self>> {
+    pub fn read(
+        repo: &'a Repo,
+        trunk: &Trunk,
+        statuses: &'a StatusWords,
+        folder: &str,
+    ) -> Result<Option<Self>> {
         if repo.remote().is_none() {
             return Ok(None);
         }
@@ -35,40 +39,24 @@ impl<'a> OnTrunk<'a> {
             return Ok(None);
         };
         let objects = repo.objects();
-        let mut paths = BTreeMap::<_, Vec<_>>::new();
-        for file in objects.names_in(&tip, FOLDER)? {
-            if let Some(id) = id_of_file(&file) {
-                paths
-                    .entry(id)
-                    .or_default()
-                    .push(format!("{FOLDER}/{file}"));
-            }
-        }
+        let listing = Listing::of(folder, objects.names_in(&tip, folder)?);
         Ok(Some(Self {
             repo,
             objects,
             refs,
             name,
             tip,
-            paths,
+            statuses,
+            listing,
             fork: OnceCell::new(),
         }))
     }
 
-    pub fn ids(&self) -> impl Iterator<Item = &TicketId> {
-        self.paths.keys()
-    }
-
     /// The ticket as trunk has it, if it does.
     pub fn load(&self, id: &TicketId) -> Option<Result<Ticket>> {
-        match &self.paths.get(id)?[..] {
-            [path] => self.load_at(&self.tip, path).transpose(),
-            several => {
-                let names = several.join(" and ");
-                let message = format!("{names} on {} are the same ticket", self.name);
-                Some(Err(Error::usage(message).hint("rename or delete one")))
-            }
-        }
+        let file = self.listing.only_file(id, &format!(" on {}", self.name))?;
+        file.and_then(|file| self.load_at(&self.tip, file))
+            .transpose()
     }
 
     /// The ticket that counts, given the checkout's `own` copy of it.
@@ -105,21 +93,23 @@ impl<'a> OnTrunk<'a> {
             return false;
         };
         let path = own.url.as_deref().unwrap_or_default();
-        self.load_at(fork, path)
+        let Some(file) = TicketFile::at(path) else {
+            return false;
+        };
+        self.load_at(fork, &file)
             .is_ok_and(|then| then.as_ref() == Some(own))
     }
 
-    fn load_at(&self, commit: &Oid, path: &str) -> Result<Option<Ticket>> {
+    fn load_at(&self, commit: &Oid, file: &TicketFile) -> Result<Option<Ticket>> {
+        let path = &file.path;
         let Some(bytes) = self.objects.file(commit, path)? else {
             return Ok(None);
         };
-        let parsed = text::decode(&bytes).and_then(|content| parse_ticket(&content));
-        let mut ticket = parsed.map_err(|why| {
+        let parsed = text::decode(&bytes).and_then(|content| file.parse(&content, self.statuses));
+        parsed.map(Some).map_err(|why| {
             Error::usage(format!("{path} on {} is not a valid ticket", self.name))
                 .because(why)
                 .hint("mend the file, push it, and run again")
-        })?;
-        ticket.url = Some(path.into());
-        Ok(Some(ticket))
+        })
     }
 }

@@ -3,12 +3,16 @@
 //! An error here is a reason in words, for the caller to put after the file's name.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
-use pulldown_cmark::{Event, Parser, Tag, TagEnd};
-use qrspi_model::{Blocker, Ticket, TicketStatus, TicketText};
+use qrspi_model::{Blocker, Ticket, TicketId};
+use regex::Regex;
 use serde_norway::{Mapping, Value};
 
 use super::front_matter::{self, normalize_key};
+use super::names::FileName;
+use super::statuses::StatusWords;
+use super::title::text_of;
 
 /// The keys whose misspellings are reported.
 const MAIN_KEYS: [&str; 5] = ["status", "assignee", "blocked_by", "labels", "priority"];
@@ -16,32 +20,47 @@ const MAIN_KEYS: [&str; 5] = ["status", "assignee", "blocked_by", "labels", "pri
 /// A key that is more like one of [`MAIN_KEYS`] than this is taken for a misspelling of it.
 const MISSPELLING_SIMILARITY: f64 = 0.88;
 
-/// What other tools call `blocked_by`.
-const BLOCKED_BY_SYNONYMS: [&str; 6] = [
-    "depends_on",
-    "depends",
-    "dependencies",
-    "requires",
-    "needs",
-    "after",
-];
+/// The keys that other tools have for `assignee`. They count only where that names nobody.
+const ASSIGNEE_KEYS: [&str; 5] = ["assignee", "assignees", "assigned_to", "assigned", "owner"];
+
+/// A value like `@ann` or `#12` with no quotes. YAML refuses the one, and drops the other.
+static UNQUOTED: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?m)^([ \t]*(?:[\w -]+:|-)[ \t]+)(\[?(?:@|#[0-9])[^'\r\n]*)";
+    Regex::new(pattern).expect("the pattern is sound")
+});
 
 /// Deep nesting costs a YAML parser the square of its length.
 const MAX_FRONT_MATTER_BYTES: usize = 16 << 10;
 
-const MAX_TITLE_CHARS: usize = 200;
-
-/// Reads a ticket. Its blockers' statuses are left unknown.
-pub(super) fn parse_ticket(text: &str) -> Result<Ticket, String> {
-    let (fields, markdown) = match front_matter::find(text)? {
+/// Reads the ticket in the file called `name`. Its blockers' statuses are left unknown.
+pub(super) fn parse_ticket(
+    text: &str,
+    name: &FileName,
+    statuses: &StatusWords,
+) -> Result<Ticket, String> {
+    let (yaml, markdown) = match front_matter::find(text)? {
         Some(found) => (parse_yaml(text, found.yaml)?, &text[found.end..]),
         None => (Mapping::new(), text),
     };
-    let mut ticket = Ticket::new(title_and_body(markdown)?, parse_status(""));
+    let key_of = |key: &Value| normalize_key(key.as_str().unwrap_or_default());
+    let fields: Vec<_> = yaml.iter().map(|(key, it)| (key_of(key), it)).collect();
+    let value_of = |wanted: &str| Some(fields.iter().find(|(key, _)| key == wanted)?.1);
+
+    let title = value_of("title").and_then(scalar).unwrap_or_default();
+    let text = text_of(markdown, &title, &name.words)?;
+    let mut ticket = Ticket::new(text, statuses.status(""));
     for (key, value) in &fields {
-        let key = normalize_key(key.as_str().unwrap_or_default());
-        set_field(&mut ticket, &key, value)?;
+        set_field(&mut ticket, (key, value), &name.id, statuses)?;
     }
+    ticket.assignee = ASSIGNEE_KEYS.into_iter().find_map(|key| {
+        let first = list_items(value_of(key)?)?.into_iter().next()?;
+        Some(
+            first
+                .trim_start_matches(['[', '@'])
+                .trim_end_matches(']')
+                .into(),
+        )
+    });
     Ok(ticket)
 }
 
@@ -55,42 +74,55 @@ fn parse_yaml(text: &str, range: Range<usize>) -> Result<Mapping, String> {
     }
     // Blank lines in front make the line numbers in errors those of the file.
     let lines_before = text[..range.start].matches('\n').count();
-    let yaml = "\n".repeat(lines_before) + &text[range];
+    let yaml = "\n".repeat(lines_before) + &text[range].replace('\u{a0}', " ");
+    let yaml = UNQUOTED.replace_all(&yaml, "$1'$2'");
     let fields: Option<Mapping> = serde_norway::from_str(&yaml).map_err(|error| {
         let mut why = format!("its front matter is not `key: value` lines of YAML: {error}");
-        if yaml.contains(": @") {
-            why.push_str("; put a value that starts with @ in quotes");
+        if why.contains("mapping values are not allowed") {
+            why.push_str("; put a value that has a colon in quotes");
         }
         why
     })?;
     Ok(fields.unwrap_or_default())
 }
 
-fn set_field(ticket: &mut Ticket, key: &str, value: &Value) -> Result<(), String> {
+fn set_field(
+    ticket: &mut Ticket,
+    (key, value): (&str, &Value),
+    own_id: &TicketId,
+    statuses: &StatusWords,
+) -> Result<(), String> {
     // This is an error only for the keys that qrspi reads.
     let items = list_items(value).ok_or_else(|| {
         format!("`{key}` must be a word or a list of words, with no space after a colon in one")
     });
     match key {
-        "status" => ticket.status = parse_status(&items?.join(" ")),
-        "assignee" => ticket.assignee = items?.first().cloned(),
+        "status" => ticket.status = statuses.status(&items?.join(" ")),
+        "assignee" => drop(items?),
         "project" => {
             let name = items?.join(", ");
             ticket.project = (!name.is_empty()).then_some(name);
         }
         "labels" => ticket.labels.extend(items?),
+        "tags" | "label" => ticket.labels.extend(items.unwrap_or_default()),
         "priority" => {
             ticket.priority = match items?.first() {
                 Some(word) => parse_priority(word)?,
                 None => None,
             };
         }
-        "blocked_by" => {
+        "blocked_by" | "blockers" | "depends_on" | "dependson" | "depends" | "dependencies"
+        | "deps" | "requires" | "needs" | "after" => {
+            if has_fraction(value) {
+                return Err(format!(
+                    "in `{key}`, YAML reads 4.10 as 4.1; put such a number in quotes"
+                ));
+            }
             for word in items?.join(" ").split_whitespace() {
-                let id = word
-                    .parse()
-                    .map_err(|error| format!("in `blocked_by`, {error}"))?;
-                ticket.blockers.push(Blocker { id, status: None });
+                let id = parse_blocker(word, own_id).map_err(|why| format!("in `{key}`, {why}"))?;
+                let is_new = |id: &TicketId| ticket.blockers.iter().all(|old| old.id != *id);
+                let blocker = id.filter(is_new).map(|id| Blocker { id, status: None });
+                ticket.blockers.extend(blocker);
             }
         }
         "pipeline" => {
@@ -98,6 +130,7 @@ fn set_field(ticket: &mut Ticket, key: &str, value: &Value) -> Result<(), String
                 ticket.labels.push(format!("pipeline:{name}"));
             }
         }
+        _ if ASSIGNEE_KEYS.contains(&key) => {}
         // Other keys are the user's own. But a slip in `blocked_by` would start work too soon.
         _ => {
             if let Some(meant) = intended_key(key) {
@@ -112,9 +145,6 @@ fn set_field(ticket: &mut Ticket, key: &str, value: &Value) -> Result<(), String
 
 /// The key that somebody who wrote `unknown` probably meant.
 fn intended_key(unknown: &str) -> Option<&'static str> {
-    if BLOCKED_BY_SYNONYMS.contains(&unknown) {
-        return Some("blocked_by");
-    }
     MAIN_KEYS
         .into_iter()
         .find(|key| strsim::jaro_winkler(key, unknown) > MISSPELLING_SIMILARITY)
@@ -145,20 +175,44 @@ fn list_items(value: &Value) -> Option<Vec<String>> {
     Some(items)
 }
 
-fn parse_status(word: &str) -> TicketStatus {
-    let name = if word.is_empty() { "backlog" } else { word };
-    TicketStatus::named(name.to_lowercase())
+fn scalar(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(number) => Some(number.to_string()),
+        _ => None,
+    }
+}
+
+fn has_fraction(value: &Value) -> bool {
+    match value {
+        Value::Sequence(values) => values.iter().any(has_fraction),
+        other => other.is_f64(),
+    }
+}
+
+/// Reads `T-2`, or `2` or `#2` with the prefix of `own_id`. A word such as `none` gives no id.
+fn parse_blocker(word: &str, own_id: &TicketId) -> Result<Option<TicketId>, String> {
+    let word = word.trim_matches(['[', ']', '#']);
+    if ["", "-", "none", "n/a", "and"].contains(&word.to_lowercase().as_str()) {
+        return Ok(None);
+    }
+    let id = word.parse().or_else(|error: qrspi_model::Error| {
+        let with_prefix = format!("{}-{word}", own_id.prefix());
+        with_prefix.parse().map_err(|_| error.to_string())
+    });
+    id.map(Some)
 }
 
 /// Reads a word such as `high`, `P2` or `2`. The word `none` gives no priority.
 fn parse_priority(word: &str) -> Result<Option<u32>, String> {
     let word = word.to_lowercase();
     let rank = match word.as_str() {
-        "none" => return Ok(None),
-        "urgent" => 1,
-        "high" => 2,
-        "medium" => 3,
-        "low" => 4,
+        "none" | "no priority" => return Ok(None),
+        "urgent" | "critical" | "blocker" | "highest" => 1,
+        "high" | "major" => 2,
+        "medium" | "med" | "normal" => 3,
+        "low" | "minor" => 4,
+        "lowest" | "trivial" => 5,
         other => other.trim_start_matches('p').parse().map_err(|_| {
             format!("its priority is {word:?}, not a number or urgent, high, medium or low")
         })?,
@@ -166,43 +220,27 @@ fn parse_priority(word: &str) -> Result<Option<u32>, String> {
     Ok(Some(rank))
 }
 
-/// Splits Markdown into its first heading and the rest.
-pub fn title_and_body(markdown: &str) -> Result<TicketText, String> {
-    let no_title = "it has no heading, such as `# Add a greeting`, to be its title";
-    let mut events = Parser::new(markdown).into_offset_iter();
-    let (_, heading) = events
-        .find(|(event, _)| matches!(event, Event::Start(Tag::Heading { .. })))
-        .ok_or(no_title)?;
-
-    let mut title = String::new();
-    for (event, _) in events {
-        match event {
-            Event::End(TagEnd::Heading(_)) => break,
-            Event::Text(words) | Event::InlineHtml(words) => title.push_str(&words),
-            Event::Code(code) => title.push_str(&format!("`{code}`")),
-            Event::SoftBreak => title.push(' '),
-            _ => {}
-        }
-    }
-    let title = qrspi_io::text::one_line(&title, MAX_TITLE_CHARS);
-    if title.is_empty() {
-        return Err(no_title.into());
-    }
-
-    let mut body = markdown.to_owned();
-    body.replace_range(heading, "");
-    let body = body.trim().into();
-    Ok(TicketText { title, body })
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
     use proptest::sample::select;
     use proptest::test_runner::RngSeed;
+    use qrspi_model::TicketStatus;
 
     use super::front_matter::with_field;
     use super::*;
+
+    fn parse_named(name: &str, text: &str) -> Result<Ticket, String> {
+        super::parse_ticket(
+            text,
+            &FileName::parse(name).unwrap(),
+            &StatusWords::default(),
+        )
+    }
+
+    fn parse_ticket(text: &str) -> Result<Ticket, String> {
+        parse_named("T-1.md", text)
+    }
 
     /// Lines of front matter, both valid and not.
     const LINES: &[&str] = &[
@@ -268,13 +306,63 @@ mod tests {
             "its front matter has `blocked`, where qrspi reads `blocked_by`"
         );
         assert_eq!(
-            problem("Depends on: T-2"),
-            "its front matter has `depends_on`, where qrspi reads `blocked_by`"
+            problem("Depends on: soon"),
+            "in `depends_on`, \"soon\" is not a ticket id"
         );
+        assert!(problem("deps: [4.10]").ends_with("put such a number in quotes"));
+        assert!(problem("status: selected\ntitle: a: b").contains("line 3"));
+    }
+
+    #[test]
+    fn the_spellings_of_other_tools_give_the_same_ticket() {
+        let with = |yaml: &str| parse_ticket(&format!("---\n{yaml}\n---\n# Title")).unwrap();
+        for (usual, others) in [
+            (
+                "blocked_by: [T-2, T-3]",
+                &[
+                    "dependencies:\n  - t-2\n  - T-3",
+                    "dependsOn: [2, 3]",
+                    "blockers: #2, #3",
+                    "blocked_by: [#2, #3]",
+                    "deps: [[T-2], [T-3]]\nafter: T-2",
+                ][..],
+            ),
+            ("blocked_by: []", &["blocked_by: none", "dependencies:"]),
+            (
+                "assignee: ann",
+                &[
+                    "assignee: @ann",
+                    "assignee: [@ann, @bob]",
+                    "assignee:\n  - '@ann'",
+                    "assignee: []\nassignees: [ann]",
+                    "Assigned to:\u{a0}ann",
+                    "owner: ann",
+                ],
+            ),
+            ("priority: medium", &["priority: Normal", "priority: P3"]),
+            ("labels: [a]", &["tags: a"]),
+            ("status: cancelled", &["status: Won't Do"]),
+        ] {
+            for other in others {
+                assert_eq!(with(other), with(usual), "{other}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_title_is_the_front_matters_or_a_heading_or_the_names() {
+        let read = |text| {
+            let text = parse_named("T-1 - Named.md", text).unwrap().text;
+            format!("{}|{}", text.title, text.body)
+        };
         assert_eq!(
-            problem("blocked_by: 2"),
-            "in `blocked_by`, \"2\" is not a ticket id"
+            read("---\ntitle: Real, and whole\n---\n## Description\nBody"),
+            "Real, and whole|## Description\nBody"
         );
-        assert!(problem("status: selected\nassignee: @ann").contains("line 3"));
+        assert_eq!(read("---\ntitle: Real\n---\n# Real\nBody"), "Real|Body");
+        assert_eq!(read("#\u{a0}Real\nBody"), "Real|Body");
+        assert_eq!(read("## Description\nBody"), "Named|## Description\nBody");
+        assert_eq!(read("Body"), "Named|Body");
+        assert!(parse_ticket("Body").unwrap_err().contains("no heading"));
     }
 }

@@ -3,6 +3,7 @@
 
 mod graph;
 mod journal;
+pub mod rules;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
@@ -157,6 +158,11 @@ impl Git {
             .entry(args.join(" "))
             .or_insert_with(|| self.try_run(args, "").ok())
             .clone()
+    }
+
+    pub fn raw_commit(&self, commit: &str) -> String {
+        self.try_run(&["cat-file", "commit", commit], "")
+            .expect("the commit is there")
     }
 
     pub fn default_branch(&self) -> String {

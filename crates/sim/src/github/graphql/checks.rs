@@ -31,10 +31,19 @@ impl View<'_, '_> {
             "contexts" => page(
                 "StatusCheckRollupContextConnection",
                 args,
-                ci.on(oid).map(|(index, _)| Object::Check(index)),
+                ci.on(oid).map(|(index, check)| self.listed(index, check)),
             )?,
             _ => unknown(field)?,
         })
+    }
+
+    fn listed(&self, index: usize, check: &Check) -> Resolved {
+        let permission = match check.is_check_run {
+            _ if self.service.accounts.public => "metadata",
+            true => "checks",
+            false => "statuses",
+        };
+        self.if_granted((permission, false), Object::Check(index))
     }
 
     /// Whether the PR that `args` names must pass `check`.
@@ -81,6 +90,8 @@ impl View<'_, '_> {
                 check.id
             )
             .into(),
+            ("detailsUrl", None) => NULL,
+            ("checkSuite", None) => record!("CheckSuite", "workflowRun": NULL),
             ("checkSuite", Some(run)) => record!("CheckSuite",
                 "id": format!("CS_{}", run.id),
                 "databaseId": run.id * 2,

@@ -5,9 +5,12 @@ use std::cell::{Cell, RefCell};
 use serde_json::{Value, json};
 
 use super::cost::Cost;
+use super::values::{Object, Resolved};
+use crate::github::Token;
 use crate::github::faults::{Fault, Injected};
 use crate::github::service::accounts::Allowance;
 use crate::github::service::{Answer, Refusal, Service};
+use crate::github::tokens::Need;
 
 /// One request.
 pub struct Context<'a> {
@@ -15,6 +18,7 @@ pub struct Context<'a> {
     /// Tells this request from others.
     pub request: u64,
     pub viewer: &'a str,
+    pub token: Token,
     pub allowance: Allowance,
     pub cost: Cost,
     pub injected: Option<Injected>,
@@ -27,6 +31,16 @@ pub struct Context<'a> {
 pub struct View<'a, 's> {
     pub service: &'a Service,
     pub context: &'a Context<'s>,
+}
+
+impl View<'_, '_> {
+    /// `object`, if the token has what it needs.
+    pub fn if_granted(&self, need: Need, object: Object) -> Resolved {
+        match self.context.token.check(need) {
+            Ok(()) => object.into(),
+            Err(refusal) => Resolved::Forbidden(refusal),
+        }
+    }
 }
 
 impl Context<'_> {

@@ -17,6 +17,8 @@ pub struct Cost {
     pub nodes: u64,
     /// Each field in the operation, with the number of its `ids`, or else of its uses.
     pub fields: HashMap<String, usize>,
+    /// A field of a team that it selects, whether or not any team is in the reply.
+    pub field_of_team: Option<String>,
 }
 
 struct Walk<'a> {
@@ -71,7 +73,12 @@ impl Walk<'_> {
                 continue;
             }
             match selection {
-                Selection::Field(field) => self.field(field, parents)?,
+                Selection::Field(field) => {
+                    if set.ty == "Team" && field.name != "__typename" {
+                        self.cost.field_of_team = Some(field.name.to_string());
+                    }
+                    self.field(field, parents)?
+                }
                 Selection::InlineFragment(fragment) => {
                     self.selections(&fragment.selection_set, parents)?
                 }

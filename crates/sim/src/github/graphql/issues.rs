@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::context::{Context, View};
 use super::objects::{REPOSITORY_ID, not_found, text};
 use super::values::{NULL, Object, Resolved, filter_allows, page, record, time, unknown};
+use crate::github::http::UPLOADS;
 use crate::github::service::Answer;
 use crate::github::service::issues::Change;
 use crate::github::{Comment, Issue, IssueState};
@@ -101,6 +102,7 @@ impl View<'_, '_> {
             "url" => format!("{}/issues/{}", self.service.web_url(), issue.number).into(),
             "title" => (&issue.title).into(),
             "body" => (&issue.body).into(),
+            "bodyHTML" => self.rendered(&issue.body).into(),
             "state" => state(issue.state).into(),
             "stateReason" => reason(issue.state).into(),
             "author" => self.actor(&issue.author),
@@ -159,11 +161,30 @@ impl View<'_, '_> {
         })
     }
 
+    /// The images in `markdown`, as HTML. One that was uploaded gets a signed address, and any other
+    /// goes through GitHub's proxy.
+    pub(super) fn rendered(&self, markdown: &str) -> String {
+        let uploads = format!("{}{UPLOADS}", self.service.url);
+        let image = |rest: &str| {
+            let (_, address) = rest.split_once("](")?;
+            let (address, _) = address.split_once(')')?;
+            Some(if address.starts_with(&uploads) {
+                format!("<img src=\"{address}?jwt=signed&amp;v=1\" alt=\"\">")
+            } else {
+                let proxy = "https://camo.githubusercontent.com/0";
+                format!("<img src=\"{proxy}\" data-canonical-src=\"{address}\">")
+            })
+        };
+        markdown.split("![").skip(1).filter_map(image).collect()
+    }
+
     fn comment_record(&self, comment: &Comment) -> Resolved {
         record!("IssueComment",
             "id": format!("ICI_{}", comment.id),
             "author": self.actor(&comment.author),
             "body": &comment.body,
+            "bodyHTML": self.rendered(&comment.body),
+            "isMinimized": false,
             "createdAt": time(comment.created_at),
             "lastEditedAt": time(comment.edited_at),
             "viewerDidAuthor": comment.author == self.context.viewer,

@@ -96,6 +96,18 @@ fn answer(service: &mut Service, viewer: &str, body: Body) -> Result<Reply, Vec<
         .map_err(request_error)?;
     let cost = Cost::of(&document, operation, &variables).map_err(|error| vec![error])?;
 
+    let token = service.accounts.token(viewer);
+    if let Some(field) = &cost.field_of_team
+        && token.lacks_scope("read:org")
+    {
+        let message = format!(
+            "Your token has not been granted the required scopes to execute this query. The \
+             '{field}' field requires one of the following scopes: ['read:org']."
+        );
+        return Err(vec![
+            json!({"type": "INSUFFICIENT_SCOPES", "message": message}),
+        ]);
+    }
     if operation.is_mutation() {
         service.count_write();
     }
@@ -126,6 +138,7 @@ fn answer(service: &mut Service, viewer: &str, body: Body) -> Result<Reply, Vec<
         request: service.next_id(),
         service: RefCell::new(service),
         viewer,
+        token,
         allowance,
         cost,
         injected,

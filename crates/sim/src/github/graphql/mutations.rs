@@ -155,6 +155,9 @@ fn change_pull(
             return service.race("Head");
         }
         "mergePullRequest" => {
+            if let Some(Fault::Recomputing(words)) = context.injected.as_ref().map(|it| &it.fault) {
+                return refuse(*words);
+            }
             let merge = Merge {
                 method: given("mergeMethod")
                     .and_then(MergeMethod::parse)
@@ -179,7 +182,11 @@ fn reviewers(input: &Value) -> Answer<Vec<Reviewer>> {
             .filter_map(Value::as_str)
     };
     let mut reviewers = Vec::new();
-    for login in names("userLogins") {
+    if let Some(bot) = names("userLogins").find(|login| login.ends_with("[bot]")) {
+        let message = format!("Could not resolve user with login '{bot}'.");
+        return Err(Refusal::new("NOT_FOUND", message));
+    }
+    for login in names("userLogins").chain(names("botLogins")) {
         reviewers.push(Reviewer::User(login.to_owned()));
     }
     for name in names("teamSlugs") {
@@ -223,6 +230,8 @@ fn new_review<'a>(service: &Service, number: u64, input: &'a Value) -> Answer<Ne
         threads.push(NewThread {
             path,
             line,
+            start_line: None,
+            is_on_left: thread["side"] == "LEFT",
             body: text(thread, "body").to_owned(),
         });
     }

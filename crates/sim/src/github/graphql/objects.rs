@@ -330,6 +330,18 @@ impl View<'_, '_> {
                 .cloned()
                 .map(Object::Commit)
                 .into(),
+            "rules" | "refUpdateRule"
+                if self.service.switches.rules_are_hidden_from_apps
+                    && is_bot(self.context.viewer) =>
+            {
+                Resolved::Forbidden("Resource not accessible by integration")
+            }
+            "refUpdateRule"
+                if self.service.switches.admins_see_no_update_rule
+                    && self.permission() == Permission::Admin =>
+            {
+                NULL
+            }
             "refUpdateRule" => is_classic
                 .then(|| self.classic_rule("RefUpdateRule"))
                 .into(),
@@ -367,6 +379,9 @@ impl View<'_, '_> {
             "requiresConversationResolution": rules.resolved_threads,
             "requiresLinearHistory": rules.linear_history,
             "requiresStrictStatusChecks": rules.up_to_date,
+            "requiresSignatures": rules.signatures,
+            "requiresCommitSignatures": rules.signatures,
+            "lockBranch": rules.restrict_updates,
         )
     }
 
@@ -393,6 +408,13 @@ impl View<'_, '_> {
             (rules.have_pull_request_rule(), "PULL_REQUEST", pull_request),
             (rules.have_checks_rule(), "REQUIRED_STATUS_CHECKS", checks),
             (rules.linear_history, "REQUIRED_LINEAR_HISTORY", NULL),
+            (rules.signatures, "REQUIRED_SIGNATURES", NULL),
+            (rules.restrict_updates, "UPDATE", NULL),
+            (
+                rules.message_contains.is_some(),
+                "COMMIT_MESSAGE_PATTERN",
+                NULL,
+            ),
             (rules.merge_queue.is_some(), "MERGE_QUEUE", queue),
         ];
         let rule = |(_, kind, parameters): (bool, &str, Resolved)| {

@@ -212,7 +212,7 @@ impl View<'_, '_> {
             "asCodeOwner": is_owner && self.service.is_protected(pull),
             "requestedReviewer": match reviewer {
                 Reviewer::User(login) => self.actor(login),
-                Reviewer::Team(slug) => Object::Team(slug.clone()).into(),
+                Reviewer::Team(slug) => self.if_granted(("members", false), Object::Team(slug.clone())),
             },
         )
     }
@@ -348,6 +348,10 @@ impl View<'_, '_> {
             "isOutdated" => is_outdated().into(),
             "path" => (&thread.path).into(),
             "line" => thread.line.filter(|_| !is_outdated()).into(),
+            "startLine" => thread.start_line.filter(|_| !is_outdated()).into(),
+            "originalStartLine" => thread.start_line.into(),
+            "diffSide" if thread.is_on_left => "LEFT".into(),
+            "diffSide" => "RIGHT".into(),
             "originalLine" => thread.line.into(),
             "comments" => {
                 let comments = self.thread_comments(pull, index).map(|(object, _)| object);
@@ -415,6 +419,8 @@ impl View<'_, '_> {
             "author" => self.actor(&comment.author),
             "viewerDidAuthor" => (comment.author == self.context.viewer).into(),
             "body" => (&comment.body).into(),
+            "bodyHTML" => self.rendered(&comment.body).into(),
+            "isMinimized" => false.into(),
             "createdAt" => time(comment.created_at),
             "lastEditedAt" => time(comment.edited_at),
             _ => unknown(field)?,

@@ -7,15 +7,16 @@ use super::context::Context;
 use super::values::{Object, Resolved};
 use super::{issues, mutations};
 use crate::github::service::{Answer, Refusal};
+use crate::github::tokens::needs_of_field;
 
-/// The executor's errors carry only a message, so the type is put at its start, between two of
-/// these.
+/// The executor's errors carry only a message, so the type and the words are put in it, between
+/// three of these.
 const TYPE_MARK: char = '\u{1}';
 
 /// Moves the type out of the message of one of the executor's errors.
 pub fn typed_error(mut error: Value) -> Value {
     let text = error["message"].as_str().unwrap_or_default().to_owned();
-    if let [_, kind, message] = text.splitn(3, TYPE_MARK).collect::<Vec<_>>()[..] {
+    if let [_, kind, message, _] = text.split(TYPE_MARK).collect::<Vec<_>>()[..] {
         error["message"] = message.into();
         if !kind.is_empty() {
             error["type"] = kind.into();
@@ -42,29 +43,59 @@ impl<'c> Resolver<'c, '_> {
         if field != "nodes" || !args.is_null() {
             context.fail_injected(field)?;
         }
+        let is_issue = issues::handles(field, &args["input"]);
+        for need in needs_of_field(self.type_name(), field, is_issue) {
+            let check = context.token.check(*need);
+            check.map_err(|words| Refusal::new("FORBIDDEN", words))?;
+        }
         match &self.object {
-            Object::Mutation if issues::handles(field, &args["input"]) => {
-                issues::apply(context, field, &args["input"])
-            }
+            Object::Mutation if is_issue => issues::apply(context, field, &args["input"]),
             Object::Mutation => mutations::apply(context, key, field, &args["input"]),
             object => context.view(|view| view.field(object, key, field, &args)),
         }
     }
 
-    fn to_executor_value(&self, value: Resolved) -> ResolvedValue<'c> {
-        match value {
+    fn to_executor_value(&self, value: Resolved) -> Result<ResolvedValue<'c>, FieldError> {
+        Ok(match value {
             Resolved::Leaf(leaf) => ResolvedValue::leaf(leaf),
             Resolved::Object(object) => ResolvedValue::object(Resolver {
                 context: self.context,
                 object,
             }),
-            Resolved::List(items) => ResolvedValue::list(
-                items
-                    .into_iter()
-                    .map(|item| self.to_executor_value(item))
-                    .collect::<Vec<_>>(),
-            ),
-        }
+            Resolved::List(items) => {
+                let items = items.into_iter().map(|item| {
+                    let value = self.to_executor_value(item);
+                    Ok(value.unwrap_or_else(|error| ResolvedValue::object(RefusedItem(error))))
+                });
+                ResolvedValue::List(Box::new(Vec::from_iter(items).into_iter()))
+            }
+            Resolved::Forbidden(words) => {
+                return Err(field_error(Refusal::new("FORBIDDEN", words)));
+            }
+        })
+    }
+}
+
+/// An item of a list that GitHub makes null by itself. The executor would null the whole list for an
+/// error, but only the item for an unknown type, and so the error poses as one.
+struct RefusedItem(FieldError);
+
+impl ObjectValue for RefusedItem {
+    fn type_name(&self) -> &str {
+        &self.0.message
+    }
+
+    fn resolve_field<'a>(
+        &'a self,
+        info: &'a ResolveInfo<'a>,
+    ) -> Result<ResolvedValue<'a>, FieldError> {
+        Err(self.unknown_field_error(info))
+    }
+}
+
+fn field_error(Refusal { kind, message }: Refusal) -> FieldError {
+    FieldError {
+        message: format!("{TYPE_MARK}{kind}{TYPE_MARK}{message}{TYPE_MARK}"),
     }
 }
 
@@ -80,9 +111,7 @@ impl ObjectValue for Resolver<'_, '_> {
             Object::Commit(_) => "Commit",
             Object::Rollup(_) => "StatusCheckRollup",
             Object::Check(index)
-                if self.context.service.borrow().ci.checks[*index]
-                    .run
-                    .is_some() =>
+                if self.context.service.borrow().ci.checks[*index].is_check_run =>
             {
                 "CheckRun"
             }
@@ -102,11 +131,6 @@ impl ObjectValue for Resolver<'_, '_> {
         &'a self,
         info: &'a ResolveInfo<'a>,
     ) -> Result<ResolvedValue<'a>, FieldError> {
-        match self.resolve(info) {
-            Ok(value) => Ok(self.to_executor_value(value)),
-            Err(Refusal { kind, message }) => Err(FieldError {
-                message: format!("{TYPE_MARK}{kind}{TYPE_MARK}{message}"),
-            }),
-        }
+        self.to_executor_value(self.resolve(info).map_err(field_error)?)
     }
 }

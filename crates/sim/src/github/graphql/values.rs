@@ -37,6 +37,8 @@ pub enum Resolved {
     Leaf(Value),
     Object(Object),
     List(Vec<Resolved>),
+    /// A null, with a `FORBIDDEN` error in these words.
+    Forbidden(&'static str),
 }
 
 pub const NULL: Resolved = Resolved::Leaf(Value::Null);

@@ -1,5 +1,6 @@
 //! The listener, and the routing of requests to GraphQL, REST and git.
 
+mod actions;
 mod rest;
 mod shapes;
 mod smart;
@@ -14,7 +15,10 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::reply::Reply;
 use super::service::Service;
-use super::{OWNER, REPO, Shared, graphql};
+use super::{OWNER, REPO, Shared, Token, graphql};
+
+/// Where the images that people have put in their text are.
+pub(super) const UPLOADS: &str = "/user-attachments/assets/";
 
 /// Binds a free port on loopback.
 pub(super) fn listen() -> io::Result<TcpListener> {
@@ -121,14 +125,34 @@ fn handle(shared: &Shared, mut incoming: tiny_http::Request) -> io::Result<()> {
 
 fn route(shared: &Shared, request: &Request) -> Reply {
     if request.path.starts_with("/api/") {
-        let reply = shared.with(|service| api(service, request));
+        let reply = shared.with(|service| {
+            let reply = api(service, request);
+            match request.login(service).map(|it| service.accounts.token(&it)) {
+                Some(Token::Scoped(scopes)) => reply.header("x-oauth-scopes", scopes.join(", ")),
+                _ => reply,
+            }
+        });
         reply.header("x-github-enterprise-version", "3.19.0".to_owned())
+    } else if let Some(number) = request.path.strip_prefix(UPLOADS) {
+        shared.with(|service| upload(service, request, number))
     } else if let Some(job) = request.path.strip_prefix(rest::LOGS) {
         shared.with(|service| rest::log(service, job))
     } else if let Some(rest) = request.path.strip_prefix(&format!("/{OWNER}/{REPO}")) {
         smart::serve(shared, request, rest.trim_start_matches(".git"))
     } else {
         Reply::text(404, "Not Found")
+    }
+}
+
+/// No kind of token is sure to get an image, but the address in the rendered text is signed.
+fn upload(service: &Service, request: &Request, number: &str) -> Reply {
+    let index = number.parse::<usize>().unwrap_or(0).wrapping_sub(1);
+    match service.uploads.get(index) {
+        Some(bytes) if request.parameter("jwt") == Some("signed") => Reply {
+            body: bytes.clone(),
+            ..Reply::empty(200)
+        },
+        _ => Reply::text(404, "Not Found"),
     }
 }
 

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::{Request, shapes};
+use super::{Request, actions, shapes};
 use crate::github::reply::{Api, Reply};
 use crate::github::service::accounts::is_bot;
 use crate::github::service::records::Reviewer;
 use crate::github::service::stacks::{MergeOrder, Progress};
 use crate::github::service::{Answer, Refusal, Service, refuse, timestamp};
+use crate::github::tokens::need_of_route;
 use crate::github::{MergeMethod, OWNER, Outcome, Permission, PullState, REPO};
 
 /// Where a job's log is downloaded from, with no token, as from GitHub's blob store.
@@ -103,7 +104,7 @@ pub(super) fn serve_app(service: &mut Service, request: &Request, path: &str) ->
                 let body = json!({
                     "token": token,
                     "expires_at": timestamp(expiry),
-                    "permissions": shapes::app_permissions(),
+                    "permissions": shapes::app_permissions(service, &app),
                     "repository_selection": "selected",
                 });
                 Ok(Reply::json(201, &body))
@@ -187,7 +188,27 @@ struct Call<'a> {
 impl Call<'_> {
     fn repository(&mut self, method: &str, route: &[&str]) -> Answer<Reply> {
         let can_push = self.permission >= Permission::Write;
+        let token = self.service.accounts.token(self.login);
+        if let Err(words) = token.check(need_of_route(method, route)) {
+            return Ok(Reply::error(403, words));
+        }
         let body = match (method, route) {
+            ("GET", ["collaborators"]) if token.lacks_scope("read:org") => {
+                return Ok(Reply::error(403, "This requires the scope read:org."));
+            }
+            ("GET", ["actions", "runs"]) => {
+                let commit = self.request.parameter("head_sha").unwrap_or_default();
+                actions::runs(self.service, commit)
+            }
+            ("GET", ["actions", "runs", run, "jobs"]) => actions::jobs(self.service, id(run)?),
+            ("POST", ["actions", "runs", run, "rerun"]) => {
+                self.service.rerun_whole(self.login, id(run)?)?;
+                return Ok(Reply::json(201, &json!({})));
+            }
+            ("GET", ["commits", commit, "status"]) => {
+                let state = self.service.ci.rollup(commit).unwrap_or("PENDING");
+                json!({ "sha": commit, "state": state.to_lowercase() })
+            }
             (_, ["stacks", ..] | ["pulls", _, "merge-async", ..])
                 if !self.service.switches.native_stacks =>
             {

@@ -6,7 +6,7 @@ use crate::github::service::accounts::{App, is_bot};
 use crate::github::service::records::Reviewer;
 use crate::github::service::stacks::{AsyncMerge, Progress, Stack};
 use crate::github::service::{Service, timestamp};
-use crate::github::{MergeMethod, OWNER, Permission, Protection, REPO};
+use crate::github::{MergeMethod, OWNER, Permission, Protection, REPO, Token};
 
 const LONG_AGO: &str = "2020-01-01T00:00:00Z";
 
@@ -59,14 +59,11 @@ pub fn permissions(permission: Permission) -> Value {
     json!({"admin": admin, "maintain": admin, "push": push, "triage": push, "pull": pull})
 }
 
-pub fn app_permissions() -> Value {
-    json!({
-        "actions": "write",
-        "checks": "read",
-        "contents": "write",
-        "metadata": "read",
-        "pull_requests": "write",
-    })
+pub fn app_permissions(service: &Service, app: &App) -> Value {
+    match service.accounts.token(&format!("{}[bot]", app.slug)) {
+        Token::App(grants) => json!(grants),
+        _ => panic!("an App's token must be of its own kind"),
+    }
 }
 
 pub fn installation(service: &Service, app: &App) -> Value {
@@ -80,7 +77,7 @@ pub fn installation(service: &Service, app: &App) -> Value {
         "target_id": 1,
         "target_type": "Organization",
         "repository_selection": "selected",
-        "permissions": app_permissions(),
+        "permissions": app_permissions(service, app),
         "events": [],
         "access_tokens_url": format!("{api}/app/installations/{id}/access_tokens"),
         "repositories_url": format!("{api}/installation/repositories"),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::Request;
 use crate::github::reply::{Api, Reply};
@@ -16,7 +16,7 @@ pub(super) fn serve(shared: &Shared, request: &Request, path: &str) -> Reply {
         Ok(admitted) => admitted,
         Err(reply) => return reply,
     };
-    match backend(&admitted.repository, request, path, &admitted.login) {
+    match backend(&admitted, request, path) {
         Ok(_) if admitted.loses_reply => Reply::bad_gateway(),
         Ok(reply) => reply,
         Err(error) => Reply::text(500, &error.to_string()),
@@ -27,6 +27,7 @@ pub(super) fn serve(shared: &Shared, request: &Request, path: &str) -> Reply {
 struct Admitted {
     repository: PathBuf,
     login: String,
+    may_push_workflows: bool,
     /// A fault has it take effect, and then answers with a 502.
     loses_reply: bool,
 }
@@ -47,7 +48,13 @@ fn admit(service: &mut Service, request: &Request, path: &str) -> Result<Admitte
         Reply::text(401, "Invalid username or token.")
             .header("www-authenticate", "Basic realm=\"GitHub\"")
     })?;
-    match service.accounts.permission(&login) {
+    let token = service.accounts.token(&login);
+    let permission = match token.check(("contents", is_push)) {
+        Ok(()) => service.accounts.permission(&login),
+        Err(_) if is_push => Permission::Read,
+        Err(_) => Permission::None,
+    };
+    match permission {
         Permission::None => return Err(Reply::text(404, "Repository not found.")),
         Permission::Read if is_push => {
             return Err(Reply::text(
@@ -77,12 +84,19 @@ fn admit(service: &mut Service, request: &Request, path: &str) -> Result<Admitte
     Ok(Admitted {
         repository: service.git.path.clone(),
         login,
+        may_push_workflows: token.may_push_workflows(),
         loses_reply: fault == Some(Fault::AppliesThenBadGateway),
     })
 }
 
-fn backend(repository: &Path, request: &Request, path: &str, login: &str) -> io::Result<Reply> {
+fn backend(admitted: &Admitted, request: &Request, path: &str) -> io::Result<Reply> {
+    let Admitted {
+        repository, login, ..
+    } = admitted;
     let mut command = git::command(repository);
+    if !admitted.may_push_workflows {
+        git::rules::refuse_workflows(repository, &mut command)?;
+    }
     command
         .arg("http-backend")
         .env_remove("GIT_DIR")

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::Value;
 
-use crate::github::Permission;
+use crate::github::{Permission, Token};
 
 pub struct Account {
     pub id: u64,
@@ -42,6 +42,8 @@ pub struct Accounts {
     pub teams: BTreeMap<String, Vec<String>>,
     pub app: Option<App>,
     pub public: bool,
+    /// What each login's token allows, where that is not the usual.
+    pub tokens: HashMap<String, Token>,
     pub token_lifetime: i64,
     pub hourly_limit: u64,
     accounts: Vec<Account>,
@@ -57,6 +59,7 @@ impl Default for Accounts {
             teams: BTreeMap::new(),
             app: None,
             public: false,
+            tokens: HashMap::new(),
             token_lifetime: 3600,
             hourly_limit: 5000,
             accounts: Vec::new(),
@@ -106,6 +109,9 @@ impl Accounts {
     }
 
     pub fn permission(&self, login: &str) -> Permission {
+        if !self.public && self.token(login).lacks_scope("repo") {
+            return Permission::None;
+        }
         let everyone = if self.public {
             Permission::Read
         } else {
@@ -113,6 +119,17 @@ impl Accounts {
         };
         self.get(login)
             .map_or(Permission::None, |account| account.granted.max(everyone))
+    }
+
+    pub fn token(&self, login: &str) -> Token {
+        match self.tokens.get(login) {
+            Some(token) => token.clone(),
+            None if is_bot(login) => Token::app(
+                "actions:write checks:read contents:write issues:write members:read \
+                 pull_requests:write statuses:read workflows:write",
+            ),
+            None => Token::of_gh(),
+        }
     }
 
     /// The people who were granted any access.

@@ -71,19 +71,45 @@ pub struct Check {
     pub outcome: Outcome,
     pub started_at: i64,
     pub updated_at: i64,
-    /// None for a commit status.
+    /// Set for a job of Actions.
     pub run: Option<Run>,
+    /// False for a commit status.
+    pub is_check_run: bool,
+}
+
+/// A workflow run, as the Actions API lists it.
+pub struct ListedRun<'a> {
+    pub id: u64,
+    pub name: &'a str,
+    pub status: &'static str,
+    pub conclusion: Option<&'static str>,
+}
+
+impl Outcome {
+    /// The status and the conclusion of a job or a run that has this outcome.
+    pub(crate) fn in_rest(&self) -> (&'static str, Option<&'static str>) {
+        match self {
+            Self::Pass => ("completed", Some("success")),
+            Self::Fail(_) => ("completed", Some("failure")),
+            Self::Pending => ("in_progress", None),
+        }
+    }
 }
 
 #[derive(Default)]
 pub struct Ci {
     pub held: bool,
+    /// Whether the runs that are held are listed as queued.
+    pub shows_waiting: bool,
+    pub cancels_in_progress: bool,
     /// Every check there has been, oldest first.
     pub checks: Vec<Check>,
     workflows: Vec<Workflow>,
     /// The indexes of the checks that each commit shows.
     shown: HashMap<Oid, Vec<usize>>,
     waiting: Vec<Run>,
+    /// The runs that died before they had a job.
+    cancelled: Vec<Run>,
 }
 
 impl Ci {
@@ -114,6 +140,35 @@ impl Ci {
             .into_iter()
             .flatten()
             .map(|&index| (index, &self.checks[index]))
+    }
+
+    /// The workflow runs of a commit, newest first.
+    pub fn runs(&self, commit: &str) -> Vec<ListedRun<'_>> {
+        let started = self
+            .on(commit)
+            .filter_map(|(_, check)| Some((check.run.as_ref()?, check.outcome.in_rest())));
+        let queued = self.waiting.iter().filter(|_| self.shows_waiting);
+        let queued = queued.map(|run| (run, ("queued", None)));
+        let cancelled = self.cancelled.iter();
+        let cancelled = cancelled.map(|run| (run, ("completed", Some("cancelled"))));
+        let all = started.chain(queued).chain(cancelled);
+        let mut runs: Vec<_> = all
+            .filter(|(run, _)| run.commit == commit)
+            .map(|(run, (status, conclusion))| ListedRun {
+                id: run.id,
+                name: &self.workflows[run.workflow].name,
+                status,
+                conclusion,
+            })
+            .collect();
+        runs.sort_by_key(|run| std::cmp::Reverse(run.id));
+        runs
+    }
+
+    /// Whether a workflow's newest run has no job, so that a rule still expects its check.
+    pub fn is_expected(&self, commit: &str, name: &str) -> bool {
+        let newest = self.runs(commit).into_iter().find(|run| run.name == name);
+        newest.is_some_and(|run| run.conclusion == Some("cancelled"))
     }
 
     pub fn latest(&self, commit: &str, name: &str) -> Option<&Outcome> {
@@ -170,6 +225,30 @@ impl Service {
         self.start_runs();
     }
 
+    /// The second event of a push that moved both the base and the head of a PR.
+    pub(super) fn trigger_again(&mut self, number: u64) {
+        if self.ci.cancels_in_progress {
+            let was_held = std::mem::replace(&mut self.ci.held, true);
+            let earlier = self.ci.waiting.len();
+            self.trigger_workflows(number);
+            let runs = self.ci.waiting.split_off(earlier);
+            self.ci.cancelled.extend(runs);
+            self.ci.held = was_held;
+        }
+    }
+
+    pub fn rerun_whole(&mut self, login: &str, run_id: u64) -> Answer<()> {
+        self.require_write(login, "RerunWorkflow")?;
+        let index = self.ci.cancelled.iter().position(|run| run.id == run_id);
+        let index = index.ok_or_else(|| Refusal::new("NOT_FOUND", "Not Found"))?;
+        let run = self.ci.cancelled.remove(index);
+        self.start_run(Run {
+            attempt: run.attempt + 1,
+            ..run
+        });
+        Ok(())
+    }
+
     pub fn start_runs(&mut self) {
         if !self.ci.held {
             for run in std::mem::take(&mut self.ci.waiting) {
@@ -201,6 +280,7 @@ impl Service {
                 started_at: self.now,
                 updated_at: self.now,
                 run: Some(run),
+                is_check_run: true,
             },
         );
     }
@@ -233,7 +313,7 @@ impl Service {
         }
     }
 
-    pub fn set_status(&mut self, number: u64, context: &str, outcome: Outcome) {
+    pub fn report(&mut self, number: u64, context: &str, outcome: Outcome, is_check_run: bool) {
         let id = self.next_id();
         let commit = self.pull(number).head_oid.clone();
         let now = self.now;
@@ -246,6 +326,7 @@ impl Service {
                 started_at: now,
                 updated_at: now,
                 run: None,
+                is_check_run,
             },
         );
     }

@@ -83,6 +83,7 @@ impl Service {
     fn missing_check(&self, pull: &Pull) -> Option<String> {
         self.rules.required_checks.iter().find_map(|name| {
             let state = match self.ci.latest(&pull.head_oid, name) {
+                _ if self.ci.is_expected(&pull.head_oid, name) => "expected",
                 Some(Outcome::Pass) => return None,
                 Some(Outcome::Fail(_)) => "failing",
                 Some(Outcome::Pending) => "in progress",
@@ -90,6 +91,24 @@ impl Service {
             };
             Some(format!("Required status check \"{name}\" is {state}."))
         })
+    }
+
+    /// The rule that the PR's commits break, whichever way they are merged.
+    fn refused_commit(&self, pull: &Pull) -> Option<String> {
+        let rules = &self.rules;
+        let commits = || {
+            let range = self.git.range(&pull.base_oid, &pull.head_oid).into_iter();
+            range.map(|commit| self.git.raw_commit(&commit))
+        };
+        if rules.restrict_updates {
+            Some("Cannot update this protected ref.".into())
+        } else if rules.signatures && commits().any(|it| !it.contains("\ngpgsig ")) {
+            Some("Commits must have verified signatures.".into())
+        } else {
+            let wanted = rules.message_contains.as_ref()?;
+            let is_broken = commits().any(|it| !it.contains(wanted));
+            is_broken.then(|| format!("Commit message must contain: {wanted}"))
+        }
     }
 
     /// A merge queue brings its entries up to date itself.
@@ -110,6 +129,9 @@ impl Service {
                 .iter()
                 .any(|thread| thread.resolved_by.is_none());
         if let Some(message) = self.missing_review(pull) {
+            return Some(message);
+        }
+        if let Some(message) = self.refused_commit(pull) {
             return Some(message);
         }
         if unresolved {

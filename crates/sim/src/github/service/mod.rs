@@ -72,6 +72,7 @@ pub struct Service {
     /// The merge queue, front first: each PR and when it joined.
     pub queue: Vec<(u64, i64)>,
     pub ci: ci::Ci,
+    pub uploads: Vec<Vec<u8>>,
     pub faults: Faults,
     pub counters: Counters,
     pub unknown_reads: u32,
@@ -101,6 +102,7 @@ impl Service {
             async_merges_held: false,
             queue: Vec::new(),
             ci: ci::Ci::default(),
+            uploads: Vec::new(),
             faults: Faults::default(),
             counters: Counters::default(),
             unknown_reads: 0,

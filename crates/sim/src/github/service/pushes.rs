@@ -140,7 +140,11 @@ impl Service {
             let pull = self.pull(number);
             let head = updates.get(&pull.head).filter(|_| !pull.from_fork);
             if pull.is_open() && (head.is_some() || updates.contains_key(&pull.base)) {
+                let moves_both = head.is_some() && updates.contains_key(&pull.base);
                 self.update_pull(number, head, actor, cause);
+                if moves_both && self.pull(number).is_open() {
+                    self.trigger_again(number);
+                }
                 if self.pull(number).state == PullState::Merged {
                     merged.push(number);
                 }

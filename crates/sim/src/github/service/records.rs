@@ -99,6 +99,10 @@ pub struct Thread {
     pub path: String,
     /// The line it is on.
     pub line: Option<u64>,
+    /// The first line, if it is on several.
+    pub start_line: Option<u64>,
+    /// Whether the lines are those of the file before the change.
+    pub is_on_left: bool,
     /// Who resolved it, if it is resolved.
     pub resolved_by: Option<String>,
     /// Its comments, oldest first.

@@ -9,6 +9,8 @@ use crate::github::{OWNER, Permission, REPO};
 pub struct NewThread {
     pub path: String,
     pub line: Option<u64>,
+    pub start_line: Option<u64>,
+    pub is_on_left: bool,
     pub body: String,
 }
 
@@ -132,12 +134,14 @@ impl Service {
             return refuse("The commitOID is not part of the pull request");
         }
         let id = self.add_review(login, number, state, body, &commit);
-        for NewThread { path, line, body } in threads {
-            let comments = vec![self.new_comment(login, &body, Some(id))];
+        for new in threads {
+            let comments = vec![self.new_comment(login, &new.body, Some(id))];
             let thread = Thread {
                 id: self.next_id(),
-                path,
-                line,
+                path: new.path,
+                line: new.line,
+                start_line: new.start_line,
+                is_on_left: new.is_on_left,
                 resolved_by: None,
                 comments,
                 commit: commit.clone(),
