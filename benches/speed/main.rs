@@ -1,6 +1,7 @@
 //! Each figure beside its baseline from the same run. `scripts/bench [NAME...]` runs it.
 
 mod large;
+mod page;
 mod resolving;
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -67,12 +68,13 @@ fn faster(what: &str, ours: Duration, baseline: (&str, Duration), least: f64) ->
 
 fn main() -> ExitCode {
     type Bench = fn() -> Vec<Figure>;
-    let benches: [(&str, Bench); 6] = [
+    let benches: [(&str, Bench); 7] = [
         ("restack", large::restack),
         ("sweep", sweeps::idle),
         ("done", sweeps::with_done_tickets),
         ("status", large::status),
         ("ticket", large::whole_ticket),
+        ("serve", page::serving),
         ("resolve", resolving::fifty_layers),
     ];
     let names: Vec<_> = std::env::args()

@@ -6,6 +6,8 @@ use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, Parser};
 use qrspi::model::Result;
 
+#[cfg(feature = "web")]
+use crate::commands::serve;
 use crate::commands::shared::options::TicketArg;
 use crate::commands::{
     abandon, answer, batch, cleanup, completions, demo, doctor, feature, init, learn, log, man,
@@ -48,6 +50,9 @@ pub enum Command {
     Batch(batch::Args),
     /// Work them again and again, until stopped
     Watch(watch::Args),
+    /// Work the tickets of several clones, and serve a page to review them on
+    #[cfg(feature = "web")]
+    Serve(serve::Args),
     /// Draw each stack, and what it waits for; changes nothing
     Status(status::Args),
     /// Read what awaits review, or give a verdict on it
@@ -84,7 +89,7 @@ pub enum Command {
     /// Check git, the forge, the reviewers, the tracker and the agent
     Doctor(doctor::Args),
     /// Take a sample ticket to landed in a temporary repository
-    Demo,
+    Demo(demo::Args),
     /// Print a script that completes qrspi's commands in a shell
     Completions(completions::Args),
     /// Print the man page, or write one for each command to a folder
@@ -108,6 +113,8 @@ impl Command {
             Self::Doctor(args) => return doctor::run(app, args),
 
             Self::Watch(args) => watch::run(app, args)?,
+            #[cfg(feature = "web")]
+            Self::Serve(args) => serve::run(app, args)?,
             Self::Review(args) => review::run(app, args)?,
             Self::Answer(args) => answer::run(app, args)?,
             Self::Learn => learn::run(app)?,
@@ -122,7 +129,7 @@ impl Command {
             Self::Cleanup(args) => cleanup::run(app, args)?,
             Self::Resolve(args) => resolve::run(app, args)?,
             Self::Init(args) => init::run(app, args)?,
-            Self::Demo => demo::run(app)?,
+            Self::Demo(args) => demo::run(app, args)?,
             Self::Completions(args) => completions::run(args, Cli::command()),
             Self::Man(args) => man::run(app, args, Cli::command())?,
         }

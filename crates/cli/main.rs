@@ -5,6 +5,9 @@ mod args;
 mod commands;
 mod context;
 mod ui;
+#[cfg(feature = "web")]
+#[path = "../web/mod.rs"]
+mod web;
 
 use std::process::ExitCode;
 

@@ -51,7 +51,7 @@ impl Engine {
 
     /// What agents have cost since the engine was made, or during a watch since its day began.
     pub fn run_spend(&self) -> Spend {
-        self.runner.spend()
+        self.runner.own_spend()
     }
 
     pub(crate) fn repo(&self) -> &Repo {

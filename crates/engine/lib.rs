@@ -29,15 +29,19 @@ mod view;
 pub use config::Config;
 pub use engine::Engine;
 pub use intake::{Begun, Conversation, Lesson, Listed, Proposal, Proposed, Turn};
-pub use manual::ReviewRequest;
+pub use manual::{ReviewRequest, WholeReview};
 pub use qrspi_gather::Scope;
-pub use qrspi_git::LogEntry;
+pub use qrspi_git::{FileChange, FileVersion, LogEntry};
+#[cfg(feature = "hosted")]
+pub use qrspi_hosted::read_webhook;
 pub use qrspi_model as model;
 pub use qrspi_model::StepRequest;
 pub use qrspi_resolver::resolve;
-pub use run::{BatchOptions, BatchReport, Report, WatchOptions, WorkOptions};
+pub use run::{
+    BatchOptions, BatchReport, Report, Scheduler, Update, Waker, WatchOptions, WorkOptions,
+};
 pub use setup::{Builder, DoctorOptions, Finding, Health};
-pub use view::{OpenLayer, TicketView};
+pub use view::{Actor, OpenLayer, TicketView};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/library.md")]

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use qrspi_model::{
-    Cause, Decision, Error, LayerName, LayerState, LayerStatus, PrRef, PullRequest, Result,
-    Snapshot, Span,
+    Cause, Decision, Error, LayerName, LayerState, LayerStatus, PrRef, PullRequest, Reason, Result,
+    Snapshot, Span, Task,
 };
 
 /// A ticket as it stands, and what is to be done about it.
@@ -33,7 +33,59 @@ pub struct OpenLayer<'a> {
     pub pr: &'a PullRequest,
 }
 
+/// Who a ticket waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Actor {
+    /// A person.
+    Person,
+    /// qrspi and its agents.
+    Agent,
+    /// Checks, the forge, another ticket, or time.
+    Other,
+    /// It has landed, or was given up.
+    Nobody,
+}
+
 impl TicketView {
+    /// Who acts next.
+    pub fn next_actor(&self) -> Actor {
+        let Some(wait) = self.decision.action.wait() else {
+            return Actor::Agent;
+        };
+        let has = |cause| wait.causes.contains(&cause);
+        match wait.reason {
+            _ if self.waits_for_person().is_some() || has(Cause::NotAssigned) => Actor::Person,
+            Reason::Paused => Actor::Person,
+            Reason::Busy => Actor::Agent,
+            Reason::Done | Reason::Closed => Actor::Nobody,
+            _ => Actor::Other,
+        }
+    }
+
+    /// The task whose agent waits for an answer, and what it has asked.
+    pub fn question(&self) -> Option<(&Task, &str)> {
+        let mut causes = self.decision.action.wait()?.causes.iter();
+        causes.find_map(|cause| match cause {
+            Cause::Question { task, text } => Some((task, text.as_str())),
+            _ => None,
+        })
+    }
+
+    /// The layers that a change request on `layer` would throw away, bottom first.
+    pub fn discarded_by_change_request(&self, layer: LayerName) -> Vec<LayerName> {
+        qrspi_resolver::discarded_by_change_request(&self.snapshot, layer)
+    }
+
+    /// Whether the user can approve `open` through qrspi, or request changes on it.
+    pub fn takes_verdict(&self, open: OpenLayer<'_>) -> bool {
+        !self.is_own_pr(open) || self.snapshot.policy.solo
+    }
+
+    /// Whether the user wrote the PR, on a forge that takes no verdict from its author.
+    pub(crate) fn is_own_pr(&self, open: OpenLayer<'_>) -> bool {
+        open.pr.author.is_viewer && self.snapshot.forge.refuses_self_review
+    }
+
     /// The first thing that it waits for which only a person can do.
     pub fn waits_for_person(&self) -> Option<&Cause> {
         let mut causes = self.decision.action.wait()?.causes.iter();

@@ -20,7 +20,9 @@ fn the_demo_lands_a_ticket_and_leaves_the_repository() {
         [true, false, true]
     );
     assert_eq!(
-        world.sh(r#"cd "$TMPDIR"/qrspi-demo-*; sh greet.sh --loud Ada; git status --short"#),
+        world.sh(
+            r#"cd "$TMPDIR"/qrspi-demo-*/greetings; sh greet.sh --loud Ada; git status --short"#
+        ),
         "HELLO, ADA!"
     );
 }

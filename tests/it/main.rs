@@ -25,6 +25,7 @@ mod reference;
 mod remotes;
 mod replay;
 mod repositories;
+mod serve;
 mod soak;
 mod steering;
 mod stored;

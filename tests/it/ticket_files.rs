@@ -133,3 +133,71 @@ fn a_clone_without_the_tickets_file_shows_its_id() {
     let status = world.clone_with("").qrspi("status").ok().stdout;
     assert!(status.starts_with("T-1\n"), "{status}");
 }
+
+#[test]
+fn a_blocker_is_read_or_refused_however_it_is_written() {
+    let world = World::new();
+    world.write(".qrspi/tickets/T-9.md", "---\nstatus: done\n---\n# Done");
+    for fields in [
+        "blocked_by: T-9, #1",
+        "Depends on: T-9 #1",
+        "dependency: T-1",
+        "waiting_on: 1",
+    ] {
+        world.ticket("T-2", fields);
+        let status = world.qrspi("status T-2").ok().stdout;
+        assert!(status.contains("blocked by T-1"), "{fields}: {status}");
+    }
+    for (text, why) in [
+        (
+            "---\nrelations:\n  blocked_by: [T-1]\n---\n# A",
+            "inside `relations`",
+        ),
+        (
+            "# A\n---\nlabels: b\nblocked_by: T-1\n---\n",
+            "at the very top",
+        ),
+        ("---\rblocked_by: T-1\r---\r# A", "LF or CRLF"),
+        ("+++\nblocked_by = ['T-1']\n+++\n# A", "must be YAML"),
+    ] {
+        world.write(".qrspi/tickets/T-2.md", text);
+        world.qrspi("ticket select T-2").fails(2, why);
+    }
+}
+
+#[test]
+fn selecting_a_stale_copy_keeps_the_blocker_that_trunk_has_gained() {
+    let world = World::with_remote();
+    world.write(".qrspi/tickets/T-2.md", "# Old words");
+    world.share();
+    let newer = "---\nblocked_by: T-1\n---\n# New words";
+    world.push_edit("main", ".qrspi/tickets/T-2.md", newer);
+    world.qrspi("ticket select T-2").ok();
+    let status = world.qrspi("status T-2").ok().stdout;
+    assert!(
+        status.contains("blocked by T-1") && status.contains("New words"),
+        "{status}"
+    );
+}
+
+#[test]
+fn a_ticket_that_can_never_begin_needs_a_person() {
+    let world = World::new();
+    for (ticket, blocker) in [
+        ("T-2", "T-77"),
+        ("T-3", "T-4"),
+        ("T-4", "T-3"),
+        ("T-5", "T-1"),
+    ] {
+        world.ticket(ticket, &format!("blocked_by: {blocker}"));
+    }
+    let told = world.qrspi("batch --list").stderr;
+    for words in [
+        "T-2 needs a person",
+        "T-3 can never begin",
+        "T-4 can never begin",
+    ] {
+        assert!(told.contains(words), "{told}");
+    }
+    assert!(!told.contains("T-5"), "{told}");
+}

@@ -13,6 +13,7 @@ mod processes;
 mod relay;
 mod run;
 mod sandboxes;
+mod served;
 mod world;
 
 pub use hub::Hub;
@@ -20,4 +21,5 @@ pub use processes::{eventually, side_by_side};
 pub use relay::{Passing, relay, rewriting_relay};
 pub use run::Run;
 pub use sandboxes::{Backend, User};
+pub use served::Served;
 pub use world::World;

@@ -16,6 +16,8 @@ pub mod pause;
 pub mod resolve;
 pub mod resume;
 pub mod review;
+#[cfg(feature = "web")]
+pub mod serve;
 pub mod shared;
 pub mod show;
 pub mod status;

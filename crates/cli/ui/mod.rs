@@ -1,6 +1,7 @@
 //! All printing.
 
 pub mod json;
+pub mod notes;
 pub mod progress;
 pub mod stack;
 pub mod terminal;

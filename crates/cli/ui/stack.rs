@@ -1,9 +1,10 @@
 //! Draws a ticket: its stack as a tree, and what it waits for.
 
-use console::{StyledObject, style};
+use console::style;
 use qrspi::TicketView;
-use qrspi::model::{Action, Cause, LayerName, LayerState, LayerStatus, Ledger, Reason, Wait};
+use qrspi::model::{Action, Cause, LayerStatus, Ledger, Reason, Wait};
 
+use super::notes::{Tone, notes_on};
 use super::terminal::{self, hanging, out, safe};
 
 pub fn draw(view: &TicketView) {
@@ -17,7 +18,7 @@ pub fn draw(view: &TicketView) {
     }
     if let Some(ledger) = view.snapshot.ledger().filter(|_| !layers.is_empty()) {
         out(format!("  {}", safe(&ledger.trunk)));
-        draw_layers(layers, asking_layer(view));
+        draw_layers(view);
     }
     let action = &view.decision.action;
     if let Some(wait) = action.wait() {
@@ -54,16 +55,8 @@ pub fn draw_spend(ledger: &Ledger) {
     terminal::table(rows);
 }
 
-/// The layer whose agent waits for an answer.
-pub fn asking_layer(view: &TicketView) -> Option<LayerName> {
-    let mut causes = view.decision.action.wait()?.causes.iter();
-    causes.find_map(|cause| match cause {
-        Cause::Question { task, .. } => Some(task.layer),
-        _ => None,
-    })
-}
-
-fn draw_layers(layers: &[LayerStatus], asking: Option<LayerName>) {
+fn draw_layers(view: &TicketView) {
+    let layers = &view.decision.layers;
     let row = |(index, layer): (usize, &LayerStatus)| {
         let twig = if index + 1 == layers.len() {
             "└─"
@@ -75,11 +68,7 @@ fn draw_layers(layers: &[LayerStatus], asking: Option<LayerName>) {
             .as_ref()
             .map_or(String::new(), |pr| format!("PR {}", pr.number));
         let head = style(layer.head.short()).dim().to_string();
-        let standing = if asking == Some(layer.name) {
-            style("needs an answer").yellow().to_string()
-        } else {
-            describe(layer)
-        };
+        let standing = describe(view, layer);
         [format!("  {twig} {}", layer.name), pr, head, standing]
     };
     terminal::table(layers.iter().enumerate().map(row));
@@ -112,48 +101,16 @@ fn draw_wait(view: &TicketView, wait: &Wait) {
     }
 }
 
-/// How a layer stands, in a few words.
-fn describe(layer: &LayerStatus) -> String {
-    match layer.state {
-        LayerState::Building => "being built".into(),
-        LayerState::Closed => style("closed").red().to_string(),
-        LayerState::Absorbed(lower) => format!("merged into {lower}"),
-        LayerState::Landed => style("landed").green().to_string(),
-        LayerState::Open => {
-            let mut notes = Vec::new();
-            if layer.approved {
-                let approvers = safe(layer.approvers.join(", "));
-                notes.push(
-                    style(format!("approved by {approvers}"))
-                        .green()
-                        .to_string(),
-                );
-            }
-            notes.extend(
-                layer
-                    .causes
-                    .iter()
-                    .filter_map(note_on)
-                    .map(|note| note.to_string()),
-            );
-            notes.dedup();
-            notes.join(", ")
-        }
-    }
-}
-
-fn note_on(cause: &Cause) -> Option<StyledObject<&'static str>> {
-    Some(match cause {
-        Cause::ChangesRequested { .. } => style("changes requested").red(),
-        Cause::NeedsApproval { .. } | Cause::NeedsLandingApproval { .. } => {
-            style("needs review").yellow()
-        }
-        Cause::ApprovalInDoubt { .. } => style("in doubt").yellow(),
-        Cause::Outdated { .. } => style("out of date").yellow(),
-        Cause::Draft { .. } => style("draft").yellow(),
-        Cause::OpenThread { .. } => style("open thread").yellow(),
-        Cause::ChecksFailed { .. } => style("checks fail").red(),
-        _ if cause.reason() == Reason::Checks => style("checks pending").yellow(),
-        _ => return None,
-    })
+fn describe(view: &TicketView, layer: &LayerStatus) -> String {
+    let colored = |(tone, words)| {
+        let words = style(safe(words));
+        let words = match tone {
+            Tone::Plain => words,
+            Tone::Good => words.green(),
+            Tone::Warn => words.yellow(),
+            Tone::Bad => words.red(),
+        };
+        words.to_string()
+    };
+    Vec::from_iter(notes_on(view, layer).into_iter().map(colored)).join(", ")
 }

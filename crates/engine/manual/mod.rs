@@ -4,5 +4,7 @@ mod prune;
 mod requests;
 mod review;
 mod undo;
+mod whole_review;
 
 pub use self::review::ReviewRequest;
+pub use self::whole_review::WholeReview;

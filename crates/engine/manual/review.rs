@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use qrspi_io::text;
 use qrspi_model::{
-    Error, Granted, LayerName, LayerStatus, NewReview, Oid, PrRef, Request, Result, Shown, Span,
-    ThreadId, TicketId, Verdict, VerdictRequest, is_marked,
+    Error, Granted, LayerName, LayerStatus, LineComment, NewReview, Oid, PrRef, Request, Result,
+    Shown, Span, ThreadId, TicketId, Verdict, VerdictRequest, is_marked,
 };
 use qrspi_persist::ArtifactStore;
 
@@ -46,12 +46,7 @@ impl Engine {
                 body: body.clone(),
                 at: request.at.clone(),
             };
-            let is_barred = open.pr.author.is_viewer && view.snapshot.forge.refuses_self_review;
-            if is_barred && request.verdict != Verdict::Comment {
-                self.review_own_pr(open.pr_ref, review)?;
-            } else {
-                self.services.forge.review(open.pr_ref, &review)?;
-            }
+            self.submit(&view, *open, review, &[])?;
         }
         Ok(layers.iter().map(|open| open.status.clone()).collect())
     }
@@ -120,7 +115,7 @@ impl Engine {
             .resolve_thread(pr_with_thread(&view, thread)?, thread)
     }
 
-    fn layers_to_review<'a>(
+    pub(super) fn layers_to_review<'a>(
         &self,
         view: &'a TicketView,
         request: &ReviewRequest,
@@ -154,6 +149,15 @@ impl Engine {
             return Err(unexpected_grant());
         };
         layers.retain(|open| granted.contains(&open.status.name));
+        if request.verdict != Verdict::Comment
+            && let Some(own) = layers.iter().find(|open| !view.takes_verdict(**open))
+        {
+            let number = own.pr_ref.number;
+            let message =
+                format!("PR {number} is your own, and the forge takes no verdict from its author");
+            return Err(Error::usage(message)
+                .hint("have somebody else review it, or set `solo = true` in .qrspi/config.toml"));
+        }
         Ok(layers)
     }
 
@@ -164,7 +168,7 @@ impl Engine {
     }
 
     /// Several people may review from one clone.
-    fn reviewer(&self) -> String {
+    pub(crate) fn reviewer(&self) -> String {
         self.repo()
             .identity()
             .map(|it| it.email)
@@ -173,7 +177,7 @@ impl Engine {
 
     /// The layer that a comment on a line of `path` is for: the one called `name`, or else the
     /// highest that changes the file.
-    fn layer_with_line<'a>(
+    pub(super) fn layer_with_line<'a>(
         &self,
         view: &'a TicketView,
         name: Option<LayerName>,
@@ -214,29 +218,35 @@ impl Engine {
         Ok(open)
     }
 
-    /// A hosted forge takes no verdict from a PR's author, so it goes as a comment that opens with
-    /// a command.
-    fn review_own_pr(&self, pr: &PrRef, mut review: NewReview) -> Result<()> {
-        if !self.project.policy.solo {
-            let number = pr.number;
-            let message =
-                format!("PR {number} is your own, and the forge takes no verdict from its author");
-            return Err(Error::usage(message)
-                .hint("have somebody else review it, or set `solo = true` in .qrspi/config.toml"));
+    pub(super) fn submit(
+        &self,
+        view: &TicketView,
+        open: OpenLayer<'_>,
+        mut review: NewReview,
+        comments: &[LineComment],
+    ) -> Result<()> {
+        let forge = &self.services.forge;
+        if review.verdict == Verdict::Comment || !view.is_own_pr(open) {
+            return forge.review_with(open.pr_ref, &review, comments);
         }
+        // A hosted forge takes no verdict from a PR's author, so it goes as a comment that opens
+        // with a command. That does not count inside a thread, so threads go first, by themselves.
         let command = match review.verdict {
             Verdict::Approve => format!("/approve {}", review.head.short()),
             _ => "/request-changes".into(),
         };
-        review.verdict = Verdict::Comment;
-        // A command does not count inside a thread, so the thread goes first, by itself.
-        if review.at.is_some() {
-            self.services.forge.review(pr, &review)?;
-            review.at = None;
-            review.body.clear();
+        let (summary, comments) = review.parts(comments);
+        let body = format!("{command}\n\n{summary}").trim().into();
+        review = NewReview {
+            verdict: Verdict::Comment,
+            body: String::new(),
+            at: None,
+            ..review
+        };
+        if !comments.is_empty() {
+            forge.review_with(open.pr_ref, &review, &comments)?;
         }
-        review.body = format!("{command}\n\n{}", review.body).trim().into();
-        self.services.forge.review(pr, &review)
+        forge.review(open.pr_ref, &NewReview { body, ..review })
     }
 
     /// `message` as it is posted.

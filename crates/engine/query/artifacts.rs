@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use qrspi_git::LogEntry;
-use qrspi_model::{LayerName, Result, Snapshot, Span};
+use qrspi_model::{LayerName, PullRequest, Result, Snapshot, Timestamp};
 use qrspi_persist::{ArtifactStore, LEASE_NOTE};
 
 use crate::engine::Engine;
@@ -15,7 +15,7 @@ impl Engine {
         snapshot: &Snapshot,
         layer: LayerName,
     ) -> Result<Vec<(String, String)>> {
-        match span_of(snapshot, layer) {
+        match snapshot.span_of(layer) {
             Some(span) => ArtifactStore::new(self.repo(), snapshot, &span.head).of_layer(layer),
             None => Ok(Vec::new()),
         }
@@ -23,7 +23,7 @@ impl Engine {
 
     /// The patch that `layer` makes to everything but its own [artifacts](Engine::artifacts).
     pub fn patch(&self, snapshot: &Snapshot, layer: LayerName) -> Result<Option<String>> {
-        let Some(span) = span_of(snapshot, layer) else {
+        let Some(span) = snapshot.span_of(layer) else {
             return Ok(None);
         };
         let mut left_out = vec![snapshot.ticket.revision_log(layer)];
@@ -43,17 +43,18 @@ impl Engine {
         Ok(entries)
     }
 
+    /// When something last happened to a ticket that has begun: in its ledger, or on a PR.
+    pub fn last_change(&self, snapshot: &Snapshot) -> Option<Timestamp> {
+        let commit = &snapshot.record.as_ref()?.commit;
+        let written = self.repo().objects().info(commit).ok()?.committed_at;
+        let prs = snapshot.layers.iter().flat_map(|layer| &layer.pr);
+        let comments = prs.flat_map(PullRequest::all_comments);
+        comments.map(|comment| comment.at).chain([written]).max()
+    }
+
     /// The folder with the prompts and transcripts of a ticket's runs in this clone, if it has one.
     pub fn transcripts(&self, snapshot: &Snapshot) -> Option<PathBuf> {
         let folder = self.repo().state().transcripts(&snapshot.ticket);
         folder.is_dir().then_some(folder)
-    }
-}
-
-/// A layer's commits as they were gathered, or as they were last recorded once the ticket is done.
-fn span_of(snapshot: &Snapshot, layer: LayerName) -> Option<&Span> {
-    match snapshot.layer(layer) {
-        Some(facts) => Some(&facts.span),
-        None => Some(&snapshot.ledger()?.layer(layer)?.latest()?.span),
     }
 }

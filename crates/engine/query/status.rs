@@ -87,7 +87,7 @@ impl Engine {
             parse_plan: qrspi_agent::planned_slices,
             read_outline: qrspi_agent::outline,
             agent: &self.project.config.agent_settings(),
-            run_spend: self.run_spend(),
+            run_spend: self.runner.spend(),
             keeps_prs: self.services.hosting.is_some(),
         };
         let last_fetch = self.repo().state().last_fetch();

@@ -5,11 +5,14 @@ mod failures;
 mod lasting;
 mod notify;
 mod retry;
+mod scheduler;
+mod sweep;
 mod tracker_sync;
 mod turn;
 mod watch;
 mod work;
 
-pub use self::batch::{BatchOptions, BatchReport};
-pub use self::watch::WatchOptions;
+pub use self::batch::BatchReport;
+pub use self::scheduler::{Scheduler, Update, Waker, WatchOptions};
+pub use self::sweep::BatchOptions;
 pub use self::work::{Report, WorkOptions};

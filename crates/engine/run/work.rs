@@ -56,6 +56,11 @@ impl WorkOptions {
             .is_some_and(|deadline| Instant::now() >= deadline)
     }
 
+    /// Whether working a ticket with this `decision` may take a while.
+    pub(super) fn needs_job(&self, decision: &Decision) -> bool {
+        !self.dry_run && (decision.action.wait().is_none() || self.short_wait(decision).is_some())
+    }
+
     fn allows_action(&self, taken: usize) -> bool {
         !(self.dry_run || self.is_past_deadline() || (self.once && taken > 0))
     }
@@ -91,7 +96,7 @@ impl Engine {
                 format!("it keeps the pipeline that it began with, {name}"),
             );
         }
-        self.work_from(snapshot, options)
+        self.work_from(self.judge(snapshot), options, &|_| {})
     }
 
     /// Takes the one action that `snapshot` resolves to. This is for a host that gathers and
@@ -146,12 +151,12 @@ impl Engine {
     }
 
     /// Passes on `read`. If the ticket could not be read, `notify` is told.
-    pub(super) fn notifying(
+    pub(super) fn notifying<T>(
         &self,
         ticket: &TicketId,
         options: WorkOptions,
-        read: Result<Snapshot>,
-    ) -> Result<Snapshot> {
+        read: Result<T>,
+    ) -> Result<T> {
         if let Err(error) = &read
             && !options.dry_run
             && *error != ticket.unknown()
@@ -161,11 +166,17 @@ impl Engine {
         read
     }
 
-    pub(super) fn work_from(&self, snapshot: Snapshot, options: WorkOptions) -> Result<Report> {
-        let ticket = snapshot.ticket.clone();
+    /// Works the ticket in `view`, and hands `show` how it stands before each action.
+    pub(super) fn work_from(
+        &self,
+        view: TicketView,
+        options: WorkOptions,
+        show: &dyn Fn(&TicketView),
+    ) -> Result<Report> {
+        let ticket = view.snapshot.ticket.clone();
         let _span = ticket_span(&ticket);
         let report = self
-            .act_until_waiting(snapshot, options)
+            .act_until_waiting(view, options, show)
             .and_then(|report| {
                 let gave_up = report.gave_up.as_ref();
                 failures::note(self.repo(), &report.view.snapshot, gave_up, report.spend)?;
@@ -183,11 +194,15 @@ impl Engine {
         report
     }
 
-    fn act_until_waiting(&self, snapshot: Snapshot, options: WorkOptions) -> Result<Report> {
-        let ticket = snapshot.ticket.clone();
+    fn act_until_waiting(
+        &self,
+        mut view: TicketView,
+        options: WorkOptions,
+        show: &dyn Fn(&TicketView),
+    ) -> Result<Report> {
+        let ticket = view.snapshot.ticket.clone();
         let started = Instant::now();
-        let spent_before = spend_of(&snapshot);
-        let mut view = self.judge(snapshot);
+        let spent_before = spend_of(&view.snapshot);
         let mut retries = RetryState::default();
         let mut lock = None;
         let mut pauses = 0;
@@ -226,6 +241,7 @@ impl Engine {
             } else if turn.prepare_for(action, self.repo(), &self.runner.cancel)? {
                 view = read(&turn)?;
             } else {
+                show(&view);
                 turn.count(action);
                 let back_off = retries.note(action, self.perform(&view))?;
                 self.runner.cancel.sleep(back_off)?;

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use qrspi_agent::{Launcher, Secrets};
@@ -17,6 +18,9 @@ use crate::reporter::{Listener, Reporter, Warnings};
 use crate::services::{Hosting, Services};
 use crate::task::{Agents, KnownSecrets, Runner, confinement};
 
+/// This is a little longer than GitHub works on one query.
+const READERS_PATIENCE: Duration = Duration::from_secs(12);
+
 /// Puts an [`Engine`] together. Whatever is not set comes from the repository's config.
 #[must_use]
 pub struct Builder {
@@ -29,6 +33,7 @@ pub struct Builder {
     pipeline: Option<String>,
     /// The tracker's project, if the host has chosen one or has chosen all.
     project: Option<Option<String>>,
+    hidden: Vec<PathBuf>,
     settle: bool,
     allows_offline: bool,
     tokens: Option<Arc<dyn TokenSource>>,
@@ -55,6 +60,7 @@ impl Engine {
             agent: None,
             pipeline: None,
             project: None,
+            hidden: Vec::new(),
             settle: false,
             allows_offline: false,
             tokens: None,
@@ -121,6 +127,12 @@ impl Builder {
             allows_offline: true,
             ..self
         }
+    }
+
+    /// Hides a file or folder from agents, besides those in the config's `sandbox.hide`.
+    pub fn hide(mut self, path: impl Into<PathBuf>) -> Self {
+        self.hidden.push(path.into());
+        self
     }
 
     /// Uses an agent of the host's own, for every step.
@@ -202,7 +214,7 @@ impl Builder {
             reporter: reporter.clone(),
             cancel: self.cancel,
             run_spend: Mutex::default(),
-            is_watching: false.into(),
+            day: Mutex::default(),
         };
         Ok(Engine {
             project,
@@ -220,6 +232,7 @@ impl Builder {
             Some(config) => config.checked()?,
             None => Config::load(repo.checkout())?,
         };
+        config.sandbox.hide.extend(self.hidden.iter().cloned());
         if let Some(chosen) = &self.project {
             config.tracker.project.clone_from(chosen);
         }
@@ -237,6 +250,7 @@ impl Builder {
             certificate_files: repo.certificate_files(),
             warn: Arc::new(move |detail| reporter.warn_all(detail)),
             cancel: self.cancel.clone(),
+            give_up_after: self.allows_offline.then_some(READERS_PATIENCE),
         }
     }
 

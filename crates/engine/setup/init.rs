@@ -124,6 +124,7 @@ impl Engine {
         let host = Host {
             env: self.runner.env.clone(),
             tokens: None,
+            give_up_after: None,
             certificate_files: self.repo().certificate_files(),
             warn: Arc::new(move |detail| reporter.warn_all(detail)),
             cancel: self.runner.cancel.clone(),

@@ -12,6 +12,7 @@ pub(crate) mod commands;
 pub(crate) mod confinement;
 mod context;
 pub(crate) mod critic;
+mod day_budget;
 mod discussion;
 pub(crate) mod documents;
 mod errors;
@@ -30,6 +31,7 @@ pub(crate) mod verify;
 pub(crate) mod workspace;
 
 pub(crate) use self::context::TicketContext;
+pub(crate) use self::day_budget::DayBudget;
 pub(crate) use self::errors::{ActionError, AttemptError};
 pub(crate) use self::known_secrets::KnownSecrets;
 pub(crate) use self::runner::{Agents, Runner};

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use qrspi_agent::Launcher;
@@ -11,6 +10,7 @@ use qrspi_io::process;
 use qrspi_model::{Agent, AgentKind, Cancel, Env, Error, Oid, Result, Settings, Spend, TicketId};
 use qrspi_persist::Worktree;
 
+use super::day_budget::DayBudget;
 use super::known_secrets::KnownSecrets;
 use crate::config::Project;
 use crate::reporter::Reporter;
@@ -26,8 +26,8 @@ pub(crate) struct Runner {
     pub cancel: Cancel,
     /// What agents have cost since the engine was made.
     pub run_spend: Mutex<Spend>,
-    /// Whether a watch is running. Its budget is for a day, and is kept in the clone.
-    pub is_watching: AtomicBool,
+    /// Set while a watch is running. Its budget is for a day, and its spend is kept in the clone.
+    pub day: Mutex<Option<DayBudget>>,
 }
 
 pub(crate) enum Agents {
@@ -72,7 +72,16 @@ impl Runner {
 
     /// What counts against the run's budget.
     pub fn spend(&self) -> Spend {
-        if self.is_watching.load(Ordering::Relaxed) {
+        let own = self.own_spend();
+        match &*self.day.lock() {
+            Some(day) => day.counted(own, self.project.policy.run_budget),
+            None => own,
+        }
+    }
+
+    /// What this repository's agents have cost in the run, or in a watch's day.
+    pub fn own_spend(&self) -> Spend {
+        if self.day.lock().is_some() {
             return self.repo.state().days_spend(now());
         }
         *self.run_spend.lock()
@@ -89,7 +98,7 @@ impl Runner {
 
     fn change_spend(&self, change: impl Fn(&mut Spend)) -> Result<()> {
         change(&mut self.run_spend.lock());
-        if self.is_watching.load(Ordering::Relaxed) {
+        if self.day.lock().is_some() {
             self.repo.state().change_days_spend(now(), change)?;
         }
         Ok(())

@@ -24,6 +24,7 @@ pub use documents::Format;
 pub use ledgers::{LogEntry, done_ref, log_line_in, open_ref};
 pub use objects::Objects;
 pub use objects::commits::{CommitInfo, now};
+pub use objects::file_changes::{FileChange, FileVersion};
 pub use objects::trees::MAX_FILE_BYTES;
 pub use program::{Git, GitError, GitErrorKind};
 pub use publish::is_declined;

@@ -20,8 +20,10 @@ mod remote;
 mod service;
 mod settings;
 mod text;
+mod webhooks;
 
 pub use self::http::{HttpError, Network, Warn};
 pub use remote::Remote;
 pub use service::{Connection, ForgeConfig, GitLogin, HostedForge, StatusNames, TrackerConfig};
 pub use settings::Settings;
+pub use webhooks::read_webhook;

@@ -58,6 +58,8 @@ pub struct Connection {
     pub tokens: Option<Arc<dyn TokenSource>>,
     /// PEM files with authorities to trust, besides the system's.
     pub certificate_files: Vec<PathBuf>,
+    /// How long a silent service is waited for, by a program that can do without it.
+    pub give_up_after: Option<std::time::Duration>,
     /// Ends a wait or a read.
     pub cancel: Cancel,
     /// Receives warnings, such as that a rate limit is being waited out.
@@ -165,6 +167,7 @@ impl Connection {
             certificate_files: self.certificate_files.clone(),
             warn: self.warn.clone(),
             cancel: self.cancel.clone(),
+            give_up_after: self.give_up_after,
             ..Network::default()
         }
     }

@@ -236,6 +236,23 @@ pub trait Forge: ForgeReader {
     /// Submits a person's review. Only `qrspi review` calls this.
     fn review(&self, pr: &PrRef, review: &NewReview) -> Result<()>;
 
+    /// The same, with comments on lines. By default each of those goes first, as its own review.
+    fn review_with(&self, pr: &PrRef, review: &NewReview, comments: &[LineComment]) -> Result<()> {
+        for comment in comments {
+            let on_line = NewReview {
+                verdict: Verdict::Comment,
+                head: review.head.clone(),
+                body: comment.body.clone(),
+                at: Some((comment.path.clone(), comment.line)),
+            };
+            self.review(pr, &on_line)?;
+        }
+        if review.verdict == Verdict::Comment && review.body.is_empty() {
+            return Ok(());
+        }
+        self.review(pr, review)
+    }
+
     /// Marks a thread as settled, for a person. Only `qrspi review` calls this.
     fn resolve_thread(&self, pr: &PrRef, thread: &ThreadId) -> Result<()>;
 }
@@ -335,6 +352,28 @@ pub struct NewReview {
     pub body: String,
     /// The file and line that the text is about. It then starts a thread there.
     pub at: Option<(String, u32)>,
+}
+
+impl NewReview {
+    /// Its text on the whole PR, and every thread that it starts together with `comments`.
+    pub fn parts(&self, comments: &[LineComment]) -> (&str, Vec<LineComment>) {
+        let Some((path, line)) = self.at.clone() else {
+            return (&self.body, comments.into());
+        };
+        let body = self.body.clone();
+        ("", [&[LineComment { path, line, body }], comments].concat())
+    }
+}
+
+/// A comment that starts a thread on a line.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LineComment {
+    /// The file, from the top of the repository.
+    pub path: String,
+    /// The line in the reviewed head, counted from 1.
+    pub line: u32,
+    /// What the reviewer wrote.
+    pub body: String,
 }
 
 /// What a reviewer decides.

@@ -21,6 +21,7 @@ mod ids;
 mod landing;
 mod ledger;
 mod marker;
+mod notice;
 mod outbox;
 mod pipeline;
 mod plan;
@@ -52,8 +53,8 @@ pub use error::{Context, Error, ErrorKind, Result};
 pub use event::{Event, EventKind, Running};
 pub use feedback::{Feedback, FeedbackKind, ThreadContext};
 pub use forge::{
-    Forge, ForgeReader, ForgeTraits, MergeMethod, MergeOutcome, MergeRequest, NewPr, NewReview,
-    Obstacle, PrChange, Survey, TrunkPush, TrunkRules, Verdict,
+    Forge, ForgeReader, ForgeTraits, LineComment, MergeMethod, MergeOutcome, MergeRequest, NewPr,
+    NewReview, Obstacle, PrChange, Survey, TrunkPush, TrunkRules, Verdict,
 };
 pub use ids::{FeedbackId, LayerName, Oid, Stage, ThreadId, TicketId, Timestamp};
 pub use landing::{
@@ -65,6 +66,7 @@ pub use ledger::{
     Revision, Span, Streak,
 };
 pub use marker::{is_marked, marked};
+pub use notice::{Notice, Origin, Topic};
 pub use outbox::OutboxItem;
 pub use pipeline::{AgentKind, CodeAccess, Input, Pipeline, Rule, Settings, Source, Step};
 pub use plan::{Documents, Given, Outline, OutlinedSlice, PlanFacts, PlannedSlice};

@@ -68,6 +68,15 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// A layer's commits as they were gathered, or as they were last recorded once the ticket is
+    /// done.
+    pub fn span_of(&self, layer: LayerName) -> Option<&Span> {
+        match self.layer(layer) {
+            Some(facts) => Some(&facts.span),
+            None => Some(&self.ledger()?.layer(layer)?.latest()?.span),
+        }
+    }
+
     /// The ticket's ledger, once it has begun.
     pub fn ledger(&self) -> Option<&Ledger> {
         self.record.as_ref().map(|record| &record.ledger)

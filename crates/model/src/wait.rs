@@ -407,6 +407,27 @@ impl Wait {
 }
 
 impl Cause {
+    /// Whether `resume` is one of its cures.
+    pub fn yields_to_resume(&self) -> bool {
+        use Cause::*;
+        matches!(
+            self,
+            Paused
+                | Cancelled
+                | Abandoned
+                | PrClosed { .. }
+                | AttemptsSpent { .. }
+                | RevisionsSpent { .. }
+                | FailingAlike { .. }
+                | BudgetSpent { .. }
+                | CommandBlocked { .. }
+                | AgentUnavailable { .. }
+                | ApprovalInDoubt { .. }
+                | RedTrunk { .. }
+                | MergeRefused { .. }
+        )
+    }
+
     /// The kind of wait that it makes.
     pub fn reason(&self) -> Reason {
         use Cause::*;
@@ -467,6 +488,7 @@ impl Cause {
         match self {
             Settling { .. } | Outdated { .. } => false,
             Question { .. }
+            | BlockerUnreadable { .. }
             | ChecksOverdue { .. }
             | ChecksFailed { .. }
             | RedTrunk { .. }

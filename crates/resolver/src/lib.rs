@@ -28,3 +28,4 @@ pub use request::request;
 pub use resolve::{confirms_merge, resolve};
 pub use review::feedback::from_writers;
 pub use rules::cleanup::is_prunable;
+pub use rules::reset::discarded_by_change_request;

@@ -169,3 +169,15 @@ fn the_steps_that_get_the_ticket_get_its_comments_and_images() {
     assert!(!prompt("research").contains("French"));
     assert!(hub.path("ticket-image-1.png").is_file());
 }
+
+#[test]
+fn a_forge_that_never_answers_holds_no_reading_command() {
+    let mut hub = Hub::new();
+    hub.reach("design");
+    let before = hub.next();
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", silent.local_addr().unwrap());
+    hub.world.forge = hub.forge.replace(hub.gh.url(), &url);
+    hub.configure("");
+    assert_eq!(hub.next(), before);
+}

@@ -1,24 +1,22 @@
 //! Takes one ticket through the real engine, in a sample repository. A script plays the agent, and
 //! this code plays the reviewer.
 
-use std::path::Path;
-use std::process::Command;
+mod sample;
+#[cfg(feature = "web")]
+mod served;
 
 use console::style;
-use qrspi::config::SandboxMode;
-use qrspi::model::{Context, Env, Error, LayerName, Reason, Result, TicketId, Verdict};
-use qrspi::{Config, Engine, Finding, Health, ReviewRequest, WorkOptions};
+use qrspi::model::{Error, LayerName, Reason, Result, TicketId, Verdict};
+use qrspi::{Engine, ReviewRequest, WorkOptions};
 use serde_json::json;
-use tempfile::TempDir;
 
+use self::sample::Sample;
 use super::shared::reports;
 use crate::context::App;
 use crate::ui::json;
 use crate::ui::terminal::hanging;
 
-const FILES: [(&str, &str); 4] = [
-    ("greet.sh", include_str!("greet.sh")),
-    ("test.sh", include_str!("test.sh")),
+const FILES: [(&str, &str); 2] = [
     (
         ".qrspi/config.toml",
         "verify = \"sh test.sh\"\n\n[agent]\nkind = \"command\"\ncommand = [\"sh\", \"./.qrspi/agent.sh\"]\n",
@@ -29,38 +27,26 @@ const FILES: [(&str, &str); 4] = [
 const TICKET: &str = "greet.sh greets the world, whoever runs it.\n\n## Acceptance criteria\n\n\
     - Given a name, it greets that name.\n- It can shout.";
 
-pub fn run(app: &App) -> Result<()> {
-    app.stop_cleanly_on_signal()?;
-    let dir = temporary_folder("qrspi-demo-")?.keep();
-    let state = temporary_folder("qrspi-")?;
-    // Nothing of the user's takes part: not their git config, their signing key, or their agent.
-    let mut env = app.env.clone();
-    env.retain(|name| ["PATH", "TMPDIR", "QRSPI_LANDLOCK_ABI"].contains(&name));
-    env.set("XDG_STATE_HOME", state.path());
-    env.set("GIT_CONFIG_NOSYSTEM", "1");
-    make_repository(&dir, &env)?;
+#[derive(clap::Args)]
+pub struct Args {
+    /// Serve the page instead, with a few tickets for you to review
+    #[cfg(feature = "web")]
+    #[arg(long)]
+    serve: bool,
+}
 
-    let mut engine = app.builder_in(&dir, env.clone()).build()?;
-    let is_sandbox_fault = |it: &Finding| it.subject == "sandbox" && it.health == Health::Fault;
-    let has_sandbox = !engine.doctor().iter().any(is_sandbox_fault);
-    if !has_sandbox {
-        let mut config = Config::load(&dir)?;
-        config.sandbox.mode = SandboxMode::Off;
-        engine = app.builder_in(&dir, env.clone()).config(config).build()?;
+#[cfg_attr(not(feature = "web"), expect(unused_variables))]
+pub fn run(app: &App, args: &Args) -> Result<()> {
+    app.stop_cleanly_on_signal()?;
+    #[cfg(feature = "web")]
+    if args.serve {
+        return served::run(app);
     }
+    let sample = Sample::make(app, &FILES)?;
+    let engine = sample.builder(app).build()?;
     let ticket = engine.new_ticket("Greet people by name", TICKET)?;
     engine.select(&ticket)?;
-    git(&dir, &env, &["add", "--all"])?;
-    git(
-        &dir,
-        &env,
-        &[
-            "commit",
-            "--quiet",
-            "--message",
-            "Add a greeting, and a ticket to improve it",
-        ],
-    )?;
+    sample.commit("Add a greeting, and a ticket to improve it")?;
 
     let demo = Demo {
         app,
@@ -71,7 +57,7 @@ pub fn run(app: &App) -> Result<()> {
         "This is the real engine, on a sample repository. The agent is a shell script with canned \
          answers, not a model, and the demo plays the reviewer.",
     );
-    if !has_sandbox {
+    if !sample.has_sandbox() {
         demo.tell(
             "No sandbox works here. The demo's script is qrspi's own, so it runs without one. A \
              real agent would not be started; `qrspi doctor` gives the cure.",
@@ -80,19 +66,12 @@ pub fn run(app: &App) -> Result<()> {
     demo.play()?;
     demo.tell("The repository is yours to explore, or to delete:");
     let ticket = &demo.ticket;
-    app.advise(format!("  cd {}", dir.display()));
+    app.advise(format!("  cd {}", sample.dir.display()));
     app.advise("  sh greet.sh --loud Ada\n  git log --oneline --graph");
     app.advise(format!(
         "  qrspi log {ticket}\n  qrspi show {ticket} design"
     ));
     Ok(())
-}
-
-fn temporary_folder(prefix: &str) -> Result<TempDir> {
-    tempfile::Builder::new()
-        .prefix(prefix)
-        .tempdir()
-        .context("can't make a temporary folder")
 }
 
 struct Demo<'a> {
@@ -192,34 +171,4 @@ impl Demo<'_> {
         self.engine.review(&self.ticket, &request)?;
         Ok(())
     }
-}
-
-fn make_repository(dir: &Path, env: &Env) -> Result<()> {
-    let write = || {
-        std::fs::create_dir(dir.join(".qrspi"))?;
-        FILES
-            .iter()
-            .try_for_each(|(path, text)| std::fs::write(dir.join(path), text))
-    };
-    write().context("can't write the sample")?;
-    git(dir, env, &["init", "--quiet", "--initial-branch=main"])?;
-    git(dir, env, &["config", "user.name", "qrspi demo"])?;
-    git(dir, env, &["config", "user.email", "demo@example.com"])
-}
-
-fn git(dir: &Path, env: &Env, args: &[&str]) -> Result<()> {
-    let output = Command::new("git")
-        .args(args)
-        .current_dir(dir)
-        .env_clear()
-        .envs(env.iter())
-        .output();
-    let output = output
-        .context("can't run git")
-        .map_err(|error| error.hint("install git 2.39 or later"))?;
-    if output.status.success() {
-        return Ok(());
-    }
-    Err(Error::failed("can't make the sample repository")
-        .because(String::from_utf8_lossy(&output.stderr)))
 }

@@ -1,13 +1,12 @@
 //! Prints what awaits review.
 
 use console::style;
-use qrspi::model::{
-    Comment, Layer, LayerName, PullRequest, Result, Review, ReviewState, Rule, TicketId,
-};
+use qrspi::model::{Comment, Layer, LayerName, PullRequest, Result, Rule, TicketId};
 use qrspi::{Engine, OpenLayer, TicketView};
 use serde_json::json;
 
 use crate::context::App;
+use crate::ui::notes::conversation;
 use crate::ui::terminal::{self, hanging, out, safe};
 use crate::ui::{json, stack};
 
@@ -44,7 +43,7 @@ pub fn run(app: &App, engine: &Engine, ticket: &TicketId, only: Option<LayerName
         print_conversation(pr);
         out("");
     }
-    let asking = stack::asking_layer(&view);
+    let asking = view.question().map(|(task, _)| task.layer);
     let to_judge = layers.iter().filter(|it| Some(it.status.name) != asking);
     print_choices(ticket, to_judge.count());
     if asking.is_some() {
@@ -145,13 +144,7 @@ fn print_record(layer: &Layer) {
 }
 
 fn print_conversation(pr: &PullRequest) {
-    let mut entries: Vec<_> = pr
-        .reviews
-        .iter()
-        .filter_map(|it| Some((&it.comment, verb_of(it)?)))
-        .collect();
-    entries.extend(pr.comments.iter().map(|comment| (comment, "")));
-    entries.sort_by_key(|(comment, _)| comment.at);
+    let entries = conversation(pr);
     if !entries.is_empty() {
         print_heading("Conversation");
     }
@@ -171,17 +164,6 @@ fn print_conversation(pr: &PullRequest) {
             }
         }
     }
-}
-
-/// What the author of `review` did; `None` if it only holds threads, which are printed apart.
-fn verb_of(review: &Review) -> Option<&'static str> {
-    Some(match review.state {
-        ReviewState::Approved => "approved",
-        ReviewState::ChangesRequested => "requested changes",
-        ReviewState::Dismissed | ReviewState::Lapsed => "gave a review that was dismissed",
-        ReviewState::Commented if review.comment.body.is_empty() => return None,
-        ReviewState::Commented => "",
-    })
 }
 
 fn print_comment(comment: &Comment, verb: &str) {

@@ -95,5 +95,6 @@ fn connection(host: &Host) -> Connection {
         certificate_files: host.certificate_files.clone(),
         cancel: host.cancel.clone(),
         warn: host.warn.clone(),
+        give_up_after: host.give_up_after,
     }
 }

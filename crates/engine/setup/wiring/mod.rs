@@ -31,6 +31,8 @@ pub(crate) struct Host {
     pub certificate_files: Vec<PathBuf>,
     pub warn: Arc<dyn Fn(String) + Send + Sync>,
     pub cancel: Cancel,
+    /// How long a silent service is waited for, by an engine that only reads.
+    pub give_up_after: Option<std::time::Duration>,
 }
 
 /// A forge on a server.

@@ -2,6 +2,7 @@
 
 pub(crate) mod commits;
 mod diff;
+pub(crate) mod file_changes;
 pub(crate) mod trees;
 
 use gix::ObjectId;

@@ -5,6 +5,7 @@ use gix::object::tree::{Editor, Entry};
 use gix::objs::tree::EntryKind;
 use qrspi_model::{Context, Error, Oid, Result};
 
+use crate::objects::file_changes::FileVersion;
 use crate::objects::{Objects, from_gix, to_gix};
 
 /// The largest file that qrspi reads from git. No document or cited code is anywhere near it.
@@ -166,7 +167,20 @@ impl Objects<'_> {
     }
 
     /// The content of a file. Errors name `path`.
+    /// The content of `file`, unless it has over `max_bytes`.
+    pub fn content(&self, file: &FileVersion, max_bytes: u64) -> Result<Option<Vec<u8>>> {
+        self.read_small_blob(to_gix(&file.id), &file.path, max_bytes)
+    }
+
     fn read_blob(&self, blob: ObjectId, path: &str) -> Result<Vec<u8>> {
+        let content = self.read_small_blob(blob, path, MAX_FILE_BYTES)?;
+        content.ok_or_else(|| {
+            let why = format!("it is over {} MiB", MAX_FILE_BYTES >> 20);
+            Error::failed(format!("can't read {path}")).because(why)
+        })
+    }
+
+    fn read_small_blob(&self, blob: ObjectId, path: &str, max: u64) -> Result<Option<Vec<u8>>> {
         if !self.gix.has_object(blob) {
             // Asking git makes a partial clone fetch the file.
             let git = self.repo.online()?;
@@ -174,10 +188,11 @@ impl Objects<'_> {
         }
         let cant_read = format!("can't read {path}");
         let header = self.gix.find_header(blob).context(&cant_read)?;
-        if header.size() > MAX_FILE_BYTES {
-            let why = format!("it is over {} MiB", MAX_FILE_BYTES >> 20);
-            return Err(Error::failed(cant_read).because(why));
+        if header.size() > max {
+            return Ok(None);
         }
-        Ok(self.gix.find_blob(blob).context(&cant_read)?.take_data())
+        Ok(Some(
+            self.gix.find_blob(blob).context(&cant_read)?.take_data(),
+        ))
     }
 }

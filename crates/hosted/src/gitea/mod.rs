@@ -18,8 +18,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
 
 use qrspi_model::{
-    Forge, ForgeReader, ForgeTraits, MergeOutcome, MergeRequest, NewPr, NewReview, Obstacle, Oid,
-    PrChange, PrRef, PullRequest, Result, Survey, ThreadId, TokenSource, TrunkRules,
+    Forge, ForgeReader, ForgeTraits, LineComment, MergeOutcome, MergeRequest, NewPr, NewReview,
+    Obstacle, Oid, PrChange, PrRef, PullRequest, Result, Survey, ThreadId, TokenSource, TrunkRules,
 };
 
 use crate::http::{Api, Transport};
@@ -185,7 +185,11 @@ impl Forge for Gitea {
     }
 
     fn review(&self, pr: &PrRef, review: &NewReview) -> Result<()> {
-        self.submit_review(pr, review)
+        self.review_with(pr, review, &[])
+    }
+
+    fn review_with(&self, pr: &PrRef, review: &NewReview, comments: &[LineComment]) -> Result<()> {
+        self.submit_review(pr, review, comments)
             .map_err(|error| error.while_doing(format!("can't review #{}", pr.number)))
     }
 

@@ -1,7 +1,9 @@
 //! Opening and changing PRs, comments and reviews.
 
 use crate::http::Method;
-use qrspi_model::{Error, NewPr, NewReview, PrChange, PrRef, Result, ThreadId, Verdict};
+use qrspi_model::{
+    Error, LineComment, NewPr, NewReview, PrChange, PrRef, Result, ThreadId, Verdict,
+};
 use serde_json::{Value, json};
 
 use super::Gitea;
@@ -142,23 +144,29 @@ impl Gitea {
         }
     }
 
-    pub(super) fn submit_review(&self, pr: &PrRef, review: &NewReview) -> Result<()> {
+    pub(super) fn submit_review(
+        &self,
+        pr: &PrRef,
+        review: &NewReview,
+        comments: &[LineComment],
+    ) -> Result<()> {
         let event = match review.verdict {
             Verdict::Approve => "APPROVED",
             Verdict::RequestChanges => "REQUEST_CHANGES",
             Verdict::Comment => "COMMENT",
         };
+        let (summary, comments) = review.parts(comments);
         let mut body = json!({
             "event": event,
             "commit_id": review.head,
-            "body": truncate_body(&review.body),
+            "body": truncate_body(summary),
         });
-        if let Some((path, line)) = &review.at {
-            body["comments"] =
-                json!([{ "path": path, "new_position": line, "body": body["body"].take() }]);
-            if review.verdict == Verdict::RequestChanges {
+        if let [first, ..] = &comments[..] {
+            let on_line = |it: &LineComment| json!({ "path": it.path, "new_position": it.line, "body": truncate_body(&it.body) });
+            body["comments"] = comments.iter().map(on_line).collect();
+            if review.verdict == Verdict::RequestChanges && summary.is_empty() {
                 // Gitea takes no change request without a text of its own.
-                body["body"] = format!("See the comment on {path}:{line}.").into();
+                body["body"] = format!("See the comment on {}:{}.", first.path, first.line).into();
             }
         }
         self.add_review(pr, body)

@@ -27,8 +27,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use qrspi_model::{
-    Check, Forge, ForgeReader, ForgeTraits, MergeOutcome, MergeRequest, NewPr, NewReview, Obstacle,
-    Oid, PrChange, PrRef, PullRequest, Result, Secret, Survey, ThreadId, TokenSource, TrunkRules,
+    Check, Forge, ForgeReader, ForgeTraits, LineComment, MergeOutcome, MergeRequest, NewPr,
+    NewReview, Obstacle, Oid, PrChange, PrRef, PullRequest, Result, Secret, Survey, ThreadId,
+    TokenSource, TrunkRules,
 };
 use url::Url;
 
@@ -291,7 +292,11 @@ impl Forge for GitHub {
     }
 
     fn review(&self, pr: &PrRef, review: &NewReview) -> Result<()> {
-        self.submit_review(pr, review)
+        self.review_with(pr, review, &[])
+    }
+
+    fn review_with(&self, pr: &PrRef, review: &NewReview, comments: &[LineComment]) -> Result<()> {
+        self.submit_review(pr, review, comments)
             .map_err(|error| error.while_doing(format!("can't review #{}", pr.number)))
     }
 

@@ -1,6 +1,8 @@
 //! Opening and changing PRs, comments and reviews.
 
-use qrspi_model::{Error, NewPr, NewReview, PrChange, PrRef, Result, ThreadId, Verdict};
+use qrspi_model::{
+    Error, LineComment, NewPr, NewReview, PrChange, PrRef, Result, ThreadId, Verdict,
+};
 
 use super::GitHub;
 use super::error::{GitHubError, incomplete};
@@ -184,21 +186,24 @@ impl GitHub {
         self.call(route)?.ok().map(drop)
     }
 
-    pub(super) fn submit_review(&self, pr: &PrRef, review: &NewReview) -> Result<()> {
+    pub(super) fn submit_review(
+        &self,
+        pr: &PrRef,
+        review: &NewReview,
+        comments: &[LineComment],
+    ) -> Result<()> {
         use add_review::PullRequestReviewEvent as Event;
         let now = self.locate(pr)?;
         check_no_pending_review(&now)?;
-        let text = truncate_body(&review.body);
-        let thread =
-            review
-                .at
-                .as_ref()
-                .map(|(path, line)| add_review::DraftPullRequestReviewThread {
-                    path: Some(path.clone()),
-                    line: Some((*line).into()),
-                    side: Some(add_review::DiffSide::RIGHT),
-                    body: text.clone(),
-                });
+        let (summary, comments) = review.parts(comments);
+        let thread = |comment: &LineComment| {
+            Some(add_review::DraftPullRequestReviewThread {
+                path: Some(comment.path.clone()),
+                line: Some(comment.line.into()),
+                side: Some(add_review::DiffSide::RIGHT),
+                body: truncate_body(&comment.body),
+            })
+        };
         let variables = add_review::Variables {
             id: now.id,
             head: review.head.clone(),
@@ -207,8 +212,8 @@ impl GitHub {
                 Verdict::RequestChanges => Event::REQUEST_CHANGES,
                 Verdict::Comment => Event::COMMENT,
             },
-            body: thread.is_none().then_some(text),
-            threads: thread.map(|thread| vec![Some(thread)]),
+            body: (comments.is_empty() || !summary.is_empty()).then(|| truncate_body(summary)),
+            threads: (!comments.is_empty()).then(|| comments.iter().map(thread).collect()),
         };
         self.mutate::<queries::AddReview>(variables).map(drop)
     }

@@ -1,9 +1,10 @@
 //! One HTTP exchange, on a private runtime.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use crossbeam_channel::select;
+use crossbeam_channel::{after, never, select};
+use parking_lot::Mutex;
 use qrspi_model::{Cancel, Context, Error, Result};
 use reqwest::header::HeaderMap;
 use rustls::pki_types::CertificateDer;
@@ -12,12 +13,15 @@ use rustls_platform_verifier::Verifier;
 use tokio::runtime::Runtime;
 use tracing::Instrument;
 
-use super::error::HttpError;
+use super::error::{HttpError, try_later};
 use super::network::Network;
 use super::request::Keep;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const TIMEOUT: Duration = Duration::from_secs(90);
+
+/// How long a service that was given up on is not tried again.
+const GIVEN_UP_FOR: Duration = Duration::from_secs(60);
 const LARGEST_REPLY: usize = 256 << 20;
 
 /// A response that has been read to its end.
@@ -33,6 +37,8 @@ pub(super) struct Client {
     inner: reqwest::Client,
     /// `None` only while being dropped.
     runtime: Option<Runtime>,
+    give_up_after: Option<Duration>,
+    gave_up_at: Mutex<Option<Instant>>,
 }
 
 impl Client {
@@ -47,6 +53,8 @@ impl Client {
         Ok(Self {
             inner,
             runtime: Some(runtime),
+            give_up_after: network.give_up_after,
+            gave_up_at: Mutex::default(),
         })
     }
 
@@ -62,6 +70,11 @@ impl Client {
     ) -> Result<Result<Response, HttpError>> {
         let stopped = || Error::failed("the HTTP client's thread has stopped");
         let runtime = self.runtime.as_ref().ok_or_else(stopped)?;
+        let silent = || try_later("the service does not answer");
+        let gave_up_at = *self.gave_up_at.lock();
+        if gave_up_at.is_some_and(|at| at.elapsed() < GIVEN_UP_FOR) {
+            return Err(silent());
+        }
         let client = self.inner.clone();
         // `block_on` would panic inside a host's runtime, so the result comes through a channel.
         let (sender, receiver) = crossbeam_channel::bounded(1);
@@ -74,6 +87,11 @@ impl Client {
         let task = runtime.spawn(exchange.in_current_span());
         select! {
             recv(receiver) -> result => result.map_err(|_| stopped()),
+            recv(self.give_up_after.map_or_else(never, after)) -> _ => {
+                task.abort();
+                *self.gave_up_at.lock() = Some(Instant::now());
+                Err(silent())
+            }
             recv(cancel.channel()) -> _ => {
                 task.abort();
                 cancel.check()?;

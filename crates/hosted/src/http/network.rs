@@ -24,6 +24,9 @@ pub struct Network {
     /// The longest that one call waits for rate limits before it fails instead. The default is five
     /// minutes.
     pub longest_wait: Duration,
+    /// If set, a request that gets no reply in this time fails, and so does every other for a
+    /// minute. This is for a caller that can do without the service.
+    pub give_up_after: Option<Duration>,
     /// Receives warnings, such as that a rate limit is being waited out.
     pub warn: Warn,
     /// Ends a wait or a read. A write that was sent is seen to its end.
@@ -38,6 +41,7 @@ impl Default for Network {
             certificate_files: Vec::new(),
             pause: None,
             longest_wait: Duration::from_secs(300),
+            give_up_after: None,
             warn: Arc::new(drop),
             cancel: Cancel::default(),
         }

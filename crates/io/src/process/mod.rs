@@ -4,6 +4,7 @@ mod end;
 mod group;
 mod limited;
 mod output;
+mod peer;
 mod tree;
 
 use std::fs::File;
@@ -18,6 +19,7 @@ use qrspi_model::{Cancel, Context, Error, Result};
 pub use self::end::{End, MAX_OUTPUT_BYTES, SpawnError};
 pub use self::limited::output_within;
 use self::output::Output;
+pub use self::peer::is_from_agent;
 use self::tree::ProcessTree;
 pub use self::tree::{CHECKOUT_VARIABLE, Spawn, is_run_for};
 

@@ -168,6 +168,24 @@ pub fn is_run_for(checkout: &Path) -> bool {
     false
 }
 
+/// The ids of the processes that come from any agent, or from a command that runs an agent's code.
+pub(super) fn processes_of_agents() -> Vec<u32> {
+    let start = format!("{CHECKOUT_VARIABLE}=");
+    let is_tag =
+        |entry: &std::ffi::OsString| entry.as_encoded_bytes().starts_with(start.as_bytes());
+    let system = list_processes(with_environment());
+    // An agent that has started this very process is not one that it keeps out.
+    let this = system.process(Pid::from_u32(std::process::id()));
+    let own_line = this.iter().flat_map(|it| with_ancestors(&system, it));
+    let own_line: HashSet<_> = own_line.map(Process::pid).collect();
+    let is_tagged = |it: &Process| !own_line.contains(&it.pid()) && it.environ().iter().any(is_tag);
+    let processes = system.processes().values();
+    processes
+        .filter(|process| with_ancestors(&system, process).any(is_tagged))
+        .map(|process| process.pid().as_u32())
+        .collect()
+}
+
 /// Sends `signal` to the process with this `id`, and to its descendants.
 pub(super) fn signal_with_descendants(id: u32, signal: Signal) {
     let system = list_processes(ProcessRefreshKind::nothing().without_tasks());

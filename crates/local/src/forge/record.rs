@@ -2,8 +2,9 @@
 
 use qrspi_git::{Objects, Refs, now};
 use qrspi_model::{
-    Anchor, Author, Comment, Error, FeedbackId, Mergeability, NewReview, Oid, PrChange, PrRef,
-    PrState, PullRequest, Result, Review, ReviewState, Thread, ThreadId, Timestamp, Verdict,
+    Anchor, Author, Comment, Error, FeedbackId, LineComment, Mergeability, NewReview, Oid,
+    PrChange, PrRef, PrState, PullRequest, Result, Review, ReviewState, Thread, ThreadId,
+    Timestamp, Verdict,
 };
 use serde::{Deserialize, Serialize};
 
@@ -164,15 +165,12 @@ impl PrRecord {
         Ok(())
     }
 
-    /// Adds a review. If it is about one line, its words begin a thread there.
-    pub fn add_review(&mut self, reviewer: &str, review: &NewReview) {
-        let summary = match &review.at {
-            Some((path, line)) => {
-                self.add_thread(path, *line, reviewer, &review.body);
-                ""
-            }
-            None => &review.body,
-        };
+    /// Adds a review, and a thread for each of its comments on a line.
+    pub fn add_review(&mut self, reviewer: &str, review: &NewReview, comments: &[LineComment]) {
+        let (summary, comments) = review.parts(comments);
+        for LineComment { path, line, body } in &comments {
+            self.add_thread(path, *line, reviewer, body);
+        }
         self.reviews.push(ReviewRecord {
             comment: self.new_comment(reviewer, summary),
             verdict: review.verdict,

@@ -4,8 +4,8 @@ use std::slice;
 
 use qrspi_git::{Objects, RefUpdate, Refs, now};
 use qrspi_model::{
-    Error, ErrorKind, Forge, MergeOutcome, MergeRequest, NewPr, NewReview, PrChange, PrRef,
-    PrState, Result, ThreadId, TrunkPush, is_marked,
+    Error, ErrorKind, Forge, LineComment, MergeOutcome, MergeRequest, NewPr, NewReview, PrChange,
+    PrRef, PrState, Result, ThreadId, TrunkPush, is_marked,
 };
 
 use super::record::{PrRecord, QRSPI, State};
@@ -63,9 +63,13 @@ impl Forge for LocalForge {
     }
 
     fn review(&self, pr: &PrRef, review: &NewReview) -> Result<()> {
+        self.review_with(pr, review, &[])
+    }
+
+    fn review_with(&self, pr: &PrRef, review: &NewReview, comments: &[LineComment]) -> Result<()> {
         let reviewer = self.reviewer()?;
         self.edit(pr, "review", |record| {
-            record.add_review(&reviewer, review);
+            record.add_review(&reviewer, review, comments);
             Ok(())
         })
     }

@@ -1,7 +1,8 @@
 //! Decides `reset`: a change request on a stage that later work is built on throws that work away.
 
 use qrspi_model::{
-    Action, ChangeRequestMode, Feedback, FeedbackKind, LayerState, Replaced, Reset, Stage,
+    Action, ChangeRequestMode, Feedback, FeedbackKind, LayerName, LayerState, Replaced, Reset,
+    Snapshot, Stage,
 };
 
 use super::{Outcome, build};
@@ -36,6 +37,20 @@ pub(crate) fn decide(stack: &Stack<'_>) -> Outcome {
         })));
     }
     None
+}
+
+/// The layers that a change request on `layer` would throw away, bottom first.
+pub fn discarded_by_change_request(snapshot: &Snapshot, layer: LayerName) -> Vec<LayerName> {
+    let resets = snapshot.policy.change_request == ChangeRequestMode::Reset;
+    let Some(ledger) = snapshot
+        .ledger()
+        .filter(|it| resets && it.is_built_on(layer))
+    else {
+        return Vec::new();
+    };
+    let layers = Stack::of_layers(snapshot, ledger).layers;
+    let discarded = layers.iter().filter(|it| is_discarded(it, layer.stage()));
+    discarded.map(|layer| layer.name).collect()
 }
 
 /// What a person has merged stays, unless the layer that they merged it into goes.

@@ -97,3 +97,15 @@ fn attempts_are_renewed_by_a_persons_new_words_or_new_content_and_by_nothing_els
         [(1, true), (1, false)]
     );
 }
+
+#[test]
+fn a_reviewer_can_be_told_what_a_change_request_would_discard() {
+    let mut case = Case::approved(4, 2);
+    let discarded = |case: &Case, layer: usize| {
+        qrspi_resolver::discarded_by_change_request(&case.snapshot, NAMES[layer])
+    };
+    assert_eq!(discarded(&case, PLAN), NAMES[SLICE_1..=SLICE_2]);
+    assert_eq!(discarded(&case, SLICE_1), []);
+    case.snapshot.policy.change_request = ChangeRequestMode::Amend;
+    assert_eq!(discarded(&case, PLAN), []);
+}

@@ -104,3 +104,17 @@ fn the_tracker_is_told_of_the_highest_pr() {
         .map(Some)
     );
 }
+
+#[test]
+fn a_pr_that_was_merged_into_a_dead_branch_gets_a_new_one() {
+    let mut case = Case::of(2);
+    case.merge(DESIGN, Found::OnTrunk);
+    case.pr(PLAN).base = "T-1/design".into();
+    case.pr(PLAN).state = PrState::Merged { commit: None };
+    let steps = case.submit_steps();
+    assert!(
+        matches!(steps[..], [SubmitStep::Open { .. }]),
+        "{}",
+        case.next()
+    );
+}

@@ -261,3 +261,29 @@ fn what_was_merged_is_tested_if_it_is_not_what_passed_and_a_failure_is_told() {
     case.snapshot.record.as_mut().unwrap().done = true;
     assert!(case.next().contains("it fails"));
 }
+
+#[test]
+fn the_done_when_of_a_slice_that_landed_out_of_turn_holds_for_those_below_it() {
+    let mut case = Case::approved(4, 4);
+    case.merge(SLICE_2, Found::OnTrunk);
+    assert_eq!(case.test().done_when, [1, 2]);
+}
+
+#[test]
+fn a_slice_that_fails_only_in_the_merge_is_moved_to_where_its_agent_can_see_that() {
+    let mut case = ready(80);
+    case.move_trunk();
+    case.finish_test(fault_of(SLICE_2, None));
+    case.attempt(&Task::new(NAMES[SLICE_2], Work::Repair), 1);
+    case.pr(SLICE_2).draft = true;
+    assert_eq!(case.decision().action.name(), "restack");
+    case.facts(DESIGN).span.base = commit(49);
+    assert_ne!(case.decision().action.name(), "restack");
+}
+
+#[test]
+fn a_layer_that_is_on_no_head_of_its_parent_is_moved_before_any_is_merged() {
+    let mut case = Case::approved(4, 4).in_layers();
+    case.facts(SLICE_2).span.base = commit(70);
+    assert_eq!(case.decision().action.name(), "restack");
+}

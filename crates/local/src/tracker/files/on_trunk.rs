@@ -72,32 +72,27 @@ impl<'a> OnTrunk<'a> {
             read.as_ref()
                 .is_ok_and(|it| it.status == TicketStatus::Cancelled)
         };
-        if is_cancelled(&shared) || self.is_only_behind(&own) {
+        let at_fork = own.as_ref().ok().and_then(|own| self.at_fork(own));
+        let is_only_behind = at_fork.is_some() && at_fork.as_ref() == own.as_ref().ok();
+        if is_cancelled(&shared) || is_only_behind {
             return Some(shared);
         }
         let has_begun = self.refs.get(&open_ref(id)).is_some();
-        let may_be_cancelled = own.is_err() || is_cancelled(&own);
-        Some(if has_begun && !may_be_cancelled {
-            shared
-        } else {
-            own
+        Some(match (own, shared) {
+            (own, _) if own.is_err() || is_cancelled(&own) => own,
+            (_, shared) if has_begun => shared,
+            (Ok(own), Ok(shared)) => Ok(with_news(own, shared, at_fork.as_ref())),
+            (own, _) => own,
         })
     }
 
-    /// Whether the checkout's `own` copy of a ticket is just as trunk once had it.
-    fn is_only_behind(&self, own: &Result<Ticket>) -> bool {
+    /// The checkout's `own` ticket as trunk had it when the checkout left trunk.
+    fn at_fork(&self, own: &Ticket) -> Option<Ticket> {
         let fork = self
             .fork
             .get_or_init(|| self.repo.fork_of_checkout(&self.tip).ok().flatten());
-        let (Some(fork), Ok(own)) = (fork, own) else {
-            return false;
-        };
-        let path = own.url.as_deref().unwrap_or_default();
-        let Some(file) = TicketFile::at(path) else {
-            return false;
-        };
-        self.load_at(fork, &file)
-            .is_ok_and(|then| then.as_ref() == Some(own))
+        let file = TicketFile::at(own.url.as_deref()?)?;
+        self.load_at(fork.as_ref()?, &file).ok()?
     }
 
     fn load_at(&self, commit: &Oid, file: &TicketFile) -> Result<Option<Ticket>> {
@@ -112,4 +107,19 @@ impl<'a> OnTrunk<'a> {
                 .hint("mend the file, push it, and run again")
         })
     }
+}
+
+/// The checkout's `own` edit of a ticket, with the blockers and words that trunk has gained since
+/// the `earlier` version which was edited.
+fn with_news(mut own: Ticket, shared: Ticket, earlier: Option<&Ticket>) -> Ticket {
+    for blocker in shared.blockers {
+        let was_there = earlier.is_some_and(|it| it.blockers.contains(&blocker));
+        if !was_there && !own.blockers.contains(&blocker) {
+            own.blockers.push(blocker);
+        }
+    }
+    if earlier.is_some_and(|earlier| earlier.text == own.text) {
+        own.text = shared.text;
+    }
+    own
 }

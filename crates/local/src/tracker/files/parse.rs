@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use qrspi_model::{Blocker, Ticket, TicketId};
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde_norway::{Mapping, Value};
 
 use super::front_matter::{self, normalize_key};
@@ -23,11 +23,29 @@ const MISSPELLING_SIMILARITY: f64 = 0.88;
 /// The keys that other tools have for `assignee`. They count only where that names nobody.
 const ASSIGNEE_KEYS: [&str; 5] = ["assignee", "assignees", "assigned_to", "assigned", "owner"];
 
-/// A value like `@ann` or `#12` with no quotes. YAML refuses the one, and drops the other.
-static UNQUOTED: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?m)^([ \t]*(?:[\w -]+:|-)[ \t]+)(\[?(?:@|#[0-9])[^'\r\n]*)";
-    Regex::new(pattern).expect("the pattern is sound")
+/// The keys that people and other tools have for `blocked_by`, as a pattern.
+const BLOCKER_KEYS: &str = "(?:is[ _-]?)?blocked[ _-]?(?:by|on)|blockers?|depends(?:[ _-]?(?:up)?on)?|\
+    dependenc(?:y|ies)|deps|requires|needs|after|prerequisites?|wait(?:s|ing)[ _-]?(?:on|for)";
+
+static BLOCKER_KEY: LazyLock<Regex> = LazyLock::new(|| regex(&format!("^(?:{BLOCKER_KEYS})$")));
+
+/// The line of such a key. YAML would take a `#2` in it for the start of a comment.
+static BLOCKER_LINE: LazyLock<Regex> =
+    LazyLock::new(|| regex(&format!(r"(?im)^(?:{BLOCKER_KEYS})[ \t]*:.*$")));
+
+static HASH_NUMBER: LazyLock<Regex> = LazyLock::new(|| regex("#([0-9])"));
+
+/// Front matter that is not at the top, is TOML, or has lines that end in a lone CR.
+static STRAY_FRONT_MATTER: LazyLock<Regex> = LazyLock::new(|| {
+    let fields = r"(?:[\w -]+[:=].*[\r\n]+)*?";
+    regex(&format!(
+        r"(?imR)^(?:---|\+\+\+)[ \t]*[\r\n]+{fields}(?:status|{BLOCKER_KEYS})[ \t]*[:=]"
+    ))
 });
+
+/// A value like `@ann` or `#12` with no quotes. YAML refuses the one, and drops the other.
+static UNQUOTED: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?m)^([ \t]*(?:[\w -]+:|-)[ \t]+)(\[?(?:@|#[0-9])[^'\r\n]*)"));
 
 /// Deep nesting costs a YAML parser the square of its length.
 const MAX_FRONT_MATTER_BYTES: usize = 16 << 10;
@@ -40,6 +58,11 @@ pub(super) fn parse_ticket(
 ) -> Result<Ticket, String> {
     let (yaml, markdown) = match front_matter::find(text)? {
         Some(found) => (parse_yaml(text, found.yaml)?, &text[found.end..]),
+        None if STRAY_FRONT_MATTER.is_match(text) => {
+            let why = "its front matter must be YAML between two lines of ---, at the very top, \
+                       with lines that end in LF or CRLF";
+            return Err(why.into());
+        }
         None => (Mapping::new(), text),
     };
     let key_of = |key: &Value| normalize_key(key.as_str().unwrap_or_default());
@@ -75,6 +98,8 @@ fn parse_yaml(text: &str, range: Range<usize>) -> Result<Mapping, String> {
     // Blank lines in front make the line numbers in errors those of the file.
     let lines_before = text[..range.start].matches('\n').count();
     let yaml = "\n".repeat(lines_before) + &text[range].replace('\u{a0}', " ");
+    let without_hashes = |line: &Captures<'_>| HASH_NUMBER.replace_all(&line[0], "$1").into_owned();
+    let yaml = BLOCKER_LINE.replace_all(&yaml, without_hashes);
     let yaml = UNQUOTED.replace_all(&yaml, "$1'$2'");
     let fields: Option<Mapping> = serde_norway::from_str(&yaml).map_err(|error| {
         let mut why = format!("its front matter is not `key: value` lines of YAML: {error}");
@@ -111,8 +136,7 @@ fn set_field(
                 None => None,
             };
         }
-        "blocked_by" | "blockers" | "depends_on" | "dependson" | "depends" | "dependencies"
-        | "deps" | "requires" | "needs" | "after" => {
+        _ if BLOCKER_KEY.is_match(key) => {
             if has_fraction(value) {
                 return Err(format!(
                     "in `{key}`, YAML reads 4.10 as 4.1; put such a number in quotes"
@@ -131,6 +155,11 @@ fn set_field(
             }
         }
         _ if ASSIGNEE_KEYS.contains(&key) => {}
+        _ if has_blockers_inside(value) => {
+            return Err(format!(
+                "its blockers are inside `{key}`; move them to `blocked_by`"
+            ));
+        }
         // Other keys are the user's own. But a slip in `blocked_by` would start work too soon.
         _ => {
             if let Some(meant) = intended_key(key) {
@@ -141,6 +170,21 @@ fn set_field(
         }
     }
     Ok(())
+}
+
+fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is sound")
+}
+
+fn has_blockers_inside(value: &Value) -> bool {
+    let names_tickets = |(key, value): (&Value, &Value)| {
+        let items = list_items(value).unwrap_or_default();
+        BLOCKER_KEY.is_match(&normalize_key(key.as_str().unwrap_or_default()))
+            && items.iter().any(|item| item.parse::<TicketId>().is_ok())
+    };
+    value
+        .as_mapping()
+        .is_some_and(|it| it.iter().any(names_tickets))
 }
 
 /// The key that somebody who wrote `unknown` probably meant.
