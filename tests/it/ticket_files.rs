@@ -157,12 +157,14 @@ fn a_blocker_is_read_or_refused_however_it_is_written() {
             "# A\n---\nlabels: b\nblocked_by: T-1\n---\n",
             "at the very top",
         ),
-        ("---\rblocked_by: T-1\r---\r# A", "LF or CRLF"),
         ("+++\nblocked_by = ['T-1']\n+++\n# A", "must be YAML"),
     ] {
         world.write(".qrspi/tickets/T-2.md", text);
         world.qrspi("ticket select T-2").fails(2, why);
     }
+    world.write(".qrspi/tickets/T-2.md", "---\rblocked_by: T-1\r---\r# A");
+    world.qrspi("ticket select T-2").ok();
+    assert!(world.qrspi("status T-2").stdout.contains("blocked by T-1"));
 }
 
 #[test]
@@ -170,7 +172,7 @@ fn selecting_a_stale_copy_keeps_the_blocker_that_trunk_has_gained() {
     let world = World::with_remote();
     world.write(".qrspi/tickets/T-2.md", "# Old words");
     world.share();
-    let newer = "---\nblocked_by: T-1\n---\n# New words";
+    let newer = "\n---\nblocked_by: T-1\n---\n# New words";
     world.push_edit("main", ".qrspi/tickets/T-2.md", newer);
     world.qrspi("ticket select T-2").ok();
     let status = world.qrspi("status T-2").ok().stdout;

@@ -181,10 +181,11 @@ impl LocalTracker {
         };
         let file = file?;
         let path = self.repo.checkout().join(&file.path);
-        // A file in UTF-8 keeps its line endings and byte-order mark. One in UTF-16 is converted.
+        // A file in UTF-8 keeps its line endings and byte-order mark. One in UTF-16, or whose lines
+        // end in a lone CR, is converted.
         let content = match fs::read_to_string(&path) {
-            Ok(as_written) => as_written,
-            Err(_) => text::read(&path)?.unwrap_or_default(),
+            Ok(as_written) if !as_written.replace("\r\n", "").contains('\r') => as_written,
+            _ => text::read(&path)?.unwrap_or_default(),
         };
         let edited = self
             .with_fields(file, content, &fields_for(&ticket?))

@@ -35,11 +35,11 @@ static BLOCKER_LINE: LazyLock<Regex> =
 
 static HASH_NUMBER: LazyLock<Regex> = LazyLock::new(|| regex("#([0-9])"));
 
-/// Front matter that is not at the top, is TOML, or has lines that end in a lone CR.
+/// Front matter that is not at the top, or is TOML.
 static STRAY_FRONT_MATTER: LazyLock<Regex> = LazyLock::new(|| {
     let fields = r"(?:[\w -]+[:=].*[\r\n]+)*?";
     regex(&format!(
-        r"(?imR)^(?:---|\+\+\+)[ \t]*[\r\n]+{fields}(?:status|{BLOCKER_KEYS})[ \t]*[:=]"
+        r"(?im)^(?:---|\+\+\+)[ \t]*[\r\n]+{fields}(?:status|{BLOCKER_KEYS})[ \t]*[:=]"
     ))
 });
 
@@ -59,8 +59,7 @@ pub(super) fn parse_ticket(
     let (yaml, markdown) = match front_matter::find(text)? {
         Some(found) => (parse_yaml(text, found.yaml)?, &text[found.end..]),
         None if STRAY_FRONT_MATTER.is_match(text) => {
-            let why = "its front matter must be YAML between two lines of ---, at the very top, \
-                       with lines that end in LF or CRLF";
+            let why = "its front matter must be YAML between two lines of ---, at the very top";
             return Err(why.into());
         }
         None => (Mapping::new(), text),
