@@ -22,7 +22,8 @@ async function start() {
   const repository = path.join(temp, folder, "greetings");
 
   const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args: QUIET });
-  const page = await browser.newPage({ viewport: { width: WIDTHS.wide, height: 720 } });
+  const context = await browser.newContext({ viewport: { width: WIDTHS.wide, height: 720 } });
+  const page = await context.newPage();
   page.setDefaultTimeout(60_000);
   // Errors of scripts, what the security policy has blocked, and requests to anywhere else.
   const faults = [];

@@ -57,8 +57,14 @@ test("a ticket goes from made to landed through the page alone", async () => {
   await page.reload();
   assert.equal(await page.getByLabel("Your comment").inputValue(), "Say so in its usage.");
   await demo.look("design");
+  const secondTab = await page.context().newPage();
+  await secondTab.goto(page.url());
+  await secondTab.getByLabel("Your comment").fill("Say so in its usage line.");
+  await page.waitForFunction(() => document.querySelector(".draft textarea")?.value.endsWith("line."));
   await send("Comment");
   await sees("answer 1 comment");
+  await secondTab.getByLabel("Your comment").waitFor({ state: "detached" });
+  await secondTab.close();
 
   await follow("Review design");
   await follow("Show only what changed");

@@ -7,6 +7,7 @@
  * @property {string} head The commit that `line` is counted in.
  * @property {string} quote The text that the comment is about.
  * @property {boolean} isRemoved Whether the change removes that text.
+ * @property {boolean} takesThread Whether the forge can put a thread there.
  * @property {string} body
  *
  * @typedef {object} Draft
@@ -37,7 +38,7 @@ export function save(key, draft) {
 export const writtenComments = (draft) => draft.comments.filter((it) => it.body.trim());
 
 /**
- * What qrspi is sent of `draft`. A comment whose line is not known in `head` goes in the message.
+ * What qrspi is sent of `draft`. A comment that has no line in `head` goes in the message.
  * @param {Draft} draft
  * @param {string} head
  * @param {string[]} threads The ids of the threads that there are.
@@ -46,13 +47,13 @@ export function toReview(draft, head, threads) {
   /** @param {LineDraft} it */
   const quoted = (it) => `> ${it.quote.trim()}\n\n${it.body}`;
   const written = writtenComments(draft);
-  const loose = written.filter((it) => it.head !== head);
-  const asides = loose.map((it) => `On an earlier version of ${it.path}:\n\n${quoted(it)}`);
+  const loose = written.filter((it) => it.head !== head || !it.takesThread);
+  const asides = loose.map((it) => `On ${it.head === head ? "" : "an earlier version of "}${it.path}:\n\n${quoted(it)}`);
   return {
     head,
     message: [draft.message, ...asides].join("\n\n"),
     comments: written
-      .filter((it) => it.head === head)
+      .filter((it) => !loose.includes(it))
       .map((it) => ({
         path: it.path,
         line: it.line,

@@ -7,6 +7,9 @@ const MAX_QUOTE = 200;
 /** @param {Element} line */
 export const pathOf = (line) => line.closest("[data-file]")?.getAttribute("data-file") ?? "";
 
+/** @param {Element} line */
+export const takesThread = (line) => !line.closest("[data-no-threads]");
+
 /** @param {HTMLElement} line */
 export const numberOf = (line) => Number(line.dataset.line);
 

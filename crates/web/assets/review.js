@@ -2,7 +2,7 @@
 
 import { colorFiles } from "./colors.js";
 import { load, save, toReview, writtenComments } from "./drafts.js";
-import { find, focus, isRemoved, lineAt, moveFocus, numberOf, pathOf, putBelow, quoteOf } from "./lines.js";
+import { find, focus, isRemoved, lineAt, moveFocus, numberOf, pathOf, putBelow, quoteOf, takesThread } from "./lines.js";
 import { all, ask, follow, isShortcut, one, root, send } from "./shared.js";
 
 const page = one(HTMLElement, "#review");
@@ -10,7 +10,7 @@ const { path = "", repository = "", key = "", head = "", standing = "" } = page.
 const form = all(HTMLFormElement, "#verdict").at(0);
 const threads = all(HTMLDetailsElement, "[data-thread]");
 const threadIds = threads.map((thread) => thread.dataset.thread ?? "");
-const draft = load(key);
+let draft = load(key);
 
 function keep() {
   save(key, draft);
@@ -64,6 +64,7 @@ function commentOn(line) {
     head,
     quote: quoteOf(line),
     isRemoved: isRemoved(line),
+    takesThread: takesThread(line),
     body: "",
   };
   draft.comments.push(comment);
@@ -71,15 +72,17 @@ function commentOn(line) {
 }
 
 /** @param {HTMLDetailsElement} thread */
+function fieldsOf(thread) {
+  const reply = one(HTMLTextAreaElement, "[name=reply]", thread);
+  return { reply, resolve: all(HTMLInputElement, "[name=resolve]", thread).at(0) };
+}
+
+/** @param {HTMLDetailsElement} thread */
 function prepareThread(thread) {
   const { thread: id = "", on = "", at = "" } = thread.dataset;
   const line = at ? lineAt(on, Number(at)) : undefined;
   if (line) putBelow(line, thread);
-  const reply = one(HTMLTextAreaElement, "[name=reply]", thread);
-  const resolve = all(HTMLInputElement, "[name=resolve]", thread).at(0);
-  reply.value = draft.replies[id] ?? "";
-  if (resolve) resolve.checked = draft.resolved[id] ?? false;
-  thread.open ||= reply.value !== "";
+  const { reply, resolve } = fieldsOf(thread);
   thread.addEventListener("input", () => {
     draft.replies[id] = reply.value;
     draft.resolved[id] = resolve?.checked ?? false;
@@ -102,22 +105,43 @@ async function submit(filled) {
   }
 }
 
-/** @param {HTMLFormElement} verdict */
-function prepare(verdict) {
-  threads.forEach(prepareThread);
+/**
+ * Shows the draft that the browser has, in place of what the page shows.
+ * @param {HTMLTextAreaElement} message
+ */
+function showDraft(message) {
+  draft = load(key);
   draft.comments = writtenComments(draft);
+  for (const editor of all(HTMLElement, ".draft")) (editor.closest(".below") ?? editor).remove();
   for (const comment of draft.comments) {
     const line = find(comment, head);
     if (line && comment.head !== head) Object.assign(comment, { head, line: numberOf(line) });
     showComment(comment, line);
   }
-  const message = one(HTMLTextAreaElement, "[name=message]", verdict);
+  for (const thread of threads) {
+    const id = thread.dataset.thread ?? "";
+    const { reply, resolve } = fieldsOf(thread);
+    reply.value = draft.replies[id] ?? "";
+    if (resolve) resolve.checked = draft.resolved[id] ?? false;
+    thread.open ||= reply.value !== "";
+  }
   message.value = draft.message;
+  showTally();
+}
+
+/** @param {HTMLFormElement} verdict */
+function prepare(verdict) {
+  const message = one(HTMLTextAreaElement, "[name=message]", verdict);
+  threads.forEach(prepareThread);
+  showDraft(message);
+  // Another tab has added to the draft, or has sent it.
+  addEventListener("storage", (event) => {
+    if (event.key === key) showDraft(message);
+  });
   message.addEventListener("input", () => {
     draft.message = message.value;
     keep();
   });
-  showTally();
 
   page.classList.add("commentable");
   for (const file of all(HTMLElement, "[data-file]")) file.querySelector("[data-line]")?.setAttribute("tabindex", "0");

@@ -46,6 +46,10 @@ pub(super) fn of_ticket(entry: &Entry, works: bool) -> Standing {
         (None, ..) => ("Failed", Vec::new()),
         _ if entry.error.is_some() => ("Failed", Vec::new()),
         (_, None, Some(running)) => ("Working", vec![running.clone()]),
+        (_, Some(wait), Some(running)) if wait.reason == Reason::Paused => {
+            let note = "It runs to its end, and is published when you resume.";
+            ("Pausing", vec![running.clone(), note.into()])
+        }
         (Some(view), None, None) => {
             let who = if works { "qrspi" } else { "`qrspi work`" };
             (

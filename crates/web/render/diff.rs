@@ -7,7 +7,7 @@ use qrspi::{Engine, FileChange, FileVersion};
 use serde::Serialize;
 use similar::{Algorithm, ChangeTag, capture_diff_slices_deadline, group_diff_ops};
 
-use super::visible::visible;
+use super::visible::{visible_bytes, visible_name};
 
 /// How many rows a page has. A long row counts as several, and so does a file's heading.
 const PAGE_ROWS: usize = 8_000;
@@ -35,6 +35,10 @@ pub struct DiffPage<'a> {
 #[derive(Serialize)]
 struct File<'a> {
     path: &'a str,
+    name: String,
+    /// Whether a thread can be put on its lines. A deleted file has none, and a name that had to
+    /// be escaped names no file.
+    takes_threads: bool,
     /// What happened to it, besides its lines.
     notes: Vec<String>,
     before: Option<&'a Oid>,
@@ -49,7 +53,7 @@ struct File<'a> {
 #[derive(Serialize)]
 struct Row(&'static str, usize, usize, usize, String);
 
-/// The page of `changes` with this `number`, counted from 1.
+/// The page of `changes` with this `number`, counted from 1; or the last, if there are fewer.
 pub fn page<'a>(engine: &Engine, changes: &'a [FileChange], number: usize) -> Result<DiffPage<'a>> {
     let number = number.max(1);
     let mut used = 0;
@@ -82,12 +86,19 @@ pub fn page<'a>(engine: &Engine, changes: &'a [FileChange], number: usize) -> Re
             page.files.push(file);
         }
     }
+    let last = used.div_ceil(PAGE_ROWS).max(1);
+    if number > last && !page.has_more {
+        return self::page(engine, changes, last);
+    }
     Ok(page)
 }
 
 fn read<'a>(engine: &Engine, change: &'a FileChange) -> Result<File<'a>> {
+    let is_escaped = |it: char| it == '\\' || it.is_control();
     let mut file = File {
         path: change.path(),
+        name: visible_name(change.path()),
+        takes_threads: !change.path().contains(is_escaped),
         notes: notes_on(change),
         before: change.before.as_ref().map(|it| &it.id),
         after: change.after.as_ref().map(|it| &it.id),
@@ -120,7 +131,9 @@ fn notes_on(change: &FileChange) -> Vec<String> {
     match (&change.before, &change.after) {
         (None, _) => notes.push("new".into()),
         (_, None) => notes.push("deleted".into()),
-        (Some(old), Some(new)) if old.path != new.path => notes.push(format!("was {}", old.path)),
+        (Some(old), Some(new)) if old.path != new.path => {
+            notes.push(format!("was {}", visible_name(&old.path)))
+        }
         _ => {}
     }
     let old_mode = change.before.as_ref().map_or(PLAIN_FILE, |it| &it.mode);
@@ -145,7 +158,8 @@ impl File<'_> {
             ended.all(|line| line.ends_with(b"\r\n"))
         };
         let is_crlf = all_end_in_crlf(&old) && all_end_in_crlf(&new);
-        let ending = if is_crlf { "\r\n" } else { "\n" };
+        let ending: &[u8] = if is_crlf { b"\r\n" } else { b"\n" };
+        self.takes_threads &= !new.is_empty();
         let deadline = Some(Instant::now() + DIFF_TIME);
         let operations = capture_diff_slices_deadline(Algorithm::Patience, &old, &new, deadline);
         for hunk in group_diff_ops(operations, CONTEXT_LINES) {
@@ -160,14 +174,14 @@ impl File<'_> {
                     let (kind, commented) = match line.tag() {
                         ChangeTag::Equal => ("same", after),
                         ChangeTag::Insert => ("added", after),
+                        ChangeTag::Delete if new.is_empty() => ("removed", before),
                         ChangeTag::Delete => ("removed", nearest),
                     };
                     self.added += usize::from(before == 0);
                     self.removed += usize::from(after == 0);
-                    let text = String::from_utf8_lossy(line.value());
-                    let text = match text.strip_suffix(ending) {
-                        Some(text) => visible(text).into_owned(),
-                        None => format!("{} ⟨no line end⟩", visible(&text)),
+                    let text = match line.value().strip_suffix(ending) {
+                        Some(text) => visible_bytes(text),
+                        None => format!("{} ⟨no line end⟩", visible_bytes(line.value())),
                     };
                     self.rows.push(Row(kind, before, after, commented, text));
                 }

@@ -1,13 +1,16 @@
 //! Renders Markdown so that a reviewer sees all that an agent would read. HTML in it is shown as
-//! text, and an image as a link.
+//! text, an image as a link, and a block that would lose words as its source.
 
 use std::ops::Range;
 
 use minijinja::Value;
-use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd, html};
+use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd, html};
 use serde::Serialize;
 
 use super::visible::visible;
+
+/// The longest name of a language, after a fence, that is left out.
+const MAX_LANGUAGE_LETTERS: usize = 10;
 
 /// What can be commented on: a paragraph, a heading, a table, or an item of a list.
 #[derive(Serialize)]
@@ -87,9 +90,15 @@ impl<'a> Blocks<'a> {
         self.add_skipped(range.start);
         let line = self.advance(range.start);
         self.advance(range.end);
-        let mut raw = String::new();
-        html::push_html(&mut raw, events.into_iter());
-        let html = Value::from_safe_string(self.sanitizer.clean(&raw).to_string());
+        let source = &self.markdown[range];
+        let events = with_targets_shown(events);
+        let html = if letters_shown(&events) < letters(source) {
+            as_source(source)
+        } else {
+            let mut raw = String::new();
+            html::push_html(&mut raw, events.into_iter());
+            Value::from_safe_string(self.sanitizer.clean(&raw).to_string())
+        };
         self.all.push(Block { line, html });
     }
 
@@ -99,8 +108,7 @@ impl<'a> Blocks<'a> {
         let text = skipped.trim_start();
         if !text.is_empty() {
             let line = self.advance(until - text.len());
-            let html = format!("<pre>{}</pre>", minijinja::HtmlEscape(text.trim_end()));
-            let html = Value::from_safe_string(html);
+            let html = as_source(text);
             self.all.push(Block { line, html });
         }
     }
@@ -113,6 +121,60 @@ impl<'a> Blocks<'a> {
         }
         self.end.1
     }
+}
+
+fn as_source(text: &str) -> Value {
+    let escaped = minijinja::HtmlEscape(text.trim_end());
+    Value::from_safe_string(format!("<pre>{escaped}</pre>"))
+}
+
+/// Writes the target of a link after its text, unless it is a web address.
+fn with_targets_shown(events: Vec<Event<'_>>) -> Vec<Event<'_>> {
+    let mut targets = Vec::new();
+    let show = |event| match event {
+        Event::Start(Tag::Link { ref dest_url, .. }) => {
+            let is_web = dest_url.starts_with("https://") || dest_url.starts_with("http://");
+            targets.push((!is_web).then(|| format!(" ({dest_url})")));
+            is_web.then_some(event)
+        }
+        Event::End(TagEnd::Link) => match targets.pop().flatten() {
+            Some(target) => Some(Event::Text(target.into())),
+            None => Some(event),
+        },
+        other => Some(other),
+    };
+    events.into_iter().filter_map(show).collect()
+}
+
+/// How many letters of the source a reader of `events` is told.
+fn letters_shown(events: &[Event<'_>]) -> usize {
+    let shown = |pair: &[Event<'_>]| match (&pair[0], &pair[1]) {
+        (Event::Text(text) | Event::Code(text), _) => letters(text),
+        (Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))), _) => {
+            letters(info).min(MAX_LANGUAGE_LETTERS)
+        }
+        // There is nothing to point at.
+        (Event::Start(Tag::Link { .. }), Event::End(TagEnd::Link)) => 0,
+        (
+            Event::Start(Tag::Link {
+                link_type,
+                dest_url,
+                id,
+                ..
+            }),
+            _,
+        ) => match link_type {
+            LinkType::Inline => letters(dest_url),
+            LinkType::Reference => letters(id),
+            _ => 0,
+        },
+        _ => 0,
+    };
+    events.windows(2).map(shown).sum()
+}
+
+fn letters(text: &str) -> usize {
+    text.chars().filter(|it| it.is_alphabetic()).count()
 }
 
 fn as_text(event: Event<'_>) -> Event<'_> {
@@ -151,11 +213,34 @@ mod tests {
     }
 
     #[test]
+    fn no_word_is_lost_in_rendering() {
+        for markdown in [
+            "| a |\n|---|\n| b | secret |",
+            "```rust and a secret\nb\n```",
+            "> a\n>\n> [secret]: https://example.com",
+            "- a\n\n  [b]: https://example.com 'secret'",
+            "a [](https://example.com/secret)",
+            "[a](secret.md)",
+            "[a](https://example.com 'secret')",
+        ] {
+            let html = to_html(markdown).to_string();
+            let text = ammonia::Builder::empty().clean(&html).to_string();
+            assert!(text.contains("secret"), "{html}");
+        }
+        let usual = "1. *a* [b](https://example.com) [c](c.md) <https://example.com>\n\n\
+                     ```typescript\nd\n```\n\n| e |\n|---|\n| `f` |";
+        let html = to_html(usual).to_string();
+        for present in ["<em>a", "c (c.md)", "<code>d", "<table>"] {
+            assert!(html.contains(present), "{present}: {html}");
+        }
+    }
+
+    #[test]
     fn nothing_runs_loads_or_hides() {
         let markdown = "<script>a</script>\n\n<!-- b --> \u{202E}\n\n\
                         ![c](https://example.com/c.png) [d](javascript:d) [e](../e)";
         let html = to_html(markdown).to_string();
-        for absent in ["<script", "<img", "javascript", "../e", "\u{202E}"] {
+        for absent in ["<script", "<img", "href=\"j", "href=\".", "\u{202E}"] {
             assert!(!html.contains(absent), "{absent}: {html}");
         }
         assert!(html.contains("&lt;!-- b --&gt; ⟨U+202E⟩"), "{html}");

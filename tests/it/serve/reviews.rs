@@ -110,6 +110,11 @@ fn a_huge_diff_is_paged_and_no_line_or_file_is_left_out_in_silence() {
         pages.each_ref().map(|it| it.contains("Next page")),
         [true, true, false]
     );
+    assert!(
+        served
+            .get("r/repo/T-1/slice-1?page=9")
+            .contains("Page 3, the last")
+    );
     let all = pages.concat();
     assert_eq!(all.matches("<td>row-").count(), 17_000);
     for note in [
@@ -120,6 +125,21 @@ fn a_huge_diff_is_paged_and_no_line_or_file_is_left_out_in_silence() {
     ] {
         assert!(all.contains(note), "{note}");
     }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn names_and_lines_that_are_not_text_do_not_look_alike() {
+    let world = World::quick();
+    world.reach("design");
+    let script = r#"printf 'a\376\n' >"$(printf 'b\377')"; echo c >"$(printf 'd\ne')"
+        git rm --quiet README.md; git add --all; git commit -qm More"#;
+    world.person("T-1/slice-1", script);
+    let page = Served::start(&world, &["--no-work"]).get("r/repo/T-1/slice-1");
+    for shown in ["a⟨0xFE⟩", r"b\xff", "d⟨U+000A⟩e"] {
+        assert!(page.contains(shown), "{shown}");
+    }
+    assert_eq!(page.matches("data-no-threads").count(), 3);
 }
 
 #[test]

@@ -109,3 +109,23 @@ fn a_clone_is_served_only_once() {
         .qrspi("serve --listen=127.0.0.1:0 . .")
         .fails(2, "the same clone");
 }
+
+#[test]
+fn a_first_run_can_be_paused_and_goes_on_when_resumed_from_the_terminal() {
+    let world = World::quick();
+    let gate = world.path("gate").display().to_string();
+    let script = format!("echo Thinking; until [ -e {gate} ]; do sleep 0.1; done");
+    world.on("any", &script);
+    let served = Served::start(&world, &[]);
+    let page = served.shows("r/repo/T-1", "Thinking");
+    assert!(page.contains(">Pause<") && !page.contains("Abandon"));
+    let (status, reply) = served.post("r/repo/T-1", &json!({"action": "pause"}));
+    assert_eq!(status, 200, "{reply}");
+    served.shows("r/repo/T-1", "Pausing");
+    world.write("../gate", "");
+    served.shows("r/repo/T-1", "Abandon");
+    world.qrspi("resume T-1").ok();
+    served.post("refresh", &json!({}));
+    served.shows("r/repo/T-1", "Review slice-1");
+    assert_eq!(world.runs().len(), 1);
+}

@@ -198,6 +198,9 @@ impl<'a> Repository<'a> {
             }
             News::Idle(ticket, report, read_at) => {
                 let was_woken = self.woken.remove(&ticket);
+                if report.is_ok() {
+                    self.resting.remove(&ticket);
+                }
                 self.leave(&ticket, &report, read_at, was_woken);
                 Some(Update::Left(ticket, report))
             }
@@ -290,6 +293,7 @@ impl<'a> Repository<'a> {
                     self.sweep_by(Instant::now());
                 }
             }
+            Ok(report) if report.view.snapshot.ledger().is_some_and(|it| it.paused) => {}
             _ => _ = self.resting.insert(ticket.clone(), Instant::now()),
         }
     }

@@ -16,7 +16,7 @@ pub struct FileChange {
 /// A file at one commit.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FileVersion {
-    /// Its path from the top of the repository.
+    /// Its path from the top of the repository. One that is not UTF-8 has escapes, like `\xff`.
     pub path: String,
     /// Its mode as git writes it, like `100644`.
     pub mode: String,
@@ -38,11 +38,14 @@ impl Objects<'_> {
         let mut args = vec!["diff-tree", "-r", "-M", "-z", "--ignore-submodules=none"];
         args.extend([span.base.as_str(), span.head.as_str()]);
         let listing = self.repo.online()?.bytes(&args)?;
-        let listing = String::from_utf8_lossy(&listing);
-        let mut fields = listing.split_terminator('\0');
+        let fields = listing.split(|byte| *byte == 0).filter(|it| !it.is_empty());
+        let mut fields = fields.map(|field| match str::from_utf8(field) {
+            Ok(text) => text.to_owned(),
+            Err(_) => field.escape_ascii().to_string(),
+        });
         let mut changes = Vec::new();
         while let Some(header) = fields.next() {
-            let change = parse(header, &mut fields);
+            let change = parse(&header, &mut fields);
             changes.push(change.ok_or_else(|| Error::failed("can't read git's list of changes"))?);
         }
         Ok(changes)
@@ -50,7 +53,7 @@ impl Objects<'_> {
 }
 
 /// Reads `:MODE MODE ID ID STATUS`, and the one or two paths that follow it.
-fn parse<'a>(header: &str, paths: &mut impl Iterator<Item = &'a str>) -> Option<FileChange> {
+fn parse(header: &str, paths: &mut impl Iterator<Item = String>) -> Option<FileChange> {
     let words: Vec<_> = header.strip_prefix(':')?.split(' ').collect();
     let [old_mode, new_mode, old_id, new_id, status] = words[..] else {
         return None;
@@ -59,11 +62,11 @@ fn parse<'a>(header: &str, paths: &mut impl Iterator<Item = &'a str>) -> Option<
     let new_path = if status.starts_with('R') {
         paths.next()?
     } else {
-        old_path
+        old_path.clone()
     };
-    let version = |path: &str, mode: &str, id: &str| {
+    let version = |path: String, mode: &str, id: &str| {
         Some(FileVersion {
-            path: path.into(),
+            path,
             mode: mode.into(),
             id: id.parse().ok()?,
         })
