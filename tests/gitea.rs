@@ -579,3 +579,22 @@ fn a_pr_is_opened_though_the_server_lags_behind_the_first_push() {
         "review: slice-1 needs approval from reviewer"
     );
 }
+
+#[test]
+fn a_ticket_goes_from_an_issue_to_landed() {
+    let server = Server::new();
+    server.configure("pipeline = 'quick'\ntracker.kind = 'gitea'");
+    let issue = json!({"title": "Greet", "body": "Kindly."});
+    server.api("reader", "POST", "issues", &issue);
+    server.qrspi("ticket select GT-1").ok();
+    server.qrspi("doctor").ok();
+    server.qrspi("batch").ok();
+    server.review("GT-1 --approve", "Good.").ok();
+    support::eventually("it has landed", || {
+        server.qrspi("batch").ok();
+        server.api("reader", "GET", "issues/1", &json!({}))["state"] == "closed"
+    });
+    assert_eq!(server.file("main", "GT-1-1.txt"), "works");
+    let listed = server.qrspi("status GT-1").ok().stdout;
+    assert!(listed.contains("everything is on trunk"), "{listed}");
+}

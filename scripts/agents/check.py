@@ -16,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import acp
 import namespaces
 import outages
 import tickets
@@ -23,7 +24,7 @@ from clis import Claude, Cli, Codex
 from expectations import CheckFailed, report
 from machine import BUBBLEWRAP, LANDLOCK, OFF, OLD_LANDLOCK, Confinement, Machine
 
-PROGRAMS = ("qrspi", "claude", "codex", "git", "node", "unshare")
+PROGRAMS = ("qrspi", "claude", "codex", "opencode", "goose", "git", "node", "unshare")
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,11 @@ def all_cases() -> list[Case]:
     return [
         Case(outages.timeout, claude),
         Case(tickets.whole_ticket, codex, OFF),
+        *(
+            Case(check, cli)
+            for check in (acp.acp_timeout, acp.acp_ticket, acp.acp_read_step)
+            for cli in (acp.OpenCode(), acp.Goose())
+        ),
         *(
             Case(check, cli, confinement, is_root)
             for check, confinement, is_root in for_each_cli

@@ -27,6 +27,9 @@ class Claude:
     shell_tool = "Bash"
     steps_with_shell = ("implement",)
 
+    def config(self) -> str:
+        return f'agent.kind = "{self.kind}"'
+
     def env(self, url: str) -> dict[str, str]:
         return {
             "ANTHROPIC_BASE_URL": url,
@@ -95,6 +98,9 @@ class Codex:
         "implement",
         "pr",
     )
+
+    def config(self) -> str:
+        return f'agent.kind = "{self.kind}"'
 
     def env(self, url: str) -> dict[str, str]:
         return {"OPENAI_API_KEY": KEY}

@@ -134,7 +134,7 @@ class Machine:
         }
 
     def _make_project(self, config: tuple[str, ...]) -> None:
-        usual = ['verify = "sh check.sh"', f'agent.kind = "{self.cli.kind}"']
+        usual = ['verify = "sh check.sh"', self.cli.config()]
         settings = {".qrspi/config.toml": "\n".join([*usual, self.confinement.config, *config, ""])}
         hooks = self.cli.project_files(self.trace("project"))
         write_files(self.repo, sample.PROJECT_FILES | settings | hooks)

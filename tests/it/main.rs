@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod acp;
 mod actions;
 mod agents;
 mod amending;
@@ -12,6 +13,7 @@ mod commands;
 mod confinement;
 mod gate;
 mod github;
+mod gitlab;
 mod hooks;
 mod intake;
 mod landing;

@@ -33,6 +33,8 @@ pub struct World {
     pub qrspi: PathBuf,
     /// The tests' agent.
     pub agent: PathBuf,
+    /// Whether that is reached through the Agent Client Protocol.
+    pub speaks_acp: bool,
     /// Who runs everything, unless it is whoever runs the tests.
     pub uid: Option<u32>,
 }
@@ -68,6 +70,7 @@ impl World {
             forge: String::new(),
             qrspi: env!("CARGO_BIN_EXE_qrspi").into(),
             agent: Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/support/agent.sh"),
+            speaks_acp: false,
             uid: None,
         }
     }
@@ -198,7 +201,13 @@ impl World {
     pub fn configure(&self, keys: &str) {
         let (top, agent) = keys.split_once("[agent]").unwrap_or((keys, ""));
         let script = &self.agent;
-        let agent = format!("[agent]\nkind = \"command\"\ncommand = [{script:?}]\n{agent}");
+        let program = if self.speaks_acp {
+            let speaker = script.with_file_name("acp_agent.py");
+            format!("kind = \"acp\"\ncommand = [\"python3\", {speaker:?}, {script:?}]")
+        } else {
+            format!("kind = \"command\"\ncommand = [{script:?}]")
+        };
+        let agent = format!("[agent]\n{program}\n{agent}");
         // The agent and the tests' commands leave notes in the test's folder.
         let sandbox = if top.contains("sandbox") {
             String::new()

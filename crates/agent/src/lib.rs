@@ -27,7 +27,7 @@ pub use artifact::reply::{
     answers, questions_in, split_section, with_section, without_thanks_mark,
 };
 pub use artifact::summary::{Highlights, embedded, summary};
-pub use backends::{AgentProgram, ClaudeAgent, CodexAgent, CommandAgent};
+pub use backends::{AcpAgent, AgentProgram, ClaudeAgent, CodexAgent, CommandAgent};
 pub use launcher::{CommandEnd, Confinement, Denial, Grants, Launch, Launcher};
 pub use markdown::unfenced;
 pub use prompt::templates::{TemplateFile, Templates, Vars};

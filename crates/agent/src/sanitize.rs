@@ -11,7 +11,7 @@ static TRIGGERS: LazyLock<Regex> = LazyLock::new(|| {
     let closing = r"\b(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|complet(?:e[sd]?|ing)|implement(?:s|ed|ing)?|reopen(?:s|ed)?)[\s:*_`\[(]+(?:[\w.-]+/[\w.-]+)?(?<reference>[#!][0-9]|https?://|(?<key>[a-z][a-z0-9]*-[0-9]+))";
     let mention = r"\B@[a-z0-9]|&(?:#0*64|#x0*40|commat);";
     let marker = r"<!--";
-    let command = r"(?m:^[ \t]*/(?:approve|request-changes))";
+    let command = r"(?m:^[ \t]*(?:/|qrspi )(?:approve|request-changes))";
     let ci = r"\[(?:skip[ -]ci|ci[ -]skip|no[ -]ci|skip[ -]actions|actions[ -]skip)\]|skip-checks:";
     Regex::new(&format!("(?i){closing}|{mention}|{marker}|{command}|{ci}"))
         .expect("the pattern is sound")

@@ -37,6 +37,7 @@ enum Forge {
     Local,
     Github,
     Gitea,
+    Gitlab,
 }
 
 pub fn run(app: &App, args: &Args) -> Result<()> {
@@ -56,6 +57,7 @@ fn write_config(app: &App, args: &Args) -> Result<()> {
         Forge::Local => ForgeKind::Local,
         Forge::Github => ForgeKind::Github,
         Forge::Gitea => ForgeKind::Gitea,
+        Forge::Gitlab => ForgeKind::Gitlab,
     });
     let engine = app.builder().config(config).build()?;
     let text = engine.init()?;

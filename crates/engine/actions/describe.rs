@@ -78,6 +78,7 @@ pub(super) fn body(
     let head = &facts.span.head;
     let place = cx.snapshot.plan.place_of(layer);
     let sources = cx.sources(place.map_or(head, |_| cx.snapshot.documents_or(head)));
+    let prefix = forge.traits().command_prefix();
     let is_solo = cx.snapshot.policy.solo && forge.traits().refuses_self_review;
 
     let mut values = names(cx, &ledger, layer);
@@ -141,10 +142,11 @@ pub(super) fn body(
                     .is_some_and(|it| it.layers.len() > 1 && it.is_on_branch_of(layer)),
             ),
         ),
+        ("solo_request", format!("{prefix}request-changes")),
         (
             "solo_approve",
             if is_solo {
-                format!("/approve {}", head.short())
+                format!("{prefix}approve {}", head.short())
             } else {
                 String::new()
             },

@@ -177,6 +177,10 @@ impl Config {
                 .map(|(stage, approvers)| (*stage, logins(approvers)))
                 .collect(),
             trusted_bots: bot_logins(&self.trusted_bots),
+            approval_margin_seconds: self
+                .forge
+                .approval_margin
+                .map_or(usual.approval_margin_seconds, |margin| margin.0.as_secs()),
             check_grace_seconds: self
                 .forge
                 .check_grace

@@ -58,6 +58,8 @@ pub struct ForgeConfig {
     pub check_grace: Option<Period>,
     /// How long after a push a check is waited for that ran on the head before: 10 minutes.
     pub check_wait: Option<Period>,
+    /// On GitLab, how long after a change an approval must be given to count for it: a minute.
+    pub approval_margin: Option<Period>,
     /// The names of the checks that count for nothing, in which `*` and `?` are wildcards.
     pub ignore_checks: Vec<String>,
     /// The labels that each PR gets.
@@ -75,6 +77,8 @@ pub enum ForgeKind {
     Github,
     /// Gitea or Forgejo.
     Gitea,
+    /// GitLab, hosted or self-managed.
+    Gitlab,
 }
 
 impl ForgeKind {
@@ -84,6 +88,7 @@ impl ForgeKind {
             Self::Local => "local",
             Self::Github => "github",
             Self::Gitea => "gitea",
+            Self::Gitlab => "gitlab",
         }
     }
 }
@@ -99,15 +104,17 @@ pub struct TrackerConfig {
     pub team: Option<String>,
     /// The project whose tickets are in scope.
     pub project: Option<String>,
-    /// The label that puts a ticket in scope. On GitHub it is what selects one: `qrspi`.
+    /// The label that puts a ticket in scope. On GitHub and Gitea it is what selects one: `qrspi`.
     pub label: Option<String>,
-    /// The address of Linear's API, where it is not the usual one.
+    /// The filter that Jira's tickets in scope pass.
+    pub jql: Option<String>,
+    /// Jira's address; or that of Linear's API, where it is not the usual one.
     pub url: Option<String>,
     /// The program of a `command` tracker, and its arguments.
     pub command: Vec<String>,
     /// The folder of the ticket files: `.qrspi/tickets`.
     pub folder: Option<String>,
-    /// The names that Linear or the ticket files have for the statuses.
+    /// The names that the tracker has for the statuses.
     pub statuses: StatusNames,
 }
 
@@ -136,7 +143,7 @@ pub struct StatusNames {
     pub code_review: Option<String>,
     /// The name in place of `Done`.
     pub done: Option<String>,
-    /// The name in place of `cancelled`, in ticket files.
+    /// The name in place of `cancelled`, in ticket files and Jira.
     pub cancelled: Option<String>,
 }
 
@@ -152,6 +159,10 @@ pub enum TrackerKind {
     Linear,
     /// The issues of the repository on GitHub.
     Github,
+    /// The issues of the repository on Gitea.
+    Gitea,
+    /// Jira, Cloud or Data Center.
+    Jira,
     /// A program of the user's.
     Command,
 }

@@ -231,9 +231,10 @@ impl Engine {
         }
         // A hosted forge takes no verdict from a PR's author, so it goes as a comment that opens
         // with a command. That does not count inside a thread, so threads go first, by themselves.
+        let prefix = view.snapshot.forge.command_prefix();
         let command = match review.verdict {
-            Verdict::Approve => format!("/approve {}", review.head.short()),
-            _ => "/request-changes".into(),
+            Verdict::Approve => format!("{prefix}approve {}", review.head.short()),
+            _ => format!("{prefix}request-changes"),
         };
         let (summary, comments) = review.parts(comments);
         let body = format!("{command}\n\n{summary}").trim().into();

@@ -153,6 +153,7 @@ fn send(runner: &Runner, ticket: Option<&TicketId>, notice: Notice) -> Result<()
     let transcript = &state.next_transcript(subject, "notify")?;
     let supervision = Supervision {
         stdin: &format!("{input}\n"),
+        dialogue: None,
         temp_dir: runner.env.temp_dir(),
         transcript,
         stderr: None,

@@ -96,7 +96,10 @@ impl Engine {
         if !found.is_empty() {
             self.tracker_project_seen.get_or_init(|| ());
         }
-        let checks_it_itself = self.project.config.tracker.kind == TrackerKind::Linear;
+        let checks_it_itself = matches!(
+            self.project.config.tracker.kind,
+            TrackerKind::Linear | TrackerKind::Jira
+        );
         if checks_it_itself || self.tracker_project_seen.get().is_some() {
             return Ok(());
         }

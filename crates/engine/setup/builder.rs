@@ -293,7 +293,12 @@ impl Builder {
         if let Some(agent) = &self.agent {
             return Agents::Hosts(agent.clone());
         }
-        let kinds = [AgentKind::Claude, AgentKind::Codex, AgentKind::Command];
+        let kinds = [
+            AgentKind::Claude,
+            AgentKind::Codex,
+            AgentKind::Acp,
+            AgentKind::Command,
+        ];
         let agents = kinds.map(|kind| (kind, wiring::agent(kind, config, repo, launcher.clone())));
         Agents::BuiltIn(agents.into())
     }

@@ -181,6 +181,7 @@ pub(super) fn run(
         dir: &workspace.dir,
         exchange: &workspace.exchange,
         stdin: "",
+        dialogue: None,
         transcript: &runner.repo.state().next_transcript(ticket, program.kind)?,
         timeout: runner.project.config.command_timeout(),
         grace: Duration::ZERO,

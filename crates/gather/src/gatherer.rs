@@ -9,6 +9,7 @@ use qrspi_model::{
     Spend, Ticket, TicketId, TicketStatus, Tracker, TrackerFacts, TrunkRules,
 };
 
+use crate::approvals::name_commits;
 use crate::checks::{self, Ignored};
 use crate::landing::LandingReader;
 use crate::layers::{self, Comparison, OutlineReader, PlanParser, StackReader};
@@ -165,10 +166,14 @@ impl Gatherer<'_> {
             ignored.remove_from(pr);
             mark_listed_bots(self.policy, pr);
         }
+        let traits = self.forge.traits();
+        for ledger in ledgers.iter().filter(|_| traits.approvals_name_no_commit) {
+            name_commits(ledger, self.policy.approval_margin_seconds, &mut prs);
+        }
         let facts = ForgeFacts {
             prs,
             teams: self.read_teams()?,
-            traits: self.forge.traits(),
+            traits,
             ..ForgeFacts::default()
         };
         if self.keeps_prs {

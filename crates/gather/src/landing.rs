@@ -122,9 +122,10 @@ impl LandingReader<'_> {
 
 /// Whether anything on `pr` could be an approval.
 pub(crate) fn may_be_approved(pr: &PullRequest) -> bool {
+    let names_approval = |line: &str| line.to_ascii_lowercase().contains("approve");
     let mut states = pr.reviews.iter().map(|review| review.state);
     states.any(|state| matches!(state, ReviewState::Approved | ReviewState::Lapsed))
         || pr
             .all_comments()
-            .any(|it| it.body.trim_start().starts_with('/'))
+            .any(|it| it.body.trim_start().lines().take(1).any(names_approval))
 }

@@ -3,6 +3,7 @@
 //! A [`Gatherer`] reports raw facts and judges none of them. It holds only the half of the forge
 //! that reads.
 
+mod approvals;
 mod checks;
 mod gatherer;
 mod landing;

@@ -1,5 +1,5 @@
-//! What qrspi reaches over HTTP: the forges [`github::GitHub`] and [`gitea::Gitea`], and the
-//! trackers [`linear::Linear`] and [`github::Issues`].
+//! What qrspi reaches over HTTP: the forges GitHub, Gitea and GitLab, and the trackers Linear, Jira,
+//! and the issues of GitHub and Gitea.
 //!
 //! [`registry`] finds a service by its name or by a remote's host, and connects to it. Everything
 //! about one service is in its folder.
@@ -12,7 +12,10 @@ mod discussion;
 mod gaps;
 pub mod gitea;
 pub mod github;
+mod gitlab;
 mod http;
+mod issue_text;
+mod jira;
 pub mod linear;
 mod placeholder;
 pub mod registry;
@@ -20,6 +23,7 @@ mod remote;
 mod service;
 mod settings;
 mod text;
+mod unchanged;
 mod webhooks;
 
 pub use self::http::{HttpError, Network, Warn};

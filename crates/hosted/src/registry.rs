@@ -16,6 +16,8 @@ use crate::settings::with_scheme;
 const SERVICES: &[Service] = &[
     crate::github::SERVICE,
     crate::gitea::SERVICE,
+    crate::gitlab::SERVICE,
+    crate::jira::SERVICE,
     crate::linear::SERVICE,
 ];
 
@@ -35,7 +37,7 @@ pub fn connect_forge(connection: &Connection, config: &ForgeConfig) -> Result<Op
     let Some((name, service)) = forges().find(|(name, _)| *name == wanted) else {
         return Err(Error::usage(format!("there is no forge called {wanted:?}")).hint(name_hint()));
     };
-    let location = locate(config, server).ok_or_else(|| {
+    let location = locate(config, server, service).ok_or_else(|| {
         Error::usage("can't tell which repository on the forge this is").hint(
             "add it as the remote `origin`; if the remote's address does not say, set `forge.url` \
              and `forge.repository`",
@@ -66,11 +68,7 @@ pub fn identify_forge(
     let network = connection.network(url.as_str());
     let transport = Transport::new(Api::new("the server", ""), &url, network)?;
     for (name, service) in forges() {
-        let probe = format!(
-            "{}{}",
-            url.as_str().trim_end_matches('/'),
-            service.probe_path
-        );
+        let probe = format!("{}{}", server.front_page(service), service.probe_path);
         match transport.get_without_login(&probe)? {
             Some(reply) if (service.answers_probe)(&reply) => return Ok(Some(name)),
             Some(_) => {}
@@ -116,6 +114,17 @@ struct Server {
     service: Option<&'static str>,
 }
 
+impl Server {
+    /// Where it is, if it runs `service`. What precedes a repository's owner in the remote's path is
+    /// either groups, or the folder that the server is in.
+    fn front_page(&self, service: &ForgeService) -> &str {
+        let without_groups = self.web_url.strip_suffix(&self.remote.prefix);
+        without_groups
+            .filter(|_| service.has_subgroups)
+            .unwrap_or(&self.web_url)
+    }
+}
+
 /// The first of `remote_urls` whose host is known, or else the first that names a server at all.
 fn find_server(remote_urls: &[String]) -> Option<Server> {
     let remotes: Vec<_> = remote_urls
@@ -142,25 +151,39 @@ fn find_server(remote_urls: &[String]) -> Option<Server> {
 }
 
 /// Where the repository is. What the config says wins over what the remote says.
-fn locate(config: &ForgeConfig, server: Option<Server>) -> Option<Location> {
+fn locate(
+    config: &ForgeConfig,
+    server: Option<Server>,
+    service: &ForgeService,
+) -> Option<Location> {
     // Without a remote, git would have nowhere to push.
     if config.remote_urls.is_empty() {
         return None;
     }
-    let (owner, repo) = match &config.repository {
-        Some(full_name) => full_name.split_once('/')?,
-        None => {
-            let remote = &server.as_ref()?.remote;
-            (remote.owner.as_str(), remote.repo.as_str())
-        }
-    };
     let url = match &config.url {
         Some(url) => url,
-        None => &server.as_ref()?.web_url,
+        None => server.as_ref()?.front_page(service),
+    };
+    let url = with_scheme(url).trim_end_matches('/').to_owned();
+    let (owner, repo) = match &config.repository {
+        Some(full_name) => full_name
+            .rsplit_once('/')
+            .map(|it| (it.0.to_owned(), it.1))?,
+        None if service.has_subgroups => {
+            let remote = &server.as_ref()?.remote;
+            let groups = format!("{}/{}", remote.prefix, remote.owner);
+            let folder = format!("{}/", Url::parse(&url).ok()?.path().trim_end_matches('/'));
+            let groups = groups.strip_prefix(&folder).unwrap_or(&groups);
+            (groups.trim_start_matches('/').into(), remote.repo.as_str())
+        }
+        None => {
+            let remote = &server.as_ref()?.remote;
+            (remote.owner.clone(), remote.repo.as_str())
+        }
     };
     Some(Location {
-        url: with_scheme(url).trim_end_matches('/').into(),
-        owner: owner.into(),
+        url,
+        owner,
         repo: repo.into(),
     })
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use qrspi_model::{Cancel, Env, Error, Forge, Result, Secret, TokenSource, Tracker};
 
 use crate::http::{Network, Reply, Warn};
+use crate::issue_text::ENTRY_LABEL;
 use crate::remote::Remote;
 
 /// A service, as the registry lists it. It may be a forge, a tracker, or both.
@@ -26,6 +27,8 @@ pub(crate) struct ForgeService {
     pub probe_path: &'static str,
     /// Whether a reply to that path comes from such a server.
     pub answers_probe: fn(&Reply) -> bool,
+    /// Whether a repository's owner may be a path of several groups.
+    pub has_subgroups: bool,
     pub connect: fn(&Connection, &Location) -> Result<ForgeClient>,
 }
 
@@ -92,6 +95,8 @@ pub struct TrackerConfig {
     pub project: Option<String>,
     /// The label that puts a ticket in scope.
     pub label: Option<String>,
+    /// The filter that Jira's tickets in scope pass.
+    pub jql: Option<String>,
     /// The tracker's names for the statuses.
     pub statuses: StatusNames,
     /// The file that these values are set in, for errors.
@@ -111,6 +116,8 @@ pub struct StatusNames {
     pub code_review: Option<String>,
     /// Everything has landed.
     pub done: Option<String>,
+    /// It is not wanted any more.
+    pub cancelled: Option<String>,
 }
 
 /// A repository on a hosted forge, and the client for it.
@@ -125,6 +132,24 @@ pub struct HostedForge {
     /// How git logs in to the server, if a token was found.
     pub login: Option<GitLogin>,
     pub(crate) concrete: Arc<dyn Any + Send + Sync>,
+}
+
+impl TrackerConfig {
+    /// The client of the forge whose issues are the tracker, and the label that selects one.
+    pub(crate) fn issues_of<F: Any + Send + Sync>(
+        &self,
+        name: &str,
+        forge: Option<&HostedForge>,
+    ) -> Result<(Arc<F>, &str)> {
+        let Some(Ok(client)) = forge.map(|forge| forge.concrete.clone().downcast()) else {
+            let file = &self.file;
+            let message = format!(
+                "{file}: {name}'s issues can be the tracker only where {name} is the forge"
+            );
+            return Err(Error::usage(message).hint("change `tracker.kind` or `forge.kind`"));
+        };
+        Ok((client, self.label.as_deref().unwrap_or(ENTRY_LABEL)))
+    }
 }
 
 /// A forge's token, for git to use too.

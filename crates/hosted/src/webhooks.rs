@@ -1,4 +1,4 @@
-//! Checks the signature of a webhook from GitHub, Gitea or Linear, and reads what it is about.
+//! Checks the signature of a webhook from a forge or Linear, and reads what it is about.
 
 use qrspi_model::{Error, Notice, Origin, Result, Secret, Topic};
 use ring::hmac;
@@ -11,6 +11,9 @@ const SIGNATURE_HEADERS: [&str; 4] = [
     "x-forgejo-signature",
     "linear-signature",
 ];
+
+/// Holds the secret itself.
+const GITLAB_HEADER: &str = "x-gitlab-token";
 
 /// Where a forge's events have the number of their PR.
 const PR_FIELDS: [&str; 2] = ["/pull_request/number", "/issue/number"];
@@ -35,7 +38,14 @@ pub fn read_webhook<'a>(
     let has_signed = |secret: &Secret| {
         let key = hmac::Key::new(hmac::HMAC_SHA256, secret.expose().as_bytes());
         let signature = signature.as_deref().unwrap_or_default();
-        hmac::verify(&key, body, signature).is_ok()
+        match header(GITLAB_HEADER) {
+            // Comparing what each of the two signs takes the same time, whatever they are.
+            Some(sent) => {
+                let expected = hmac::sign(&key, secret.expose().as_bytes());
+                hmac::verify(&key, sent.as_bytes(), expected.as_ref()).is_ok()
+            }
+            None => hmac::verify(&key, body, signature).is_ok(),
+        }
     };
     if !secrets.iter().any(has_signed) {
         return Err(
@@ -44,9 +54,14 @@ pub fn read_webhook<'a>(
         );
     }
     let event = parse(body).unwrap_or_default();
-    Ok(match header("linear-signature") {
-        Some(_) => from_linear(&event),
-        None => from_forge(&event),
+    Ok(if header("linear-signature").is_some() {
+        from_linear(&event)
+    } else if header(GITLAB_HEADER).is_some() {
+        from_gitlab(&event)
+    } else if header("x-gitea-event").is_some() {
+        from_forge(&event, "GT")
+    } else {
+        from_forge(&event, "GH")
     })
 }
 
@@ -67,7 +82,25 @@ fn from_linear(event: &Value) -> Option<Notice> {
     })
 }
 
-fn from_forge(event: &Value) -> Option<Notice> {
+fn from_gitlab(event: &Value) -> Option<Notice> {
+    let (project, subject) = (&event["project"], &event["object_attributes"]);
+    let topic = match event["object_kind"].as_str()? {
+        "merge_request" => Topic::Pr(subject["iid"].as_u64()?),
+        "note" => Topic::Pr(event["merge_request"]["iid"].as_u64()?),
+        "pipeline" => Topic::Commit(subject["sha"].as_str()?.parse().ok()?),
+        "push" => push_to_trunk(event, project)?,
+        _ => return None,
+    };
+    let origin = Origin::Repository(project["path_with_namespace"].as_str()?.into());
+    Some(Notice { origin, topic })
+}
+
+fn push_to_trunk(event: &Value, repository: &Value) -> Option<Topic> {
+    let branch = event["ref"].as_str()?.strip_prefix("refs/heads/")?;
+    (repository["default_branch"] == branch).then_some(Topic::Trunk)
+}
+
+fn from_forge(event: &Value, ticket_prefix: &str) -> Option<Notice> {
     let repository = &event["repository"];
     let first_of = |fields: &[&str]| fields.iter().find_map(|field| event.pointer(field));
     let is_pr = event["pull_request"].is_object() || event["issue"]["pull_request"].is_object();
@@ -75,11 +108,10 @@ fn from_forge(event: &Value) -> Option<Notice> {
         if is_pr {
             Topic::Pr(number)
         } else {
-            Topic::Ticket(format!("GH-{number}").parse().ok()?)
+            Topic::Ticket(format!("{ticket_prefix}-{number}").parse().ok()?)
         }
-    } else if let Some(branch) = event["ref"].as_str() {
-        let default_branch = repository["default_branch"].as_str()?;
-        (branch.strip_prefix("refs/heads/")? == default_branch).then_some(Topic::Trunk)?
+    } else if event["ref"].is_string() {
+        push_to_trunk(event, repository)?
     } else {
         Topic::Commit(first_of(&COMMIT_FIELDS)?.as_str()?.parse().ok()?)
     };

@@ -22,6 +22,23 @@ pub struct ForgeTraits {
     /// The forge's API may have no way to resolve a thread.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub resolves_only_on_page: bool,
+    /// An approval that is given on the forge's page does not say which commit it is of.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub approvals_name_no_commit: bool,
+    /// The forge runs a line that starts with a slash as a command of its own.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub runs_slash_commands: bool,
+}
+
+impl ForgeTraits {
+    /// What stands before `approve` and `request-changes`, in a verdict that is typed as a comment.
+    pub fn command_prefix(self) -> &'static str {
+        if self.runs_slash_commands {
+            "qrspi "
+        } else {
+            "/"
+        }
+    }
 }
 
 /// The half of a forge that changes nothing.

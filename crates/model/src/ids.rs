@@ -156,11 +156,9 @@ impl FromStr for TicketId {
 
 impl fmt::Display for TicketId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if f.width().is_some() {
-            return f.pad(&self.to_string());
-        }
-        write!(f, "{}-{}", self.prefix, self.number)?;
-        self.subtask.iter().try_for_each(|it| write!(f, ".{it}"))
+        let mut text = format!("{}-{}", self.prefix, self.number);
+        text.extend(self.subtask.iter().map(|it| format!(".{it}")));
+        f.pad(&text)
     }
 }
 stored_as_text!(

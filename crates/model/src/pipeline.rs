@@ -90,6 +90,8 @@ pub enum AgentKind {
     Claude,
     /// Codex.
     Codex,
+    /// Any program that speaks the Agent Client Protocol.
+    Acp,
     /// Any program.
     Command,
 }

@@ -25,6 +25,8 @@ pub struct Policy {
     pub trusted_bots: Vec<String>,
     /// What a change request does to the work that is built on a design or plan.
     pub change_request: ChangeRequestMode,
+    /// How long after a change an approval that names no commit must be given, to count for it.
+    pub approval_margin_seconds: u64,
     /// How long after a push more checks may still start.
     pub check_grace_seconds: u64,
     /// How long after a push a check is waited for that ran on the head before.
@@ -74,6 +76,7 @@ impl Default for Policy {
             approvers: BTreeMap::new(),
             trusted_bots: Vec::new(),
             change_request: ChangeRequestMode::default(),
+            approval_margin_seconds: 60,
             check_grace_seconds: 60,
             check_wait_seconds: 600,
             ignore_checks: Vec::new(),

@@ -2,6 +2,8 @@
 //! for all of it.
 
 mod crashes;
+mod fuse;
+mod gitlab;
 mod histories;
 mod overtaken;
 mod races;

@@ -12,23 +12,6 @@ use crate::sandbox::places;
 /// `EX_TEMPFAIL`, by which a program says that it can't work just now.
 const TRY_LATER: i32 = 75;
 
-/// qrspi can't tell whose model the program uses, so it gets the key of any of these. A cloud's
-/// login, which opens much more than a model, has to be passed by name.
-const MODEL_KEYS: [&str; 12] = [
-    "ANTHROPIC_*",
-    "AZURE_OPENAI_*",
-    "CLAUDE_CODE_OAUTH_TOKEN",
-    "CODEX_API_KEY",
-    "CURSOR_API_KEY",
-    "DEEPSEEK_API_KEY",
-    "GEMINI_API_KEY",
-    "GROQ_API_KEY",
-    "MISTRAL_API_KEY",
-    "OPENAI_*",
-    "OPENROUTER_API_KEY",
-    "XAI_API_KEY",
-];
-
 /// A program that takes the prompt on standard input, and the rest in `QRSPI_` variables.
 pub struct CommandAgent(pub AgentProgram);
 
@@ -59,7 +42,7 @@ impl Agent for CommandAgent {
         let state = places::resolve(self.0.env(), places::AGENT_STATE);
         let grants = Grants {
             write: state,
-            ..Grants::online(&MODEL_KEYS)
+            ..Grants::for_any_model()
         };
         let launch = self.0.launch(self.program()?, job, grants);
         let end = self.0.launcher.run(&launch, &mut |lines| {

@@ -16,6 +16,23 @@ const PROXY_VARIABLES: [&str; 6] = [
     "https_proxy",
 ];
 
+/// A cloud's login, which opens much more than a model, has to be passed by name.
+const MODEL_KEYS: [&str; 13] = [
+    "ANTHROPIC_*",
+    "AZURE_OPENAI_*",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CODEX_API_KEY",
+    "COPILOT_PROVIDER_*",
+    "CURSOR_API_KEY",
+    "DEEPSEEK_API_KEY",
+    "GEMINI_API_KEY",
+    "GROQ_API_KEY",
+    "MISTRAL_API_KEY",
+    "OPENAI_*",
+    "OPENROUTER_API_KEY",
+    "XAI_API_KEY",
+];
+
 /// The credentials and paths that a program needs for its job.
 #[derive(Clone, Debug, Default)]
 pub struct Grants {
@@ -41,6 +58,11 @@ impl Grants {
             read: places::registry_logins(env),
             ..Self::online(places::REGISTRY_VARIABLES)
         }
+    }
+
+    /// What an agent gets of which qrspi can't tell whose model it uses.
+    pub(crate) fn for_any_model() -> Self {
+        Self::online(&MODEL_KEYS)
     }
 
     /// What a program gets that logs in to a service with `variables`.

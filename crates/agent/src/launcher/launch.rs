@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use qrspi_io::process::Dialogue;
 use qrspi_model::{Cancel, Job};
 
 use super::grants::Grants;
@@ -22,6 +23,8 @@ pub struct Launch<'a> {
     pub exchange: &'a Path,
     /// Its standard input.
     pub stdin: &'a str,
+    /// Takes the place of that, for a program that is talked to as it runs.
+    pub dialogue: Option<Dialogue<'a>>,
     /// The file that takes all that it prints.
     pub transcript: &'a Path,
     /// How long it may take.
@@ -42,6 +45,7 @@ impl<'a> Launch<'a> {
             dir: job.dir,
             exchange: job.exchange,
             stdin: job.prompt,
+            dialogue: None,
             transcript: job.transcript,
             timeout: job.timeout,
             grace: Duration::ZERO,

@@ -143,9 +143,10 @@ impl Launcher {
             .envs(env.iter());
         let supervision = Supervision {
             stdin: launch.stdin,
+            dialogue: launch.dialogue,
             temp_dir: temp.path(),
             transcript: launch.transcript,
-            stderr: None,
+            stderr: launch.dialogue.map(|dialogue| dialogue.stderr),
             timeout: launch.timeout,
             grace: launch.grace,
             cancel: launch.cancel,

@@ -70,7 +70,7 @@ fn fixed_variables(name: &str) -> Option<String> {
         "pr/body" => {
             format!(
                 "{PR} stage next deferred summary pr_summary failure checklist stack files \
-                 solo_approve reference logs commit_message whole_message whole landing \
+                 solo_approve solo_request reference logs commit_message whole_message whole landing \
                  decisions open_questions diagram changed summary_is_old look_closely checks \
                  question replaces amends"
             )

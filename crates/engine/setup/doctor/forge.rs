@@ -119,7 +119,7 @@ fn check_reviewers(forge: &dyn Forge, policy: &Policy, survey: &Survey) -> Resul
         return Err(Error::failed(message).hint("lower `approvals`"));
     }
     Ok(if policy.solo {
-        format!("{viewer} reviews their own PRs, with /approve")
+        format!("{viewer} reviews their own PRs, with a comment")
     } else if is_anybody_named {
         "all who are named can write to the repository".into()
     } else {

@@ -75,12 +75,14 @@ pub(super) fn tracker(
         team: tracker.team,
         project: tracker.project,
         label: tracker.label,
+        jql: tracker.jql,
         statuses: StatusNames {
             selected: tracker.statuses.selected,
             design_review: tracker.statuses.design_review,
             plan_review: tracker.statuses.plan_review,
             code_review: tracker.statuses.code_review,
             done: tracker.statuses.done,
+            cancelled: tracker.statuses.cancelled,
         },
         file: CONFIG_PATH.into(),
     };

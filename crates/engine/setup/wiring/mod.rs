@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use qrspi_agent::{AgentProgram, ClaudeAgent, CodexAgent, CommandAgent, Launcher};
+use qrspi_agent::{AcpAgent, AgentProgram, ClaudeAgent, CodexAgent, CommandAgent, Launcher};
 use qrspi_git::{Login, Repo, Trunk};
 use qrspi_local::{CommandTracker, LocalTracker, StatusWords};
 use qrspi_model::{Agent, AgentKind, Cancel, Env, Error, Forge, Result, TokenSource, Tracker};
@@ -59,6 +59,8 @@ pub(crate) fn tracker(
         TrackerKind::Local => Ok(Arc::new(file_tracker(config, repo, trunk))),
         TrackerKind::Command => command_tracker(host, config, repo),
         TrackerKind::Github => hosted::tracker("github", host, config, hosted),
+        TrackerKind::Gitea => hosted::tracker("gitea", host, config, hosted),
+        TrackerKind::Jira => hosted::tracker("jira", host, config, hosted),
         TrackerKind::Linear => hosted::tracker("linear", host, config, hosted),
     }
 }
@@ -118,6 +120,7 @@ pub(crate) fn agent(
     };
     match kind {
         AgentKind::Command => Arc::new(CommandAgent(program)),
+        AgentKind::Acp => Arc::new(AcpAgent(program)),
         AgentKind::Codex => Arc::new(CodexAgent::new(program)),
         AgentKind::Claude => Arc::new(ClaudeAgent(program)),
     }

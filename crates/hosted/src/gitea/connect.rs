@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use qrspi_model::{Error, Result};
+use qrspi_model::{Error, Result, Tracker};
 
+use super::issues::Issues;
 use super::{Gitea, Settings};
 use crate::http::Reply;
 use crate::remote::Remote;
 use crate::service::{
-    Connection, ForgeClient, ForgeService, GitLogin, Location, Service, missing_token,
+    Connection, ForgeClient, ForgeService, GitLogin, HostedForge, Location, Service, TrackerConfig,
+    missing_token,
 };
 
 pub(crate) const SERVICE: Service = Service {
@@ -17,9 +19,10 @@ pub(crate) const SERVICE: Service = Service {
         recognize,
         probe_path: "/api/v1/version",
         answers_probe,
+        has_subgroups: false,
         connect,
     }),
-    tracker: None,
+    tracker: Some(connect_issues),
 };
 
 fn recognize(remote: &Remote) -> Option<String> {
@@ -60,4 +63,13 @@ fn connect(connection: &Connection, location: &Location) -> Result<ForgeClient> 
         concrete: gitea,
         login,
     })
+}
+
+fn connect_issues(
+    _: &Connection,
+    config: &TrackerConfig,
+    forge: Option<&HostedForge>,
+) -> Result<Arc<dyn Tracker>> {
+    let (gitea, label) = config.issues_of("Gitea", forge)?;
+    Ok(Arc::new(Issues::new(gitea, label)))
 }

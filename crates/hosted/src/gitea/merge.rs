@@ -5,8 +5,8 @@ use qrspi_model::{Error, MergeOutcome, MergeRequest, Result};
 use serde_json::json;
 
 use super::Gitea;
-use super::records::Pull;
 use crate::text::subject_and_body;
+use crate::unchanged::Seen;
 
 /// Gitea tests a PR again whenever its head or base moves, and merges nothing meanwhile. This waits
 /// about ten seconds.
@@ -57,7 +57,13 @@ impl Gitea {
             // Gitea takes an expected head but no expected base, so the base is read at the last
             // moment.
             let now = self.pull(&request.pr)?;
-            if let Some(outcome) = check_unchanged(request, &now)? {
+            let seen = Seen {
+                head: &now.head.sha,
+                base: &now.base.label,
+                is_merged: now.merged,
+                is_open: now.is_open(),
+            };
+            if let Some(outcome) = seen.check_against(request)? {
                 return Ok(outcome);
             }
             let reply = self.send(Method::POST, &path, Some(order.clone()))?;
@@ -80,33 +86,4 @@ impl Gitea {
             tries += 1;
         }
     }
-}
-
-/// Fails unless merging `now` would do just what was asked. Gives the outcome if there is nothing
-/// left to do.
-fn check_unchanged(request: &MergeRequest, now: &Pull) -> Result<Option<MergeOutcome>> {
-    if now.head.sha != request.head.as_str() {
-        return Err(Error::stale(format!(
-            "its head is no longer {}",
-            request.head.short()
-        )));
-    }
-    if now.base.label != request.base {
-        return Err(Error::stale(format!(
-            "its base is {}, not {}",
-            now.base.label, request.base
-        )));
-    }
-    if now.merged {
-        return Ok(Some(MergeOutcome::Merged));
-    }
-    if !now.is_open() {
-        return Err(Error::stale("it was closed"));
-    }
-    if request.expected.iter().any(|number| *number != now.number) {
-        return Err(Error::stale(
-            "the PRs that would merge with it are not the expected ones",
-        ));
-    }
-    Ok(None)
 }

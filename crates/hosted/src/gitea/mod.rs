@@ -4,6 +4,7 @@ mod access;
 mod checks;
 mod connect;
 mod convert;
+mod issues;
 mod merge;
 mod read;
 mod records;
@@ -82,6 +83,7 @@ impl ForgeReader for Gitea {
             refuses_self_review: true,
             has_stacks: false,
             resolves_only_on_page: true,
+            ..ForgeTraits::default()
         }
     }
 

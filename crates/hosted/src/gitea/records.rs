@@ -94,9 +94,16 @@ impl Protection {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub(super) struct Label {
+    pub id: u64,
     pub name: String,
+}
+
+impl Label {
+    pub fn is(&self, name: &str) -> bool {
+        self.name.to_lowercase() == name.to_lowercase()
+    }
 }
 
 #[derive(Deserialize)]
@@ -217,7 +224,7 @@ pub(super) struct Note {
 }
 
 /// An entry of a PR's timeline, or of its list of plain comments.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub(super) struct Event {
     pub id: u64,
     #[serde(rename = "type", default)]
@@ -230,6 +237,7 @@ pub(super) struct Event {
     pub review_id: u64,
     #[serde(default)]
     pub old_ref: String,
+    pub label: Option<Label>,
 }
 
 #[derive(Deserialize)]

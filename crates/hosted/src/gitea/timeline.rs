@@ -62,7 +62,7 @@ impl Gitea {
     }
 
     /// The size of page that the server gives, which an administrator may have made small.
-    fn page_size(&self) -> Result<usize> {
+    pub(super) fn page_size(&self) -> Result<usize> {
         if let Some(size) = self.page_size.get() {
             return Ok(*size);
         }

@@ -20,6 +20,7 @@ pub(crate) const SERVICE: Service = Service {
         probe_path: "/api/v3/meta",
         // A private server refuses the request, and still sends this.
         answers_probe: |reply| reply.header("x-github-enterprise-version").is_some(),
+        has_subgroups: false,
         connect: connect_forge,
     }),
     tracker: Some(connect_issues),
@@ -77,13 +78,7 @@ fn connect_issues(
     config: &TrackerConfig,
     forge: Option<&HostedForge>,
 ) -> Result<Arc<dyn Tracker>> {
-    let Some(Ok(github)) = forge.map(|forge| forge.concrete.clone().downcast::<GitHub>()) else {
-        let file = &config.file;
-        let message =
-            format!("{file}: GitHub's issues can be the tracker only where GitHub is the forge");
-        return Err(Error::usage(message).hint("change `tracker.kind` or `forge.kind`"));
-    };
-    let label = config.label.as_deref().unwrap_or(Issues::DEFAULT_LABEL);
+    let (github, label) = config.issues_of("GitHub", forge)?;
     Ok(Arc::new(Issues::new(github, label)))
 }
 

@@ -176,6 +176,7 @@ impl ForgeReader for GitHub {
             refuses_self_review: true,
             has_stacks: self.probe(),
             resolves_only_on_page: false,
+            ..ForgeTraits::default()
         }
     }
 

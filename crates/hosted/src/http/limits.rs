@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::reply::Reply;
 
+const USUAL_PREFIX: &str = "x-ratelimit";
 const HOUR: u64 = 3_600;
 const DAY: u64 = 24 * HOUR;
 
@@ -22,23 +23,26 @@ pub(crate) struct Allowance {
 impl Allowance {
     /// The allowance in the usual `x-ratelimit-*` headers, if the reply has them.
     pub(super) fn usual(reply: &Reply) -> Option<Self> {
+        Self::in_headers(reply, USUAL_PREFIX)
+    }
+
+    /// The same, in headers whose names start with `prefix`.
+    pub fn in_headers(reply: &Reply, prefix: &str) -> Option<Self> {
         let limit = reply
-            .number("x-ratelimit-limit")
+            .number(&format!("{prefix}-limit"))
             .filter(|limit| *limit > 0)?;
-        let remaining = reply.number("x-ratelimit-remaining")?;
+        let remaining = reply.number(&format!("{prefix}-remaining"))?;
+        let name = reply.header(&format!("{prefix}-resource"));
         Some(Self {
-            name: reply
-                .header("x-ratelimit-resource")
-                .unwrap_or_default()
-                .into(),
+            name: name.unwrap_or_default().into(),
             share_left: remaining as f64 / limit as f64,
-            seconds_to_reset: seconds_to_reset(reply),
+            seconds_to_reset: seconds_to_reset(reply, prefix),
         })
     }
 }
 
-fn seconds_to_reset(reply: &Reply) -> Option<u64> {
-    let reset = reply.number("x-ratelimit-reset")?.try_into().ok()?;
+fn seconds_to_reset(reply: &Reply, prefix: &str) -> Option<u64> {
+    let reset = reply.number(&format!("{prefix}-reset"))?.try_into().ok()?;
     Some(reply.now().until(Timestamp(reset)))
 }
 
@@ -69,7 +73,7 @@ fn is_all_null(data: &Value) -> bool {
 /// How long to wait after a rate limit that has already refused the request `earlier` times.
 /// `allowances` are those that the reply shows in the service's own way.
 pub(super) fn time_to_wait(reply: &Reply, allowances: &[Allowance], earlier: u32) -> Duration {
-    let usual_reset = seconds_to_reset(reply).filter(|_| is_spent(reply));
+    let usual_reset = seconds_to_reset(reply, USUAL_PREFIX).filter(|_| is_spent(reply));
     let other_reset = allowances
         .iter()
         .filter(|allowance| allowance.share_left == 0.0)

@@ -82,9 +82,13 @@ impl Reply {
             .errors()
             .iter()
             .map(|error| error.get("message").unwrap_or(error));
+        let lists = ["message", "errorMessages"].map(|name| self.json[name].as_array());
+        let by_field = self.json["errors"].as_object().into_iter();
         general
             .into_iter()
             .chain(detailed)
+            .chain(lists.into_iter().flatten().flatten())
+            .chain(by_field.flat_map(|fields| fields.values()))
             .filter_map(Value::as_str)
             .filter(|text| !text.is_empty())
     }

@@ -7,7 +7,7 @@ use qrspi_local::LocalTracker;
 use qrspi_model::{Env, NewTicket, Progress, TicketId, TicketStatus, Tracker};
 use qrspi_sim::github::IssueState;
 
-use crate::{blockers, command, id, issues, linear, links, names, new_ticket, read};
+use crate::{blockers, command, gitea, id, issues, jira, linear, links, names, new_ticket, read};
 
 /// A tracker, and a person who can reach behind it.
 trait Subject {
@@ -123,6 +123,38 @@ impl Subject for issues::World {
             IssueState::NotPlanned
         };
         self.alice().set_issue_state(id.number().into(), state);
+    }
+}
+
+impl Subject for jira::World {
+    fn tracker(&self) -> &dyn Tracker {
+        &*self.client
+    }
+
+    fn end(&self, id: &TicketId, is_done: bool) {
+        let issue = &mut self.jira.site().issues[id.number() as usize - 1];
+        issue.status = "Done".into();
+        issue.resolution = Some(if is_done { "Done" } else { "Won't Do" }.into());
+    }
+}
+
+impl Subject for gitea::World {
+    fn tracker(&self) -> &dyn Tracker {
+        &*self.client
+    }
+
+    /// Gitea has no reason for a closing, so only qrspi's own counts as done.
+    fn end(&self, id: &TicketId, is_done: bool) {
+        if is_done {
+            return self.client.report(id, Progress::Done, &[]).unwrap();
+        }
+        let closed = serde_json::json!({"state": "closed"});
+        self.api(
+            "reviewer",
+            "PATCH",
+            &format!("issues/{}", id.number()),
+            &closed,
+        );
     }
 }
 
@@ -279,6 +311,22 @@ macro_rules! contract {
             #[test]
             fn on_github() {
                 $clause(&issues::World::new());
+            }
+
+            #[test]
+            fn on_jira_cloud() {
+                $clause(&jira::World::new(true));
+            }
+
+            #[test]
+            fn on_jira_data_center() {
+                $clause(&jira::World::new(false));
+            }
+
+            #[test]
+            #[ignore = "needs a server"]
+            fn on_gitea() {
+                $clause(&gitea::World::new());
             }
         }
     )+};

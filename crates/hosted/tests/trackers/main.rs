@@ -2,15 +2,30 @@
 
 mod command;
 mod contract;
+mod gitea;
 mod issues;
+mod jira;
 mod linear;
 
 use std::collections::BTreeMap;
 
+use qrspi_hosted::Connection;
 use qrspi_model::{Link, NewTicket, Result, Ticket, TicketId, TicketStatus, TicketText, Tracker};
 
 /// The start of an image's file.
 const PNG: &[u8] = b"\x89PNG\r\n\x1a\n";
+
+/// A connection whose whole environment is `variables`.
+fn connection(variables: &[(&str, &str)]) -> Connection {
+    Connection {
+        env: variables.iter().copied().collect(),
+        tokens: None,
+        certificate_files: Vec::new(),
+        give_up_after: None,
+        cancel: Default::default(),
+        warn: std::sync::Arc::new(|_| {}),
+    }
+}
 
 fn id(text: &str) -> TicketId {
     text.parse().unwrap()

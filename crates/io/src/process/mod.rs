@@ -8,7 +8,7 @@ mod peer;
 mod tree;
 
 use std::fs::File;
-use std::io::{self, Seek, Write};
+use std::io::{self, PipeReader, Seek, Write};
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::process::Command;
@@ -35,6 +35,8 @@ pub type OnOutput<'a> = &'a mut dyn FnMut(&str) -> ControlFlow<()>;
 pub struct Supervision<'a> {
     /// Its standard input.
     pub stdin: &'a str,
+    /// Takes the place of that, for a program that is talked to as it runs.
+    pub dialogue: Option<Dialogue<'a>>,
     /// A folder that it can read, to hold that input.
     pub temp_dir: &'a Path,
     /// Takes all that it prints. Unlike a pipe, a file can't fill up or be held open by a stray
@@ -49,6 +51,17 @@ pub struct Supervision<'a> {
     pub grace: Duration,
     /// Ends it early.
     pub cancel: &'a Cancel,
+}
+
+/// How a program is talked to as it runs.
+#[derive(Clone, Copy)]
+pub struct Dialogue<'a> {
+    /// Its standard input.
+    pub input: &'a PipeReader,
+    /// Takes its standard error, which must not mix with its messages.
+    pub stderr: &'a File,
+    /// Takes the place of an interrupt.
+    pub ask_to_stop: &'a dyn Fn(),
 }
 
 /// What becomes of the processes that a program leaves running when it ends by itself.
@@ -96,7 +109,10 @@ fn supervise(
     let _span = tracing::debug_span!("process", program = %name.display()).entered();
     let cant_run = format!("can't run {}", program.display());
 
-    command.stdin(input_file(how).context(&cant_run)?);
+    match how.dialogue {
+        Some(dialogue) => command.stdin(dialogue.input.try_clone().context(&cant_run)?),
+        None => command.stdin(input_file(how).context(&cant_run)?),
+    };
     let mut output =
         Output::redirect(&mut command, how.transcript, how.stderr).context(&cant_run)?;
     let mut tree = ProcessTree::new().context(&cant_run)?;
@@ -138,33 +154,43 @@ fn wait(
 ) -> Result<End> {
     let started = Instant::now();
     let mut pause = FIRST_PAUSE;
-    let mut is_interrupted = false;
+    let mut interrupted_at: Option<Instant> = None;
     loop {
         let status = tree.try_wait().context(cant_run)?;
         let lines = output.read_lines(status.is_some()).context(cant_run)?;
         let is_told_to_stop = !lines.is_empty() && on_output(&lines).is_break();
-        how.cancel.check()?;
+        let is_due = how.cancel.check().is_err() || started.elapsed() >= how.timeout;
+        let waited = interrupted_at.map_or(Duration::ZERO, |at| at.elapsed());
+        let is_out_of_time = is_due && waited >= how.grace;
 
-        if output.is_over_limit() {
-            return Ok(End::Flooded);
+        let end = match status {
+            _ if output.is_over_limit() => Some(End::Flooded),
+            Some(status) if interrupted_at.is_none() => Some(End::Exited(status)),
+            Some(_) => Some(End::TimedOut(how.timeout)),
+            None if is_told_to_stop && interrupted_at.is_none() => Some(End::Stopped),
+            None if is_told_to_stop || is_out_of_time => Some(End::TimedOut(how.timeout)),
+            None => None,
+        };
+        // Only a program that can be asked to stop is waited for once the run is cancelled.
+        if end.is_some() || how.dialogue.is_none() {
+            how.cancel.check()?;
         }
-        match status {
-            Some(_) if is_interrupted => return Ok(End::TimedOut(how.timeout)),
-            Some(status) => return Ok(End::Exited(status)),
-            None if is_told_to_stop => return Ok(End::Stopped),
-            None => {}
+        if let Some(end) = end {
+            return Ok(end);
         }
-        match started.elapsed().checked_sub(how.timeout) {
-            Some(overtime) if overtime >= how.grace => return Ok(End::TimedOut(how.timeout)),
-            Some(_) if !is_interrupted => {
-                tree.interrupt();
-                is_interrupted = true;
+        if is_due && interrupted_at.is_none() {
+            interrupted_at = Some(Instant::now());
+            match how.dialogue {
+                Some(dialogue) => (dialogue.ask_to_stop)(),
+                None => tree.interrupt(),
             }
-            _ => tree.record_descendants(),
         }
+        tree.record_descendants();
 
-        // If this is cancelled, the next round passes on the last of the output and then fails.
-        let _ = how.cancel.sleep(pause);
+        // If this is cancelled, the next round passes on the last of the output.
+        if how.cancel.sleep(pause).is_err() && interrupted_at.is_some() {
+            std::thread::sleep(pause);
+        }
         pause = (pause * 5 / 4).min(LONGEST_PAUSE);
     }
 }

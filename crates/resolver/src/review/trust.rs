@@ -60,12 +60,17 @@ pub(crate) enum Command<'a> {
 /// The command that `body` opens with, and the text after it.
 pub(crate) fn command(body: &str) -> Option<(Command<'_>, &str)> {
     let body = body.trim();
+    let after = |prefix: &str| {
+        let (start, rest) = body.split_at_checked(prefix.len())?;
+        start.eq_ignore_ascii_case(prefix).then_some(rest)
+    };
+    let body = after("/").or_else(|| after("qrspi "))?;
     let (first, rest) = body.split_once('\n').unwrap_or((body, ""));
     let (word, argument) = first.split_once(char::is_whitespace).unwrap_or((first, ""));
-    if word.eq_ignore_ascii_case("/approve") {
+    if word.eq_ignore_ascii_case("approve") {
         let head = Some(argument.trim()).filter(|head| !head.is_empty());
         Some((Command::Approve(head), rest.trim()))
-    } else if word.eq_ignore_ascii_case("/request-changes") {
+    } else if word.eq_ignore_ascii_case("request-changes") {
         Some((Command::RequestChanges, body[word.len()..].trim()))
     } else {
         None

@@ -184,6 +184,9 @@ fn one_time_steps(stack: &Stack<'_>) -> Vec<SubmitStep> {
             add(format!("ask-{}", lapsed.comment.id.0), ask);
         }
     }
+    for (key, what) in ask_for_early_approvals(stack) {
+        add(key, what);
+    }
     for open in stack.open() {
         let reruns = &open.layer.review.checks.reruns;
         if !reruns.is_empty() && open.layer.record.failing.is_none() {
@@ -207,6 +210,41 @@ fn one_time_steps(stack: &Stack<'_>) -> Vec<SubmitStep> {
         add(format!("link-{}", numbers.join("-")), Once::Link { prs });
     }
     steps
+}
+
+/// Where approvals name no commit, the forge goes on showing one that no longer counts. So its
+/// author is told, and asked again.
+fn ask_for_early_approvals(stack: &Stack<'_>) -> Vec<(String, Once)> {
+    let snapshot = stack.snapshot;
+    let margin = snapshot.policy.approval_margin_seconds;
+    let mut asks = Vec::new();
+    for open in stack
+        .open()
+        .filter(|_| snapshot.forge.approvals_name_no_commit)
+    {
+        for early in open
+            .layer
+            .review
+            .verdicts
+            .with(Stance::LostApproval(Lost::Changed))
+        {
+            let (pr, id) = (open.pr_ref.clone(), &early.comment.id.0);
+            let reviewer = early.login().to_owned();
+            let text = format!(
+                "The approval of {reviewer} does not count: it was not given at least {margin} \
+                 seconds after the last change. Please look again, revoke it, and approve anew."
+            );
+            asks.push((
+                format!("early-{id}"),
+                Once::Tell {
+                    pr: pr.clone(),
+                    text,
+                },
+            ));
+            asks.push((format!("ask-{id}"), Once::AskAgain { pr, reviewer }));
+        }
+    }
+    asks
 }
 
 /// Asks for what trunk's rules lack, unless the head is about to be replaced or may well be.

@@ -7,7 +7,6 @@
 
 mod counters;
 mod faults;
-mod git;
 mod graphql;
 mod http;
 mod inspect;
@@ -35,7 +34,8 @@ pub use service::records::{Comment, Event, PullState, Review, ReviewState, Threa
 pub use settings::{MergeMethod, Permission, Protection, Rules, Switches};
 pub use tokens::{Grants, Token};
 
-use git::Git;
+use crate::git::{self, Git};
+use crate::http::{Server, listen};
 use service::Service;
 
 /// The organisation that owns the repository.
@@ -51,7 +51,7 @@ pub struct GitHub {
     shared: Shared,
     url: String,
     path: PathBuf,
-    _server: http::Server,
+    _server: Server,
 }
 
 /// The service, as shared between the test and the server's threads.
@@ -76,10 +76,10 @@ impl GitHub {
     pub fn start(path: impl AsRef<Path>) -> io::Result<Self> {
         let path = path.as_ref().canonicalize()?;
         let git = Git::adopt(&path)?;
-        let listener = http::listen()?;
-        let url = format!("http://{}", listener.local_addr()?);
+        let (listener, url) = listen()?;
         let shared = Shared(Arc::new(Mutex::new(Service::new(git, url.clone()))));
-        let server = http::Server::start(listener, shared.clone())?;
+        let served = shared.clone();
+        let server = Server::start(listener, move |request| http::route(&served, request))?;
         Ok(Self {
             shared,
             url,

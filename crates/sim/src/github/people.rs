@@ -1,6 +1,5 @@
 //! What people do on GitHub's web site, as calls for a test.
 
-use super::git::Edit;
 use super::service::pulls::NewPull;
 use super::service::pushes::Cause;
 use super::service::records::Reviewer;
@@ -8,6 +7,7 @@ use super::service::reviews::{NewReview, NewThread};
 use super::service::stacks::MergeOrder;
 use super::service::{Answer, Service, refuse};
 use super::{GitHub, MergeMethod, OWNER, ReviewState};
+use crate::git::Edit;
 
 /// An account, to act as. PRs are named by number; reviews, threads and comments by the ids that
 /// these calls return.

@@ -1,12 +1,11 @@
-//! Replies, and the shapes of GitHub's failures.
-
-use std::io::Cursor;
+//! The shapes of GitHub's failures.
 
 use serde_json::{Value, json};
 
 use crate::github::service::Refusal;
 use crate::github::service::accounts::Allowance;
 use crate::github::{Fault, Limit};
+use crate::http::Reply;
 
 const PRIMARY: &str = "API rate limit exceeded for user ID 1.";
 const SECONDARY: &str =
@@ -18,35 +17,7 @@ pub enum Api {
     Rest,
 }
 
-pub struct Reply {
-    pub status: u16,
-    pub headers: Vec<(String, String)>,
-    pub body: Vec<u8>,
-}
-
 impl Reply {
-    pub fn empty(status: u16) -> Self {
-        Self {
-            status,
-            headers: Vec::new(),
-            body: Vec::new(),
-        }
-    }
-
-    fn with_body(status: u16, content_type: &str, body: &str) -> Self {
-        let mut reply = Self::empty(status).header("content-type", content_type);
-        reply.body = body.into();
-        reply
-    }
-
-    pub fn text(status: u16, text: &str) -> Self {
-        Self::with_body(status, "text/plain", text)
-    }
-
-    pub fn json(status: u16, body: &Value) -> Self {
-        Self::with_body(status, "application/json; charset=utf-8", &body.to_string())
-    }
-
     /// An error of the REST API, or of the HTTP layer under GraphQL.
     pub fn error(status: u16, message: &str) -> Self {
         let documentation = "https://docs.github.com/rest";
@@ -58,12 +29,6 @@ impl Reply {
                 "status": status.to_string(),
             }),
         )
-    }
-
-    pub fn bad_gateway() -> Self {
-        let page = "<html><head><title>502 Bad Gateway</title></head>\
-                    <body><h1>502 Bad Gateway</h1></body></html>";
-        Self::with_body(502, "text/html", page)
     }
 
     /// The reply to an account that has spent its hourly allowance.
@@ -87,7 +52,7 @@ impl Reply {
     pub fn for_fault(fault: &Fault, api: Api, allowance: Allowance, now: i64) -> Option<Self> {
         Some(match (fault, api) {
             (Fault::AppliesThenBadGateway, _) => return None,
-            (Fault::BadGateway | Fault::TimeoutAbove(_), _) => Self::bad_gateway(),
+            (Fault::BadGateway | Fault::TimeoutAbove(_), _) => Self::page(502),
             (Fault::Status(status), _) => Self::error(
                 *status,
                 tiny_http::StatusCode(*status).default_reason_phrase(),
@@ -142,32 +107,12 @@ impl Reply {
         }
     }
 
-    /// Adds a header, unless the reply has it already.
-    pub fn header(mut self, name: &str, value: impl ToString) -> Self {
-        if !self.headers.iter().any(|(present, _)| present == name) {
-            self.headers.push((name.to_owned(), value.to_string()));
-        }
-        self
-    }
-
     pub fn with_allowance(self, allowance: Allowance) -> Self {
         self.header("x-ratelimit-limit", allowance.limit)
             .header("x-ratelimit-remaining", allowance.remaining())
             .header("x-ratelimit-used", allowance.used)
             .header("x-ratelimit-reset", allowance.reset)
             .header("x-ratelimit-resource", allowance.resource)
-    }
-
-    pub fn into_response(self) -> tiny_http::Response<Cursor<Vec<u8>>> {
-        let mut response = tiny_http::Response::from_data(self.body)
-            .with_status_code(self.status)
-            .with_chunked_threshold(usize::MAX);
-        for (name, value) in self.headers {
-            if let Ok(header) = tiny_http::Header::from_bytes(name, value) {
-                response.add_header(header);
-            }
-        }
-        response
     }
 }
 

@@ -13,8 +13,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::fields::{Node, View};
-use super::reply::Reply;
 use super::{Fault, Service, cost, mutations};
+use crate::http::Reply;
 
 static SCHEMA: LazyLock<Valid<Schema>> = LazyLock::new(|| {
     let sdl = include_str!("../../../hosted/src/linear/schema.graphql");
@@ -32,8 +32,9 @@ struct Body {
 /// Answers a request by the account `viewer`. An error is a reply too, to a request that did not
 /// run.
 pub(super) fn serve(service: &mut Service, viewer: &str, body: &[u8]) -> Result<Reply, Reply> {
-    let malformed =
-        |message: &str| Reply::error(400, "GRAPHQL_VALIDATION_FAILED", "graphql error", message);
+    let malformed = |message: &str| {
+        Reply::coded_error(400, "GRAPHQL_VALIDATION_FAILED", "graphql error", message)
+    };
     let refused = |error: RequestError| malformed(&error.message().to_string());
     let body: Body = serde_json::from_slice(body).map_err(|error| malformed(&error.to_string()))?;
     let document = ExecutableDocument::parse_and_validate(&SCHEMA, body.query, "query")
@@ -47,7 +48,7 @@ pub(super) fn serve(service: &mut Service, viewer: &str, body: &[u8]) -> Result<
     let points = cost::points(&document, operation, &variables);
     let status = service.switches.error_status;
     if points > service.switches.most_complexity {
-        return Err(Reply::error(
+        return Err(Reply::coded_error(
             400,
             "INPUT_ERROR",
             "invalid input",
@@ -60,7 +61,7 @@ pub(super) fn serve(service: &mut Service, viewer: &str, body: &[u8]) -> Result<
     match fault {
         Some(Fault::Status(status)) => return Err(Reply::page(status)),
         Some(Fault::Errors) => {
-            return Err(Reply::error(
+            return Err(Reply::coded_error(
                 status,
                 "INTERNAL_SERVER_ERROR",
                 "internal error",
@@ -68,14 +69,14 @@ pub(super) fn serve(service: &mut Service, viewer: &str, body: &[u8]) -> Result<
             ));
         }
         Some(Fault::Forbidden) => {
-            return Err(Reply::error(
+            return Err(Reply::coded_error(
                 400,
                 "FORBIDDEN",
                 "forbidden",
                 "Invalid scope: `write` required",
             ));
         }
-        Some(Fault::Limit(limit)) => return Err(Reply::limited(limit)),
+        Some(Fault::Limit(limit)) => return Err(Reply::over_limit(limit)),
         Some(Fault::AppliesThenBadGateway) | None => service.counters.complexity += points,
     }
 

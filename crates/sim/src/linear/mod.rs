@@ -21,6 +21,7 @@ use parking_lot::{Mutex, MutexGuard};
 pub use settings::{Counters, Fault, Limit, Switches};
 pub use workspace::Issue;
 
+use crate::http::{Server, listen};
 use workspace::{Label, Project, Relation, Workspace};
 
 /// The personal API key of the person `alice`.
@@ -36,7 +37,7 @@ pub const APP_TOKEN: &str = "lin_oauth_simulated_app";
 pub struct Linear {
     shared: Shared,
     url: String,
-    _server: http::Server,
+    _server: Server,
 }
 
 #[derive(Default)]
@@ -64,7 +65,10 @@ impl Linear {
     /// Starts serving on a free port.
     pub fn start() -> io::Result<Self> {
         let shared = Shared::default();
-        let (server, url) = http::Server::start(shared.clone())?;
+        let (listener, root) = listen()?;
+        let url = format!("{root}/graphql");
+        let served = shared.clone();
+        let server = Server::start(listener, move |it| http::route(&mut served.lock(), it))?;
         Ok(Self {
             shared,
             url,

@@ -155,11 +155,11 @@ impl Settings {
     pub(super) fn traits(&self) -> ForgeTraits {
         let hosted = self.host != Host::Local;
         ForgeTraits {
-            resolves_only_on_page: false,
             has_checks: hosted,
             moves_approvals: self.moves_approvals,
             refuses_self_review: hosted,
             has_stacks: hosted,
+            ..ForgeTraits::default()
         }
     }
 

@@ -2,7 +2,6 @@
 
 mod discussion;
 mod entry;
-mod markers;
 mod read;
 mod records;
 mod write;
@@ -41,7 +40,7 @@ pub struct Issues {
 
 impl Issues {
     /// The entry label, unless another is chosen.
-    pub const DEFAULT_LABEL: &str = "qrspi";
+    pub const DEFAULT_LABEL: &str = crate::issue_text::ENTRY_LABEL;
 
     /// The issues of `github`'s repository, with this entry label. Nothing is sent yet.
     pub fn new(github: Arc<GitHub>, label: impl Into<String>) -> Self {

@@ -3,8 +3,9 @@
 use qrspi_model::{Blocker, Progress, Result, Ticket, TicketStatus, TicketText};
 use serde::Deserialize;
 
-use super::{markers, ticket_id};
+use super::ticket_id;
 use crate::http::paging::Page;
+use crate::issue_text;
 use crate::placeholder;
 use crate::text::Time;
 
@@ -106,7 +107,7 @@ pub(super) struct Comment {
 impl Comment {
     /// Anybody can type the marker, so the author counts too.
     pub fn is_our_report(&self) -> bool {
-        self.viewer_did_author && markers::is_progress_comment(&self.body)
+        self.viewer_did_author && issue_text::is_progress_comment(&self.body)
     }
 }
 
@@ -202,14 +203,14 @@ impl Issue {
             TicketStatus::Done => Some(Progress::Done),
             TicketStatus::Cancelled => None,
             _ => report
-                .and_then(|report| markers::progress_in(&report.body))
+                .and_then(|report| issue_text::progress_in(&report.body))
                 .filter(|told| *told != Progress::Done),
         };
         let text = match entry.tampered_by {
             Some(_) => TicketText::default(),
             None => TicketText {
                 title: self.title,
-                body: markers::split_key(&self.body).1,
+                body: issue_text::split_key(&self.body).1,
             },
         };
         Ok(Ticket {

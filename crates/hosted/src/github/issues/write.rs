@@ -4,12 +4,13 @@ use qrspi_model::{Error, Link, NewTicket, Progress, Result, TicketId, TicketStat
 use serde::Deserialize;
 
 use super::records::{Actor, Comment, Issue};
-use super::{Issues, markers, ticket_id};
+use super::{Issues, ticket_id};
 use crate::github::error::incomplete;
 use crate::github::graphql::lacks_field;
 use crate::github::queries::{self, made_issues};
 use crate::http::Effect;
 use crate::http::paging::Page;
+use crate::issue_text;
 
 const LONGEST_TITLE: usize = 256;
 
@@ -54,7 +55,7 @@ impl Issues {
                 .mutate::<queries::CreateIssue>(queries::create_issue::Variables {
                     repository: self.repository()?.id,
                     title: new.text.title.chars().take(LONGEST_TITLE).collect(),
-                    body: markers::keyed(&new.text.body, &new.key),
+                    body: issue_text::keyed(&new.text.body, &new.key),
                 })?;
         let issue = data
             .create_issue
@@ -79,7 +80,7 @@ impl Issues {
             let page: Page<Made> =
                 self.query_part::<queries::MadeIssues, _>(variables, "/issues")?;
             for made in page.nodes {
-                if markers::split_key(&made.body).0 == Some(key)
+                if issue_text::split_key(&made.body).0 == Some(key)
                     && self.trusts(made.author.as_ref())?
                 {
                     return Ok(Some((made.id, made.number)));
@@ -215,7 +216,7 @@ impl Issues {
         links: &[Link],
     ) -> Result<()> {
         let issue = self.existing_issue(id)?;
-        let body = markers::progress_comment(progress, links);
+        let body = issue_text::progress_comment(progress, links);
         match self.our_report(issue.number)? {
             Some(comment) if comment.body == body => {}
             Some(Comment { id, .. }) => {

@@ -30,6 +30,7 @@ impl CommandTracker {
         let stderr = tempfile::tempfile_in(temp_dir).context(CANT_MAKE_FILE)?;
         let supervision = Supervision {
             stdin: &format!("{request}\n"),
+            dialogue: None,
             temp_dir,
             transcript: stdout.path(),
             stderr: Some(&stderr),

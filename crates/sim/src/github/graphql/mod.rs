@@ -23,9 +23,10 @@ use serde_json::{Value, json};
 
 use super::Switches;
 use super::faults::Fault;
-use super::reply::{Api, Reply};
+use super::reply::Api;
 use super::service::Service;
 use super::service::accounts::Allowance;
+use crate::http::Reply;
 use context::Context;
 use cost::Cost;
 use resolver::Resolver;
@@ -158,7 +159,7 @@ fn answer(service: &mut Service, viewer: &str, body: Body) -> Result<Reply, Vec<
         .coerced_variable_values(&variables);
     let response = execution.execute_sync(&root).map_err(request_error)?;
     if context.has_fault(&Fault::AppliesThenBadGateway) {
-        return Ok(Reply::bad_gateway());
+        return Ok(Reply::page(502));
     }
     let mut errors = context.errors.take();
     errors.extend(

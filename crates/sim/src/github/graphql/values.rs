@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use crate::github::git::Oid;
+use crate::git::Oid;
 use crate::github::service::{Answer, Refusal, timestamp};
 
 /// An object whose fields are worked out on demand. The first number is a PR's, and a `usize` is an

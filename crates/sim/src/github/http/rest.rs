@@ -5,13 +5,14 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::{Request, actions, shapes};
-use crate::github::reply::{Api, Reply};
+use crate::github::reply::Api;
 use crate::github::service::accounts::is_bot;
 use crate::github::service::records::Reviewer;
 use crate::github::service::stacks::{MergeOrder, Progress};
 use crate::github::service::{Answer, Refusal, Service, refuse, timestamp};
 use crate::github::tokens::need_of_route;
 use crate::github::{MergeMethod, OWNER, Outcome, Permission, PullState, REPO};
+use crate::http::Reply;
 
 /// Where a job's log is downloaded from, with no token, as from GitHub's blob store.
 pub(super) const LOGS: &str = "/_logs/";
@@ -68,7 +69,7 @@ fn metered(
             .unwrap_or_else(|| {
                 // The request takes effect, and its reply is lost.
                 drop(handle(service));
-                Reply::bad_gateway()
+                Reply::page(502)
             }),
     };
     reply.with_allowance(allowance)

@@ -1,13 +1,15 @@
-//! Git's smart HTTP protocol, through `git http-backend`.
+//! Who may fetch and push.
 
 use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
 
 use super::Request;
-use crate::github::reply::{Api, Reply};
+use crate::git;
+use crate::github::reply::Api;
 use crate::github::service::Service;
-use crate::github::{Fault, OWNER, Permission, REPO, Shared, git};
+use crate::github::{Fault, OWNER, Permission, REPO, Shared};
+use crate::http::Reply;
 
 /// Serves `path`, which is relative to the repository. Git runs outside the lock, so that pushes
 /// can race as they do.
@@ -17,7 +19,7 @@ pub(super) fn serve(shared: &Shared, request: &Request, path: &str) -> Reply {
         Err(reply) => return reply,
     };
     match backend(&admitted, request, path) {
-        Ok(_) if admitted.loses_reply => Reply::bad_gateway(),
+        Ok(_) if admitted.loses_reply => Reply::page(502),
         Ok(reply) => reply,
         Err(error) => Reply::text(500, &error.to_string()),
     }
@@ -97,46 +99,5 @@ fn backend(admitted: &Admitted, request: &Request, path: &str) -> io::Result<Rep
     if !admitted.may_push_workflows {
         git::rules::refuse_workflows(repository, &mut command)?;
     }
-    command
-        .arg("http-backend")
-        .env_remove("GIT_DIR")
-        .env("GIT_PROJECT_ROOT", repository)
-        .envs([
-            ("GIT_HTTP_EXPORT_ALL", "1"),
-            ("PATH_INFO", path),
-            ("QUERY_STRING", &request.query),
-            ("REQUEST_METHOD", &request.method),
-            ("REMOTE_USER", login),
-            ("CONTENT_LENGTH", &request.body.len().to_string()),
-        ]);
-    for (variable, header) in [
-        ("CONTENT_TYPE", "content-type"),
-        ("HTTP_CONTENT_ENCODING", "content-encoding"),
-        ("GIT_PROTOCOL", "git-protocol"),
-    ] {
-        if let Some(value) = request.header(header) {
-            command.env(variable, value);
-        }
-    }
-    let output = git::run_with_input(&mut command, &request.body)?;
-    parse_cgi(&output.stdout)
-        .ok_or_else(|| io::Error::other(String::from_utf8_lossy(&output.stderr)))
-}
-
-/// Reads a CGI program's output: headers, an empty line, and a body.
-fn parse_cgi(output: &[u8]) -> Option<Reply> {
-    let end = output.windows(4).position(|window| window == b"\r\n\r\n")?;
-    let mut reply = Reply::empty(200);
-    reply.body = output[end + 4..].to_vec();
-    for line in String::from_utf8_lossy(&output[..end]).lines() {
-        match line.split_once(": ") {
-            Some(("Status", value)) => {
-                let code = value.split(' ').next().unwrap_or_default();
-                reply.status = code.parse().unwrap_or(500);
-            }
-            Some((name, value)) => reply = reply.header(name, value),
-            None => {}
-        }
-    }
-    Some(reply)
+    git::serve_http(command, repository, login, request, path)
 }

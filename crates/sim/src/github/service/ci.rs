@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Answer, Refusal, Service};
-use crate::github::git::{Git, Oid};
+use crate::git::{Git, Oid};
 
 /// Which PRs a workflow runs on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use super::pushes::{Cause, Updates};
 use super::records::{Event, Pull, PullState};
 use super::{Answer, Refusal, Service, refuse};
-use crate::github::git::Oid;
+use crate::git::Oid;
 use crate::github::{MergeMethod, OWNER};
 
 pub const QUEUE_ONLY: &str = "Changes must be made through the merge queue";

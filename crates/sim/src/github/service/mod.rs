@@ -17,8 +17,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use super::faults::Faults;
-use super::git::{Git, Oid};
 use super::{Counters, OWNER, Permission, REPO, Rules, Switches};
+use crate::git::{Git, Oid};
 use records::{Event, Pull, TimelineItem};
 
 /// Why GitHub won't do something.

@@ -5,7 +5,7 @@ use super::records::{Event, Pull, PullState};
 use super::reviews::Dismissal;
 use super::text::check_text;
 use super::{Answer, Service, refuse};
-use crate::github::git::Oid;
+use crate::git::Oid;
 use crate::github::{OWNER, REPO};
 
 const NO_DRAFTS: &str = "Draft pull requests are not supported in this repository.";

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::records::{Event, PullState, ReviewState};
 use super::{Answer, Service, refuse};
-use crate::github::git::{Oid, Push};
+use crate::git::{Oid, Push};
 
 /// Branches and their new tips; none for one that was deleted.
 pub type Updates = BTreeMap<String, Option<Oid>>;

@@ -4,7 +4,7 @@
 use std::cell::Cell;
 use std::collections::BTreeSet;
 
-use crate::github::git::Oid;
+use crate::git::Oid;
 
 /// Whether a PR is open.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

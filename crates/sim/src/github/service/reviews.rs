@@ -3,7 +3,7 @@
 use super::records::{Comment, Event, Pull, Review, ReviewState, Reviewer, Thread};
 use super::text::{check_comment, check_length};
 use super::{Answer, Refusal, Service, refuse};
-use crate::github::git::Oid;
+use crate::git::Oid;
 use crate::github::{OWNER, Permission, REPO};
 
 pub struct NewThread {

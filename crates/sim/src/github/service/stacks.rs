@@ -4,8 +4,8 @@ use super::merges::{Merge, QUEUE_ONLY};
 use super::pushes::{Cause, Updates};
 use super::records::{Event, PullState};
 use super::{Answer, Refusal, Service, refuse};
+use crate::git::Oid;
 use crate::github::MergeMethod;
-use crate::github::git::Oid;
 
 pub struct Stack {
     pub id: u64,

@@ -4,6 +4,9 @@ use qrspi_model::{Link, Progress, marked};
 
 use crate::text::truncate_body;
 
+/// The label that selects an issue, unless another is chosen.
+pub(crate) const ENTRY_LABEL: &str = "qrspi";
+
 const KEY_START: &str = "<!-- qrspi:created-as ";
 const KEY_END: &str = " -->";
 const STAGES: [Progress; 4] = [
@@ -14,12 +17,12 @@ const STAGES: [Progress; 4] = [
 ];
 
 /// An issue's body, with the key of its creation hidden at the end.
-pub(super) fn keyed(body: &str, key: &str) -> String {
+pub(crate) fn keyed(body: &str, key: &str) -> String {
     truncate_body(&format!("{}\n\n{KEY_START}{key}{KEY_END}", body.trim_end()))
 }
 
 /// The key in a body, and the body without it. A person may have written more below it.
-pub(super) fn split_key(body: &str) -> (Option<&str>, String) {
+pub(crate) fn split_key(body: &str) -> (Option<&str>, String) {
     if let Some((before, rest)) = body.rsplit_once(KEY_START)
         && let Some((key, after)) = rest.split_once(KEY_END)
     {
@@ -42,7 +45,7 @@ fn heading(progress: Progress) -> String {
     marked("progress", words)
 }
 
-pub(super) fn progress_comment(progress: Progress, links: &[Link]) -> String {
+pub(crate) fn progress_comment(progress: Progress, links: &[Link]) -> String {
     let line = |Link { title, url }: &Link| {
         let title = title
             .replace('\\', "\\\\")
@@ -60,11 +63,11 @@ pub(super) fn progress_comment(progress: Progress, links: &[Link]) -> String {
     truncate_body(comment.trim_end())
 }
 
-pub(super) fn is_progress_comment(body: &str) -> bool {
+pub(crate) fn is_progress_comment(body: &str) -> bool {
     body.starts_with(marked("progress", "").trim_end())
 }
 
-pub(super) fn progress_in(comment: &str) -> Option<Progress> {
+pub(crate) fn progress_in(comment: &str) -> Option<Progress> {
     STAGES
         .into_iter()
         .find(|progress| comment.starts_with(&heading(*progress)))

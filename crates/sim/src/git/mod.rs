@@ -4,6 +4,7 @@
 mod graph;
 mod journal;
 pub mod rules;
+mod smart;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
@@ -13,20 +14,21 @@ use std::process::{Command, Output, Stdio};
 use std::sync::LazyLock;
 use std::{env, fs, thread};
 
-pub(super) use journal::Push;
+pub(crate) use journal::Push;
+pub(crate) use smart::serve_http;
 
 /// An object id in hex.
-pub(super) type Oid = String;
+pub(crate) type Oid = String;
 
 /// A commit that writes one file.
-pub(super) struct Edit<'a> {
+pub(crate) struct Edit<'a> {
     pub branch: &'a str,
     pub parent: Option<String>,
     pub path: String,
     pub text: &'a str,
 }
 
-pub(super) struct Git {
+pub(crate) struct Git {
     pub path: PathBuf,
     graph: RefCell<graph::Graph>,
     /// The answers of commands that depend on nothing but object ids.
@@ -35,7 +37,7 @@ pub(super) struct Git {
 }
 
 /// A git command for the repository at `path` that sees none of the user's configuration.
-pub(super) fn command(path: &Path) -> Command {
+pub(crate) fn command(path: &Path) -> Command {
     // With a whole path, starting it needs no copy of this process.
     static PROGRAM: LazyLock<PathBuf> =
         LazyLock::new(|| which::which("git").expect("git is installed"));
@@ -57,7 +59,7 @@ pub(super) fn command(path: &Path) -> Command {
 }
 
 /// Runs a command to its end, with `input` as its standard input.
-pub(super) fn run_with_input(command: &mut Command, input: &[u8]) -> io::Result<Output> {
+pub(crate) fn run_with_input(command: &mut Command, input: &[u8]) -> io::Result<Output> {
     if input.is_empty() {
         return command.stdin(Stdio::null()).output();
     }

@@ -1,0 +1,38 @@
+//! GitLab runs a line of a note or a description as a command if it starts with a slash. So each such
+//! line gets a backslash when it is posted, and loses it when it is read.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::text::truncate_body;
+
+static TO_ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^(\\*/)"));
+static ESCAPED: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\\(\\*/)"));
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is sound")
+}
+
+/// GitLab drops carriage returns and trims the text before it looks, so that is done first.
+pub(super) fn escape(text: &str) -> String {
+    let text = truncate_body(text.replace('\r', "").trim());
+    TO_ESCAPE.replace_all(&text, r"\$1").into_owned()
+}
+
+pub(super) fn unescape(text: &str) -> String {
+    ESCAPED.replace_all(text, "$1").into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_line_starts_with_a_slash_and_the_text_reads_back() {
+        let text = "/merge\na /b\n\\/c\n//d\n```\n/close\n```";
+        assert!(escape(text).lines().all(|line| !line.starts_with('/')));
+        assert_eq!(unescape(&escape(text)), text);
+        assert_eq!(escape(" /merge\n\r/close"), "\\/merge\n\\/close");
+    }
+}
