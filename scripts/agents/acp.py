@@ -126,6 +126,9 @@ def acp_read_step(machine: Machine) -> None:
 def acp_timeout(machine: Machine) -> None:
     with machine.start(lambda _: Stall(), QUICK, "max_attempts = 1", 'agent.timeout = "25s"'):
         machine.work_until("needs_human", "the ticket waits for a person", exit_status=1)
+        if isinstance(machine.cli, Goose):
+            # It takes no notice of a cancellation while its model is silent, and so is killed.
+            return
         (transcript,) = machine.repo.glob(f".git/qrspi/transcripts/{TICKET}/*fix-1.log")
         printed = transcript.read_text(encoding="utf-8")
         expect('"cancelled"' in printed, "it ended its turn as cancelled", printed[-800:])

@@ -12,7 +12,7 @@ import sys
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -212,7 +212,8 @@ def serve(script: Script) -> Iterator[tuple[str, list[Conversation]]]:
             if isinstance(move, Refuse):
                 self.refuse(move)
             elif isinstance(move, Stall):
-                self.rfile.read()  # Returns when the CLI hangs up.
+                with suppress(ConnectionResetError):
+                    self.rfile.read()  # Returns when the CLI hangs up.
             else:
                 stream = "".join(
                     f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"

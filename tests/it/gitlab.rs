@@ -62,7 +62,13 @@ crate::forge_contract!(Lab::new();
     a_reply_is_read_back_with_its_marker,
     a_merge_needs_the_expected_head_and_base
 );
-crate::journeys!(Lab::with("", Settings { fast_forward: true, ..Settings::default() }));
+crate::journeys!(Lab::with(
+    "",
+    Settings {
+        fast_forward: true,
+        ..Settings::default()
+    }
+));
 
 #[test]
 fn a_ticket_goes_from_jira_through_an_acp_agent_to_landed() {
@@ -297,4 +303,24 @@ fn gitlabs_own_client_can_list_comment_approve_and_merge() {
     assert_eq!(lab.server.project().get(1).approvers, ["reviewer"]);
     glab("mr merge 1 --yes");
     lab.work_until("done");
+}
+
+#[test]
+fn the_smoke_test_can_drive_gitlab_and_jira() {
+    let lab = Lab::new();
+    let jira = Jira::start(false).unwrap();
+    let tracker = format!(
+        "kind = 'jira'\nproject = 'OPS'\nurl = '{}'",
+        jira.site().url
+    );
+    let repository = format!("{}/{PATH}.git", lab.server.project().url);
+    let mut smoke = lab.command(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/live-smoke"));
+    smoke.arg(repository).env("QRSPI", &lab.qrspi).envs([
+        ("SMOKE_FORGE", "gitlab"),
+        ("SMOKE_TRACKER", &tracker),
+        ("SMOKE_CHECK_GRACE", "0s"),
+        ("JIRA_API_TOKEN", jira::TOKEN),
+    ]);
+    assert!(lab.run(&mut smoke).ok().stdout.contains("OPS-1 landed on"));
+    assert_eq!(jira.site().issues[0].status, "Done");
 }

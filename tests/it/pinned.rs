@@ -98,6 +98,7 @@ fn ledger_sequence(world: &World) -> String {
 
 /// The fields of a ledger by name, with each layer's and each revision apart.
 fn fields(mut ledger: Value) -> BTreeMap<String, String> {
+    ledger.sort_all_objects();
     let mut fields = BTreeMap::new();
     let mut add =
         |name: String, value: &Value| fields.insert(name, without_times(&value.to_string()));

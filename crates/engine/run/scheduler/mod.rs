@@ -89,10 +89,14 @@ impl Scheduler {
         sweeps: Sweeps,
         on_update: OnUpdate<'_>,
     ) -> Result<()> {
-        let repository = |(place, engine)| {
-            Repository::new(place, engine, batch, sweeps, self.sender.clone())
-        };
-        let repositories = engines.iter().copied().enumerate().map(repository).collect();
+        let repository =
+            |(place, engine)| Repository::new(place, engine, batch, sweeps, self.sender.clone());
+        let repositories = engines
+            .iter()
+            .copied()
+            .enumerate()
+            .map(repository)
+            .collect();
         let dispatcher = Dispatcher {
             repositories,
             batch,

@@ -44,9 +44,20 @@ impl World {
     }
 }
 
+/// Keeps what Cloud was sent, if `scripts/check-schemas` asks for that.
+impl Drop for World {
+    fn drop(&mut self) {
+        let site = self.jira.site();
+        if let Some(folder) = std::env::var_os("JIRA_REQUESTS").filter(|_| site.is_cloud) {
+            let file = tempfile::NamedTempFile::new_in(folder).unwrap();
+            serde_json::to_writer(file.keep().unwrap().0, &site.requests).unwrap();
+        }
+    }
+}
+
 #[test]
 fn a_bad_token_never_reads_as_an_empty_backlog() {
-    for World { jira, client } in World::both() {
+    for World { jira, client } in &World::both() {
         jira.site().token_has_lapsed = true;
         for tells_of_lapse in [false, true] {
             jira.site().tells_of_lapse = tells_of_lapse;
@@ -59,7 +70,7 @@ fn a_bad_token_never_reads_as_an_empty_backlog() {
 
 #[test]
 fn a_lost_reply_makes_no_second_issue_though_the_search_lags() {
-    for World { jira, client } in World::both() {
+    for World { jira, client } in &World::both() {
         jira.site().indexed = Some(0);
         jira.site().loses_next_reply = true;
         for _twice in 0..2 {
@@ -71,7 +82,7 @@ fn a_lost_reply_makes_no_second_issue_though_the_search_lags() {
 
 #[test]
 fn a_status_that_no_transition_reaches_is_named_and_links_are_made_once() {
-    for World { jira, client } in World::both() {
+    for World { jira, client } in &World::both() {
         jira.site().unreachable.push("Plan Review".into());
         let error = client
             .report(&id("OPS-1"), Progress::PlanReview, &links(2))
@@ -84,13 +95,16 @@ fn a_status_that_no_transition_reaches_is_named_and_links_are_made_once() {
             .report(&id("OPS-1"), Progress::CodeReview, &links(3))
             .unwrap();
         assert_eq!(jira.site().issues[0].remote_links.len(), 3);
-        assert_eq!(read(&*client, "OPS-1").progress, Some(Progress::CodeReview));
+        assert_eq!(
+            read(&**client, "OPS-1").progress,
+            Some(Progress::CodeReview)
+        );
     }
 }
 
 #[test]
 fn only_members_open_comments_and_images_are_given() {
-    let World { jira, client } = World::new(true);
+    let World { jira, client } = &World::new(true);
     let made = client.create(&new_ticket("first")).unwrap();
     let comments = [
         ("atlassian", false, "Open"),
@@ -110,7 +124,7 @@ fn only_members_open_comments_and_images_are_given() {
 
 #[test]
 fn a_filter_narrows_the_scope_and_a_bad_one_is_an_error() {
-    let World { jira, client } = World::with(true, Some("labels = \"mine\" ORDER BY created"));
+    let World { jira, client } = &World::with(true, Some("labels = \"mine\" ORDER BY created"));
     for key in ["first", "second"] {
         client.create(&new_ticket(key)).unwrap();
     }
@@ -122,11 +136,11 @@ fn a_filter_narrows_the_scope_and_a_bad_one_is_an_error() {
 
 #[test]
 fn a_sweep_of_500_tickets_takes_few_requests() {
-    for World { jira, client } in World::both() {
+    for World { jira, client } in &World::both() {
         let issue = jira.site().issues[0].clone();
         jira.site().issues = vec![issue; 500];
         jira.site().requests.clear();
-        assert_eq!(sweep(&*client, &[id("OPS-7")]), 500);
+        assert_eq!(sweep(&**client, &[id("OPS-7")]), 500);
         assert!(jira.site().requests.len() <= 12);
     }
 }
