@@ -118,3 +118,16 @@ fn a_pr_that_was_merged_into_a_dead_branch_gets_a_new_one() {
         case.next()
     );
 }
+
+#[test]
+fn an_approval_that_came_too_early_is_explained_once_where_the_forge_still_shows_it() {
+    let mut case = Case::of(1);
+    case.review(DESIGN, "ann", ReviewState::Approved, "").commit = None;
+    assert_eq!(case.do_once(), []);
+    case.snapshot.forge.approvals_name_no_commit = true;
+    let [Once::Tell { text, .. }, Once::AskAgain { reviewer, .. }] = &case.do_once()[..] else {
+        panic!("ann is not told and asked");
+    };
+    assert!(text.contains("of ann") && text.contains("60 seconds") && reviewer == "ann");
+    assert_eq!(case.do_once(), []);
+}

@@ -106,6 +106,14 @@ fn a_solo_approval_with_no_head_is_told_what_it_lacks_whoever_else_approves() {
 }
 
 #[test]
+fn a_solo_verdict_can_be_spelled_without_a_slash() {
+    let lost_after = |text| lost(&solo(1).with(|case| _ = case.comment(DESIGN, "me", text)));
+    assert_eq!(lost_after("Qrspi approve"), Some(Lost::NoHead));
+    assert_eq!(lost_after("qrspi approves"), None);
+    assert_eq!(lost_after("approve"), None);
+}
+
+#[test]
 fn solo_verdicts_follow_their_times_and_comments_in_one_second_keep_their_order() {
     let approve =
         |case: &mut Case, at| case.comment(DESIGN, "me", "/approve 0000001").at = Timestamp(at);
