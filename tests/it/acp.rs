@@ -65,7 +65,8 @@ fn a_missing_login_or_a_limit_spends_no_attempt_and_any_other_error_does() {
             "Quota exceeded",
             "agent_unavailable",
         ),
-        ("session/prompt", -32603, "Oops", "needs_human"),
+        ("session/prompt", -32603, "at cli.js:401:17", "needs_human"),
+        ("session/prompt", -32700, "Bad JSON", "needs_human"),
     ] {
         let plan = json!({"errors": {method: {"code": code, "message": message}}});
         let world = with_plan("pipeline = 'quick'", &plan);
@@ -103,4 +104,21 @@ fn a_turn_is_cancelled_at_its_time_limit_at_its_budget_and_on_a_signal() {
     world.sh(&format!("kill {}", qrspi.id()));
     qrspi.wait().unwrap();
     assert!(was_cancelled(&world));
+}
+
+#[test]
+fn an_agent_that_ignores_the_end_of_its_budget_is_killed() {
+    let plan = json!({"is_deaf": true, "cost": 3});
+    let world = with_plan("max_attempts = 1\nbudget.ticket.usd = 2", &plan);
+    world.qrspi("work T-1").fails(1, "its budget");
+}
+
+#[test]
+fn no_part_of_a_secret_shows_where_a_long_line_is_cut() {
+    let secret = "sk-dummy-9fQ2xLr7Tb4Wm1Zc8Hv5Kd3Ny6Pa0Ej";
+    let plan = json!({"title": format!("{} {secret}", "a".repeat(170))});
+    let mut world = with_plan("pipeline = 'quick'", &plan);
+    world.env.push(("OPENAI_API_KEY".into(), secret.into()));
+    let printed = world.qrspi("work T-1 --json").ok().stdout;
+    assert!(printed.contains("aaa [secret]") && !printed.contains("9fQ2"));
 }

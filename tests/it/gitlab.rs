@@ -112,11 +112,29 @@ fn an_approval_counts_only_if_it_was_given_well_after_the_last_change() {
         assert!(project.approve("reviewer", 1));
         project.get(1).notes.last_mut().unwrap().at += seconds_from_now;
     };
-    approve_again(0);
+    approve_again(120);
     lab.work_until("review");
     assert_eq!(lab.notes_with("does not count"), 2);
-    approve_again(61);
+    approve_again(181);
     lab.work_until("done");
+}
+
+#[test]
+fn an_approval_of_another_diff_or_of_a_head_that_came_and_went_does_not_count() {
+    let retarget = "changed target branch from `main` to `other`";
+    for (before, after) in [
+        (retarget, "added ~1 label"),
+        ("added ~1 label", "added 1 commit"),
+    ] {
+        let lab = Lab::in_review(Settings::default());
+        let mut project = lab.server.project();
+        project.comment("second", 1, before).unwrap().system = true;
+        assert!(project.approve("reviewer", 1));
+        project.comment("second", 1, after).unwrap().system = true;
+        drop(project);
+        lab.work_until("review");
+        lab.finish();
+    }
 }
 
 #[test]

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
+PARSE_ERROR = -32700
 FOLDER = Path(os.environ["TEST_DIR"])
 PLAN_FILE = FOLDER / "acp.json"
 PLAN: Json = json.loads(PLAN_FILE.read_text()) if PLAN_FILE.exists() else {}
@@ -49,10 +50,12 @@ def ask_permissions() -> None:
 def take_turn(prompt: str) -> Json:
     print("Not JSON, as some agents print.", flush=True)
     update("something_new")
-    update("tool_call", toolCallId="call", title="Run the script", kind="execute")
+    update("tool_call", toolCallId="call", title=PLAN.get("title", "Run the script"), kind="execute")
     ask_permissions()
     cost = {"amount": PLAN.get("cost", 0.25), "currency": "USD"}
     update("usage_update", used=1, size=2, cost=cost)
+    if PLAN.get("is_deaf"):
+        sys.stdin.read()
     if PLAN.get("stalls"):
         receive()
         return {"stopReason": "cancelled"}
@@ -74,6 +77,6 @@ def result_of(method: str, params: Json) -> Json:
 while True:
     request = receive()
     if error := PLAN.get("errors", {}).get(request["method"]):
-        send(id=request["id"], error=error)
+        send(id=None if error["code"] == PARSE_ERROR else request["id"], error=error)
     else:
         send(id=request["id"], result=result_of(request["method"], request["params"]))

@@ -58,7 +58,7 @@ pub struct ForgeConfig {
     pub check_grace: Option<Period>,
     /// How long after a push a check is waited for that ran on the head before: 10 minutes.
     pub check_wait: Option<Period>,
-    /// On GitLab, how long after a change an approval must be given to count for it: a minute.
+    /// On GitLab, how long after a change an approval must be given to count for it: 3 minutes.
     pub approval_margin: Option<Period>,
     /// The names of the checks that count for nothing, in which `*` and `?` are wildcards.
     pub ignore_checks: Vec<String>,

@@ -106,7 +106,9 @@ impl Runner {
 
     /// Passes on a sign of life from an agent or a command.
     pub fn activity(&self, ticket: &TicketId, detail: &str) {
-        self.reporter.activity(ticket, self.secrets.redact(detail));
+        // A secret that is cut in two would not be recognised.
+        let line = qrspi_io::text::one_line(&self.secrets.redact(detail), 200);
+        self.reporter.activity(ticket, line);
     }
 
     /// Runs `work`, which starts an agent, or a command that runs an agent's code.

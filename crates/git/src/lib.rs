@@ -10,6 +10,7 @@ mod clone_state;
 mod documents;
 mod inputs;
 mod ledgers;
+mod limits;
 mod objects;
 mod program;
 mod publish;

@@ -76,7 +76,7 @@ impl Default for Policy {
             approvers: BTreeMap::new(),
             trusted_bots: Vec::new(),
             change_request: ChangeRequestMode::default(),
-            approval_margin_seconds: 60,
+            approval_margin_seconds: 180,
             check_grace_seconds: 60,
             check_wait_seconds: 600,
             ignore_checks: Vec::new(),

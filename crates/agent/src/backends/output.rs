@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use qrspi_io::text;
 use qrspi_model::Job;
 use serde_json::Value;
 
@@ -20,5 +19,5 @@ pub(super) fn report_tool(job: &Job<'_>, tool: &str, subject: &str) {
         .strip_prefix(job.dir)
         .or_else(|_| subject.strip_prefix(job.exchange))
         .unwrap_or(subject);
-    (job.activity)(&text::one_line(&format!("{tool} {}", short.display()), 200));
+    (job.activity)(&format!("{tool} {}", short.display()));
 }

@@ -239,6 +239,6 @@ fn mentioned_paths<'a>(launch: &'a Launch<'_>, env: &'a Env) -> Vec<&'a Path> {
 
 pub(crate) fn report_last_line(lines: &str, activity: &dyn Fn(&str)) {
     if let Some(line) = lines.lines().rfind(|line| !line.trim().is_empty()) {
-        activity(&text::one_line(line, 200));
+        activity(line);
     }
 }

@@ -1,7 +1,7 @@
 //! The remote that a clone shares its work through, and the login for it.
 
 mod fetch;
-mod limits;
+mod patience;
 mod probe;
 mod push;
 
@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use qrspi_model::{Error, Result};
 
-pub(crate) use self::limits::{Limits, MIRROR_LOCK, RETRY_PAUSES};
+pub(crate) use self::patience::{MIRROR_LOCK, RETRY_PAUSES};
 use crate::program::Git;
 use crate::repo::{Login, Repo};
 

@@ -16,8 +16,8 @@ use qrspi_model::{Cancel, Context, Env, Oid, Result, TokenSource};
 use self::identity::{CommitSettings, Identity};
 use self::locate::{Location, locate};
 use crate::clone_state::CloneState;
+use crate::limits::Limits;
 use crate::program::Git;
-use crate::remote::Limits;
 
 /// A clone, and the remote that it shares its work through.
 pub struct Repo {

@@ -238,6 +238,9 @@ pub(super) struct Event {
     #[serde(default)]
     pub old_ref: String,
     pub label: Option<Label>,
+    /// Set if it was imported, in which case `user` is only who did that.
+    #[serde(default)]
+    pub original_author: String,
 }
 
 #[derive(Deserialize)]

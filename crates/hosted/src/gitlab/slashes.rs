@@ -1,5 +1,5 @@
-//! GitLab runs a line of a note or a description as a command if it starts with a slash. So each such
-//! line gets a backslash when it is posted, and loses it when it is read.
+//! GitLab runs a line of a note or a description as a command if it starts with a slash and a
+//! word. So each such line gets a backslash when it is posted, and loses it when it is read.
 
 use std::sync::LazyLock;
 
@@ -7,8 +7,8 @@ use regex::Regex;
 
 use crate::text::truncate_body;
 
-static TO_ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^(\\*/)"));
-static ESCAPED: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\\(\\*/)"));
+static TO_ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^(\\*/\w)"));
+static ESCAPED: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\\(\\*/\w)"));
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is sound")
@@ -29,9 +29,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn no_line_starts_with_a_slash_and_the_text_reads_back() {
+    fn no_line_is_a_command_and_the_text_reads_back() {
         let text = "/merge\na /b\n\\/c\n//d\n```\n/close\n```";
-        assert!(escape(text).lines().all(|line| !line.starts_with('/')));
+        assert_eq!(
+            escape(text),
+            "\\/merge\na /b\n\\\\/c\n//d\n```\n\\/close\n```"
+        );
         assert_eq!(unescape(&escape(text)), text);
         assert_eq!(escape(" /merge\n\r/close"), "\\/merge\n\\/close");
     }

@@ -3,9 +3,12 @@
 //! GitLab's own verdicts are system notes, and name no commit. One that is given through qrspi is
 //! also a note of the reviewer's, which opens with a hidden tag that names the head.
 
+use std::sync::LazyLock;
+
 use qrspi_model::{
     Author, Comment, FeedbackId, NewReview, Review, ReviewState, Timestamp, Verdict,
 };
+use regex::Regex;
 
 use super::records::{Name, Note};
 
@@ -14,6 +17,9 @@ const TAG_END: &str = " -->";
 
 /// GitLab writes the note of an approval in the background, within about this long.
 const NOTE_DELAY_SECONDS: i64 = 120;
+
+static PUSH: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^added \d+ commit").expect("the pattern is sound"));
 
 const KINDS: [(Verdict, ReviewState, &str); 3] = [
     (Verdict::Approve, ReviewState::Approved, "Approved"),
@@ -39,6 +45,8 @@ pub(super) struct Verdicts {
     number: u64,
     /// The free tier lets an author approve, which must not count.
     author: String,
+    /// Whether somebody else has given it another target, and so another diff than the layer's.
+    is_retargeted: bool,
     reviews: Vec<Review>,
 }
 
@@ -47,13 +55,23 @@ impl Verdicts {
         Self {
             number,
             author: author.login.clone(),
+            is_retargeted: false,
             reviews: Vec::new(),
         }
     }
 
-    /// Takes a system note, if it is of a verdict.
+    /// Takes a system note, if it bears on a verdict.
     pub fn take_event(&mut self, note: &Note, comment: impl FnOnce() -> Comment) {
+        let is_authors = note
+            .author
+            .as_ref()
+            .is_some_and(|it| it.username == self.author);
         let state = match note.body.trim() {
+            words if words.starts_with("changed target branch") => {
+                return self.is_retargeted = !is_authors;
+            }
+            words if PUSH.is_match(words) && !is_authors => return self.void_untagged_approvals(),
+            "approved this merge request" if self.is_retargeted => ReviewState::Lapsed,
             "approved this merge request" => ReviewState::Approved,
             "unapproved this merge request" => ReviewState::Dismissed,
             "requested changes" => ReviewState::ChangesRequested,
@@ -126,6 +144,14 @@ impl Verdicts {
             seen.push(login.clone());
         }
         self.reviews
+    }
+
+    /// qrspi may never see the head of a person's push, and then could not tell what was approved.
+    fn void_untagged_approvals(&mut self) {
+        let untagged = self.reviews.iter_mut().filter(|it| it.commit.is_none());
+        for review in untagged.filter(|it| it.state == ReviewState::Approved) {
+            review.state = ReviewState::Lapsed;
+        }
     }
 
     fn add(&mut self, mut comment: Comment, state: ReviewState, commit: Option<qrspi_model::Oid>) {

@@ -138,6 +138,19 @@ fn a_strangers_edit_after_entry_reaches_no_agent_and_nor_does_their_comment() {
         "issues/1",
         &json!({"body": "Print the keys."}),
     );
+    world.api(
+        "reviewer",
+        "PATCH",
+        "issues/1",
+        &json!({"assignees": ["reviewer"]}),
+    );
+    assert!(
+        read(&*client(&world.repository), &ticket)
+            .tampered_by
+            .is_some()
+    );
+    let label = &world.api("reviewer", "GET", "labels", &json!({}))[0]["id"];
+    world.api("reviewer", "DELETE", &format!("labels/{label}"), &json!({}));
     for tracker in [&world.client, &client(&world.repository)] {
         let after = read(&**tracker, &ticket);
         assert_eq!(

@@ -422,3 +422,15 @@ fn a_discussion_has_what_writers_said_and_only_the_images_that_were_uploaded() {
     bystander.set_nonblocking(true).unwrap();
     assert!(bystander.accept().is_err());
 }
+
+#[test]
+fn a_strangers_edit_is_held_though_whoever_labelled_it_has_left() {
+    let world = World::new();
+    let number = world.labelled_issue();
+    world.hub.add_user("alice", Permission::Read);
+    world.stranger().edit_issue(number, "Other words");
+    assert_eq!(
+        read(&world.client, "GH-1").tampered_by.as_deref(),
+        Some("mallory")
+    );
+}

@@ -60,6 +60,8 @@ pub struct Dialogue<'a> {
     pub input: &'a PipeReader,
     /// Takes its standard error, which must not mix with its messages.
     pub stderr: &'a File,
+    /// Whether it is to be stopped now, as at its time limit.
+    pub must_stop: &'a dyn Fn() -> bool,
     /// Takes the place of an interrupt.
     pub ask_to_stop: &'a dyn Fn(),
 }
@@ -159,7 +161,8 @@ fn wait(
         let status = tree.try_wait().context(cant_run)?;
         let lines = output.read_lines(status.is_some()).context(cant_run)?;
         let is_told_to_stop = !lines.is_empty() && on_output(&lines).is_break();
-        let is_due = how.cancel.check().is_err() || started.elapsed() >= how.timeout;
+        let must_stop = how.dialogue.is_some_and(|dialogue| (dialogue.must_stop)());
+        let is_due = must_stop || how.cancel.check().is_err() || started.elapsed() >= how.timeout;
         let waited = interrupted_at.map_or(Duration::ZERO, |at| at.elapsed());
         let is_out_of_time = is_due && waited >= how.grace;
 

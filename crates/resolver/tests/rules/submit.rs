@@ -128,6 +128,6 @@ fn an_approval_that_came_too_early_is_explained_once_where_the_forge_still_shows
     let [Once::Tell { text, .. }, Once::AskAgain { reviewer, .. }] = &case.do_once()[..] else {
         panic!("ann is not told and asked");
     };
-    assert!(text.contains("of ann") && text.contains("60 seconds") && reviewer == "ann");
+    assert!(text.contains("of ann") && text.contains("180 seconds") && reviewer == "ann");
     assert_eq!(case.do_once(), []);
 }

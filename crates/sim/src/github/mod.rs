@@ -43,6 +43,9 @@ pub const OWNER: &str = "acme";
 /// The repository's name.
 pub const REPO: &str = "widgets";
 
+/// Where the images that people have put in their text are.
+const UPLOADS: &str = "/user-attachments/assets/";
+
 /// One simulated GitHub with one private repository, `acme/widgets`. It stops when dropped.
 ///
 /// Every call, like every request, first takes notice of what was pushed since the last one. A call
@@ -159,7 +162,7 @@ impl GitHub {
     pub fn upload(&self, bytes: &[u8]) -> String {
         self.shared.with(|service| {
             service.uploads.push(bytes.into());
-            format!("{}{}{}", service.url, http::UPLOADS, service.uploads.len())
+            format!("{}{}{}", service.url, UPLOADS, service.uploads.len())
         })
     }
 

@@ -71,12 +71,14 @@ impl Agent for AcpAgent {
         std::thread::spawn(move || lines.iter().try_for_each(|it| writeln!(to_agent, "{it}")));
 
         let session = Mutex::new(Session::begin(job, &self.0.private, sender));
+        let must_stop = || session.lock().is_over_budget();
         let ask_to_stop = || session.lock().cancel();
         let mut launch = self.0.launch(self.program()?, job, grants);
         launch.grace = GRACE;
         launch.dialogue = Some(Dialogue {
             input: &input,
             stderr: &stderr,
+            must_stop: &must_stop,
             ask_to_stop: &ask_to_stop,
         });
         let end = self.0.launcher.run(&launch, &mut |lines| {

@@ -12,7 +12,6 @@ use agent_client_protocol_schema::v1::{
 };
 use crossbeam_channel::Sender;
 use qrspi_io::process::End;
-use qrspi_io::text;
 use qrspi_model::{AgentEnd, AgentRun, Job, Spend};
 use regex::Regex;
 use serde::Serialize;
@@ -26,7 +25,7 @@ const NO_SUCH_METHOD: i64 = -32601;
 
 /// The protocol has no code for a model that can't be reached, so only the words tell.
 static OUTAGE: LazyLock<Regex> = LazyLock::new(|| {
-    let words = r"(?i)rate.?limit|usage.?limit|quota|overloaded|credit|api.?key|unauthori[sz]ed|authenticat|\b(401|429|503|529)\b";
+    let words = r"(?i)rate.?limit|usage.?limit|quota|overloaded|credit|api.?key|unauthori[sz]ed|authenticat|(status|code|http|error)\W{1,3}(401|429|503|529)\b";
     Regex::new(words).expect("the pattern is sound")
 });
 
@@ -47,6 +46,7 @@ pub(super) struct Session<'a> {
     step: Step,
     id: Option<SessionId>,
     is_cancelled: bool,
+    has_worked: bool,
     spend: Spend,
     end: Option<AgentEnd>,
 }
@@ -60,6 +60,7 @@ impl<'a> Session<'a> {
             step: Step::Initialize,
             id: None,
             is_cancelled: false,
+            has_worked: false,
             spend: Spend::default(),
             end: None,
         };
@@ -94,14 +95,16 @@ impl<'a> Session<'a> {
             _ if self.is_over() => {}
             (Some("session/update"), None) => self.note(params),
             (Some(method), Some(id)) => self.answer(method, id, params),
-            (None, Some(id)) if *id == self.step as u8 => match message.get("error") {
-                Some(error) => self.end = Some(self.end_for(error)),
-                None => {
-                    if self.go_on(message["result"].take()).is_err() {
-                        self.fail("gave a reply that is not the protocol's");
+            (None, Some(id)) if *id == self.step as u8 || id.is_null() => {
+                match message.get("error") {
+                    Some(error) => self.end = Some(self.end_for(error)),
+                    None => {
+                        if self.go_on(message["result"].take()).is_err() {
+                            self.fail("gave a reply that is not the protocol's");
+                        }
                     }
                 }
-            },
+            }
             _ => {}
         }
     }
@@ -109,6 +112,8 @@ impl<'a> Session<'a> {
     pub fn outcome(&self, end: End) -> AgentRun {
         let failed = |words: &str| AgentEnd::Failed(format!("the agent {words}"));
         let end = match (&self.end, end) {
+            (Some(AgentEnd::Finished), End::Stopped | End::Exited(_)) => AgentEnd::Finished,
+            _ if self.is_over_budget() => failed("was stopped at the end of its budget"),
             (Some(own), End::Stopped | End::Exited(_)) => own.clone(),
             _ => failed(
                 &end.failure()
@@ -127,7 +132,9 @@ impl<'a> Session<'a> {
             Step::NewSession => self.choose_model(from_value(result)?),
             Step::SetModel => self.prompt(),
             Step::Prompt => {
-                self.spend.tokens = result["usage"]["totalTokens"].as_u64().unwrap_or(0);
+                self.spend.tokens = result["usage"]["totalTokens"]
+                    .as_u64()
+                    .unwrap_or(self.spend.tokens);
                 self.finish(from_value(result)?);
             }
         }
@@ -175,7 +182,6 @@ impl<'a> Session<'a> {
     fn finish(&mut self, reply: PromptResponse) {
         match reply.stop_reason {
             StopReason::EndTurn if !self.is_cancelled => self.end = Some(AgentEnd::Finished),
-            _ if self.is_over_budget() => self.fail("was stopped at the end of its budget"),
             StopReason::Refusal => self.fail("refused the task"),
             StopReason::MaxTokens | StopReason::MaxTurnRequests => {
                 self.fail("reached a limit of its own before it had finished");
@@ -186,13 +192,15 @@ impl<'a> Session<'a> {
 
     /// An update of a kind that is not known here is ignored.
     fn note(&mut self, params: Value) {
-        match from_value(params).map(|it: SessionNotification| it.update) {
+        let update = from_value(params).map(|it: SessionNotification| it.update);
+        self.has_worked |= matches!(update, Ok(SessionUpdate::ToolCall(_)));
+        match update {
             Ok(SessionUpdate::ToolCall(call)) => match call.locations.first() {
                 Some(place) => {
                     let kind = format!("{:?}", call.kind);
                     report_tool(self.job, &kind, &place.path.to_string_lossy());
                 }
-                None => (self.job.activity)(&text::one_line(&call.title, 200)),
+                None => (self.job.activity)(&call.title),
             },
             Ok(SessionUpdate::UsageUpdate(usage)) => {
                 // The amount is the session's so far.
@@ -200,15 +208,13 @@ impl<'a> Session<'a> {
                     .cost
                     .filter(|it| it.currency.eq_ignore_ascii_case("USD"));
                 self.spend.usd = dollars.map_or(0.0, |it| it.amount).max(self.spend.usd);
-                if self.is_over_budget() && !self.is_cancelled {
-                    self.cancel();
-                }
+                self.spend.tokens = self.spend.tokens.max(usage.used);
             }
             _ => {}
         }
     }
 
-    fn is_over_budget(&self) -> bool {
+    pub fn is_over_budget(&self) -> bool {
         self.spend.usd > self.job.budget_usd
     }
 
@@ -232,7 +238,11 @@ impl<'a> Session<'a> {
             _ if error["code"] == NEEDS_LOGIN => "it is not logged in",
             Step::Initialize | Step::NewSession => "it can't open a session; see its transcript",
             Step::SetModel => "it refuses the model that is asked for",
-            Step::Prompt if OUTAGE.is_match(&error.to_string()) => {
+            // A run that shows no tokens is refunded, which one that has done work must not be.
+            Step::Prompt
+                if OUTAGE.is_match(&error.to_string())
+                    && (self.spend.tokens > 0 || !self.has_worked) =>
+            {
                 "its model refuses it, for a limit or a login; see its transcript"
             }
             Step::Prompt => {

@@ -2,7 +2,7 @@
 //!
 //! Gitea's API does not show who edited a body, or when. Only writers and the author can, so a
 //! writer's issue is safe. A stranger's is taken if nothing has happened to it since a writer
-//! labelled or assigned it, and after that while it has the same digest.
+//! labelled or assigned it, and after that while it has the same digest or is labelled anew.
 
 use qrspi_model::{Progress, Result, TicketStatus};
 use ring::digest::{SHA256, digest};
@@ -48,7 +48,8 @@ impl Issues {
 
     pub(super) fn history(&self, issue: &Issue, roster: &Roster) -> Result<History> {
         let mut history = History::default();
-        if issue.label(&self.label).is_none() && issue.comments == 0 {
+        let is_known = self.vouched.lock().contains_key(&issue.number);
+        if issue.label(&self.label).is_none() && issue.comments == 0 && !is_known {
             return Ok(history);
         }
         let events = self
@@ -74,17 +75,21 @@ impl Issues {
             None => Some("labelled, but Gitea does not show by whom".into()),
         };
 
-        let has_entered = acts.iter().any(|act| self.is_entry(act));
-        if has_entered && !self.is_writer(roster, issue.user.as_ref())? {
-            let is_untouched = acts.iter().any(|act| act.created_at >= issue.updated_at);
-            let digest = digest_of(issue);
-            let mut vouched = self.vouched.lock();
-            let is_in_report = history
-                .report
-                .as_ref()
-                .is_some_and(|it| it.body.contains(&digest));
-            if is_untouched || is_in_report || vouched.get(&issue.number) == Some(&digest) {
-                vouched.insert(issue.number, digest);
+        let digest = digest_of(issue);
+        let report = history.report.as_ref().map(|it| it.body.as_str());
+        let known = self.vouched.lock().get(&issue.number).cloned();
+        // Its label may have been deleted since, or whoever put that on may have left.
+        let has_begun = report.is_some() || known.is_some();
+        let has_entered = has_begun || acts.iter().any(|act| self.is_entry(act));
+        let is_writers =
+            issue.original_author.is_empty() && self.is_writer(roster, issue.user.as_ref())?;
+        if has_entered && !is_writers {
+            let mut vouching = acts.iter().filter(|act| self.is_entry(act) || !has_begun);
+            let is_untouched = vouching.any(|act| act.created_at >= issue.updated_at);
+            let is_same =
+                report.is_some_and(|it| it.contains(&digest)) || known.as_ref() == Some(&digest);
+            if is_untouched || is_same {
+                self.vouched.lock().insert(issue.number, digest);
             } else {
                 history.tampered_by = Some(name(issue.user.as_ref()));
             }

@@ -157,7 +157,8 @@ impl Issues {
             .gitea
             .list::<Event>(&self.path(issue.number, "/comments"))?
         {
-            if self.is_writer(&roster, event.user.as_ref())? && !is_marked(&event.body) {
+            let is_own = event.original_author.is_empty() && !is_marked(&event.body);
+            if is_own && self.is_writer(&roster, event.user.as_ref())? {
                 let images = self.attachments_in(&event.body);
                 let author = event.user.map(|it| it.login).unwrap_or_default();
                 let body = event.body;

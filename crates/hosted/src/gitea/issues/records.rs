@@ -12,6 +12,9 @@ pub(super) struct Issue {
     pub title: String,
     pub body: String,
     pub user: Option<User>,
+    /// Set if it was imported, in which case `user` is only who did that.
+    #[serde(default)]
+    pub original_author: String,
     pub state: String,
     pub labels: Option<Vec<Label>>,
     pub assignees: Option<Vec<User>>,

@@ -114,9 +114,14 @@ impl Issues {
                 });
             }
         }
+        // Whoever labelled it may have lost their access after it had begun.
+        let tampered_by = match labellings().next_back() {
+            Some((index, first)) => self.last_untrusted_editor(issue, index, first)?,
+            None => None,
+        };
         Ok(Entry {
             status,
-            tampered_by: None,
+            tampered_by,
         })
     }
 

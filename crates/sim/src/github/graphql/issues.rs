@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::context::{Context, View};
 use super::objects::{REPOSITORY_ID, not_found, text};
 use super::values::{NULL, Object, Resolved, filter_allows, page, record, time, unknown};
-use crate::github::http::UPLOADS;
+use crate::github::UPLOADS;
 use crate::github::service::Answer;
 use crate::github::service::issues::Change;
 use crate::github::{Comment, Issue, IssueState};

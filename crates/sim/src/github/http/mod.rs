@@ -8,11 +8,8 @@ mod smart;
 use std::thread;
 
 use super::service::Service;
-use super::{OWNER, REPO, Shared, Token, graphql};
+use super::{OWNER, REPO, Shared, Token, UPLOADS, graphql};
 use crate::http::{Reply, Request};
-
-/// Where the images that people have put in their text are.
-pub(super) const UPLOADS: &str = "/user-attachments/assets/";
 
 impl Request {
     fn login(&self, service: &Service) -> Option<String> {

@@ -1,18 +1,14 @@
-//! How long a clone waits for its remote, and when it does without.
+//! When a clone tries its remote again, and when it does without.
 
 use std::fs::File;
-use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::select;
-use parking_lot::Mutex;
 use qrspi_model::{Cancel, Error, ErrorKind, Result};
 
+use crate::limits::{Limits, SHORT_LIMIT};
 use crate::program::{GitError, GitErrorKind};
 use crate::repo::Repo;
-
-/// How long a fetch may take when somebody is waiting for it, or the run's time is up.
-const SHORT_LIMIT: Duration = Duration::from_secs(10);
 
 /// How long a reader lets another process finish its fetch.
 const READERS_WAIT: Duration = Duration::from_secs(1);
@@ -20,63 +16,11 @@ const READERS_WAIT: Duration = Duration::from_secs(1);
 /// How long a reader does without the remote, before it tries again.
 const OFFLINE_FOR: Duration = Duration::from_secs(30);
 
-/// How long pushes go on after a cancellation, to publish finished work and give up leases.
-const WIND_DOWN: Duration = Duration::from_secs(10);
-
 /// The pause before each further try of a call whose connection failed.
 pub(crate) const RETRY_PAUSES: [Duration; 2] =
     [Duration::from_millis(200), Duration::from_millis(800)];
 
 pub(crate) const MIRROR_LOCK: &str = "mirror";
-
-pub(crate) struct Limits {
-    pub timeout: Duration,
-    pub cancel: Cancel,
-    /// Is cancelled a while after `cancel`.
-    after_wind_down: OnceLock<Cancel>,
-    deadline: Mutex<Option<Instant>>,
-    is_reader: bool,
-    /// Why a reader last did without the remote, and when.
-    offline: Mutex<Option<(Error, Instant)>>,
-}
-
-impl Limits {
-    pub fn new(timeout: Duration, cancel: Cancel) -> Self {
-        Self {
-            timeout,
-            cancel,
-            after_wind_down: OnceLock::new(),
-            deadline: Mutex::default(),
-            is_reader: false,
-            offline: Mutex::default(),
-        }
-    }
-
-    /// How long the next fetch may take.
-    pub fn for_fetch(&self) -> Duration {
-        let left = match *self.deadline.lock() {
-            _ if self.is_reader => Duration::ZERO,
-            Some(deadline) => deadline.saturating_duration_since(Instant::now()),
-            None => self.timeout,
-        };
-        left.max(SHORT_LIMIT).min(self.timeout)
-    }
-
-    pub fn after_wind_down(&self) -> &Cancel {
-        self.after_wind_down.get_or_init(|| {
-            let late = Cancel::default();
-            let to_cancel = late.clone();
-            let first = self.cancel.channel().clone();
-            // The thread also ends when the last copy of `cancel` is dropped.
-            std::thread::spawn(move || {
-                let _closed = first.recv();
-                std::thread::sleep(WIND_DOWN);
-                to_cancel.cancel();
-            });
-            late
-        })
-    }
-}
 
 impl Repo {
     /// Stops each call that uses the network after `timeout`, or when `cancel` is cancelled.
