@@ -143,6 +143,23 @@ mod tests {
     }
 
     #[test]
+    fn gitlab_sends_the_secret_itself() {
+        let project = json!({"path_with_namespace": "acme/tools/widgets"});
+        let event = json!({"object_kind": "note", "merge_request": {"iid": 3}, "project": project});
+        let read = |sent: &str| {
+            let header = |name: &str| (name == GITLAB_HEADER).then_some(sent);
+            read_webhook(&[Secret::new("one")], header, event.to_string().as_bytes())
+        };
+        let notice = read("one").unwrap().unwrap();
+        assert_eq!(notice.topic, Topic::Pr(3));
+        assert_eq!(
+            notice.origin,
+            Origin::Repository("acme/tools/widgets".into())
+        );
+        assert!(read("on").is_err() && read("").is_err());
+    }
+
+    #[test]
     fn a_forges_events_name_their_pr_commit_issue_or_trunk() {
         let commit = "a".repeat(40);
         let checks = Topic::Commit(commit.parse().unwrap());
