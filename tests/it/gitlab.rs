@@ -192,6 +192,11 @@ fn a_ticket_lands_under_each_way_of_merging() {
         },
         Settings {
             always_squash: true,
+            fast_forward: true,
+            ..usual()
+        },
+        Settings {
+            always_squash: true,
             ..usual()
         },
         Settings {

@@ -1,8 +1,8 @@
 //! Turns GitLab's account of a merge request into the model's.
 
 use qrspi_model::{
-    Anchor, Author, Comment, FeedbackId, Mergeability, PrState, PullRequest, Result, Thread,
-    ThreadId,
+    Anchor, Author, Comment, FeedbackId, Mergeability, Oid, PrRef, PrState, PullRequest, Result,
+    Thread, ThreadId,
 };
 
 use super::records::{Note, User, Whole, last_part, plain_title};
@@ -65,7 +65,7 @@ impl GitLab {
             opened_at: whole.created_at.0,
             state: match whole.state.as_str() {
                 "merged" => PrState::Merged {
-                    commit: whole.merge_commit_sha.clone(),
+                    commit: self.merged_as(&whole)?,
                 },
                 "closed" => PrState::Closed,
                 _ => PrState::Open,
@@ -89,6 +89,15 @@ impl GitLab {
         };
         gaps.record_in(&mut pr);
         Ok(Some(pr))
+    }
+
+    /// A fast-forward makes no merge commit. If it was squashed too, only REST names the result.
+    fn merged_as(&self, whole: &Whole) -> Result<Option<Oid>> {
+        if whole.merge_commit_sha.is_some() {
+            return Ok(whole.merge_commit_sha.clone());
+        }
+        let (number, id, url) = (whole.iid, None, None);
+        Ok(self.brief(&PrRef { number, id, url })?.squash_commit_sha)
     }
 }
 

@@ -35,6 +35,7 @@ pub(super) struct Brief {
     pub state: String,
     pub target_branch: String,
     pub sha: Option<Oid>,
+    pub squash_commit_sha: Option<Oid>,
     pub author: User,
     pub reviewers: Vec<User>,
     pub web_url: String,

@@ -60,6 +60,7 @@ impl Project {
         if request.squash || self.settings.always_squash {
             let start = self.git.merge_base(&base, &tip)?;
             tip = self.git.commit(&self.git.tree(&tip), &[&start], message);
+            self.get(iid).squash_commit = Some(tip.clone());
         }
         if !self.settings.fast_forward {
             tip = self

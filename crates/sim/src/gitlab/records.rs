@@ -62,6 +62,8 @@ pub struct MergeRequest {
     pub is_on_train: bool,
     /// The merge commit, if its merge made one.
     pub merge_commit: Option<String>,
+    /// The commit that it was squashed into, if it was.
+    pub squash_commit: Option<String>,
     /// Whose approval stands.
     pub approvers: Vec<String>,
     /// Each reviewer, with their state as GraphQL names it.

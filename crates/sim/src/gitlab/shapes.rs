@@ -57,6 +57,7 @@ pub(super) fn merge_request(project: &Project, login: &str, iid: usize) -> Value
         "target_branch": request.target,
         "sha": request.head,
         "merge_commit_sha": request.merge_commit,
+        "squash_commit_sha": request.squash_commit,
         "squash": request.squash,
         "labels": request.labels,
         "author": user(&request.author),
