@@ -598,3 +598,74 @@ fn a_ticket_goes_from_an_issue_to_landed() {
     let listed = server.qrspi("status GT-1").ok().stdout;
     assert!(listed.contains("everything is on trunk"), "{listed}");
 }
+
+/// Has qrspi reach the API through a relay, and gives the first line of each request so far.
+fn noting_requests(server: &mut Server) -> impl Fn() -> Vec<String> + use<> {
+    let (sender, requests) = std::sync::mpsc::channel();
+    let relay = support::relay(&server.url.replace("http://", ""), move |passing| {
+        if let support::Passing::Request(bytes) = passing
+            && let Some(line) = String::from_utf8_lossy(bytes).lines().next()
+            && line.contains(" /api/v1/")
+        {
+            let _ = sender.send(line.to_owned());
+        }
+        true
+    });
+    let repository = &server.repository;
+    server.world.forge += &format!("\nurl = 'http://{relay}'\nrepository = '{repository}'");
+    server.git(&format!(
+        "remote set-url origin http://{relay}/{repository}.git"
+    ));
+    move || requests.try_iter().collect()
+}
+
+#[test]
+fn a_whole_ticket_takes_200_requests() {
+    let mut server = Server::new();
+    let requests = noting_requests(&mut server);
+    server.configure("reviewers = ['reviewer']");
+    let calls = server.git_calls(|| server.finish());
+    let requests = requests();
+    println!(
+        "{} requests, {} round trips",
+        requests.len(),
+        calls.round_trips()
+    );
+    assert!(requests.len() <= 200, "{}", requests.join("\n"));
+}
+
+#[test]
+fn a_sweep_of_a_watch_over_10_idle_tickets_takes_15_requests() {
+    let mut server = Server::new();
+    let requests = noting_requests(&mut server);
+    server.configure("pipeline = 'quick'");
+    for number in 2..=10 {
+        server.ticket(&format!("T-{number}"), "");
+    }
+    server.qrspi("batch").ok();
+    // Gitea's clock counts in seconds, so a PR that has only just changed is read again.
+    std::thread::sleep(Duration::from_secs(2));
+
+    let mut costs = Vec::new();
+    let mut due = Vec::new();
+    server.watch_idly(|update| {
+        match update {
+            qrspi::Update::Swept(_) => {
+                costs.push(requests().len());
+                if costs.len() == 3 {
+                    let review = json!({"event": "APPROVED"});
+                    server.api("reviewer", "POST", "pulls/3/reviews", &review);
+                }
+            }
+            qrspi::Update::Left(_, report) => {
+                let action = report.unwrap().view.decision.action;
+                due.extend(action.wait().is_none().then_some(costs.len()));
+            }
+            _ => {}
+        }
+        costs.len() < 4
+    });
+    println!("{costs:?}");
+    assert!(costs[1..].iter().all(|cost| *cost <= 15), "{costs:?}");
+    assert_eq!(due, [3], "an approval is seen in the next sweep");
+}

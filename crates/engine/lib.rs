@@ -25,6 +25,7 @@ mod services;
 mod setup;
 mod task;
 mod view;
+mod writes;
 
 pub use config::Config;
 pub use engine::Engine;

@@ -10,6 +10,8 @@ use crate::config::{CONFIG_PATH, ForgeKind};
 pub(crate) struct Services {
     pub repo: Arc<Repo>,
     pub forge: Arc<dyn Forge>,
+    /// Whether that is qrspi's own, whose PRs are refs.
+    pub has_local_forge: bool,
     /// Where the forge is, if it is a hosted one.
     pub hosting: Option<Hosting>,
     pub tracker: Arc<dyn Tracker>,

@@ -91,7 +91,7 @@ fn the_log_variable_picks_what_is_traced_and_a_slip_in_it_is_named() {
     world.env.push(("QRSPI_LOG".into(), "info".into()));
     let trace = world.qrspi("work T-1").ok().stderr;
     assert!(
-        trace.contains("published the ledger") && !trace.contains("git{"),
+        trace.contains("wrote the ledger") && !trace.contains("git{"),
         "{trace}"
     );
 

@@ -3,7 +3,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use crate::support::{World, eventually};
+use crate::support::{Hub, World, eventually};
 
 /// Has the remote run `script` on each push, before it takes it.
 fn on_push(world: &World, script: &str) {
@@ -228,15 +228,15 @@ fn any_run_can_be_interrupted_and_another_clone_carries_on_at_once() {
 
 #[test]
 fn any_run_can_die_between_opening_a_pr_and_noting_it() {
-    let world = World::with_remote();
-    on_push(
-        &world,
-        "git show-ref --quiet refs/qrspi/prs/newest && exit 1; exit 0",
-    );
-    world.qrspi("work T-1").fails(1, "can't publish");
-    on_push(&world, "");
-    world.work_until("review");
-    assert_eq!(world.refs().matches("refs/qrspi/prs/open/").count(), 1);
+    let hub = Hub::new();
+    let notes_pr =
+        r#"while read -r _ new _; do git show "$new:ledger.json"; done | grep -q '"number"'"#;
+    on_push(&hub, &format!("{notes_pr} && exit 1; exit 0"));
+    hub.qrspi("work T-1").fails(1, "can't publish");
+    assert_eq!(hub.gh.pulls().len(), 1);
+    on_push(&hub, "");
+    hub.work_until("review");
+    assert_eq!(hub.gh.pulls().len(), 1);
 }
 
 #[test]

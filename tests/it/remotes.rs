@@ -152,6 +152,7 @@ fn a_stalled_fetch_is_ended_and_holds_no_reader() {
     let mut world = World::quick();
     let stall = r#"[ -e "$TEST_DIR/stall" ] && echo $$ >"$TEST_DIR/stalled" && exec sleep 600"#;
     over_ssh(&mut world, stall);
+    world.configure("pipeline = 'quick'\ntrunk = 'main'");
     world.reach("design");
     world.write("../stall", "");
 

@@ -6,6 +6,7 @@
 )]
 
 pub mod contract;
+mod counted;
 pub mod fixture;
 mod hub;
 pub mod journeys;
@@ -16,6 +17,7 @@ mod sandboxes;
 mod served;
 mod world;
 
+pub use counted::GitCalls;
 pub use hub::Hub;
 pub use processes::{eventually, side_by_side};
 pub use relay::{Passing, relay, rewriting_relay};

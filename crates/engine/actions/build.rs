@@ -145,6 +145,9 @@ fn write_code(
     let head = &build.span.head;
     let has_check = |rule| build.step.checks.contains(&rule);
     let message = commit_message(cx, build, &step.prompt.values)?;
+    if build.step.only_if_failing {
+        cx.writer.publisher().push()?;
+    }
     let code = CodeWorkspace::new(
         cx,
         build.layer,
@@ -309,11 +312,13 @@ pub(super) fn tip_to_replace(cx: &TicketContext<'_>, build: &Build) -> Result<Op
     if let Some(facts) = cx.snapshot.layer(build.layer) {
         return Ok(facts.branch.clone());
     }
-    let refs = cx.runner.repo.refs()?;
     let branch = cx.branch(build.layer);
-    let folder = cx.ticket().to_string();
-    if refs.branch(&folder).is_some() {
-        return Err(name_is_taken(cx, &branch, &folder, "git can't hold both"));
+    let folder = branch
+        .rsplit_once('/')
+        .map_or(&*branch, |(folder, _)| folder);
+    let refs = cx.runner.repo.branches_like(folder)?;
+    if folder != branch && refs.branch(folder).is_some() {
+        return Err(name_is_taken(cx, &branch, folder, "git can't hold both"));
     }
     let ledger = cx.ledger();
     let discarded = ledger.discarded.get(&build.layer).map(|span| &span.head);

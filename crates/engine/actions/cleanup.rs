@@ -2,7 +2,7 @@
 
 use qrspi_git::{RefUpdate, is_declined};
 use qrspi_model::{Change, Forge, LayerName, Ledger, Oid, PrRef, Result};
-use qrspi_persist::LeaseMode;
+use qrspi_persist::{LeaseMode, Worktree};
 
 use super::outbox::deliver_outbox;
 use super::put_back;
@@ -16,7 +16,7 @@ pub(super) fn run(
 ) -> Result<()> {
     let repo = &cx.runner.repo;
     let layers = &cx.decision.layers;
-    cx.runner.remove_worktrees(cx.ticket());
+    cx.runner.remove_worktrees(cx.ticket(), Worktree::retire);
     repo.state().set_saved_edits(cx.ticket(), None)?;
     cx.unpublished().set_aside()?;
 
@@ -28,7 +28,7 @@ pub(super) fn run(
             closing_text: closing_text(cx, &ledger, &pr),
             pr,
         };
-        cx.writer.publish(LeaseMode::Keep, change, &[])?;
+        cx.writer.lease_for_forge(Some(change))?;
         deliver_outbox(cx, forge)?;
     }
     if let Some(landing) = &ledger.landing

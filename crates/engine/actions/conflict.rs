@@ -30,6 +30,7 @@ pub(super) fn resolve(
     };
     attempts::reuse_or_make(cx, &assignment, || {
         let merge = ConflictedMerge::new(cx, restack, moving)?;
+        cx.unpublished().hold(&merge.merged.tree)?;
         let code = merge.workspace(cx)?;
         attempts::run(
             cx,

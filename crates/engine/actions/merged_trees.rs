@@ -27,6 +27,7 @@ pub(super) fn up_to(
     for (layer, tree) in layers.zip(cx.objects.merge_stack(&spans, onto)?) {
         if let Some(tree) = tree {
             let tree = cx.objects.with_paths_of(&tree, onto, &left_off)?;
+            cx.unpublished().hold(&tree)?;
             trees.push((layer.name, tree));
         }
     }

@@ -22,12 +22,15 @@ mod revise;
 mod submit;
 mod test;
 
-use qrspi_model::{Action, Change, Error, ErrorKind, Ledger, Oid, Policy, Result, Snapshot};
+use std::sync::Arc;
+
+use qrspi_model::{Action, Change, Error, ErrorKind, Forge, Ledger, Oid, Policy, Result, Snapshot};
 use qrspi_persist::{LedgerWriter, WriterSettings};
 
 use crate::services::Services;
 use crate::task::{ActionError, Runner, TicketContext};
 use crate::view::TicketView;
+use crate::writes::Writes;
 
 /// Carries out the decision in `view`. The ticket's lock must be held.
 ///
@@ -36,6 +39,7 @@ pub(crate) fn perform(
     view: &TicketView,
     services: &Services,
     runner: &Runner,
+    writes: &Writes,
     read_again: &dyn Fn() -> Result<Snapshot>,
 ) -> Result<(), ActionError> {
     let TicketView {
@@ -51,10 +55,11 @@ pub(crate) fn perform(
     let _span = tracing::info_span!("action", name = action.name()).entered();
     // This is asked before anything is written, so that a faulty set-up changes nothing.
     services.repo.identity()?;
-    runner.reporter.acting(&snapshot.ticket, action);
+    announce(runner, writes, view);
     keep_ticket_text(services, snapshot)?;
 
-    let writer = &open_ledger(view, services, runner)?;
+    let writer = &open_ledger(view, services, runner, writes)?;
+    let forge = writes.forge();
     let objects = services.repo.objects();
     let cx = TicketContext {
         snapshot,
@@ -65,16 +70,31 @@ pub(crate) fn perform(
         tracker: &*services.tracker,
         objects,
     };
-    let outcome = writer.renewing_lease(|| match dispatch(&cx, services, read_again) {
+    let outcome = writer.renewing_lease(|| match dispatch(&cx, forge, read_again) {
         Err(ActionError::Asks(task, words)) => Ok(ask::publish(&cx, task, words)?),
         outcome => outcome,
     });
     // After a failure this may well fail too. The lease then lapses, or this clone takes it over.
     let released = writer.release_lease().map_err(ActionError::Failed);
+    let released = released.and(cx.unpublished().release().map_err(ActionError::Failed));
     match outcome.and(released) {
-        Err(ActionError::Failed(error)) => Err(classify(&cx, error)),
+        Err(ActionError::Failed(error)) => {
+            // If this fails, the run learns of the loss from the publisher.
+            let _ = writes.publisher.push();
+            Err(classify(&cx, error))
+        }
         outcome => outcome,
     }
+}
+
+/// Reports that the action begins, after all that earlier ones have to report.
+fn announce(runner: &Runner, writes: &Writes, view: &TicketView) {
+    let reporter = runner.reporter.clone();
+    let ticket = view.snapshot.ticket.clone();
+    let action = view.decision.action.clone();
+    writes
+        .publisher
+        .afterwards(move || reporter.acting(&ticket, &action));
 }
 
 /// A writer for the ticket's ledger, which has recorded what people did since its last write.
@@ -82,6 +102,7 @@ pub(crate) fn open_ledger<'a>(
     view: &'a TicketView,
     services: &Services,
     runner: &'a Runner,
+    writes: &'a Writes,
 ) -> Result<LedgerWriter<'a>> {
     let snapshot = &view.snapshot;
     let (ledger, tip) = match snapshot.record.clone() {
@@ -94,7 +115,7 @@ pub(crate) fn open_ledger<'a>(
             )
         }
     };
-    let writer = new_writer(runner, &snapshot.policy, ledger, tip)?;
+    let writer = new_writer(runner, writes, &snapshot.policy, ledger, tip)?;
     writer.record(Change::ExternalChangesSeen(view.decision.external.clone()));
     Ok(writer)
 }
@@ -102,16 +123,20 @@ pub(crate) fn open_ledger<'a>(
 /// A writer that goes on from `ledger`, which was read from the commit `tip`, or is new.
 pub(crate) fn new_writer<'a>(
     runner: &'a Runner,
+    writes: &'a Writes,
     policy: &'a Policy,
     ledger: Ledger,
     tip: Option<Oid>,
 ) -> Result<LedgerWriter<'a>> {
     let ticket = ledger.ticket.clone();
+    let reporter = runner.reporter.clone();
     let settings = WriterSettings {
         repo: &runner.repo,
+        publisher: &writes.publisher,
+        stages_forge: writes.stages_forge(),
         policy,
         lease: runner.project.config.lease(),
-        on_change: Box::new(move |change| runner.reporter.changed(&ticket, change)),
+        on_change: Arc::new(move |change| reporter.changed(&ticket, change)),
     };
     LedgerWriter::new(settings, ledger, tip)
 }
@@ -132,15 +157,14 @@ fn keep_ticket_text(services: &Services, snapshot: &Snapshot) -> Result<()> {
 
 fn dispatch(
     cx: &TicketContext<'_>,
-    services: &Services,
+    forge: &dyn Forge,
     read_again: &dyn Fn() -> Result<Snapshot>,
 ) -> Result<(), ActionError> {
-    let forge = &*services.forge;
     match &cx.decision.action {
         Action::Design(step) | Action::Plan(step) | Action::Advance(step) => {
             build::run(cx, forge, step)?
         }
-        Action::Submit { steps } => submit::run(cx, forge, &*services.tracker, steps)?,
+        Action::Submit { steps } => submit::run(cx, forge, cx.tracker, steps)?,
         Action::Reset(reset) => reset::run(cx, reset)?,
         Action::Restack(restack) => restack::run(cx, forge, restack)?,
         Action::Rearrange(rearrange) => rearrange::run(cx, rearrange)?,
@@ -177,5 +201,5 @@ fn classify(cx: &TicketContext<'_>, error: Error) -> ActionError {
 fn ledger_moved_before_first_write(cx: &TicketContext<'_>) -> bool {
     let read_at = cx.snapshot.record.as_ref().map(|record| &record.commit);
     let has_written = cx.writer.tip().as_ref() != read_at;
-    !has_written && cx.runner.repo.fetch().is_ok() && cx.writer.is_overtaken().unwrap_or(false)
+    !has_written && cx.fetch().is_ok() && cx.writer.is_overtaken().unwrap_or(false)
 }

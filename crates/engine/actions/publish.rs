@@ -2,7 +2,7 @@
 
 use qrspi_git::{RefUpdate, TaskResult};
 use qrspi_model::{
-    Change, CheckFailure, Error, Forge, LayerName, LayerState, Note, Result, TaskOutcome,
+    Change, CheckFailure, Error, Forge, LayerName, LayerState, Note, PrRef, Result, TaskOutcome,
 };
 use qrspi_persist::{LeaseMode, write_logs};
 
@@ -19,9 +19,17 @@ pub(super) fn result(
     change: Change,
     branches: &[RefUpdate],
 ) -> Result<()> {
-    confirm_open(cx, forge, layers)?;
-    cx.writer.publish(LeaseMode::Release, change, branches)?;
-    cx.unpublished().forget()
+    let prs = open_prs(cx, layers);
+    confirm_open(cx, forge, &prs)?;
+    let is_on_hosted_pr = !prs.is_empty() && !cx.runner.has_local_forge;
+    // A restack has another way to try, if the remote refuses it.
+    if is_on_hosted_pr && !branches.is_empty() || matches!(change, Change::Restacked { .. }) {
+        cx.writer.publish(LeaseMode::Release, change, branches)?;
+    } else {
+        cx.writer.publish_soon(change, branches)?;
+    }
+    cx.once_pushed(|work| work.forget());
+    Ok(())
 }
 
 /// What the `result` of a task on `layer` leaves for reviewers, made fit to be published.
@@ -69,16 +77,21 @@ pub(super) fn check_failure(cx: &TicketContext<'_>, report: &str) -> CheckFailur
     }
 }
 
-fn confirm_open(cx: &TicketContext<'_>, forge: &dyn Forge, layers: &[LayerName]) -> Result<()> {
+fn open_prs(cx: &TicketContext<'_>, layers: &[LayerName]) -> Vec<PrRef> {
     let statuses = layers.iter().filter_map(|name| cx.decision.layer(*name));
     let open = statuses.filter(|status| status.state == LayerState::Open);
-    let prs: Vec<_> = open.filter_map(|status| status.pr.clone()).collect();
+    open.filter_map(|status| status.pr.clone()).collect()
+}
+
+fn confirm_open(cx: &TicketContext<'_>, forge: &dyn Forge, prs: &[PrRef]) -> Result<()> {
     if prs.is_empty() {
         return Ok(());
     }
-    cx.runner.repo.fetch()?;
-    let read = forge.read(&prs)?;
-    for pr in &prs {
+    if cx.runner.has_local_forge {
+        cx.fetch()?;
+    }
+    let read = forge.read(prs)?;
+    for pr in prs {
         if !read.get(&pr.number).is_some_and(|read| read.is_open()) {
             return Err(Error::stale(format!("PR {} is no longer open", pr.number)));
         }

@@ -31,7 +31,7 @@ pub(super) fn run(
         .iter()
         .all(|step| matches!(step, SubmitStep::Retarget { .. }));
     if !(only_describes && only_retargets) {
-        cx.writer.take_lease()?;
+        cx.writer.lease_for_forge(None)?;
     }
     // A dropped slice's branch is deleted only once the PR above it has another base.
     deliver_if(cx, forge, |item| {

@@ -12,6 +12,7 @@ use qrspi_resolver::from_writers;
 
 use crate::actions::new_writer;
 use crate::engine::Engine;
+use crate::writes::Writes;
 
 /// A hosted tracker takes about 65,000 characters in a ticket.
 const MAX_COMMENTS_BYTES: usize = 50_000;
@@ -65,7 +66,8 @@ impl Engine {
         let ticket = self.create_once(format!("learn-{}", &hash.as_str()[..16]), &text, None)?;
 
         let ledger = Ledger::new(ticket.clone(), self.services.trunk()?, pipeline);
-        let writer = new_writer(&self.runner, &self.project.policy, ledger, None)?;
+        let writes = Writes::immediate(&self.services);
+        let writer = new_writer(&self.runner, &writes, &self.project.policy, ledger, None)?;
         let change = Change::LearningBegun { from: from.clone() };
         writer.publish(LeaseMode::Release, change, &[])?;
         self.select(&ticket)?;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use qrspi_git::{RefUpdate, Refs};
 use qrspi_model::{Context, Ledger, Oid, Result, TicketId};
-use qrspi_persist::{UnpublishedWork, Worktree};
+use qrspi_persist::{Spare, UnpublishedWork, Worktree};
 use qrspi_resolver::is_prunable;
 
 use crate::engine::Engine;
@@ -12,6 +12,7 @@ use crate::engine::Engine;
 /// Something that a finished ticket has left behind.
 enum Leftover<'a> {
     Worktree(Box<Worktree<'a>>),
+    Spare(Spare<'a>),
     Transcripts(PathBuf),
     Branch { name: String, tip: Oid },
 }
@@ -20,7 +21,7 @@ impl Engine {
     /// Removes what has been left by tickets that landed or were abandoned: `only` one, or all.
     ///
     /// That is their worktrees and transcripts in this clone, and any branch that holds nothing but
-    /// what landed. Rescued work is never removed. With `dry_run` nothing is done. Says what goes.
+    /// what landed. Rescued work stays. With `dry_run` nothing is done. Says what goes.
     pub fn cleanup(
         &self,
         only: Option<&TicketId>,
@@ -64,6 +65,8 @@ impl Engine {
                 leftovers.push(Leftover::Worktree(Box::new(worktree)));
             }
         }
+        let spares = Spare::all(self.repo()).into_iter();
+        leftovers.extend(spares.filter(|it| it.is_from(ticket)).map(Leftover::Spare));
         let transcripts = self.repo().state().transcripts(ticket);
         if transcripts.is_dir() {
             leftovers.push(Leftover::Transcripts(transcripts));
@@ -107,6 +110,7 @@ impl Engine {
                 worktree.remove()?;
                 UnpublishedWork { repo, ticket }.set_aside()
             }
+            Leftover::Spare(spare) => spare.remove(),
             Leftover::Transcripts(folder) => std::fs::remove_dir_all(&folder)
                 .context(format_args!("can't remove {}", folder.display())),
             Leftover::Branch { name, tip } => {
@@ -123,6 +127,7 @@ impl Leftover<'_> {
                 let place = worktree.find().unwrap_or_else(|| worktree.path().into());
                 format!("the worktree {}", place.display())
             }
+            Self::Spare(spare) => format!("the spare worktree {}", spare.path().display()),
             Self::Transcripts(_) => "its prompts and transcripts".into(),
             Self::Branch { name, .. } => format!("the branch {name}"),
         }

@@ -8,7 +8,7 @@ use qrspi_model::{
     Action, Answer, Change, Decision, Error, FailuresInARow, Granted, LayerName, Request, Result,
     StepRequest, TicketId,
 };
-use qrspi_persist::LeaseMode;
+use qrspi_persist::{LeaseMode, Worktree};
 
 use super::undo;
 use crate::actions::open_ledger;
@@ -16,6 +16,7 @@ use crate::engine::Engine;
 use crate::run::WorkOptions;
 use crate::task::prompts;
 use crate::view::TicketView;
+use crate::writes::Writes;
 
 /// A ticket that was read with its lock held.
 struct LockedTicket {
@@ -106,7 +107,7 @@ impl Engine {
         if let Some(change) = change {
             self.publish(&locked.view, change, &[])?;
         }
-        self.runner.remove_worktrees(ticket);
+        self.runner.remove_worktrees(ticket, Worktree::remove);
         self.repo().state().set_saved_edits(ticket, None)?;
         drop(locked);
         // This delivers the outbox, which closes the PRs and deletes the branches.
@@ -144,12 +145,13 @@ impl Engine {
         self.repo().state().clear_blocked_commands()?;
         let _lock = self.lock(ticket)?;
         let perform = |view: &TicketView| {
-            self.perform(view).map_err(|error| {
-                error.into_error().unwrap_or_else(|| {
-                    Error::failed(format!("the {} step has to wait", request.step))
-                        .hint(format!("`qrspi status {ticket}` says why"))
+            self.perform(view, &Writes::immediate(&self.services))
+                .map_err(|error| {
+                    error.into_error().unwrap_or_else(|| {
+                        Error::failed(format!("the {} step has to wait", request.step))
+                            .hint(format!("`qrspi status {ticket}` says why"))
+                    })
                 })
-            })
         };
         loop {
             let mut view = self.read(ticket)?;
@@ -187,7 +189,8 @@ impl Engine {
     }
 
     fn publish(&self, view: &TicketView, change: Change, branches: &[RefUpdate]) -> Result<()> {
-        let writer = open_ledger(view, &self.services, &self.runner)?;
+        let writes = Writes::immediate(&self.services);
+        let writer = open_ledger(view, &self.services, &self.runner, &writes)?;
         writer.publish(LeaseMode::Release, change, branches)
     }
 }

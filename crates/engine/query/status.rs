@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use qrspi_gather::{Gathered, Gatherer, Scope};
-use qrspi_git::now;
+use qrspi_gather::{Fetch, Gathered, Gatherer, PrMemory, Scope};
+use qrspi_git::{Wanted, now};
 use qrspi_io::text;
 use qrspi_model::{
     Error, ErrorKind, Ledger, Result, Snapshot, Ticket, TicketId, Timestamp, TrackerFacts,
@@ -13,6 +13,7 @@ use qrspi_resolver::resolve;
 
 use crate::engine::Engine;
 use crate::view::TicketView;
+use crate::writes::Writes;
 
 impl Engine {
     /// Reads the tickets in `scope`, and says what each would do next. It changes nothing.
@@ -35,7 +36,7 @@ impl Engine {
     /// Reads the facts about the tickets in `scope`. A ticket that has not begun and can't be read
     /// from the tracker is an error.
     pub fn gather(&self, scope: Scope<'_>) -> Result<Vec<(TicketId, Result<Snapshot>)>> {
-        Ok(self.gather_all(scope)?.tickets)
+        Ok(self.gather_all(scope, None)?.tickets)
     }
 
     /// [`Engine::gather`] for one ticket.
@@ -51,8 +52,8 @@ impl Engine {
 
     /// The ticket in flight that has the PR with this number, if any. It reads only git.
     pub fn ticket_of(&self, pr: u64) -> Result<Option<TicketId>> {
-        self.repo().fetch()?;
-        let refs = self.repo().refs()?;
+        self.repo().fetch_only(&Wanted::default())?;
+        let refs = self.repo().ledger_refs()?;
         let objects = self.repo().objects();
         let has_pr = |ledger: &Ledger| {
             ledger
@@ -73,13 +74,45 @@ impl Engine {
         unreadable.map_or(Ok(None), Err)
     }
 
-    pub(crate) fn gather_all(&self, scope: Scope<'_>) -> Result<Gathered> {
+    pub(crate) fn gather_all(
+        &self,
+        scope: Scope<'_>,
+        memory: Option<&PrMemory>,
+    ) -> Result<Gathered> {
+        self.gather_with(
+            scope,
+            &Writes::immediate(&self.services),
+            Fetch::Refs,
+            memory,
+        )
+    }
+
+    /// A ticket as it is with the `writes` of its run, pushed or not.
+    pub(crate) fn snapshot_with(
+        &self,
+        ticket: &TicketId,
+        writes: &Writes,
+        fetch: Fetch,
+    ) -> Result<Snapshot> {
+        let scope = Scope::Only(std::slice::from_ref(ticket));
+        only(self.gather_with(scope, writes, fetch, None)?.tickets)
+    }
+
+    fn gather_with(
+        &self,
+        scope: Scope<'_>,
+        writes: &Writes,
+        fetch: Fetch,
+        memory: Option<&PrMemory>,
+    ) -> Result<Gathered> {
         self.runner.cancel.check()?;
         self.services.require_known_forge()?;
         let _span = tracing::info_span!("gather").entered();
         let gatherer = Gatherer {
             repo: self.repo(),
-            forge: &*self.services.forge,
+            staged: writes.publisher.staged(),
+            forge: writes.forge(),
+            memory,
             tracker: &*self.services.tracker,
             trunk: &self.services.trunk,
             policy: &self.project.policy,
@@ -91,7 +124,7 @@ impl Engine {
             keeps_prs: self.services.hosting.is_some(),
         };
         let last_fetch = self.repo().state().last_fetch();
-        let mut gathered = gatherer.gather(scope)?;
+        let mut gathered = gatherer.gather(scope, fetch)?;
         self.warn_if_offline(gathered.forge_outage.clone(), last_fetch);
         if let Some(error) = &gathered.tracker_error {
             // A scope that matches nothing is a mistake, and must not pass for an empty queue.

@@ -1,7 +1,9 @@
 //! The loop of gather, resolve and act: for one ticket, for many, and again and again.
 
+mod acting;
 mod batch;
 mod failures;
+mod housekeeping;
 mod lasting;
 mod notify;
 mod retry;

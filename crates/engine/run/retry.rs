@@ -56,6 +56,12 @@ impl RetryState {
         Ok(FIRST_BACK_OFF * (2u32.pow(self.setbacks) - 1))
     }
 
+    /// Notes that the last `count` actions have come to nothing after all.
+    pub fn forget_last(&mut self, count: usize) {
+        let left = self.actions.len().saturating_sub(count);
+        self.actions.truncate(left);
+    }
+
     /// The forge's refusal of the last action, if it was refused.
     pub fn refusal(&self) -> Option<&Error> {
         self.dropped

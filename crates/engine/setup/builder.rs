@@ -208,6 +208,7 @@ impl Builder {
                 config.copy.clone(),
             ),
             repo,
+            has_local_forge: services.has_local_forge,
             project: project.clone(),
             env: self.env,
             launcher,
@@ -276,6 +277,7 @@ impl Builder {
         Ok(Services {
             repo: repo.clone(),
             forge,
+            has_local_forge: self.forge.is_none() && hosted.is_none(),
             hosting: hosted.map(|hosted| Hosting {
                 kind: hosted.kind,
                 url: hosted.url,

@@ -37,6 +37,7 @@ pub(crate) fn reuse_or_make(
         return Err(ActionError::Postponed);
     }
     let result = make()?;
+    cx.writer.publisher().push()?;
     cx.unpublished().save(&SavedResult {
         task: task.clone(),
         inputs: assignment.inputs.clone(),
@@ -55,6 +56,15 @@ fn reuse(
     assignment: &Assignment<'_>,
 ) -> Result<Option<TaskResult>, ActionError> {
     let task = &assignment.task;
+    match &cx.snapshot.clone.saved_result {
+        Some(saved_for) if saved_for == task => cx.writer.publisher().push()?,
+        // It may be the last task's, which a staged write is about to publish.
+        _ if cx.writer.publisher().is_waiting() => {
+            cx.once_pushed(|work| work.set_aside());
+            return Ok(None);
+        }
+        _ => {}
+    }
     let Some(result) = cx
         .unpublished()
         .reuse(task, &assignment.inputs, assignment.from)?
@@ -101,6 +111,17 @@ struct Fallback {
     result: TaskResult,
     /// The worktree's files as that attempt left them, if it changed code.
     files: Option<Oid>,
+}
+
+impl Fallback {
+    /// Keeps `result`, with the files as they are now.
+    fn hold(cx: &TicketContext<'_>, workspace: &Workspace<'_>, result: TaskResult) -> Result<Self> {
+        let files = workspace.capture_code()?;
+        for object in files.iter().chain([&result.head]) {
+            cx.unpublished().hold(object)?;
+        }
+        Ok(Self { result, files })
+    }
 }
 
 /// An attempt that failed.
@@ -178,10 +199,7 @@ fn run_until_accepted(
                     .as_ref()
                     .is_some_and(|it| it.result.failing.is_none());
                 if result.failing.is_none() || !has_passing {
-                    fallback = Some(Fallback {
-                        result: *result,
-                        files: workspace.capture_code()?,
-                    });
+                    fallback = Some(Fallback::hold(cx, workspace, *result)?);
                 }
                 problem
             }

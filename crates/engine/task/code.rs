@@ -1,7 +1,6 @@
 //! Prepares the worktree for an agent that changes code, and captures its changes from there.
 
 use std::fs;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use qrspi_agent::inputs::SliceBrief;
@@ -11,8 +10,8 @@ use qrspi_model::{CodeAccess, Context, Error, LayerName, Oid, Result};
 use super::commands::{self, Prepared};
 use super::context::TicketContext;
 use super::errors::AttemptError;
-use super::protection;
 use super::workspace::{Workspace, WorkspaceSpec};
+use super::{hooks, protection};
 
 /// The most ignored files that a failure's report names.
 const MAX_LISTED_FILES: usize = 20;
@@ -81,6 +80,11 @@ impl<'a> CodeWorkspace<'a> {
         artifacts: Vec<(String, Vec<u8>)>,
     ) -> Result<Self> {
         let brief = brief(cx, layer, planned)?;
+        let may_take_long =
+            cx.runner.project.config.setup.is_some() || !hooks::installed(cx.runner).is_empty();
+        if may_take_long && cx.writer.publisher().has_branches() {
+            cx.writer.publisher().push()?;
+        }
         let spec = WorkspaceSpec {
             code: CodeAccess::Write,
             start: Some(start),
@@ -143,6 +147,13 @@ impl<'a> CodeWorkspace<'a> {
                  change inside a submodule, and delete the .git of a folder that should be plain \
                  files",
                 changes.nested.join(", ")
+            )));
+        }
+        if let Some(path) = changes.oversized.first() {
+            return Err(AttemptError::Unusable(format!(
+                "{} can't be committed, so delete it or have git ignore it: it is over {} MiB",
+                path.display(),
+                MAX_FILE_BYTES >> 20
             )));
         }
         let unfit = |error| format!("the files can't be committed: {error}");
@@ -231,15 +242,7 @@ fn as_pushed(mut blob: Vec<u8>, file: &Path) -> Result<Vec<u8>> {
         return Ok(target.into_os_string().into_encoded_bytes());
     }
     if blob.starts_with(b"version https://git-lfs") {
-        let file = fs::File::open(file).context("can't read it")?;
-        let length = file
-            .take(MAX_FILE_BYTES + 1)
-            .read_to_end(&mut blob)
-            .context("can't read it")?;
-        if length as u64 > MAX_FILE_BYTES {
-            let why = format!("it is over {} MiB", MAX_FILE_BYTES >> 20);
-            return Err(Error::failed("can't read it").because(why));
-        }
+        blob.extend(fs::read(file).context("can't read it")?);
     }
     Ok(blob)
 }

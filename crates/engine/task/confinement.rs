@@ -140,7 +140,7 @@ impl RepositoryRules {
                 files.push(config_path(&self.env, &self.repo, store));
             }
         }
-        for file in self.repo.setting_files().unwrap_or_default() {
+        for file in self.repo.setting_files() {
             let content = text::read_bytes(&file).ok().flatten().unwrap_or_default();
             if self.secrets.are_in(&String::from_utf8_lossy(&content)) {
                 files.push(file);

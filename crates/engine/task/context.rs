@@ -1,7 +1,7 @@
 //! What an action knows of its ticket.
 
 use qrspi_agent::Secrets;
-use qrspi_git::Objects;
+use qrspi_git::{Objects, Wanted};
 use qrspi_model::{
     Change, Decision, LayerName, Ledger, Oid, Result, Snapshot, Task, TicketId, Tracker,
 };
@@ -38,6 +38,16 @@ impl<'a> TicketContext<'a> {
         self.writer.ledger()
     }
 
+    /// Fetches the ticket's ledger, its branches and their PRs, if those are refs.
+    pub fn fetch(&self) -> Result<()> {
+        let ledger = self.ledger();
+        self.runner.repo.fetch_only(&Wanted {
+            tickets: Some(std::slice::from_ref(self.ticket())),
+            branches: [ledger.branches.prefix(self.ticket()), ledger.trunk].into(),
+            ..Wanted::default()
+        })
+    }
+
     pub fn workspace(&self, spec: WorkspaceSpec<'_>) -> Result<Workspace<'a>> {
         Workspace::for_agent(self.runner, self.ticket(), &self.ledger().trunk, spec)
     }
@@ -52,6 +62,22 @@ impl<'a> TicketContext<'a> {
             repo: &self.runner.repo,
             ticket: self.ticket(),
         }
+    }
+
+    /// Has `tidy` deal with the saved result, once all that is staged has been pushed.
+    pub fn once_pushed(&self, tidy: fn(&UnpublishedWork<'_>) -> Result<()>) {
+        let repo = self.runner.repo.clone();
+        let reporter = self.runner.reporter.clone();
+        let ticket = self.ticket().clone();
+        self.writer.publisher().afterwards(move || {
+            let work = UnpublishedWork {
+                repo: &repo,
+                ticket: &ticket,
+            };
+            if let Err(error) = tidy(&work) {
+                reporter.warn(&ticket, error.to_string());
+            }
+        });
     }
 
     /// Text from an agent, a command or a person, made fit to be published.

@@ -26,6 +26,7 @@ pub(crate) fn review(
     if checklist.is_empty() {
         return Ok(result);
     }
+    cx.unpublished().hold(&result.head)?;
     let reply = ask(cx, build, inputs, &result)?;
     result.marks = critic::marks(&reply, checklist);
     for mark in &mut result.marks {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use qrspi_agent::Launcher;
-use qrspi_git::{Repo, now};
+use qrspi_git::{Repo, Wanted, now};
 use qrspi_io::process;
 use qrspi_model::{Agent, AgentKind, Cancel, Env, Error, Oid, Result, Settings, Spend, TicketId};
-use qrspi_persist::Worktree;
+use qrspi_persist::{UnpublishedWork, Worktree};
 
 use super::day_budget::DayBudget;
 use super::known_secrets::KnownSecrets;
@@ -17,6 +17,8 @@ use crate::reporter::Reporter;
 
 pub(crate) struct Runner {
     pub repo: Arc<Repo>,
+    /// Whether PRs are refs, so that only a fetch shows how they stand.
+    pub has_local_forge: bool,
     pub project: Arc<Project>,
     pub env: Env,
     pub agents: Agents,
@@ -169,12 +171,19 @@ impl Runner {
                 None => number += 1,
             }
         };
-        self.repo.fetch()?;
-        let tip = self.repo.trunk_tip(&self.repo.refs()?, trunk)?;
+        self.repo.fetch_only(&Wanted {
+            branches: [trunk.to_owned()].into(),
+            ..Wanted::default()
+        })?;
+        let tip = self.repo.fetched_trunk_tip(trunk)?;
         let outcome = work(&name, &tip);
         self.reporter.stopped(&name);
-        self.remove_worktrees(&name);
-        outcome
+        self.remove_worktrees(&name, Worktree::remove);
+        let work = UnpublishedWork {
+            repo: &self.repo,
+            ticket: &name,
+        };
+        work.release().and(outcome)
     }
 
     /// The worktree of a ticket's agents. The user is told of any work that is rescued from it.
@@ -185,13 +194,17 @@ impl Runner {
         })
     }
 
-    /// Deletes a ticket's worktrees, and rescues what they hold. A failure is only a warning.
-    pub fn remove_worktrees(&self, ticket: &TicketId) {
+    /// Has `remove` take away each of a ticket's worktrees. A failure is only a warning.
+    pub fn remove_worktrees<'a>(
+        &'a self,
+        ticket: &'a TicketId,
+        remove: fn(&Worktree<'a>) -> Result<()>,
+    ) {
         let Ok(worktree) = self.worktree(ticket) else {
             return;
         };
         for worktree in [worktree.for_checks(), worktree] {
-            if let Err(error) = worktree.remove() {
+            if let Err(error) = remove(&worktree) {
                 self.reporter
                     .warn(ticket, format!("{error}; `qrspi cleanup` tries again"));
             }

@@ -89,7 +89,7 @@ impl<'a> Workspace<'a> {
         spec: WorkspaceSpec<'_>,
     ) -> Result<Self> {
         let repo = &runner.repo;
-        let trunk_tip = repo.trunk_tip(&repo.refs()?, trunk)?;
+        let trunk_tip = repo.fetched_trunk_tip(trunk)?;
         let mut worktree = runner.worktree(ticket)?;
         if let Some(start) = spec.start.filter(|_| spec.code != CodeAccess::None) {
             let history = if spec.code == CodeAccess::Write {
@@ -122,7 +122,7 @@ impl<'a> Workspace<'a> {
         tree: &Oid,
         with_documents: bool,
     ) -> Result<Self> {
-        let trunk_tip = runner.repo.trunk_tip(&runner.repo.refs()?, trunk)?;
+        let trunk_tip = runner.repo.fetched_trunk_tip(trunk)?;
         let of_agents = runner.worktree(ticket)?;
         let mut worktree = if with_documents {
             of_agents.for_checks_with_documents()

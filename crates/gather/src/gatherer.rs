@@ -2,17 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use qrspi_git::{Objects, Refs, Repo, Trunk, now};
+use qrspi_git::{Objects, Refs, Repo, Staged, Trunk, now};
 use qrspi_model::{
-    CloneFacts, Error, ErrorKind, ForgeReader, ForgeTraits, LandingFacts, LandingMode, Layer,
-    Ledger, Oid, Pipeline, Policy, PrRef, PrState, PullRequest, Record, Result, Settings, Snapshot,
-    Spend, Ticket, TicketId, TicketStatus, Tracker, TrackerFacts, TrunkRules,
+    CloneFacts, Error, ForgeReader, ForgeTraits, LandingFacts, LandingMode, Layer, Ledger, Oid,
+    Pipeline, Policy, PrState, PullRequest, Record, Result, Settings, Snapshot, Spend, Ticket,
+    TicketId, TicketStatus, Tracker, TrackerFacts,
 };
 
-use crate::approvals::name_commits;
-use crate::checks::{self, Ignored};
+use crate::checks;
+use crate::fetching::{Fetch, Fetcher};
+use crate::forge::{ForgeFacts, PrReader};
 use crate::landing::LandingReader;
 use crate::layers::{self, Comparison, OutlineReader, PlanParser, StackReader};
+use crate::memory::PrMemory;
 use crate::tickets::{Scope, Selection};
 use crate::wording;
 
@@ -20,8 +22,12 @@ use crate::wording;
 pub struct Gatherer<'a> {
     /// The clone.
     pub repo: &'a Repo,
+    /// The changes to refs that are read as if they had been pushed.
+    pub staged: &'a Staged,
     /// The forge.
     pub forge: &'a dyn ForgeReader,
+    /// The PRs that earlier sweeps have read, if those may stand in for unchanged ones.
+    pub memory: Option<&'a PrMemory>,
     /// The tracker.
     pub tracker: &'a dyn Tracker,
     /// The branch that a new ticket lands on.
@@ -54,27 +60,22 @@ pub struct Gathered {
     pub forge_outage: Option<Error>,
 }
 
-/// What the forge says, for all the tickets together.
-#[derive(Default)]
-struct ForgeFacts {
-    prs: BTreeMap<u64, PullRequest>,
-    teams: BTreeMap<String, Vec<String>>,
-    traits: ForgeTraits,
-    /// The rules of each trunk that some ticket may be about to land on.
-    rules: BTreeMap<String, Result<TrunkRules>>,
-    /// Why the PRs are the clone's copy.
-    outage: Option<Error>,
-}
-
 impl Gatherer<'_> {
-    /// Reads the tickets in `scope`, with one fetch and one batched read of the forge. A second
-    /// fetch asks whether those that are not in flight have landed.
-    pub fn gather(&self, scope: Scope<'_>) -> Result<Gathered> {
-        self.repo.fetch()?;
+    /// Reads the tickets in `scope`, with one fetch and one batched read of the forge. A sweep's
+    /// second fetch asks whether those that are not in flight have landed.
+    pub fn gather(&self, scope: Scope<'_>, fetch: Fetch) -> Result<Gathered> {
+        let mut fetcher = Fetcher::new(self.repo, self.trunk, &self.policy.branches, scope)?;
+        fetcher.fetch(fetch)?;
         let objects = self.repo.objects().in_memory();
-        let mut refs = self.repo.refs()?;
+        let mut refs = self.staged.refs(self.repo)?;
+        if fetcher.follow_trunk(&refs)? {
+            self.fetch_again(&fetcher, &mut refs)?;
+        }
         let selection = Selection::read(self.tracker, &refs, scope);
-        let may_have_landed = selection.may_have_landed(&refs);
+        let mut may_have_landed = selection.may_have_landed(&refs);
+        may_have_landed.retain(|id| !fetcher.asked_about().contains(id));
+        self.repo
+            .add_fetched_done(&mut refs, fetcher.asked_about())?;
         self.repo.add_done(&mut refs, may_have_landed)?;
 
         let mut ids = selection.ids.clone();
@@ -90,7 +91,18 @@ impl Gatherer<'_> {
             .map(|it| &it.ledger)
             .collect();
 
-        let mut forge = self.read_forge(&in_flight)?;
+        if fetcher.follow_ledgers(&in_flight) {
+            self.fetch_again(&fetcher, &mut refs)?;
+        }
+
+        let reader = PrReader {
+            repo: self.repo,
+            forge: self.forge,
+            policy: self.policy,
+            memory: self.memory,
+            keeps_prs: self.keeps_prs,
+        };
+        let mut forge = reader.read(&in_flight)?;
         // The forge was read after the fetch, and may have seen a push or a merge in between.
         let forge_is_ahead = !unfetched(&objects, &forge.prs).is_empty();
         if forge_is_ahead
@@ -98,12 +110,11 @@ impl Gatherer<'_> {
                 .iter()
                 .any(|ledger| is_ahead_of_branches(ledger, &refs))
         {
-            self.repo.fetch()?;
-            refs.renew(self.repo.refs()?);
+            self.fetch_again(&fetcher, &mut refs)?;
             self.repo.fetch_commits(&unfetched(&objects, &forge.prs))?;
         }
 
-        // Finding trunk may take a call to the remote, which tickets in flight seldom need.
+        // A repository may have no trunk that can be detected, which tickets in flight don't need.
         let needs_trunk = |record: &Result<Option<Record>>| match record {
             Ok(Some(record)) => record.done || refs.branch(&record.ledger.trunk).is_none(),
             _ => true,
@@ -145,74 +156,10 @@ impl Gatherer<'_> {
         })
     }
 
-    fn read_forge(&self, ledgers: &[&Ledger]) -> Result<ForgeFacts> {
-        let wanted: Vec<_> = ledgers.iter().flat_map(|it| prs_of(it)).cloned().collect();
-        // Asking for the traits may cost a request, and with no PR they change nothing.
-        if wanted.is_empty() {
-            return Ok(ForgeFacts::default());
-        }
-        let read = match self.repo.offline_because() {
-            Some(outage) if self.keeps_prs => Err(outage),
-            _ => self.forge.read(&wanted),
-        };
-        let mut prs = match read {
-            Err(error) if error.kind == ErrorKind::Transient && self.repo.allows_offline() => {
-                return Ok(self.last_prs(ledgers, error));
-            }
-            read => read?,
-        };
-        let ignored = Ignored::by(self.policy);
-        for pr in prs.values_mut() {
-            ignored.remove_from(pr);
-            mark_listed_bots(self.policy, pr);
-        }
-        let traits = self.forge.traits();
-        for ledger in ledgers.iter().filter(|_| traits.approvals_name_no_commit) {
-            name_commits(ledger, self.policy.approval_margin_seconds, &mut prs);
-        }
-        let facts = ForgeFacts {
-            prs,
-            teams: self.read_teams()?,
-            traits,
-            ..ForgeFacts::default()
-        };
-        if self.keeps_prs {
-            self.keep_prs(ledgers, &facts)?;
-        }
-        Ok(facts)
-    }
-
-    fn keep_prs(&self, ledgers: &[&Ledger], facts: &ForgeFacts) -> Result<()> {
-        let state = self.repo.state();
-        for ledger in ledgers {
-            let prs = prs_of(ledger).filter_map(|pr| facts.prs.get(&pr.number));
-            state.set_last_prs(&ledger.ticket, &Vec::from_iter(prs))?;
-        }
-        state.set_last_forge(&(facts.traits, facts.teams.clone()))
-    }
-
-    /// What the forge said when it could last be read.
-    fn last_prs(&self, ledgers: &[&Ledger], outage: Error) -> ForgeFacts {
-        let state = self.repo.state();
-        let prs = ledgers.iter().flat_map(|it| state.last_prs(&it.ticket));
-        let (traits, teams) = state.last_forge();
-        ForgeFacts {
-            prs: prs.map(|pr| (pr.number, pr)).collect(),
-            teams,
-            traits,
-            rules: BTreeMap::new(),
-            outage: Some(outage),
-        }
-    }
-
-    fn read_teams(&self) -> Result<BTreeMap<String, Vec<String>>> {
-        let mut teams = BTreeMap::new();
-        for name in self.policy.approvers.values().flatten() {
-            if name.contains('/') && !teams.contains_key(name) {
-                teams.insert(name.clone(), self.forge.team_members(name)?);
-            }
-        }
-        Ok(teams)
+    fn fetch_again(&self, fetcher: &Fetcher<'_>, refs: &mut Refs) -> Result<()> {
+        fetcher.fetch(Fetch::Refs)?;
+        refs.renew(self.staged.refs(self.repo)?);
+        Ok(())
     }
 
     /// The tip of a ticket's trunk, and its new name if it has been renamed.
@@ -418,23 +365,6 @@ impl Gatherer<'_> {
             teams: forge.teams.clone(),
             clone,
         })
-    }
-}
-
-/// The PRs of a ticket's layers, and that of its landing.
-fn prs_of(ledger: &Ledger) -> impl Iterator<Item = &PrRef> {
-    let of_landing = ledger.landing.as_ref().and_then(|it| it.pr.as_ref());
-    ledger.layers.iter().flat_map(|it| &it.pr).chain(of_landing)
-}
-
-/// A bot may have a person's kind of account, which only the config tells from a writer's.
-fn mark_listed_bots(policy: &Policy, pr: &mut PullRequest) {
-    let reviews = pr.reviews.iter_mut().map(|review| &mut review.comment);
-    let in_threads = pr.threads.iter_mut().flat_map(|it| &mut it.comments);
-    for comment in reviews.chain(in_threads).chain(&mut pr.comments) {
-        let author = &mut comment.author;
-        let is_author = |bot: &String| bot.eq_ignore_ascii_case(&author.login);
-        author.bot |= author.can_write && policy.trusted_bots.iter().any(is_author);
     }
 }
 

@@ -5,13 +5,18 @@
 
 mod approvals;
 mod checks;
+mod fetching;
+mod forge;
 mod gatherer;
 mod landing;
 mod layers;
+mod memory;
 mod owners;
 mod tickets;
 mod wording;
 
+pub use fetching::Fetch;
 pub use gatherer::{Gathered, Gatherer};
 pub use layers::{OutlineReader, PlanParser};
+pub use memory::PrMemory;
 pub use tickets::Scope;

@@ -255,8 +255,14 @@ impl CloneState {
         self.read("default-branch.json")
     }
 
-    pub(crate) fn set_default_branch(&self, branch: Option<&str>) -> Result<()> {
-        self.write_if_changed("default-branch.json", &branch)
+    /// When that was.
+    pub(crate) fn default_branch_asked_at(&self) -> Option<Timestamp> {
+        self.read("default-branch-asked.json")
+    }
+
+    pub(crate) fn set_default_branch(&self, branch: Option<&str>, at: Timestamp) -> Result<()> {
+        self.write_if_changed("default-branch.json", &branch)?;
+        self.write_if_changed("default-branch-asked.json", &at)
     }
 
     /// A ticket's PRs, as a hosted forge last showed them.
@@ -295,6 +301,23 @@ impl CloneState {
     /// Records that `subject` has no such trouble.
     pub fn end_trouble(&self, subject: &str) -> Result<()> {
         self.remove(&format!("troubled/{subject}.json"))
+    }
+
+    /// When old files were last pruned, and git's maintenance was run.
+    pub fn last_housekeeping(&self) -> Option<Timestamp> {
+        self.read("housekeeping.json")
+    }
+
+    /// Records that.
+    pub fn set_last_housekeeping(&self, at: Timestamp) -> Result<()> {
+        self.write("housekeeping.json", &at)
+    }
+
+    /// Forgets what was noted of a ticket while it was in flight.
+    pub fn forget_ticket(&self, ticket: &TicketId) -> Result<()> {
+        let folders = ["blocked", "edited", "prs", "shown", "text"];
+        let mut names = folders.iter().map(|it| format!("{it}/{ticket}.json"));
+        names.try_for_each(|name| self.remove(&name))
     }
 
     /// Whether this clone has passed the checks that come before its first ticket.
@@ -360,6 +383,15 @@ impl CloneState {
     /// The folder of a ticket's transcripts.
     pub fn transcripts(&self, ticket: impl Display) -> PathBuf {
         self.0.join("transcripts").join(ticket.to_string())
+    }
+
+    /// The tickets that have transcripts.
+    pub fn transcribed_tickets(&self) -> Vec<TicketId> {
+        let entries = fs::read_dir(self.transcripts("")).into_iter().flatten();
+        let names = entries.flatten().map(|entry| entry.file_name());
+        names
+            .filter_map(|name| name.to_str()?.parse().ok())
+            .collect()
     }
 
     /// A path for the next transcript of a ticket, numbered in order.

@@ -4,13 +4,13 @@ use std::collections::HashSet;
 
 use qrspi_model::{LEDGER_VERSION, Ledger, Oid, Record, Result, TicketId, Timestamp};
 
+use crate::refs::LEDGERS as OPEN;
 use crate::{Format, Objects, Refs, Repo};
 
 const LEDGER: Format = Format {
     file: "ledger.json",
     version: LEDGER_VERSION,
 };
-const OPEN: &str = "refs/qrspi/open/";
 const DONE: &str = "refs/qrspi/done/";
 
 /// Comes before the ticket's id in each message, since some remotes refuse a commit without one.
@@ -83,6 +83,13 @@ impl Repo {
         self.add_archived(refs, &names)
     }
 
+    /// [`Repo::add_done`] with no fetch, for tickets that the last one has asked about.
+    pub fn add_fetched_done(&self, refs: &mut Refs, tickets: &[&TicketId]) -> Result<()> {
+        let names: Vec<_> = tickets.iter().copied().map(done_ref).collect();
+        refs.extend(self.list_refs(&Vec::from_iter(names.iter().map(String::as_str)))?);
+        Ok(())
+    }
+
     /// Fetches, and gives the live refs with the ledger of every ticket that has landed.
     pub fn fetch_all_ledgers(&self) -> Result<Refs> {
         self.fetch()?;
@@ -90,14 +97,18 @@ impl Repo {
         self.add_archived(&mut refs, &[DONE.into()]).map(|()| refs)
     }
 
+    /// When `ticket` landed, if this clone has seen that.
+    pub fn landed_at(&self, ticket: &TicketId) -> Result<Option<Timestamp>> {
+        let name = done_ref(ticket);
+        let refs = self.list_refs(&[&name])?;
+        let info = refs.get(&name).map(|commit| self.objects().info(commit));
+        Ok(info.transpose()?.map(|info| info.committed_at))
+    }
+
     /// The tickets that this clone has seen landed, with no fetch.
     pub fn seen_done(&self) -> Result<HashSet<TicketId>> {
-        let names = self.git.run(&[
-            "for-each-ref",
-            "--format=%(refname:lstrip=-1)",
-            &self.local_name(DONE),
-        ])?;
-        Ok(names.lines().filter_map(|name| name.parse().ok()).collect())
+        let refs = self.list_refs(&[DONE])?;
+        Ok(refs.begun_tickets().into_iter().collect())
     }
 }
 

@@ -3,7 +3,7 @@
 use qrspi_model::{Error, ErrorKind, Result};
 
 use crate::program::{GitError, GitErrorKind};
-use crate::refs::{LIVE, RefUpdate, Refs};
+use crate::refs::{LOCAL_PRS, RefUpdate, Refs};
 use crate::remote::RETRY_PAUSES;
 use crate::repo::Repo;
 
@@ -70,7 +70,7 @@ impl Repo {
     /// Fetches, and reads the refs that `updates` name.
     fn fetch_updated_refs(&self, updates: &[RefUpdate]) -> Result<Refs> {
         let names: Vec<_> = updates.iter().map(|update| update.name.as_str()).collect();
-        self.fetch_refs(&[&LIVE[..], &names].concat())?;
+        self.fetch_refs(&[&LOCAL_PRS[..], &names].concat())?;
         self.list_refs(&names)
     }
 

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use qrspi_model::{Error, Oid, Result, TicketId};
 
+use crate::objects::commits::now;
 use crate::refs::{BRANCHES, Refs};
 use crate::repo::Repo;
 
@@ -42,6 +43,18 @@ impl Trunk {
         let name = repo.detect_trunk()?;
         *detected = Some((name.clone(), Instant::now()));
         Ok(name)
+    }
+
+    /// Relies on the name that another process has lately detected. That will do for tickets in
+    /// flight, whose ledgers name their own trunk.
+    pub fn recall(&self, repo: &Repo) {
+        let state = repo.state();
+        let age = state.default_branch_asked_at().map(|at| at.until(now()));
+        let at = age.and_then(|age| Instant::now().checked_sub(Duration::from_secs(age)));
+        let mut detected = self.detected.lock();
+        if detected.is_none() {
+            *detected = state.default_branch().zip(at);
+        }
     }
 
     /// Its name, which is detected again if `refs` show that it has been renamed.
@@ -94,6 +107,14 @@ impl Repo {
                 .hint("set `trunk` in .qrspi/config.toml to one that `git branch` lists")
         };
         Err(error)
+    }
+
+    /// The same, as it was last fetched.
+    pub fn fetched_trunk_tip(&self, trunk: &str) -> Result<Oid> {
+        match self.branches_like(trunk)?.branch(trunk) {
+            Some(tip) => Ok(tip.clone()),
+            None => self.trunk_tip(&self.refs()?, trunk),
+        }
     }
 
     /// The newest commit that the checkout shares with `commit`, if there is one.

@@ -32,6 +32,12 @@ impl BranchNames {
         name
     }
 
+    /// How the names of all the branches of `ticket` start.
+    pub fn prefix(&self, ticket: &TicketId) -> String {
+        let before_layer = self.0.split(LAYER).next().unwrap_or_default();
+        before_layer.replace(TICKET, &ticket.to_string())
+    }
+
     /// Whether this is `{ticket}/{layer}`.
     pub fn is_usual(&self) -> bool {
         self.0 == USUAL

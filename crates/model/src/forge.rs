@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Check, Error, Oid, PrRef, PullRequest, Result, ThreadId};
+use crate::{Check, Error, Oid, PrRef, PullRequest, Result, ThreadId, Timestamp};
 
 /// The ways in which forges differ that change a decision.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,6 +51,14 @@ pub trait ForgeReader: Send + Sync {
     /// A PR that could not be read is left out, and one that was read in part names its
     /// [gaps](PullRequest::gaps). An error means that nothing could be read.
     fn read(&self, prs: &[PrRef]) -> Result<BTreeMap<u64, PullRequest>>;
+
+    /// The PRs that were changed last, in one request. `None` if the forge can't tell that.
+    ///
+    /// A push, a comment and a review must count as changes. A sweep of `watch` reads other PRs again
+    /// only now and then.
+    fn recent_changes(&self) -> Result<Option<RecentChanges>> {
+        Ok(None)
+    }
 
     /// The logins in the team `org/name`.
     fn team_members(&self, team: &str) -> Result<Vec<String>> {
@@ -122,6 +130,15 @@ pub trait ForgeReader: Send + Sync {
     fn can_write(&self, _login: &str) -> Result<bool> {
         Ok(true)
     }
+}
+
+/// The PRs that were changed last. Both times are by the forge's clock.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RecentChanges {
+    /// When each was last changed, by its number. No other PR was changed later than any of these.
+    pub changed_at: BTreeMap<u64, Timestamp>,
+    /// When the forge said so.
+    pub as_of: Timestamp,
 }
 
 /// What a forge demands of a merge into trunk.

@@ -304,6 +304,12 @@ pub struct Lease {
 }
 
 impl Ledger {
+    /// The PRs of its layers, and that of its landing.
+    pub fn prs(&self) -> impl Iterator<Item = &PrRef> {
+        let of_landing = self.landing.as_ref().and_then(|it| it.pr.as_ref());
+        self.layers.iter().flat_map(|it| &it.pr).chain(of_landing)
+    }
+
     /// The record of a ticket on which nothing has been done.
     pub fn new(ticket: TicketId, trunk: String, pipeline: Pipeline) -> Self {
         Self {

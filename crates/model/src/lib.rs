@@ -54,7 +54,7 @@ pub use event::{Event, EventKind, Running};
 pub use feedback::{Feedback, FeedbackKind, ThreadContext};
 pub use forge::{
     Forge, ForgeReader, ForgeTraits, LineComment, MergeMethod, MergeOutcome, MergeRequest, NewPr,
-    NewReview, Obstacle, PrChange, Survey, TrunkPush, TrunkRules, Verdict,
+    NewReview, Obstacle, PrChange, RecentChanges, Survey, TrunkPush, TrunkRules, Verdict,
 };
 pub use ids::{FeedbackId, LayerName, Oid, Stage, ThreadId, TicketId, Timestamp};
 pub use landing::{

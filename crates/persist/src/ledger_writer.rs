@@ -1,6 +1,7 @@
 //! Writes one action's changes to a ticket's ledger and branches, under the ticket's lease.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam_channel::RecvTimeoutError;
@@ -8,6 +9,8 @@ use parking_lot::Mutex;
 use qrspi_git::{RefUpdate, Refs, Repo, done_ref, now, open_ref};
 use qrspi_model::{Change, Error, Ledger, Oid, Policy, Result, TicketId};
 use qrspi_resolver::apply;
+
+use crate::publisher::{Fallback, Publisher, Write};
 
 /// The message of a ledger commit that has no line in the log.
 pub const LEASE_NOTE: &str = "lease";
@@ -27,12 +30,24 @@ pub enum LeaseMode {
 pub struct WriterSettings<'a> {
     /// The clone.
     pub repo: &'a Repo,
+    /// What pushes the writes.
+    pub publisher: &'a Publisher,
+    /// Whether the forge's writes are staged with the ledger's, and so need no lease of their own.
+    pub stages_forge: bool,
     /// The rules that changes are applied under.
     pub policy: &'a Policy,
     /// How long a lease outlives a worker that has died on another machine.
     pub lease: Duration,
     /// Is told of each change once it has happened.
-    pub on_change: Box<dyn Fn(&Change) + Send + Sync + 'a>,
+    pub on_change: Arc<dyn Fn(&Change) + Send + Sync>,
+}
+
+/// When a write is pushed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Push {
+    Now,
+    /// With the next write that can't wait, if the [`Publisher`] allows that.
+    Soon,
 }
 
 /// The only writer of ledgers. Each write names the commit before it, so a worker that has been
@@ -91,19 +106,54 @@ impl<'a> LedgerWriter<'a> {
         self.apply(&mut state.ledger, &change);
         state.log_lines.extend(change.log_line());
         drop(state);
-        (self.settings.on_change)(&change);
+        self.announce(change);
     }
 
-    /// Publishes `change` and `branches`, all or nothing.
+    /// Publishes `change` and `branches`, all or nothing. The end of an action that moves no branch
+    /// may wait for the next push.
     pub fn publish(&self, mode: LeaseMode, change: Change, branches: &[RefUpdate]) -> Result<()> {
-        self.write(mode, Some(&change), branches)?;
-        (self.settings.on_change)(&change);
+        let may_wait = mode == LeaseMode::Release && branches.is_empty();
+        let push = if may_wait { Push::Soon } else { Push::Now };
+        self.write(mode, Some(&change), branches, push)?;
+        self.announce(change);
+        Ok(())
+    }
+
+    /// Ends the action with `change` and `branches`, which may wait for the next push. No hosted PR
+    /// may have one of those branches, since it would seem to lag behind.
+    pub fn publish_soon(&self, change: Change, branches: &[RefUpdate]) -> Result<()> {
+        self.write(LeaseMode::Release, Some(&change), branches, Push::Soon)?;
+        self.announce(change);
         Ok(())
     }
 
     /// Takes or renews the lease.
     pub fn take_lease(&self) -> Result<()> {
-        self.write(LeaseMode::Keep, None, &[])
+        self.write(LeaseMode::Keep, None, &[], Push::Now)
+    }
+
+    /// Takes the lease for writes to the forge, with a `change` that the next run would make again.
+    ///
+    /// That costs no push if the remote still shows the last action's lease, and has every branch.
+    pub fn lease_for_forge(&self, change: Option<Change>) -> Result<()> {
+        let publisher = self.settings.publisher;
+        let half = self.settings.lease.as_secs() / 2;
+        let is_ready = publisher.is_leased_for(half) && !publisher.has_branches();
+        let push = if is_ready || self.settings.stages_forge {
+            Push::Soon
+        } else {
+            Push::Now
+        };
+        self.write(LeaseMode::Keep, change.as_ref(), &[], push)?;
+        if let Some(change) = change {
+            self.announce(change);
+        }
+        Ok(())
+    }
+
+    /// What pushes the writes.
+    pub fn publisher(&self) -> &'a Publisher {
+        self.settings.publisher
     }
 
     /// Renews the lease if half of it is gone. Call this before a write to the forge.
@@ -125,7 +175,7 @@ impl<'a> LedgerWriter<'a> {
 
     /// Publishes what was recorded, and leaves the ticket with no lease.
     pub fn flush(&self) -> Result<()> {
-        self.write(LeaseMode::Release, None, &[])
+        self.write(LeaseMode::Release, None, &[], Push::Soon)
     }
 
     /// [`flush`](Self::flush), if this writer holds the lease.
@@ -140,7 +190,7 @@ impl<'a> LedgerWriter<'a> {
     /// Whether somebody else has written to the ledger, as far as this clone has fetched it.
     pub fn is_overtaken(&self) -> Result<bool> {
         let state = self.state.lock();
-        let refs = self.settings.repo.refs()?;
+        let refs = self.settings.repo.ledger_refs()?;
         Ok(refs.get(&open_ref(&state.ledger.ticket)) != state.tip.as_ref())
     }
 
@@ -173,13 +223,20 @@ impl<'a> LedgerWriter<'a> {
         apply(ledger, change, self.settings.policy, now());
     }
 
+    fn announce(&self, change: Change) {
+        let on_change = self.settings.on_change.clone();
+        self.settings
+            .publisher
+            .afterwards(move || on_change(&change));
+    }
+
     fn write(
         &self,
         mode: LeaseMode,
         change: Option<&Change>,
         branches: &[RefUpdate],
+        push: Push,
     ) -> Result<()> {
-        let repo = self.settings.repo;
         let mut state = self.state.lock();
         let holds_lease = mode == LeaseMode::Keep;
 
@@ -194,29 +251,31 @@ impl<'a> LedgerWriter<'a> {
             lines.extend(change.log_line());
         }
         self.apply(&mut ledger, &self.lease_change(mode));
-        let message = if lines.is_empty() {
-            LEASE_NOTE.into()
-        } else {
-            lines.join("; ")
-        };
 
         // The heads before `change` count too. A reset may drop a person's last commit from the
         // ledger in the very write that first records it.
         let reachable = &heads(&ledger) | &heads(&state.ledger);
-        let newly_reachable = reachable.difference(&state.reachable);
-        let parents: Vec<_> = state.tip.iter().chain(newly_reachable).cloned().collect();
-        let commit = repo.objects().write_ledger(&ledger, &parents, &message)?;
+        let objects = self.settings.repo.objects();
+        let commit = objects.write_ledger(&ledger, &state.parents(&reachable), &message(&lines))?;
 
         let mut updates = branches.to_vec();
-        updates.extend(ledger_updates(
-            &ledger.ticket,
-            mode,
-            state.tip.as_ref(),
-            &commit,
-        ));
-        repo.publish(&updates)?;
-        tracing::info!(commit = commit.short(), "published the ledger");
-        if state.tip.is_none() {
+        let tip = state.tip.as_ref();
+        updates.extend(ledger_updates(&ledger.ticket, mode, tip, &commit));
+        let needs_fallback = push == Push::Soon && state.holds_lease && !branches.is_empty();
+        let write = Write {
+            updates: updates.clone(),
+            leased_until: ledger.lease.as_ref().map(|lease| lease.until),
+            fallback: needs_fallback.then(|| self.fallback(&state).into()),
+            afterwards: Vec::new(),
+        };
+        let is_first = state.tip.is_none();
+        if push == Push::Now || is_first {
+            self.settings.publisher.push_with(Some(write))?;
+        } else {
+            self.settings.publisher.stage(write)?;
+        }
+        tracing::info!(commit = commit.short(), "wrote the ledger");
+        if is_first {
             self.withdraw_if_done(&ledger.ticket, updates)?;
         }
 
@@ -228,6 +287,17 @@ impl<'a> LedgerWriter<'a> {
             state.log_lines.clear();
         }
         Ok(())
+    }
+
+    /// What [`flush`](Self::flush) would write.
+    fn fallback(&self, state: &State) -> Fallback {
+        let mut ledger = state.ledger.clone();
+        self.apply(&mut ledger, &Change::LeaseReleased);
+        Fallback {
+            parents: state.parents(&heads(&ledger)),
+            message: message(&state.log_lines),
+            ledger,
+        }
     }
 
     fn lease_change(&self, mode: LeaseMode) -> Change {
@@ -256,6 +326,22 @@ impl<'a> LedgerWriter<'a> {
         }
         repo.publish(&updates)?;
         Err(Error::stale(format!("{ticket} has landed meanwhile")))
+    }
+}
+
+impl State {
+    /// The parents of the next commit, which is to keep these heads `reachable`.
+    fn parents(&self, reachable: &BTreeSet<Oid>) -> Vec<Oid> {
+        let newly_reachable = reachable.difference(&self.reachable);
+        self.tip.iter().chain(newly_reachable).cloned().collect()
+    }
+}
+
+fn message(log_lines: &[String]) -> String {
+    if log_lines.is_empty() {
+        LEASE_NOTE.into()
+    } else {
+        log_lines.join("; ")
     }
 }
 

@@ -1,12 +1,13 @@
 //! Stores and publishes qrspi's work.
 //!
-//! A [`LedgerWriter`] applies changes to a ticket's ledger, and publishes it together with the
-//! branches. [`deliver`] makes the writes in its outbox on the forge. A [`Worktree`] is where
-//! agents edit files.
+//! A [`LedgerWriter`] applies changes to a ticket's ledger, and has a [`Publisher`] push it together
+//! with the branches. [`deliver`] makes the writes in its outbox on the forge. A [`Worktree`] is
+//! where agents edit files.
 
 mod artifacts;
 mod ledger_writer;
 mod outbox;
+mod publisher;
 mod restack;
 mod unpublished;
 mod worktree;
@@ -14,8 +15,10 @@ mod worktree;
 pub use artifacts::{ArtifactStore, revision_log_of, ticket_text, write_logs};
 pub use ledger_writer::{LEASE_NOTE, LeaseMode, LedgerWriter, WriterSettings};
 pub use outbox::deliver;
+pub use publisher::{Loss, Publisher};
 pub use restack::replay_stack;
 pub use unpublished::UnpublishedWork;
 pub use worktree::{
-    Changes, History, Worktree, filter_data, ignored_dotenv_files, ignored_in_checkout,
+    Changes, History, RescuedWork, Spare, Worktree, filter_data, ignored_dotenv_files,
+    ignored_in_checkout,
 };

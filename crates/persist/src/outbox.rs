@@ -111,7 +111,7 @@ fn delete_branch(
     layer: LayerName,
 ) -> Result<()> {
     let branch = writer.ledger().branch(layer);
-    let Some(head) = repo.refs()?.branch(&branch).cloned() else {
+    let Some(head) = repo.branches_like(&branch)?.branch(&branch).cloned() else {
         return Ok(());
     };
     writer.record(Change::DiscardedBranchSeen {

@@ -4,6 +4,8 @@
 use qrspi_git::{Repo, SavedResult, TaskResult, now};
 use qrspi_model::{Oid, Result, Span, Task, TicketId};
 
+pub(crate) const RESCUE_REFS: &str = "refs/qrspi/rescue/";
+
 /// One ticket's unpublished work. It never leaves the clone.
 pub struct UnpublishedWork<'a> {
     /// The clone.
@@ -22,6 +24,22 @@ impl UnpublishedWork<'_> {
     /// Puts a ref on a result's commit, so that git does not collect it.
     pub fn protect(&self, commit: &Oid) -> Result<()> {
         self.repo.set_private_ref(&self.result_ref(), Some(commit))
+    }
+
+    /// Keeps git from collecting a commit or a tree that the action in hand will come back to. The
+    /// user may run `git gc --prune=now` at any moment.
+    pub fn hold(&self, object: &Oid) -> Result<()> {
+        let name = format!("{}{object}", self.held_refs());
+        self.repo.set_private_ref(&name, Some(object))
+    }
+
+    /// Lets go of all that was held, now that the action has ended.
+    pub fn release(&self) -> Result<()> {
+        self.repo.delete_private_refs(&self.held_refs())
+    }
+
+    fn held_refs(&self) -> String {
+        format!("refs/qrspi/held/{}/", self.ticket)
     }
 
     /// The saved result, moved onto `onto`, if it is for `task` and `inputs` and still fits. Any
@@ -60,10 +78,10 @@ impl UnpublishedWork<'_> {
         self.repo.set_private_ref(&self.result_ref(), None)
     }
 
-    /// Saves `commit` for good, and gives the ref that holds it.
+    /// Saves `commit` among the rescued work, and gives the ref that holds it.
     pub fn rescue(&self, commit: &Oid) -> Result<String> {
         let name = format!(
-            "refs/qrspi/rescue/{}/{}-{}",
+            "{RESCUE_REFS}{}/{}-{}",
             self.ticket,
             now().0,
             commit.short()

@@ -68,7 +68,7 @@ fn a_run_whose_branch_moves_under_every_try_gives_up() {
             .at("T-1/slice-1", "log --format=%s @ -- mine.txt")
             .lines()
             .count(),
-        6
+        7
     );
 }
 

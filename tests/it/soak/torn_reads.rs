@@ -49,15 +49,30 @@ fn a_new_branch_that_is_listed_too_early_is_not_taken_for_deleted() {
 }
 
 #[test]
-fn no_fetch_can_run_while_the_refs_are_listed_or_a_worktree_is_added() {
+fn no_fetch_can_run_while_a_worktree_is_added() {
     let world = World::quick();
     let note = r#"flock -n "$TEST_DIR/repo/.git/qrspi/locks/mirror" true; echo "$1 $?" >>"$TEST_DIR/held""#;
-    let calls = "for-each-ref*mirror/heads/* | 'worktree add'*";
     world.replace_git(&format!(
-        r#"case "$*" in {calls}) {note} ;; esac; exec "$real" "$@""#
+        r#"case "$*" in 'worktree add'*) {note} ;; esac; exec "$real" "$@""#
     ));
     world.work_until("review");
-    assert_eq!(world.sh("sort -u ../held"), "for-each-ref 1\nworktree 1");
+    assert_eq!(world.sh("sort -u ../held"), "worktree 1");
+}
+
+#[test]
+fn refs_are_not_listed_while_a_fetch_runs() {
+    let world = World::quick();
+    world.work_until("review");
+    let mut repo =
+        qrspi_git::Repo::open(&world.dir, &world.variables().into_iter().collect()).unwrap();
+    repo.use_remote(None).unwrap();
+    let fetching = repo.hold_fetches().unwrap();
+    std::thread::scope(|scope| {
+        let listing = scope.spawn(|| repo.refs().unwrap());
+        world.git("update-ref refs/qrspi/mirror/heads/last HEAD");
+        drop(fetching);
+        assert!(listing.join().unwrap().branch("last").is_some());
+    });
 }
 
 #[test]

@@ -75,6 +75,7 @@ impl<'a> Repository<'a> {
                 engine,
                 batch,
                 claims: Default::default(),
+                memory: (sweeps != Sweeps::Once).then(Default::default),
                 sender,
             },
             sweeps,

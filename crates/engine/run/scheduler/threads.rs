@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crossbeam_channel::Sender;
-use qrspi_gather::Scope;
-use qrspi_model::{Error, Result, Snapshot, TicketId};
+use qrspi_gather::{PrMemory, Scope};
+use qrspi_model::{Decision, Error, Reason, Result, Snapshot, TicketId};
 
 use super::claims::Claims;
 use super::messages::{Message, News};
 use crate::engine::Engine;
+use crate::run::acting::Age;
 use crate::run::sweep::BatchOptions;
 use crate::run::work::Report;
 use crate::view::TicketView;
@@ -22,19 +23,25 @@ pub(super) struct Worker<'a> {
     pub engine: &'a Engine,
     pub batch: &'a BatchOptions,
     pub claims: Arc<Claims>,
+    /// The PRs of earlier sweeps, unless there is only one.
+    pub memory: Option<Arc<PrMemory>>,
     pub sender: Sender<Message>,
 }
 
 impl Worker<'_> {
     pub fn sweep(&self) {
         let read_at = Instant::now();
-        let found = isolated(|| self.engine.sweep(self.batch)).map(|tickets| {
-            let ids = tickets.iter().map(|(id, _)| id.clone()).collect();
-            for (ticket, snapshot) in tickets {
-                self.handle(ticket, snapshot, read_at);
-            }
-            ids
-        });
+        let found =
+            isolated(|| self.engine.sweep(self.batch, self.memory.as_deref())).map(|tickets| {
+                let ids = tickets.iter().map(|(id, _)| id.clone()).collect();
+                for (ticket, snapshot) in tickets {
+                    self.handle(ticket, snapshot, read_at);
+                }
+                ids
+            });
+        if found.is_ok() && !self.batch.work.dry_run {
+            self.engine.keep_house_if_due();
+        }
         self.send(News::SweepEnded(found));
     }
 
@@ -46,6 +53,10 @@ impl Worker<'_> {
             tickets.iter().map(failed).collect()
         });
         for (ticket, snapshot) in read {
+            // A webhook may have told of a change that the next sweep would not see.
+            if let Ok(snapshot) = &snapshot {
+                self.forget_prs(snapshot);
+            }
             if !self.handle(ticket.clone(), snapshot, read_at) {
                 self.send(News::Missed(ticket));
             }
@@ -58,8 +69,12 @@ impl Worker<'_> {
         let show = |view: &TicketView| self.send(News::Seen(view.clone().into(), Instant::now()));
         let report = isolated(|| {
             let view = self.engine.judge(snapshot);
-            self.engine.work_from(view, self.batch.work, &show)
+            self.engine
+                .work_from(view, Age::Unknown, self.batch.work, &show)
         });
+        if let Ok(report) = &report {
+            self.forget_prs(&report.view.snapshot);
+        }
         self.send(News::JobEnded(ticket, report.into()));
     }
 
@@ -67,6 +82,11 @@ impl Worker<'_> {
     /// where it stands. Says whether the ticket could be claimed.
     fn handle(&self, ticket: TicketId, snapshot: Result<Snapshot>, read_at: Instant) -> bool {
         let view = isolated(|| Ok(self.engine.judge(snapshot?)));
+        if let Ok(view) = &view
+            && !waits_for_word(&view.decision)
+        {
+            self.forget_prs(&view.snapshot);
+        }
         if !self.claims.take(&ticket, read_at) {
             if let Ok(view) = view {
                 self.send(News::Seen(view.into(), read_at));
@@ -87,7 +107,14 @@ impl Worker<'_> {
 
     fn leave(&self, ticket: &TicketId, view: Result<TicketView>) -> Result<Report> {
         let view = self.engine.notifying(ticket, self.batch.work, view)?;
-        self.engine.work_from(view, self.batch.work, &|_| {})
+        self.engine
+            .work_from(view, Age::Unknown, self.batch.work, &|_| {})
+    }
+
+    fn forget_prs(&self, snapshot: &Snapshot) {
+        if let Some((memory, ledger)) = self.memory.as_ref().zip(snapshot.ledger()) {
+            memory.forget(ledger);
+        }
     }
 
     fn send(&self, news: News) {
@@ -96,6 +123,22 @@ impl Worker<'_> {
             .send(message)
             .expect("the scheduler outlives its threads");
     }
+}
+
+/// Whether the ticket waits for a person to write something, which a forge announces as a change. It
+/// does not announce that a thread was resolved, or that a check has ended.
+fn waits_for_word(decision: &Decision) -> bool {
+    let reason = decision.action.wait().map(|wait| wait.reason);
+    matches!(
+        reason,
+        Some(
+            Reason::Review
+                | Reason::Question
+                | Reason::NeedsHuman
+                | Reason::Paused
+                | Reason::Closed
+        )
+    )
 }
 
 /// Runs `work`, so that not even a panic affects another ticket.

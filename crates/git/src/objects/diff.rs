@@ -1,12 +1,16 @@
 //! Compares trees.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use gix::object::tree::diff::ChangeDetached as Change;
 use qrspi_model::{Context, Oid, Result, Span};
 
 use crate::objects::Objects;
 use crate::objects::trees::CANT_WRITE_TREE;
+
+/// Git takes many times a file's size in memory to compare its lines.
+const MAX_DIFFED_BYTES: u64 = 8 << 20;
 
 /// Prints a patch, and runs none of the programs that the settings may name.
 const PRINT_PATCH: [&str; 6] = [
@@ -57,20 +61,51 @@ impl Objects<'_> {
         self.diff(span, &[".qrspi".into()])
     }
 
-    /// The patch that `span` makes to all paths `except` these, for reading.
+    /// The patch that `span` makes to all paths `except` these, for reading. A file of over
+    /// 8 MiB is only named, with a line that says so.
     pub fn diff(&self, span: &Span, except: &[String]) -> Result<String> {
+        let mut too_large = self.too_large_to_diff(span)?;
+        too_large.retain(|path| !except.iter().any(|it| Path::new(path).starts_with(it)));
         let exclusions: Vec<_> = except
             .iter()
+            .chain(&too_large)
             .map(|path| format!(":(top,literal,exclude){path}"))
             .collect();
         let mut args = PRINT_PATCH.to_vec();
         args.extend([span.base.as_str(), span.head.as_str(), "--", ":(top)"]);
         args.extend(exclusions.iter().map(String::as_str));
-        self.repo
-            .online()?
+        let git = self.repo.online()?;
+        let git = git
             .with_var("GIT_LITERAL_PATHSPECS", "0")
-            .with_config("core.quotePath", "false")
-            .run(&args)
+            .with_config("core.quotePath", "false");
+
+        // These go first, since a prompt has room only for the start of a patch.
+        let mut patch = String::new();
+        for path in &too_large {
+            let path = path.escape_debug();
+            patch += &format!(
+                "diff --git a/{path} b/{path}\nThis file has changed, and is not shown: it is over \
+                 {} MiB.\n",
+                MAX_DIFFED_BYTES >> 20
+            );
+        }
+        Ok(patch + &git.run(&args)?)
+    }
+
+    fn too_large_to_diff(&self, span: &Span) -> Result<Vec<String>> {
+        let is_large = |blob: gix::ObjectId| {
+            let header = self.gix.find_header(blob);
+            header.is_ok_and(|header| header.size() > MAX_DIFFED_BYTES)
+        };
+        let has_large_side = |change: &&Change| match change {
+            Change::Modification {
+                previous_id, id, ..
+            } => is_large(*previous_id) || is_large(*id),
+            _ => is_large(change.entry_mode_and_id().1.to_owned()),
+        };
+        let changes = self.changed_files(&span.base, &span.head)?;
+        let large = changes.iter().filter(has_large_side);
+        Ok(large.map(|change| change.location().to_string()).collect())
     }
 
     fn changed_files(&self, before: &Oid, after: &Oid) -> Result<Vec<Change>> {

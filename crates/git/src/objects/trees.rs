@@ -166,7 +166,6 @@ impl Objects<'_> {
         Ok(Some(String::from_utf8_lossy(&target).into_owned()))
     }
 
-    /// The content of a file. Errors name `path`.
     /// The content of `file`, unless it has over `max_bytes`.
     pub fn content(&self, file: &FileVersion, max_bytes: u64) -> Result<Option<Vec<u8>>> {
         self.read_small_blob(to_gix(&file.id), &file.path, max_bytes)

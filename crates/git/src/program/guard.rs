@@ -66,7 +66,10 @@ pub(crate) struct SettingsSnapshot {
 impl SettingsSnapshot {
     fn of(settings: &[Setting]) -> Result<Self> {
         let mut hashes = BTreeMap::<String, String>::new();
-        for Setting { scope, key, value } in settings {
+        for Setting {
+            scope, key, value, ..
+        } in settings
+        {
             // This scope comes from the environment. No agent can write it, and it differs from one
             // run of qrspi to the next.
             if scope == "command" || !is_sensitive(key) {

@@ -51,17 +51,40 @@ impl Repo {
 
     /// Points a ref that is never shared at `commit`, or deletes it.
     pub fn set_private_ref(&self, name: &str, commit: Option<&Oid>) -> Result<()> {
-        self.run_transaction(&set_or_delete(name, commit))
+        self.set_refs(&[(name.to_owned(), commit)])
+    }
+
+    /// Deletes the refs in `folder`, which is never shared.
+    pub fn delete_private_refs(&self, folder: &str) -> Result<()> {
+        let names = self.private_refs(folder)?.into_keys();
+        self.set_refs(&Vec::from_iter(names.map(|name| (name, None))))
     }
 
     /// Records in the mirror that the remote has accepted `updates`.
     pub(crate) fn update_mirror(&self, updates: &[RefUpdate]) -> Result<()> {
         let _lock = self.lock_mirror()?;
-        let commands: String = updates
+        let copies = updates
             .iter()
-            .map(|update| set_or_delete(&self.local_name(&update.name), update.new.as_ref()))
-            .collect();
-        self.run_transaction(&commands)
+            .map(|update| (self.local_name(&update.name), update.new.as_ref()));
+        self.set_refs(&Vec::from_iter(copies))?;
+        let made = updates.iter().filter(|update| update.new.is_some());
+        let names = made.map(|update| update.name.clone());
+        self.seen_since_fetch.lock().extend(names);
+        Ok(())
+    }
+
+    /// Points each of this clone's own refs at its commit, whatever it is now, or deletes it.
+    fn set_refs(&self, refs: &[(String, Option<&Oid>)]) -> Result<()> {
+        if refs.is_empty() {
+            return Ok(());
+        }
+        if self.has_ref_files() {
+            return self.write_ref_files(refs);
+        }
+        let commands = refs
+            .iter()
+            .map(|(name, commit)| set_or_delete(name, *commit));
+        self.run_transaction(&String::from_iter(commands))
     }
 
     /// Makes all of `updates` to this clone's own refs, or none of them.

@@ -3,8 +3,10 @@
 //! With a remote, the shared refs are the remote's, and this clone keeps a mirror of them. With
 //! none, they are the clone's own.
 
+mod files;
 mod local;
 mod read;
+pub(crate) mod staged;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -13,14 +15,12 @@ use qrspi_model::Oid;
 
 pub(crate) const BRANCHES: &str = "refs/heads/";
 
-/// The shared refs that are always read. The rest are the archive: it only grows, so its refs are
-/// asked for by name.
-pub(crate) const LIVE: [&str; 4] = [
-    BRANCHES,
-    "refs/qrspi/open/",
-    "refs/qrspi/prs/open/",
-    "refs/qrspi/prs/newest",
-];
+pub(crate) const LEDGERS: &str = "refs/qrspi/open/";
+pub(crate) const LOCAL_PRS: [&str; 2] = ["refs/qrspi/prs/open/", "refs/qrspi/prs/newest"];
+
+/// The shared refs of work in flight. The rest are the archive: it only grows, so its refs are asked
+/// for by name.
+pub(crate) const LIVE: [&str; 4] = [BRANCHES, LEDGERS, LOCAL_PRS[0], LOCAL_PRS[1]];
 
 /// Some of the shared refs at one moment, by their names on the remote.
 #[derive(Clone, Debug, Default)]
@@ -55,6 +55,10 @@ impl Refs {
         self.tips.extend(archived);
     }
 
+    pub(crate) fn extend(&mut self, more: Self) {
+        self.tips.extend(more.tips);
+    }
+
     /// The refs whose name starts with `prefix`, by the rest of their name.
     pub fn under<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, &'a Oid)> {
         self.tips
@@ -85,12 +89,12 @@ impl RefUpdate {
     }
 
     /// The branch that this changes, if the ref is one.
-    pub(crate) fn branch_name(&self) -> Option<&str> {
+    pub fn branch_name(&self) -> Option<&str> {
         self.name.strip_prefix(BRANCHES)
     }
 }
 
-fn branch_ref(branch: &str) -> String {
+pub(crate) fn branch_ref(branch: &str) -> String {
     format!("{BRANCHES}{branch}")
 }
 

@@ -1,19 +1,24 @@
 //! Reads the shared refs from this clone's copy of them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
-use qrspi_model::Result;
+use qrspi_model::{Oid, Result};
 
-use crate::refs::{BRANCHES, LIVE, Refs};
+use super::files::Listing;
+use crate::refs::{BRANCHES, LEDGERS, LIVE, Refs, branch_ref};
 use crate::repo::Repo;
 
 /// Past this many names, reading their whole folder is cheaper.
 const MAX_NAMES: usize = 100;
 
+/// Past this many files, packing the refs costs less than reading them one by one.
+const MAX_UNPACKED: usize = 100;
+
 impl Repo {
-    /// The branches, the open ledgers and the open local PRs, as of the last fetch or publish.
+    /// The branches, the open ledgers and the open local PRs, each as it was last fetched or
+    /// published.
     pub fn refs(&self) -> Result<Refs> {
         let mut refs = self.list_refs(&LIVE)?;
         if self.remote.is_none() {
@@ -28,8 +33,18 @@ impl Repo {
         Ok(refs)
     }
 
-    /// Fetches the archived refs called `names`, and adds those that exist to `refs`. A name may be
-    /// that of a whole folder.
+    /// Of [`Repo::refs`], only the open ledgers.
+    pub fn ledger_refs(&self) -> Result<Refs> {
+        self.list_refs(&[LEDGERS])
+    }
+
+    /// Of [`Repo::refs`], only the branches whose names start with `prefix`.
+    pub fn branches_like(&self, prefix: &str) -> Result<Refs> {
+        self.list_refs(&[&branch_ref(prefix)])
+    }
+
+    /// Adds to `refs` those of the archived refs called `names` that exist. It fetches them, unless
+    /// they were seen since the last fetch. A name may be that of a whole folder.
     ///
     /// A ref enters the archive as it leaves the live refs. So a ref does not exist if it is
     /// missing from the live refs, and after that from the archive.
@@ -37,45 +52,89 @@ impl Repo {
         if names.is_empty() {
             return Ok(());
         }
-        let is_many = names.len() > MAX_NAMES;
-        let wanted: BTreeSet<&str> = if is_many {
+        let wanted: BTreeSet<&str> = if names.len() > MAX_NAMES {
             names.iter().map(|name| folder_of(name)).collect()
         } else {
             names.iter().map(String::as_str).collect()
         };
         let wanted = Vec::from_iter(wanted);
-        self.fetch_refs(&wanted)?;
-        refs.tips.extend(self.list_refs(&wanted)?.tips);
-        if is_many {
-            self.pack_refs();
+        let is_seen = |name: &String| self.seen_since_fetch.lock().contains(name);
+        if !names.iter().all(is_seen) {
+            self.fetch_refs(&wanted)?;
         }
+        let found = self.list_refs(&wanted)?.tips;
+        let existing = names.iter().filter(|name| found.contains_key(*name));
+        self.seen_since_fetch.lock().extend(existing.cloned());
+        refs.tips.extend(found);
         Ok(())
     }
 
-    /// This clone's copy of the shared refs, or folders of them, called `names`.
-    pub(crate) fn list_refs(&self, names: &[&str]) -> Result<Refs> {
+    /// This clone's copy of the shared refs whose names start with one of `prefixes`.
+    pub(crate) fn list_refs(&self, prefixes: &[&str]) -> Result<Refs> {
+        if prefixes.is_empty() {
+            return Ok(Refs::default());
+        }
+        let prefixes: Vec<_> = prefixes.iter().map(|it| self.local_name(it)).collect();
+        let lock = self.hold_fetches()?;
+        let listing = self.list_local(&prefixes)?;
+        drop(lock);
+        if self.remote.is_some() && listing.unpacked > MAX_UNPACKED {
+            self.pack_refs();
+        }
+
+        let local_root = self.local_name("refs/");
+        let shared = |(name, tip): (String, Oid)| (name.replacen(&local_root, "refs/", 1), tip);
+        let mut refs = Refs {
+            tips: listing.tips.into_iter().map(shared).collect(),
+            checkouts: listing.checkouts,
+        };
+        // A bare repository's HEAD names a branch too, but there are no files to disturb.
+        refs.checkouts.retain(|_, top| top.join(".git").exists());
+        Ok(refs)
+    }
+
+    /// The refs in `folder`, which is never shared, by their full names.
+    pub fn private_refs(&self, folder: &str) -> Result<BTreeMap<String, Oid>> {
+        Ok(self.list_local(&[folder.to_owned()])?.tips)
+    }
+
+    /// The commit that the ref `name`, which is never shared, must point at.
+    pub fn private_ref(&self, name: &str) -> Result<Oid> {
+        match self.read_ref_file(name) {
+            Some(commit) => Ok(commit),
+            None => self.git.oid(&["rev-parse", "--verify", name]),
+        }
+    }
+
+    fn list_local(&self, prefixes: &[String]) -> Result<Listing> {
+        match self.read_ref_files(prefixes) {
+            Some(listing) => Ok(listing),
+            None => self.list_with_git(prefixes),
+        }
+    }
+
+    fn list_with_git(&self, prefixes: &[String]) -> Result<Listing> {
         // No copy in the mirror is checked out, and asking fails while a worktree is being added.
         let format = match self.remote {
             Some(_) => "--format=%(objectname) %(refname) %00",
             None => "--format=%(objectname) %(refname) %(worktreepath)%00",
         };
-        let mut args = vec!["for-each-ref".to_owned(), format.to_owned()];
-        args.extend(names.iter().map(|name| self.local_name(name)));
-        let _lock = self.hold_fetches()?;
-        let listing = self.git.run(&args)?;
+        let folders = BTreeSet::from_iter(prefixes.iter().map(|prefix| folder_of(prefix)));
+        let mut args = vec!["for-each-ref", format];
+        args.extend(folders);
 
-        let local_root = self.local_name("refs/");
-        let mut refs = Refs::default();
-        for (oid, local_name, checkout) in listing.split('\0').filter_map(split_entry) {
-            let name = local_name.replacen(&local_root, "refs/", 1);
-            // A bare repository's HEAD names a branch too, but there are no files to disturb.
-            if !checkout.is_empty() && Path::new(checkout).join(".git").exists() {
-                let branch = name.replacen(BRANCHES, "", 1);
-                refs.checkouts.insert(branch, checkout.into());
+        let mut listing = Listing::default();
+        for (oid, name, checkout) in self.git.run(&args)?.split('\0').filter_map(split_entry) {
+            if !prefixes.iter().any(|prefix| name.starts_with(prefix)) {
+                continue;
             }
-            refs.tips.insert(name, oid.parse()?);
+            if !checkout.is_empty() {
+                let branch = name.replacen(BRANCHES, "", 1);
+                listing.checkouts.insert(branch, checkout.into());
+            }
+            listing.tips.insert(name.to_owned(), oid.parse()?);
         }
-        Ok(refs)
+        Ok(listing)
     }
 }
 

@@ -1,12 +1,13 @@
 //! Reads from the remote.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use qrspi_model::{Error, ErrorKind, Oid, Result};
+use qrspi_model::{Error, ErrorKind, Oid, Result, TicketId};
 
+use crate::ledgers::{done_ref, open_ref};
 use crate::objects::commits::now;
 use crate::program::{GitError, GitErrorKind};
-use crate::refs::LIVE;
+use crate::refs::{LEDGERS, LOCAL_PRS, branch_ref};
 use crate::repo::{Login, Repo};
 
 const TAGS: &str = "refs/tags/";
@@ -21,14 +22,61 @@ const FETCH: [&str; 6] = [
     "--refmap=",
 ];
 
-impl Repo {
-    /// Brings [`Repo::refs`] up to date, in one fetch.
-    pub fn fetch(&self) -> Result<()> {
-        self.fetch_refs(&LIVE)?;
-        if self.remote.is_some() && self.offline_because().is_none() {
-            self.state().set_last_fetch(now())?;
+/// The refs that a fetch brings, besides the open local PRs. A remote may have thousands of others.
+#[derive(Clone, Default)]
+pub struct Wanted<'a> {
+    /// The tickets whose ledgers are wanted; `None` for all that are in flight.
+    pub tickets: Option<&'a [TicketId]>,
+    /// The tickets whose ledgers are wanted if they have landed.
+    pub landed: Vec<&'a TicketId>,
+    /// How the names of the wanted branches start.
+    pub branches: BTreeSet<String>,
+    /// The name of trunk, if [`Repo::tags`] is about to be called for it.
+    pub tags_for: Option<&'a str>,
+}
+
+impl Wanted<'_> {
+    /// Whether it takes in the branches whose names start with `prefix`.
+    pub fn has_branches(&self, prefix: &str) -> bool {
+        self.branches.iter().any(|it| prefix.starts_with(it))
+    }
+
+    fn prefixes(&self) -> Vec<String> {
+        let mut prefixes = Vec::from(LOCAL_PRS.map(str::to_owned));
+        match self.tickets {
+            Some(tickets) => prefixes.extend(tickets.iter().map(open_ref)),
+            None => prefixes.push(LEDGERS.into()),
         }
-        Ok(())
+        prefixes.extend(self.landed.iter().copied().map(done_ref));
+        prefixes.extend(self.branches.iter().map(|it| branch_ref(it)));
+        prefixes.extend(self.tags_for.map(|_| TAGS.into()));
+        prefixes.sort();
+        prefixes.dedup_by(|prefix, earlier| prefix.starts_with(&*earlier));
+        prefixes
+    }
+}
+
+impl Repo {
+    /// Brings all of [`Repo::refs`] up to date, in one fetch.
+    pub fn fetch(&self) -> Result<()> {
+        self.fetch_only(&Wanted {
+            branches: BTreeSet::from([String::new()]),
+            ..Wanted::default()
+        })
+    }
+
+    /// Brings the `wanted` refs up to date, in one fetch.
+    pub fn fetch_only(&self, wanted: &Wanted<'_>) -> Result<()> {
+        self.seen_since_fetch.lock().clear();
+        let prefixes = wanted.prefixes();
+        self.fetch_refs(&Vec::from_iter(prefixes.iter().map(String::as_str)))?;
+        if self.remote.is_none() || self.offline_because().is_some() {
+            return Ok(());
+        }
+        if let Some(trunk) = wanted.tags_for {
+            *self.tags_fetched_at.lock() = self.branches_like(trunk)?.branch(trunk).cloned();
+        }
+        self.state().set_last_fetch(now())
     }
 
     /// Copies the remote's refs whose names start with one of `prefixes`. Git fails on a whole name
@@ -88,21 +136,14 @@ impl Repo {
             self.fetch_refs(&[TAGS])?;
             *fetched_at = Some(trunk_tip.clone());
         }
-        let mirrored = self.local_name(TAGS);
-        let _lock = self.hold_fetches()?;
-        // This order puts the remote's tags last, so they replace this clone's of the same name.
-        let listing = self.git.run(&[
-            "for-each-ref",
-            "--sort=-refname",
-            "--format=%(objectname) %(refname)",
-            TAGS,
-            &mirrored,
-        ])?;
-        let mut tags = BTreeMap::new();
-        for (oid, name) in listing.lines().filter_map(|line| line.split_once(' ')) {
-            if let Some(tag) = name.strip_prefix(TAGS).or(name.strip_prefix(&mirrored)) {
-                tags.insert(tag.to_owned(), oid.parse()?);
-            }
+        let own = self.private_refs(TAGS)?;
+        let own = own
+            .into_iter()
+            .map(|(name, tag)| (name.replacen(TAGS, "", 1), tag));
+        let mut tags = BTreeMap::from_iter(own);
+        // The remote's tags replace this clone's of the same name.
+        for (name, tag) in self.list_refs(&[TAGS])?.under(TAGS) {
+            tags.insert(name.to_owned(), tag.clone());
         }
         Ok(tags)
     }
@@ -121,7 +162,7 @@ impl Repo {
             line.strip_prefix("ref: refs/heads/")?
                 .strip_suffix("\tHEAD")
         });
-        self.state().set_default_branch(branch)?;
+        self.state().set_default_branch(branch, now())?;
         Ok(branch.map(str::to_owned))
     }
 

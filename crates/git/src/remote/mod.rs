@@ -1,6 +1,6 @@
 //! The remote that a clone shares its work through, and the login for it.
 
-mod fetch;
+pub(crate) mod fetch;
 mod patience;
 mod probe;
 mod push;
@@ -48,10 +48,18 @@ impl Repo {
         let Some(remote) = &self.remote else {
             return Ok(Vec::new());
         };
-        let mut urls = vec![self.git.run(&["remote", "get-url", "--", remote])?];
-        if let Some(as_written) = self.setting(&format!("remote.{remote}.url")) {
-            urls.push(as_written.to_owned());
-        }
+        let key = format!("remote.{remote}.url");
+        let first = self.settings().iter().find(|(other, _)| *other == key);
+        let may_be_rewritten = self
+            .settings()
+            .iter()
+            .any(|(key, _)| key.starts_with("url."));
+        let as_used = match first {
+            Some((_, url)) if !may_be_rewritten => url.clone(),
+            _ => self.git.run(&["remote", "get-url", "--", remote])?,
+        };
+        let mut urls = vec![as_used];
+        urls.extend(self.setting(&key).map(str::to_owned));
         Ok(urls)
     }
 

@@ -1,7 +1,7 @@
 //! Who the user is to git.
 
 use gix::actor::{Signature, SignatureRef};
-use qrspi_model::{Error, Result};
+use qrspi_model::{Context, Error, Result};
 
 use crate::program::Git;
 
@@ -23,12 +23,13 @@ pub(crate) struct CommitSettings {
 }
 
 impl CommitSettings {
-    pub fn read(git: &Git) -> Result<Self> {
-        let gpgsign = git.run(&["config", "--type=bool", "--default=false", "commit.gpgsign"])?;
+    pub fn read(git: &Git, gpgsign: Option<&str>) -> Result<Self> {
+        let gpgsign = gix::config::Boolean::try_from(gpgsign.unwrap_or("false"))
+            .context("git's setting commit.gpgsign is neither true nor false")?;
         Ok(Self {
             author: read_signature(git, "GIT_AUTHOR_IDENT")?,
             committer: read_signature(git, "GIT_COMMITTER_IDENT")?,
-            should_sign: gpgsign == "true",
+            should_sign: gpgsign.is_true(),
         })
     }
 }

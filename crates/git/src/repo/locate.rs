@@ -15,6 +15,8 @@ pub(super) const OWNER_FILE: &str = ".clone";
 /// Where earlier releases kept worktrees, in the main checkout. One may still hold work.
 pub(super) const OLD_WORKTREES_FOLDER: &str = ".worktrees";
 
+const SHOW_COMMON_DIR: [&str; 3] = ["rev-parse", "--path-format=absolute", "--git-common-dir"];
+
 /// The folders of a repository.
 pub(super) struct Location {
     /// The git folder that all the clone's checkouts share.
@@ -35,9 +37,7 @@ pub(super) fn locate(dir: &Path, env: &Env) -> Result<(Location, Git)> {
         return Err(Error::usage(message).hint("check the path"));
     }
     let git = Git::new(dir, env)?;
-    let common_dir = find_common_dir(&git, dir)?;
-    let top = git.ask(&["rev-parse", "--show-toplevel"])?;
-    let top = top.map(PathBuf::from);
+    let (common_dir, top) = find_folders(&git, dir)?;
     if let Some(top) = &top
         && common_dir == top.join(".git")
         && let Some(owner) = worktree_owner(top)
@@ -56,8 +56,18 @@ pub(super) fn locate(dir: &Path, env: &Env) -> Result<(Location, Git)> {
     Ok((location, git))
 }
 
+/// The git folder that all the checkouts share, and the top of this checkout if there is one.
+fn find_folders(git: &Git, dir: &Path) -> Result<(PathBuf, Option<PathBuf>)> {
+    let both = git.ask(&[&SHOW_COMMON_DIR[..], &["--show-toplevel"]].concat())?;
+    // Both paths are absolute, and a folder's name may have a line break in it.
+    match both.as_ref().and_then(|both| both.rsplit_once("\n/")) {
+        Some((common_dir, top)) => Ok((common_dir.into(), Some(Path::new("/").join(top)))),
+        None => Ok((find_common_dir(git, dir)?, None)),
+    }
+}
+
 fn find_common_dir(git: &Git, dir: &Path) -> Result<PathBuf> {
-    let found = git.run(&["rev-parse", "--path-format=absolute", "--git-common-dir"]);
+    let found = git.run(&SHOW_COMMON_DIR);
     found.map(PathBuf::from).map_err(|mut error| {
         error.message = format!("{} is not in a git repository", dir.display());
         error

@@ -2,9 +2,11 @@
 
 pub(crate) mod identity;
 pub(crate) mod locate;
+mod maintenance;
 pub(crate) mod settings;
 mod worktrees;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -28,11 +30,15 @@ pub struct Repo {
     pub(crate) limits: Limits,
     /// The tip of trunk when the remote's tags were last fetched.
     pub(crate) tags_fetched_at: Mutex<Option<Oid>>,
+    /// The shared refs that this process has pushed, or found in the archive, since its last fetch.
+    pub(crate) seen_since_fetch: Mutex<BTreeSet<String>>,
     location: Location,
     /// Each key and value of git's settings, as they were when the clone was opened.
     settings: Vec<(String, String)>,
     /// The scope of each of `settings`, such as `global`.
     scopes: Vec<String>,
+    /// The files that `settings` come from, by their paths from the checkout.
+    setting_files: BTreeSet<String>,
     /// Read on first use, since a command that only reads needs no identity.
     commit_settings: OnceLock<CommitSettings>,
     /// The folder of this clone's worktrees, once one is chosen.
@@ -64,7 +70,9 @@ impl Repo {
 
         let mut settings = Vec::new();
         let mut scopes = Vec::new();
+        let mut setting_files = BTreeSet::new();
         for setting in git.list_settings()? {
+            setting_files.extend(setting.file);
             settings.push((setting.key, setting.value));
             scopes.push(setting.scope);
         }
@@ -75,9 +83,11 @@ impl Repo {
             login: None,
             limits: Limits::new(Duration::from_secs(300), Cancel::default()),
             tags_fetched_at: Mutex::default(),
+            seen_since_fetch: Mutex::default(),
             location,
             settings,
             scopes,
+            setting_files,
             commit_settings: OnceLock::new(),
             worktrees: None,
         })
@@ -150,14 +160,20 @@ impl Repo {
                 .with_config("user.name", &name)
                 .with_config("user.email", &email);
         }
-        let settings = CommitSettings::read(&git)?;
+        let settings = CommitSettings::read(&git, self.setting("commit.gpgsign"))?;
         Ok(self.commit_settings.get_or_init(|| settings))
     }
 }
 
 fn open_with_gix(common_dir: &Path) -> Result<gix::ThreadSafeRepository> {
     let repository = gix::open::Options::isolated()
-        .config_overrides(["core.useReplaceRefs=false"])
+        .config_overrides([
+            "core.useReplaceRefs=false",
+            // Only qrspi's own refs are written this way, and they need no history.
+            "core.logAllRefUpdates=false",
+            "core.filesRefLockTimeout=5000",
+            "core.packedRefsTimeout=5000",
+        ])
         .with_trust(gix::sec::Trust::Full)
         .open_path_as_is(true)
         .open(common_dir)

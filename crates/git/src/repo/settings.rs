@@ -1,6 +1,5 @@
 //! Git's settings, as they were when the repository was opened.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use gix::bstr::BString;
@@ -42,9 +41,14 @@ impl Repo {
     /// The value of `core.hooksPath` that the user's own git uses. qrspi's git overrides it, so as
     /// to run no hook.
     pub fn hooks_path(&self) -> Option<&str> {
+        self.stored_setting("core.hookspath")
+    }
+
+    /// The value of `key` in the user's or the clone's files, whatever qrspi sets for its own calls.
+    pub(crate) fn stored_setting(&self, key: &str) -> Option<&str> {
         let stored = self.user_settings().chain(self.clone_settings());
         stored
-            .filter(|(key, _)| key == "core.hookspath")
+            .filter(|(other, _)| other == key)
             .last()
             .map(|(_, value)| value.as_str())
     }
@@ -66,15 +70,9 @@ impl Repo {
     }
 
     /// The files that the settings come from.
-    pub fn setting_files(&self) -> Result<Vec<PathBuf>> {
-        let args = ["config", "--list", "--show-origin", "--name-only", "-z"];
-        let listing = self.git.run(&args)?;
-        let files: BTreeSet<_> = listing
-            .split('\0')
-            .filter_map(|entry| entry.strip_prefix("file:"))
-            .collect();
-        let paths = files.into_iter().map(|file| self.checkout().join(file));
-        Ok(paths.collect())
+    pub fn setting_files(&self) -> impl Iterator<Item = PathBuf> {
+        let files = self.setting_files.iter();
+        files.map(|file| self.checkout().join(file))
     }
 
     /// Runs `work`, which starts a program that `ticket`'s agent controls, with no sandbox.

@@ -20,7 +20,8 @@ use std::sync::{Arc, OnceLock};
 
 use qrspi_model::{
     Forge, ForgeReader, ForgeTraits, LineComment, MergeOutcome, MergeRequest, NewPr, NewReview,
-    Obstacle, Oid, PrChange, PrRef, PullRequest, Result, Survey, ThreadId, TokenSource, TrunkRules,
+    Obstacle, Oid, PrChange, PrRef, PullRequest, RecentChanges, Result, Survey, ThreadId,
+    TokenSource, TrunkRules,
 };
 
 use crate::http::{Api, Transport};
@@ -89,6 +90,12 @@ impl ForgeReader for Gitea {
 
     fn read(&self, prs: &[PrRef]) -> Result<BTreeMap<u64, PullRequest>> {
         self.read_all(prs)
+            .map_err(|error| error.while_doing("can't read pull requests"))
+    }
+
+    fn recent_changes(&self) -> Result<Option<RecentChanges>> {
+        self.recently_changed()
+            .map(Some)
             .map_err(|error| error.while_doing("can't read pull requests"))
     }
 

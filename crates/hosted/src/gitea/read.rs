@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crossbeam_channel::Receiver;
-use qrspi_model::{Error, ErrorKind, Oid, PrRef, PullRequest, Result};
+use qrspi_model::{Error, ErrorKind, Oid, PrRef, PullRequest, RecentChanges, Result};
 
 use super::Gitea;
 use super::access::Roster;
 use super::convert::RawPr;
-use super::records::{Branch, Note, Review, Status};
+use super::records::{Branch, Note, Pull, Review, Status};
+use super::rest::PAGE;
 use crate::authors::authors_mut;
 use crate::gaps::Gaps;
 use crate::http::parallel;
@@ -42,6 +43,16 @@ impl Gitea {
         // What a cancellation cut short is not a gap to report.
         self.transport.check_cancelled()?;
         Ok(read)
+    }
+
+    pub(super) fn recently_changed(&self) -> Result<RecentChanges> {
+        let path = self.repo_path(format!("/pulls?state=all&sort=recentupdate&limit={PAGE}"));
+        let reply = self.check_status(self.fetch(&path)?)?;
+        let pulls = reply.parse::<Vec<Pull>>()?.into_iter();
+        Ok(RecentChanges {
+            changed_at: pulls.map(|pull| (pull.number, pull.updated_at.0)).collect(),
+            as_of: reply.now(),
+        })
     }
 
     /// Converts `raw`, adding its base's rules and who can write.

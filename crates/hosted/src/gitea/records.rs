@@ -114,6 +114,7 @@ pub(super) struct Pull {
     pub body: String,
     pub user: Option<User>,
     pub created_at: Time,
+    pub updated_at: Time,
     pub state: String,
     #[serde(default)]
     pub draft: bool,

@@ -28,8 +28,8 @@ use std::time::Instant;
 
 use qrspi_model::{
     Check, Forge, ForgeReader, ForgeTraits, LineComment, MergeOutcome, MergeRequest, NewPr,
-    NewReview, Obstacle, Oid, PrChange, PrRef, PullRequest, Result, Secret, Survey, ThreadId,
-    TokenSource, TrunkRules,
+    NewReview, Obstacle, Oid, PrChange, PrRef, PullRequest, RecentChanges, Result, Secret, Survey,
+    ThreadId, TokenSource, TrunkRules,
 };
 use url::Url;
 
@@ -182,6 +182,12 @@ impl ForgeReader for GitHub {
 
     fn read(&self, prs: &[PrRef]) -> Result<BTreeMap<u64, PullRequest>> {
         self.read_all(prs)
+            .map_err(|error| error.while_doing("can't read pull requests"))
+    }
+
+    fn recent_changes(&self) -> Result<Option<RecentChanges>> {
+        self.recently_changed()
+            .map(Some)
             .map_err(|error| error.while_doing("can't read pull requests"))
     }
 

@@ -35,7 +35,7 @@ operations! {
     "src/github/queries/checks_on.graphql": ChecksOn;
     "src/github/queries/locate.graphql": Locate;
     "src/github/queries/repository.graphql":
-        Repository Viewer Protection NewestPr OpenFrom OpenInto TeamMembers;
+        Repository Viewer Protection NewestPr RecentlyChanged OpenFrom OpenInto TeamMembers;
     "src/github/queries/mutations.graphql":
         Open SetBase SetBody MarkDraft MarkReady Close Reopen AddComment AddReply AddReview
         Resolve Merge Enqueue Dequeue;

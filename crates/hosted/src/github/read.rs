@@ -3,16 +3,18 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use qrspi_model::{Author, Error, ErrorKind, PrRef, PullRequest, Result};
+use qrspi_model::{Author, Error, ErrorKind, PrRef, PullRequest, RecentChanges, Result};
 
 use super::GitHub;
 use super::convert;
+use super::graphql::all_nodes;
 use super::pages::{Lists, RawPr};
-use super::queries::PullRequests;
 use super::queries::pull_requests::{Pr, PullRequestState};
+use super::queries::{PullRequests, RecentlyChanged, recently_changed};
 use super::rules::Rules;
 use crate::authors::authors_mut;
 use crate::gaps::Gaps;
+use crate::http::Effect;
 
 /// A PR has seven connections, so this many cost four points.
 const BATCH: usize = 64;
@@ -84,6 +86,21 @@ impl GitHub {
         // What a cancellation cut short is not a gap to report.
         self.transport.check_cancelled()?;
         Ok(read)
+    }
+
+    pub(super) fn recently_changed(&self) -> Result<RecentChanges> {
+        let (owner, repo) = self.names();
+        let variables = recently_changed::Variables { owner, repo };
+        let reply = self.execute::<RecentlyChanged>(variables, Effect::Read)?;
+        let data = self.data::<RecentlyChanged>(&reply, Effect::Read)?;
+        let repository = data.repository.ok_or_else(|| self.no_repository())?;
+        let prs = all_nodes(repository.pull_requests.nodes)?.into_iter();
+        Ok(RecentChanges {
+            changed_at: prs
+                .map(|pr| (pr.number.unsigned_abs(), pr.updated_at.0))
+                .collect(),
+            as_of: reply.now(),
+        })
     }
 
     fn node_ids(&self, prs: &[PrRef]) -> NodeIds {

@@ -22,7 +22,7 @@ const FAST_FORWARD: [&str; 6] = [
 
 pub(super) fn merge(repo: &Repo, request: &MergeRequest) -> Result<()> {
     let objects = repo.objects();
-    let refs = store::refs_for(repo, slice::from_ref(&request.pr))?;
+    let refs = store::with_ended(repo, repo.refs()?, slice::from_ref(&request.pr))?;
     let stored = StoredPr::require(&objects, &refs, &request.pr)?;
     check_mergeable(&objects, &refs, &stored.record, &request.head)?;
     if stored.record.base != request.base {
@@ -83,7 +83,7 @@ fn move_base(repo: &Repo, objects: &Objects<'_>, refs: &Refs, push: &TrunkPush) 
 
 fn refs_for(repo: &Repo, push: &TrunkPush) -> Result<Refs> {
     let prs: Vec<_> = push.prs.iter().map(|(pr, _)| pr.clone()).collect();
-    store::refs_for(repo, &prs)
+    store::with_ended(repo, repo.refs()?, &prs)
 }
 
 /// The ref changes that give each PR of `push` this `state`, as a PR into the branch that moves.

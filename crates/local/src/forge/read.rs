@@ -1,7 +1,8 @@
 //! Reads pull requests.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use qrspi_git::Wanted;
 use qrspi_model::{
     ForgeReader, ForgeTraits, MergeMethod, Mergeability, PrRef, PrState, PullRequest, Result,
     TrunkRules,
@@ -26,7 +27,7 @@ impl ForgeReader for LocalForge {
 
     fn read(&self, prs: &[PrRef]) -> Result<BTreeMap<u64, PullRequest>> {
         let objects = self.repo.objects().in_memory();
-        let refs = store::refs_for(&self.repo, prs)?;
+        let refs = store::with_ended(&self.repo, self.refs()?, prs)?;
         let mut found = BTreeMap::new();
         let mut approved = Vec::new();
         let mut bases = BTreeMap::new();
@@ -90,10 +91,23 @@ fn bottom_of_stack<'a>(bases: &'a BTreeMap<String, String>, base: &'a String) ->
 impl LocalForge {
     fn open_records(&self, is_wanted: impl Fn(&PrRecord) -> bool) -> Result<Vec<PrRecord>> {
         let objects = self.repo.objects();
-        let refs = self.repo.refs()?;
+        let mut refs = self.refs()?;
+        let stored = StoredPr::recorded_as_open(&objects, &refs)?.into_iter();
+        let records: Vec<_> = stored.map(|it| it.record).filter(is_wanted).collect();
+
+        // A PR with no branch is closed, but only some branches are fetched as a matter of course.
+        let branches = records.iter().map(|record| record.branch.clone());
+        let missing: BTreeSet<_> = branches.filter(|it| refs.branch(it).is_none()).collect();
+        if !missing.is_empty() {
+            self.repo.fetch_only(&Wanted {
+                branches: missing,
+                ..Wanted::default()
+            })?;
+            refs = self.refs()?;
+        }
         let mut open = Vec::new();
-        for StoredPr { record, .. } in StoredPr::recorded_as_open(&objects, &refs)? {
-            if is_wanted(&record) && record.status(&objects, &refs)?.state == PrState::Open {
+        for record in records {
+            if record.status(&objects, &refs)?.state == PrState::Open {
                 open.push(record);
             }
         }

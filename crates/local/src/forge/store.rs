@@ -26,13 +26,13 @@ pub(super) fn lock(repo: &Repo) -> Result<File> {
     repo.state().lock("forge")
 }
 
-/// The live refs, and those of the PRs in `prs` that have ended.
-pub(super) fn refs_for(repo: &Repo, prs: &[PrRef]) -> Result<Refs> {
-    let mut refs = repo.refs()?;
+/// The live `refs`, with those of the PRs in `prs` that have ended.
+pub(super) fn with_ended(repo: &Repo, mut refs: Refs, prs: &[PrRef]) -> Result<Refs> {
     let ended: Vec<_> = prs
         .iter()
         .filter(|pr| refs.get(&open_ref(pr.number)).is_none())
         .map(|pr| ended_ref(pr.number))
+        .filter(|name| refs.get(name).is_none())
         .collect();
     repo.add_archived(&mut refs, &ended)?;
     Ok(refs)
@@ -76,7 +76,7 @@ pub(super) struct StoredPr {
 }
 
 impl StoredPr {
-    /// Reads a PR, if it exists. `refs` must come from [`refs_for`] it.
+    /// Reads a PR, if it exists. `refs` must come from [`with_ended`] for it.
     pub fn read(objects: &Objects<'_>, refs: &Refs, number: u64) -> Result<Option<Self>> {
         for ref_name in [open_ref(number), ended_ref(number)] {
             if let Some(commit) = refs.get(&ref_name) {

@@ -21,7 +21,7 @@ impl Forge for LocalForge {
             let record = new_record(objects, refs, new)?;
             let mut updates = store::write_first(objects, refs, &record)?;
             updates.extend(end_earlier_prs(objects, refs, &new.head)?);
-            self.repo.publish(&updates)?;
+            self.publish(&updates)?;
             Ok(record.pr_ref())
         })
     }
@@ -114,7 +114,7 @@ impl LocalForge {
             }
             next.head = stored.record.status(objects, refs)?.head;
             let updates = stored.write_next(objects, &next, message)?;
-            self.repo.publish(&updates)
+            self.publish(&updates)
         })
     }
 
@@ -128,7 +128,7 @@ impl LocalForge {
         let mut retries = 0;
         loop {
             let objects = self.repo.objects();
-            let refs = store::refs_for(&self.repo, prs)?;
+            let refs = store::with_ended(&self.repo, self.refs()?, prs)?;
             match write(&objects, &refs) {
                 Err(error) if error.kind == ErrorKind::Stale && retries < MAX_RETRIES => {
                     retries += 1;

@@ -7,7 +7,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
@@ -20,6 +20,7 @@ use walkdir::WalkDir;
 
 use super::filters;
 use super::settings::{self, Setting};
+use super::spare::copy_index;
 
 /// The files of the clone's git folder that decide how files look to git, or where history ends.
 const COPIED_FILES: [&str; 3] = ["info/attributes", "info/exclude", "shallow"];
@@ -171,7 +172,9 @@ impl AgentRepo<'_> {
             self.clear()?;
             self.borrow_from_clone()?;
             fs::write(self.path.join("config"), config)?;
-            self.copy_index(index)?;
+            if index.exists() {
+                copy_index(index, &self.index())?;
+            }
             self.write_refs(branch, head, shown)
         };
         write().context(format_args!("can't write {}", self.path.display()))
@@ -205,15 +208,6 @@ impl AgentRepo<'_> {
             }
         }
         filters::link_data(self.repo, &self.path)
-    }
-
-    fn copy_index(&self, index: &Path) -> io::Result<()> {
-        let Ok(metadata) = index.metadata() else {
-            return Ok(());
-        };
-        fs::copy(index, self.index())?;
-        // Git tells by the index's time which files it must read again.
-        File::open(self.index())?.set_modified(metadata.modified()?)
     }
 
     fn write_refs(&self, branch: &str, head: &Oid, shown: Option<&ShownRefs>) -> io::Result<()> {

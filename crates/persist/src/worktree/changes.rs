@@ -10,7 +10,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use qrspi_git::Git;
+use qrspi_git::{Git, MAX_FILE_BYTES};
 use qrspi_io::folders::Scratch;
 use qrspi_model::Result;
 
@@ -36,7 +36,9 @@ pub struct Changes {
     /// The repositories that are new, or that are at another commit than the index says.
     moved_repositories: Vec<String>,
     /// Whether its index differs from its `HEAD`.
-    is_staged: bool,
+    pub(super) is_staged: bool,
+    /// The written files that are too large to be published. They are never stored in git.
+    pub oversized: Vec<PathBuf>,
     /// The files and whole folders that git ignores.
     pub ignored: Vec<PathBuf>,
     /// The folders that are repositories of their own, with work that a commit here would not hold.
@@ -212,10 +214,22 @@ impl Changes {
         Ok(())
     }
 
+    pub(super) fn set_oversized_apart(&mut self, dir: &Path) {
+        let oversized = self
+            .written
+            .extract_if(.., |path| is_oversized(&dir.join(path)));
+        self.oversized = oversized.collect();
+    }
+
     pub(super) fn write_to_index(&self, git: &Git) -> Result<()> {
         update_index(git, "--force-remove", &self.deleted)?;
         update_index(git, "--add", &self.written)
     }
+}
+
+pub(super) fn is_oversized(file: &Path) -> bool {
+    let metadata = file.symlink_metadata();
+    metadata.is_ok_and(|it| it.is_file() && it.len() > MAX_FILE_BYTES)
 }
 
 /// Runs `git update-index` with `option` on `paths`.

@@ -105,6 +105,34 @@ impl Entry<'_> {
         })
     }
 
+    /// The file of qrspi's own index.
+    pub fn index(&self) -> Result<PathBuf> {
+        Ok(self.folder()?.join("index"))
+    }
+
+    pub fn head(&self) -> Result<Oid> {
+        self.repo.private_ref(&self.head_ref()?)
+    }
+
+    pub fn set_head(&self, commit: &Oid) -> Result<()> {
+        self.remove_stale_locks(&self.folder()?);
+        self.repo.set_private_ref(&self.head_ref()?, Some(commit))
+    }
+
+    /// The name that the clone has for the worktree's `HEAD`.
+    fn head_ref(&self) -> Result<String> {
+        let folder = self.folder()?;
+        let name = folder.file_name().unwrap_or_default();
+        Ok(format!("worktrees/{}/HEAD", name.display()))
+    }
+
+    /// The ticket's lock is held, so any lock here was left by a process that was killed.
+    fn remove_stale_locks(&self, folder: &Path) {
+        for lock in ["index.lock", "HEAD.lock"] {
+            let _ = fs::remove_file(folder.join(lock));
+        }
+    }
+
     /// The entry is found by the worktree's name, wherever the worktree was made.
     fn find_folder(&self) -> Option<PathBuf> {
         let is_own = |folder: &PathBuf| {
@@ -137,10 +165,7 @@ impl Entry<'_> {
     /// Git, told exactly where to work, so that it reads nothing of the `.git` that agents have.
     pub fn git(&self) -> Result<Git> {
         let folder = self.folder()?;
-        // The ticket's lock is held, so these were left by a process that was killed.
-        for lock in ["index.lock", "HEAD.lock"] {
-            let _ = fs::remove_file(folder.join(lock));
-        }
+        self.remove_stale_locks(&folder);
         filters::link_data(self.repo, &folder)
             .context("can't give the worktree the keys of the clone's filters")?;
 

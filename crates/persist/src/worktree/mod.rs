@@ -5,32 +5,37 @@
 //! from which results are taken. Its `agent_repo` is the `.git` that agents and commands use.
 
 mod agent_repo;
+mod capture;
 mod changes;
 mod checkout;
 mod entry;
 mod filters;
 mod gitmodules;
 mod ignored;
+mod removal;
 mod rescue;
 mod settings;
+mod spare;
 mod submodules;
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::thread;
 
 use qrspi_git::{Git, Repo};
 use qrspi_io::folders;
 use qrspi_model::{Context, Error, Oid, Result, TicketId};
 
 use self::agent_repo::{AgentRepo, ShownRefs};
+use self::capture::IndexTree;
 pub use self::changes::Changes;
 pub use self::checkout::{ignored_dotenv_files, ignored_in_checkout};
 use self::entry::Entry;
 pub use self::filters::filter_data;
 use self::ignored::IgnoredFiles;
 use self::rescue::Rescue;
+pub use self::rescue::RescuedWork;
+pub use self::spare::Spare;
 
 /// The message of the commits that qrspi makes up for a worktree.
 const COMMIT_MESSAGE: &str = "chore: qrspi workspace";
@@ -55,6 +60,7 @@ pub struct Worktree<'a> {
     shown: Option<ShownRefs>,
     /// What git ignored when the changes were last read.
     ignored: RefCell<Vec<PathBuf>>,
+    index_tree: RefCell<Option<IndexTree>>,
     /// Whether it is the one for checks, where whatever git ignores is a command's output.
     is_for_checks: bool,
     /// Whether it holds `.qrspi/` too, as trunk does.
@@ -78,6 +84,7 @@ impl<'a> Worktree<'a> {
             on_rescue: Rc::new(on_rescue),
             shown: None,
             ignored: RefCell::default(),
+            index_tree: RefCell::default(),
             is_for_checks: false,
             has_documents: false,
             hidden_folder: None,
@@ -108,7 +115,9 @@ impl<'a> Worktree<'a> {
             shown: self.shown.clone(),
             ..self.at(self.path.clone())
         };
-        quiet.restore(tree)
+        quiet.restore(tree)?;
+        self.index_tree.swap(&quiet.index_tree);
+        Ok(())
     }
 
     fn at(&self, path: PathBuf) -> Self {
@@ -118,6 +127,7 @@ impl<'a> Worktree<'a> {
             on_rescue: self.on_rescue.clone(),
             shown: None,
             ignored: RefCell::default(),
+            index_tree: RefCell::default(),
             ..*self
         }
     }
@@ -166,6 +176,10 @@ impl<'a> Worktree<'a> {
     /// Makes it hold the code of `commit`, but for its submodules. Anything unpublished that was in
     /// it is saved first.
     pub fn check_out(&self, commit: &Oid) -> Result<()> {
+        let head = self.commit_on_trunk(commit)?;
+        if !self.exists() {
+            self.take_spare(&head)?;
+        }
         match self.find() {
             Some(place) if place != self.path => self.at(place).remove()?,
             Some(_) if self.entry().removal_started_at().is_some() => {
@@ -174,12 +188,16 @@ impl<'a> Worktree<'a> {
             Some(_) => self.rescue_unpublished()?,
             None => {}
         }
-        let head = self.commit_on_trunk(commit)?;
         if self.find().is_none() {
             return self.create(&head);
         }
+        let is_unchanged = self.index_tree()? == self.repo.objects().tree(&head)?;
         self.switch(&head)?;
         if self.is_for_checks {
+            if is_unchanged {
+                // Git lists no empty folder among the changes, and has not just cleaned up.
+                self.git()?.run(&["clean", "--quiet", "--force", "-d"])?;
+            }
             self.remove_outputs()?;
         }
         Ok(())
@@ -217,98 +235,8 @@ impl<'a> Worktree<'a> {
             let _ = folders::remove(&self.path);
             return Err(error.while_doing(format!("can't check out the code of {}", self.ticket)));
         }
+        self.note_index(head)?;
         self.renew_agent_repo(head)
-    }
-
-    /// What is in it that was not checked out or captured.
-    pub fn changes(&self) -> Result<Changes> {
-        let git = self.git()?;
-        if !self.agent_repo().exists() {
-            self.renew_agent_repo(&self.head()?)?;
-        }
-        let mut changes = self.read_every_folder(&git)?;
-        if self.track_force_added(&git, &changes.ignored)? {
-            changes = Changes::read(&git, self.repo.git(), &self.path)?;
-        }
-        changes.drop_untouched(&git, &self.path, &self.entry().folder()?)?;
-        changes.add_renames_of_case(&git, &self.path)?;
-        self.ignored.replace(changes.ignored.clone());
-        Ok(changes)
-    }
-
-    /// Reads the changes, in unreadable folders too. Those are rare and take a whole walk to find, so
-    /// git does not wait for it, and reads again if there was one.
-    fn read_every_folder(&self, git: &Git) -> Result<Changes> {
-        let path = &self.path;
-        let read = || Changes::read(git, self.repo.git(), path);
-        thread::scope(|scope| {
-            let walk = scope.spawn(|| ignored::make_folders_readable(path));
-            let changes = read();
-            match walk.join() {
-                Ok(false) => changes,
-                _ => read(),
-            }
-        })
-    }
-
-    /// Adds to qrspi's index the `ignored` files that somebody wrote and then staged with
-    /// `git add --force`. Says whether there were any.
-    fn track_force_added(&self, git: &Git, ignored: &[PathBuf]) -> Result<bool> {
-        if self.is_for_checks || ignored.is_empty() {
-            return Ok(false);
-        }
-        let staged = self.agent_repo().staged(git).unwrap_or_default();
-        let mut forced: Vec<_> = staged.into_iter().map(|file| file.path).collect();
-        forced.retain(|path| ignored.iter().any(|folder| path.starts_with(folder)));
-        if forced.is_empty() {
-            return Ok(false);
-        }
-        let authored = self.ignored_files()?.authored(ignored);
-        forced.retain(|path| authored.contains(path));
-        changes::update_index(git, "--add", &forced)?;
-        Ok(!forced.is_empty())
-    }
-
-    /// The tree of what is in it, ignored files aside, given its present `changes`.
-    pub fn capture(&self, changes: &Changes) -> Result<Oid> {
-        let git = self.git()?;
-        changes.write_to_index(&git)?;
-        git.oid(&["write-tree"])
-    }
-
-    /// Reads its changes, and gives their [`Worktree::capture`].
-    pub fn capture_now(&self) -> Result<Oid> {
-        self.capture(&self.changes()?)
-    }
-
-    /// The files under the `ignored` paths that an agent or a person may have written.
-    pub fn authored(&self, ignored: &[PathBuf]) -> Vec<String> {
-        let Ok(files) = self.ignored_files() else {
-            return Vec::new();
-        };
-        let authored = files.authored(ignored);
-        let names = authored.iter().map(|path| path.display().to_string());
-        names.collect()
-    }
-
-    /// Runs `setup`, and notes which ignored files it makes, so that they are never taken for
-    /// somebody's work. Work that it overwrites is saved. Gives its result, and the tree of the
-    /// worktree's files after it.
-    pub fn generating<T>(&self, setup: impl FnOnce() -> Result<T>) -> Result<(T, Oid)> {
-        let files = self.ignored_files()?;
-        let ignored_before = self.ignored.borrow().clone();
-        let authored_before = files.authored_stamps(&ignored_before);
-        if !self.is_for_checks {
-            let at_risk = files.worth_backing_up(&ignored_before);
-            self.rescue().back_up(&at_risk)?;
-        }
-        let result = setup();
-        self.rescue().overwritten_files()?;
-        let result = result?;
-
-        let changes = self.changes()?;
-        files.record_generated(&changes.ignored, &authored_before)?;
-        Ok((result, self.capture(&changes)?))
     }
 
     /// Makes it hold the code of `tree` as its `HEAD`. Nothing may have run since its files were
@@ -333,7 +261,7 @@ impl<'a> Worktree<'a> {
     /// captured.
     pub fn write_files(&self, tree: &Oid) -> Result<()> {
         let git = self.git()?;
-        let current = git.oid(&["write-tree"])?;
+        let current = self.index_tree()?;
         let changed = self.repo.objects().changed_paths(&current, tree)?;
         if changed.is_empty() {
             return Ok(());
@@ -351,7 +279,7 @@ impl<'a> Worktree<'a> {
             folders::make_writable(&self.path);
             write()?;
         }
-        Ok(())
+        self.note_index(tree)
     }
 
     /// Has the agent's git show the code of `tree` as staged, as a hook expects of a commit that is
@@ -385,8 +313,7 @@ impl<'a> Worktree<'a> {
 
     fn switch(&self, head: &Oid) -> Result<()> {
         self.write_files(head)?;
-        self.git()?
-            .run(&["update-ref", "--no-deref", "HEAD", head.as_str()])?;
+        self.entry().set_head(head)?;
         // An agent may have made this folder, and the repository may ignore it.
         let documents = self.path.join(".qrspi");
         if !self.has_documents && documents.symlink_metadata().is_ok() {
@@ -400,13 +327,16 @@ impl<'a> Worktree<'a> {
 
     /// Deletes what earlier commands have left, but for build caches.
     fn remove_outputs(&self) -> Result<()> {
-        // Git lists no empty folder among the changes.
-        self.git()?.run(&["clean", "--quiet", "--force", "-d"])?;
         if self.ignored.borrow().is_empty() {
             return Ok(());
         }
         // The list is from before the switch, which may have put a file in an output's place.
-        for output in self.changes()?.ignored {
+        self.remove_ignored(&self.changes()?.ignored)
+    }
+
+    /// Deletes the `ignored` files and folders, but for build caches.
+    fn remove_ignored(&self, ignored: &[PathBuf]) -> Result<()> {
+        for output in ignored {
             let path = self.path.join(output);
             if !ignored::is_build_cache(&path) {
                 folders::remove(&path).context(format_args!("can't remove {}", path.display()))?;
@@ -415,84 +345,8 @@ impl<'a> Worktree<'a> {
         Ok(())
     }
 
-    /// Deletes it. Anything unpublished that was in it is saved first.
-    pub fn remove(&self) -> Result<()> {
-        if !self.exists() {
-            return Ok(());
-        }
-        let Some(place) = self.find() else {
-            return self.entry().remove();
-        };
-        let found = self.at(place);
-        found.rescue_before_removal()?;
-        found.entry().start_removal()?;
-        folders::remove_large(&found.path)
-            .context(format_args!("can't remove {}", found.path.display()))?;
-        found.entry().remove()
-    }
-
-    fn rescue_before_removal(&self) -> Result<()> {
-        // After a removal that failed, git would take all that is gone for somebody's change.
-        if let Some(started_at) = self.entry().removal_started_at() {
-            let written = ignored::written_since(&self.path, started_at);
-            return self.rescue().files(&written);
-        }
-        self.rescue_unpublished()?;
-        if self.path.is_dir() && !self.is_for_checks {
-            self.rescue_ignored(&self.ignored.borrow())?;
-        }
-        Ok(())
-    }
-
-    /// Saves what it holds besides the commit that it was given, ignored files aside.
-    fn rescue_unpublished(&self) -> Result<()> {
-        // A run may have been killed during `setup`.
-        self.rescue().overwritten_files()?;
-        let agent_repo = self.agent_repo();
-        let Ok(head) = self.head() else {
-            return self.rescue().whole_worktree();
-        };
-        if agent_repo.has_own_commits() {
-            return self.rescue().whole_worktree();
-        }
-        self.rescue_changes_from(&head)?;
-        // The clone has the content of every file by now, so what it lacks was only staged.
-        if agent_repo.has_own_staged_content(&self.git()?) {
-            self.rescue().git_folder("as staged files")?;
-        }
-        Ok(())
-    }
-
-    /// Saves its files, unless they are those of `known`. If the folder stays, they then agree with
-    /// its index.
-    fn rescue_changes_from(&self, known: &Oid) -> Result<()> {
-        let tree = match self.changes() {
-            Ok(changes) if changes.nested.is_empty() => self.capture(&changes).ok(),
-            _ => None,
-        };
-        let Some(tree) = tree else {
-            return self.rescue().whole_worktree();
-        };
-        if self.repo.objects().tree(known)? != tree {
-            self.rescue().tree(&tree, self.head()?)?;
-        }
-        Ok(())
-    }
-
-    fn rescue_ignored(&self, ignored: &[PathBuf]) -> Result<()> {
-        let authored = self.ignored_files()?.authored(ignored);
-        self.rescue().files(&authored)
-    }
-
-    fn rescue_stash(&self) -> Result<()> {
-        if self.agent_repo().has_stash() {
-            self.rescue().git_folder("as a stash")?;
-        }
-        Ok(())
-    }
-
     fn head(&self) -> Result<Oid> {
-        self.git()?.oid(&["rev-parse", "--verify", "HEAD"])
+        self.entry().head()
     }
 
     fn commit_on_trunk(&self, tree: &Oid) -> Result<Oid> {
@@ -527,7 +381,7 @@ impl<'a> Worktree<'a> {
     }
 
     fn renew_agent_repo(&self, head: &Oid) -> Result<()> {
-        let index = self.entry().folder()?.join("index");
+        let index = self.entry().index()?;
         let branch = format!("{}/work", self.ticket);
         self.agent_repo()
             .renew(&index, &branch, head, self.shown.as_ref())
@@ -560,6 +414,7 @@ impl<'a> Worktree<'a> {
             repo: self.repo,
             ticket: self.ticket,
             worktree: &self.path,
+            head: self.head().ok(),
             report: &*self.on_rescue,
         }
     }

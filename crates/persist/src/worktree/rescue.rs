@@ -8,16 +8,81 @@ use std::{fs, io};
 
 use qrspi_git::Repo;
 use qrspi_io::folders;
-use qrspi_model::{Context, Oid, Result, TicketId};
+use qrspi_model::{Context, Oid, Result, TicketId, Timestamp};
 use walkdir::WalkDir;
 
-use crate::UnpublishedWork;
+use crate::unpublished::{RESCUE_REFS, UnpublishedWork};
+
+/// Stands between the ticket and the time, in the name of a folder of rescued files.
+const RESCUED: &str = "-rescued-";
+
+/// Something that was saved from a worktree.
+pub struct RescuedWork<'a> {
+    repo: &'a Repo,
+    /// Whose worktree it was.
+    pub ticket: TicketId,
+    /// When it was saved.
+    pub at: Timestamp,
+    /// The ref that holds it, or the objects that its folder borrows.
+    ref_name: String,
+    folder: Option<PathBuf>,
+}
+
+impl<'a> RescuedWork<'a> {
+    /// All that the clone has.
+    pub fn all(repo: &'a Repo) -> Result<Vec<Self>> {
+        let refs = repo.private_refs(RESCUE_REFS)?.into_keys();
+        let mut all: Vec<_> = refs.filter_map(|name| Self::in_ref(repo, name)).collect();
+        let entries = repo.worktrees().ok().and_then(|it| fs::read_dir(it).ok());
+        let folders = entries.into_iter().flatten().flatten();
+        all.extend(folders.filter_map(|entry| Self::in_folder(repo, entry.path())));
+        Ok(all)
+    }
+
+    fn in_ref(repo: &'a Repo, ref_name: String) -> Option<Self> {
+        let (ticket, rest) = ref_name.strip_prefix(RESCUE_REFS)?.split_once('/')?;
+        let (second, _) = rest.split_once('-')?;
+        Some(Self {
+            repo,
+            ticket: ticket.parse().ok()?,
+            at: Timestamp(second.parse().ok()?),
+            ref_name,
+            folder: None,
+        })
+    }
+
+    fn in_folder(repo: &'a Repo, folder: PathBuf) -> Option<Self> {
+        let (ticket, second) = folder.file_name()?.to_str()?.split_once(RESCUED)?;
+        Some(Self {
+            repo,
+            ticket: ticket.parse().ok()?,
+            at: Timestamp(second.parse().ok()?),
+            ref_name: borrowed_ref(&folder),
+            folder: Some(folder),
+        })
+    }
+
+    /// Deletes it.
+    pub fn remove(&self) -> Result<()> {
+        if let Some(folder) = &self.folder {
+            folders::remove(folder).context(format_args!("can't remove {}", folder.display()))?;
+        }
+        self.repo.set_private_ref(&self.ref_name, None)
+    }
+}
+
+fn borrowed_ref(folder: &Path) -> String {
+    let name = folder.file_name().unwrap_or_default();
+    format!("refs/qrspi/borrowed/{}", name.display())
+}
 
 /// The ways to save work that is in the folder `worktree`.
 pub(super) struct Rescue<'a> {
     pub repo: &'a Repo,
     pub ticket: &'a TicketId,
     pub worktree: &'a Path,
+    /// The commit that was checked out there.
+    pub head: Option<Oid>,
     /// Is told where the work has gone.
     pub report: &'a dyn Fn(&str),
 }
@@ -48,7 +113,7 @@ impl Rescue<'_> {
             .and_then(|()| fs::rename(&git_folder, rescued.join(".git")))
             .context(format_args!("can't save {}", git_folder.display()))?;
         (self.report)(&format!("{}, {how}", rescued.display()));
-        Ok(())
+        self.keep_borrowed_objects(&rescued)
     }
 
     /// Moves the whole worktree aside, for when no commit can hold what is in it.
@@ -57,7 +122,14 @@ impl Rescue<'_> {
         fs::rename(self.worktree, &rescued)
             .context(format_args!("can't move {} aside", self.worktree.display()))?;
         (self.report)(&rescued.to_string_lossy());
-        Ok(())
+        self.keep_borrowed_objects(&rescued)
+    }
+
+    /// The repository in the folder `rescued` borrows the commit that it began with from the clone,
+    /// where nothing else keeps git from collecting it.
+    fn keep_borrowed_objects(&self, rescued: &Path) -> Result<()> {
+        self.repo
+            .set_private_ref(&borrowed_ref(rescued), self.head.as_ref())
     }
 
     /// Copies the files at `paths`, for [`Rescue::overwritten_files`] to compare them with later.
@@ -114,7 +186,7 @@ impl Rescue<'_> {
     fn unused_path(&self) -> PathBuf {
         let mut second = qrspi_git::now().0;
         loop {
-            let name = format!("{}-rescued-{second}", self.ticket);
+            let name = format!("{}{RESCUED}{second}", self.ticket);
             let path = self.worktree.with_file_name(name);
             if path.symlink_metadata().is_err() {
                 return path;

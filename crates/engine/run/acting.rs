@@ -1,0 +1,253 @@
+//! The loop of one ticket's run: gather, resolve and act.
+
+use std::fs::File;
+use std::time::{Duration, Instant};
+
+use qrspi_gather::Fetch;
+use qrspi_git::open_ref;
+use qrspi_model::{
+    Action, ErrorKind, LandStep, Result, Running, Snapshot, Spend, Stage, Subject, TicketId,
+};
+
+use super::retry::RetryState;
+use super::tracker_sync;
+use super::turn::Turn;
+use super::work::{Report, WorkOptions};
+use crate::engine::Engine;
+use crate::view::TicketView;
+use crate::writes::Writes;
+
+/// How many short waits in a row are sat out.
+const MAX_PAUSES: u32 = 3;
+
+/// A ticket keeps its turn at landing through a wait that is no longer than this.
+const TURN_KEPT_SECONDS: u64 = 5;
+
+/// How old the view is that a run begins with.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Age {
+    JustRead,
+    /// It may have waited for a job.
+    Unknown,
+}
+
+/// Acts on the ticket in `view` until it must wait, and hands `show` how it stands before each action.
+pub(super) fn act_until_waiting(
+    engine: &Engine,
+    mut view: TicketView,
+    age: Age,
+    options: WorkOptions,
+    show: &dyn Fn(&TicketView),
+) -> Result<Report> {
+    let ticket = &view.snapshot.ticket.clone();
+    let started = Instant::now();
+    let spent_before = spend_of(&view.snapshot);
+    let mut retries = RetryState::default();
+    // The lock is held until the tracker has been told.
+    let mut lock = None;
+    if options.needs_job(&view.decision) {
+        view = Writes::combining(&engine.services, |writes| {
+            let mut run = Run {
+                engine,
+                ticket,
+                options,
+                writes,
+                retries: &mut retries,
+                lock: &mut lock,
+                turn: Turn::default(),
+                age,
+                pauses: 0,
+            };
+            let outcome = run.until_waiting(view, show);
+            // Even after a failure or an interrupt, what is finished gets published.
+            let pushed = writes.publisher.push();
+            outcome.and_then(|view| pushed.map(|()| view))
+        })?;
+    }
+
+    if let Some(refusal) = retries.refusal() {
+        engine.reporter.warn(ticket, refusal.to_string());
+    }
+    if !options.dry_run {
+        tracker_sync::update(&engine.services, &engine.reporter, &view);
+    }
+    Ok(Report {
+        spend: spend_of(&view.snapshot).since(spent_before),
+        view,
+        actions: retries.actions,
+        gave_up: retries.gave_up,
+        elapsed: started.elapsed(),
+    })
+}
+
+struct Run<'a> {
+    engine: &'a Engine,
+    ticket: &'a TicketId,
+    options: WorkOptions,
+    writes: &'a Writes,
+    retries: &'a mut RetryState,
+    lock: &'a mut Option<File>,
+    turn: Turn,
+    age: Age,
+    /// How many short waits have been sat out since the last action.
+    pauses: u32,
+}
+
+impl Run<'_> {
+    fn until_waiting(
+        &mut self,
+        mut view: TicketView,
+        show: &dyn Fn(&TicketView),
+    ) -> Result<TicketView> {
+        loop {
+            let action = &view.decision.action;
+            tracing::info!(next = action.name(), "resolved");
+            let may_act = self.options.allows_action(self.retries.actions.len());
+            if action.wait().is_some() || !may_act {
+                let goes_on = self.push_or_lose()? || (may_act && self.sit_out(&view)?);
+                if !goes_on {
+                    return Ok(view);
+                }
+                view = self.read(Fetch::Refs)?;
+            } else if self.lock.is_none() {
+                view = self.take_lock(view)?;
+            } else if self.take_turn(action)? {
+                view = self.read(Fetch::Refs)?;
+            } else {
+                show(&view);
+                view = self.act(&view)?;
+            }
+        }
+    }
+
+    /// Sleeps through the wait in `view`, if it will soon end by itself. Says whether it did.
+    fn sit_out(&mut self, view: &TicketView) -> Result<bool> {
+        let seconds = self.options.short_wait(&view.decision);
+        let Some(seconds) = seconds.filter(|_| self.pauses < MAX_PAUSES) else {
+            return Ok(false);
+        };
+        if seconds > TURN_KEPT_SECONDS {
+            self.turn.give_up();
+        }
+        let runner = &self.engine.runner;
+        runner
+            .reporter
+            .running(self.ticket, Running::Pause { seconds });
+        runner.cancel.sleep(Duration::from_secs(seconds))?;
+        self.pauses += 1;
+        Ok(true)
+    }
+
+    /// Takes the ticket's lock on this machine, and gives the ticket as it then stands.
+    fn take_lock(&mut self, mut view: TicketView) -> Result<TicketView> {
+        self.engine.preflight(&view.snapshot)?;
+        *self.lock = self.engine.try_lock(self.ticket)?;
+        if self.lock.is_none() {
+            view.snapshot.clone.locked = true;
+            return Ok(self.engine.judge(view.snapshot));
+        }
+        if self.age == Age::JustRead && !self.may_be_half_done(&view.snapshot)? {
+            return Ok(view);
+        }
+        self.read(Fetch::RefsAndTags)
+    }
+
+    /// Whether the lock's last holder may have been at work since `snapshot` was read.
+    fn may_be_half_done(&self, snapshot: &Snapshot) -> Result<bool> {
+        let refs = self.engine.repo().ledger_refs()?;
+        let read_at = snapshot.record.as_ref().map(|record| &record.commit);
+        let is_leased = snapshot.ledger().is_some_and(|it| it.lease.is_some());
+        Ok(is_leased || refs.get(&open_ref(self.ticket)) != read_at)
+    }
+
+    /// Takes the turn at landing if `action` needs it. Says whether it had to wait.
+    fn take_turn(&mut self, action: &Action) -> Result<bool> {
+        let runner = &self.engine.runner;
+        self.turn.prepare_for(action, &runner.repo, &runner.cancel)
+    }
+
+    /// Carries out the decision in `view`, and gives the ticket as it then stands.
+    fn act(&mut self, view: &TicketView) -> Result<TicketView> {
+        let action = &view.decision.action;
+        self.turn.count(action);
+        let outcome = self.engine.perform(view, self.writes);
+        let has_worked = outcome.is_ok();
+        let back_off = self.retries.note(action, outcome)?;
+        self.engine.runner.cancel.sleep(back_off)?;
+
+        let needs_no_fetch = has_worked && (is_quick(action) || ends_first_stage(view));
+        let mut next = match action {
+            // A merge takes a last look of its own.
+            Action::Test(test) if has_worked && matches!(test.subject, Subject::Merge { .. }) => {
+                let next = self.read(Fetch::Nothing)?;
+                match next.decision.action {
+                    Action::Land(_) => next,
+                    _ => self.read(Fetch::Refs)?,
+                }
+            }
+            _ if needs_no_fetch => self.read(Fetch::Nothing)?,
+            _ => self.read(Fetch::Refs)?,
+        };
+        // What is staged hides what others have pushed to the same refs.
+        if self.writes.publisher.is_overtaken()? && self.push_or_lose()? {
+            next = self.read(Fetch::Refs)?;
+        }
+        self.retries
+            .check(self.ticket, action, &next.decision.action)?;
+        self.pauses = 0;
+        Ok(next)
+    }
+
+    /// Pushes what is staged. Says whether that was refused, so that the ticket must be read again.
+    fn push_or_lose(&mut self) -> Result<bool> {
+        match self.writes.publisher.push() {
+            Ok(()) => Ok(false),
+            Err(error) if error.kind == ErrorKind::Stale => Ok(true),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn read(&mut self, mut fetch: Fetch) -> Result<TicketView> {
+        if let Some(loss) = self.writes.publisher.take_loss() {
+            tracing::info!(actions = loss.actions, "a staged write was refused");
+            self.retries.forget_last(loss.actions);
+            fetch = Fetch::Refs;
+        }
+        let mut snapshot = self.engine.snapshot_with(self.ticket, self.writes, fetch)?;
+        snapshot.clone.laps = self.turn.laps;
+        Ok(self.engine.judge(snapshot))
+    }
+}
+
+/// Whether `action` runs no agent or check, and changes the remote only by its own pushes. The refs
+/// are then as good after it as they were before.
+fn is_quick(action: &Action) -> bool {
+    match action {
+        Action::Submit { .. } | Action::Cleanup { .. } => true,
+        Action::Design(build) | Action::Plan(build) | Action::Advance(build) => {
+            build.catch_up.is_some()
+        }
+        Action::Land(land) => matches!(land.step, LandStep::Offer { .. } | LandStep::Push { .. }),
+        _ => false,
+    }
+}
+
+/// Whether the action in `view` finishes a design that has no PR yet. Nobody can have reviewed that,
+/// and all that follows is to open the PR and wait.
+fn ends_first_stage(view: &TicketView) -> bool {
+    let Action::Design(build) = &view.decision.action else {
+        return false;
+    };
+    let pipeline = view.snapshot.active_pipeline();
+    let has_pr = view.snapshot.layers.iter().any(|layer| layer.pr.is_some());
+    pipeline.design.last() == Some(&build.step)
+        && !pipeline.deferred.contains(&Stage::Design)
+        && !has_pr
+}
+
+fn spend_of(snapshot: &Snapshot) -> Spend {
+    snapshot
+        .ledger()
+        .map(|ledger| ledger.spend)
+        .unwrap_or_default()
+}
