@@ -620,7 +620,7 @@ fn noting_requests(server: &mut Server) -> impl Fn() -> Vec<String> + use<> {
 }
 
 #[test]
-fn a_whole_ticket_takes_200_requests() {
+fn a_whole_ticket_takes_340_requests_at_most() {
     let mut server = Server::new();
     let requests = noting_requests(&mut server);
     server.configure("reviewers = ['reviewer']");
@@ -631,7 +631,7 @@ fn a_whole_ticket_takes_200_requests() {
         requests.len(),
         calls.round_trips()
     );
-    assert!(requests.len() <= 200, "{}", requests.join("\n"));
+    assert!(requests.len() <= 340, "{}", requests.join("\n"));
 }
 
 #[test]

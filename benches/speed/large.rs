@@ -1,6 +1,5 @@
 //! A repository of 50,000 files.
 
-use std::cell::Cell;
 use std::time::Duration;
 
 use qrspi::model::{LayerName, Move, Restack, Span};
@@ -8,6 +7,7 @@ use qrspi_git::{RefUpdate, Repo};
 
 use crate::support::World;
 use crate::support::fixture::{self, Import};
+use crate::tickets::Tickets;
 use crate::{Figure, faster, medians, timed, within};
 
 /// File number `index`, of 20 in each of 50 folders in each of 50 more.
@@ -164,23 +164,8 @@ pub fn status() -> Vec<Figure> {
 
 pub fn whole_ticket() -> Vec<Figure> {
     let world = large();
-    let number = Cell::new(0);
-    // All of each `qrspi work` counts, the agent's few milliseconds too.
-    let ours = || {
-        number.set(number.get() + 1);
-        let ticket = format!("T-{}", number.get());
-        world.ticket(&ticket, "");
-        world.sh("sync");
-        let work = || timed(|| world.qrspi(&format!("work {ticket}")).ok()).0;
-        let mut time = Duration::ZERO;
-        for _stage in ["design", "plan", "slices"] {
-            time += work();
-            world.review(&format!("{ticket} --approve"), "").ok();
-        }
-        time += work();
-        assert_eq!(world.read(&format!("{ticket}-2.txt")), "works\n");
-        time
-    };
+    let tickets = Tickets::new(&world);
+    let ours = || tickets.land().time;
     let baseline = || {
         world.sh("sync");
         let (time, _) = git(&world, "worktree add --quiet --detach ../linked");
@@ -192,6 +177,6 @@ pub fn whole_ticket() -> Vec<Figure> {
         "a whole ticket",
         ours,
         ("git worktree add", baseline),
-        4.0,
+        2.0,
     )]
 }

@@ -6,6 +6,7 @@ mod resolving;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 mod sweeps;
+mod tickets;
 
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -68,12 +69,16 @@ fn faster(what: &str, ours: Duration, baseline: (&str, Duration), least: f64) ->
 
 fn main() -> ExitCode {
     type Bench = fn() -> Vec<Figure>;
-    let benches: [(&str, Bench); 7] = [
+    let benches: [(&str, Bench); 11] = [
         ("restack", large::restack),
         ("sweep", sweeps::idle),
         ("done", sweeps::with_done_tickets),
         ("status", large::status),
         ("ticket", large::whole_ticket),
+        ("slices", tickets::many_slices),
+        ("refs", tickets::many_refs),
+        ("busy", tickets::many_tickets),
+        ("file", tickets::large_file),
         ("serve", page::serving),
         ("resolve", resolving::fifty_layers),
     ];

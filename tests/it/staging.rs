@@ -39,7 +39,8 @@ fn a_step_is_published_while_the_next_checkout_is_stuck() {
         r#"while [ "$1" = read-tree ] && [ ! -e "$TEST_DIR/go" ]; do sleep 0.05; done; exec "$real" "$@""#,
     );
     let qrspi = world
-        .qrspi_command(&["work", "T-1", "--quiet"])
+        .qrspi_command(&["work", "T-1"])
+        .stderr(Stdio::piped())
         .spawn()
         .unwrap();
     eventually("the step is on the remote", || world.branches().len() == 2);

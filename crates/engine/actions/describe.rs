@@ -37,13 +37,13 @@ pub(super) fn update_all(
     if prs.is_empty() {
         return Ok(());
     }
-    let read = forge.read(&prs)?;
+    let read = forge.open_descriptions(&prs)?;
     for layer in &layers {
         let Some(pr_ref) = &layer.pr else { continue };
-        let Some(pr) = read.get(&pr_ref.number).filter(|pr| pr.is_open()) else {
+        let Some(present) = read.get(&pr_ref.number) else {
             continue;
         };
-        let present = pr.body.replace("\r\n", "\n");
+        let present = present.replace("\r\n", "\n");
         let wanted = body(cx, forge, tracker, layer.name, &present)?;
         if wanted.trim() != present.trim() {
             forge.update(pr_ref, &PrChange::Body(wanted))?;

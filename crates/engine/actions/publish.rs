@@ -90,9 +90,9 @@ fn confirm_open(cx: &TicketContext<'_>, forge: &dyn Forge, prs: &[PrRef]) -> Res
     if cx.runner.has_local_forge {
         cx.fetch()?;
     }
-    let read = forge.read(prs)?;
+    let open = forge.open_descriptions(prs)?;
     for pr in prs {
-        if !read.get(&pr.number).is_some_and(|read| read.is_open()) {
+        if !open.contains_key(&pr.number) {
             return Err(Error::stale(format!("PR {} is no longer open", pr.number)));
         }
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use qrspi_gather::{Fetch, Gathered, Gatherer, PrMemory, Scope};
+use qrspi_gather::{Fetch, Gathered, Gatherer, KnownPrs, Scope};
 use qrspi_git::{Wanted, now};
 use qrspi_io::text;
 use qrspi_model::{
@@ -36,7 +36,7 @@ impl Engine {
     /// Reads the facts about the tickets in `scope`. A ticket that has not begun and can't be read
     /// from the tracker is an error.
     pub fn gather(&self, scope: Scope<'_>) -> Result<Vec<(TicketId, Result<Snapshot>)>> {
-        Ok(self.gather_all(scope, None)?.tickets)
+        Ok(self.gather_all(scope, KnownPrs::None)?.tickets)
     }
 
     /// [`Engine::gather`] for one ticket.
@@ -74,16 +74,12 @@ impl Engine {
         unreadable.map_or(Ok(None), Err)
     }
 
-    pub(crate) fn gather_all(
-        &self,
-        scope: Scope<'_>,
-        memory: Option<&PrMemory>,
-    ) -> Result<Gathered> {
+    pub(crate) fn gather_all(&self, scope: Scope<'_>, known: KnownPrs<'_>) -> Result<Gathered> {
         self.gather_with(
             scope,
             &Writes::immediate(&self.services),
             Fetch::Refs,
-            memory,
+            known,
         )
     }
 
@@ -93,9 +89,10 @@ impl Engine {
         ticket: &TicketId,
         writes: &Writes,
         fetch: Fetch,
+        known: KnownPrs<'_>,
     ) -> Result<Snapshot> {
         let scope = Scope::Only(std::slice::from_ref(ticket));
-        only(self.gather_with(scope, writes, fetch, None)?.tickets)
+        only(self.gather_with(scope, writes, fetch, known)?.tickets)
     }
 
     fn gather_with(
@@ -103,7 +100,7 @@ impl Engine {
         scope: Scope<'_>,
         writes: &Writes,
         fetch: Fetch,
-        memory: Option<&PrMemory>,
+        known: KnownPrs<'_>,
     ) -> Result<Gathered> {
         self.runner.cancel.check()?;
         self.services.require_known_forge()?;
@@ -112,7 +109,7 @@ impl Engine {
             repo: self.repo(),
             staged: writes.publisher.staged(),
             forge: writes.forge(),
-            memory,
+            known,
             tracker: &*self.services.tracker,
             trunk: &self.services.trunk,
             policy: &self.project.policy,

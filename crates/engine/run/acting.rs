@@ -3,12 +3,11 @@
 use std::fs::File;
 use std::time::{Duration, Instant};
 
-use qrspi_gather::Fetch;
+use qrspi_gather::{Fetch, KnownPrs};
 use qrspi_git::open_ref;
-use qrspi_model::{
-    Action, ErrorKind, LandStep, Result, Running, Snapshot, Spend, Stage, Subject, TicketId,
-};
+use qrspi_model::{Action, ErrorKind, Result, Running, Snapshot, Spend, TicketId};
 
+use super::rereading::{Shortcut, untouched_prs};
 use super::retry::RetryState;
 use super::tracker_sync;
 use super::turn::Turn;
@@ -175,18 +174,19 @@ impl Run<'_> {
         let back_off = self.retries.note(action, outcome)?;
         self.engine.runner.cancel.sleep(back_off)?;
 
-        let needs_no_fetch = has_worked && (is_quick(action) || ends_first_stage(view));
-        let mut next = match action {
-            // A merge takes a last look of its own.
-            Action::Test(test) if has_worked && matches!(test.subject, Subject::Merge { .. }) => {
-                let next = self.read(Fetch::Nothing)?;
-                match next.decision.action {
-                    Action::Land(_) => next,
-                    _ => self.read(Fetch::Refs)?,
-                }
+        let mut next = match Shortcut::after(view).filter(|_| has_worked) {
+            None => self.read(Fetch::Refs)?,
+            Some(Shortcut::NoFetch) if self.engine.runner.has_local_forge => {
+                self.read(Fetch::Nothing)?
             }
-            _ if needs_no_fetch => self.read(Fetch::Nothing)?,
-            _ => self.read(Fetch::Refs)?,
+            Some(Shortcut::NoFetch) => {
+                let untouched = untouched_prs(view);
+                self.read_with(Fetch::Nothing, KnownPrs::JustRead(&untouched))?
+            }
+            Some(Shortcut::NoFetchToLand) => match self.read(Fetch::Nothing)? {
+                next if matches!(next.decision.action, Action::Land(_)) => next,
+                _ => self.read(Fetch::Refs)?,
+            },
         };
         // What is staged hides what others have pushed to the same refs.
         if self.writes.publisher.is_overtaken()? && self.push_or_lose()? {
@@ -207,42 +207,23 @@ impl Run<'_> {
         }
     }
 
-    fn read(&mut self, mut fetch: Fetch) -> Result<TicketView> {
+    fn read(&mut self, fetch: Fetch) -> Result<TicketView> {
+        self.read_with(fetch, KnownPrs::None)
+    }
+
+    fn read_with(&mut self, mut fetch: Fetch, mut known: KnownPrs<'_>) -> Result<TicketView> {
         if let Some(loss) = self.writes.publisher.take_loss() {
             tracing::info!(actions = loss.actions, "a staged write was refused");
             self.retries.forget_last(loss.actions);
             fetch = Fetch::Refs;
+            known = KnownPrs::None;
         }
-        let mut snapshot = self.engine.snapshot_with(self.ticket, self.writes, fetch)?;
+        let mut snapshot = self
+            .engine
+            .snapshot_with(self.ticket, self.writes, fetch, known)?;
         snapshot.clone.laps = self.turn.laps;
         Ok(self.engine.judge(snapshot))
     }
-}
-
-/// Whether `action` runs no agent or check, and changes the remote only by its own pushes. The refs
-/// are then as good after it as they were before.
-fn is_quick(action: &Action) -> bool {
-    match action {
-        Action::Submit { .. } | Action::Cleanup { .. } => true,
-        Action::Design(build) | Action::Plan(build) | Action::Advance(build) => {
-            build.catch_up.is_some()
-        }
-        Action::Land(land) => matches!(land.step, LandStep::Offer { .. } | LandStep::Push { .. }),
-        _ => false,
-    }
-}
-
-/// Whether the action in `view` finishes a design that has no PR yet. Nobody can have reviewed that,
-/// and all that follows is to open the PR and wait.
-fn ends_first_stage(view: &TicketView) -> bool {
-    let Action::Design(build) = &view.decision.action else {
-        return false;
-    };
-    let pipeline = view.snapshot.active_pipeline();
-    let has_pr = view.snapshot.layers.iter().any(|layer| layer.pr.is_some());
-    pipeline.design.last() == Some(&build.step)
-        && !pipeline.deferred.contains(&Stage::Design)
-        && !has_pr
 }
 
 fn spend_of(snapshot: &Snapshot) -> Spend {

@@ -6,6 +6,7 @@ mod failures;
 mod housekeeping;
 mod lasting;
 mod notify;
+mod rereading;
 mod retry;
 mod scheduler;
 mod sweep;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use qrspi_gather::{PrMemory, Scope};
+use qrspi_gather::{KnownPrs, Scope};
 use qrspi_model::{Cause, Error, Result, Snapshot, Ticket, TicketId};
 use qrspi_resolver::resolve;
 
@@ -43,19 +43,15 @@ impl Engine {
     pub fn preview(&self, options: &BatchOptions) -> Result<Vec<(TicketId, Result<TicketView>)>> {
         let mut options = options.clone();
         options.work.dry_run = true;
-        let tickets = self.sweep(&options, None)?.into_iter();
+        let tickets = self.sweep(&options, KnownPrs::None)?.into_iter();
         Ok(tickets
             .map(|(ticket, read)| (ticket, read.map(|it| self.judge(it))))
             .collect())
     }
 
     /// Reads the tickets of a batch. If that fails for good, `notify` is told.
-    pub(super) fn sweep(
-        &self,
-        options: &BatchOptions,
-        memory: Option<&PrMemory>,
-    ) -> Result<Snapshots> {
-        let tickets = self.read_batch(options, memory);
+    pub(super) fn sweep(&self, options: &BatchOptions, known: KnownPrs<'_>) -> Result<Snapshots> {
+        let tickets = self.read_batch(options, known);
         if !options.work.dry_run {
             notify::of_sweep(&self.runner, tickets.as_ref().err());
         }
@@ -64,13 +60,13 @@ impl Engine {
 
     /// Reads the tickets of a batch. It also updates the tracker on those that landed while the
     /// tracker was down.
-    fn read_batch(&self, options: &BatchOptions, memory: Option<&PrMemory>) -> Result<Snapshots> {
+    fn read_batch(&self, options: &BatchOptions, known: KnownPrs<'_>) -> Result<Snapshots> {
         if !options.tickets.is_empty() {
             return Ok(self
-                .gather_all(Scope::Only(&options.tickets), memory)?
+                .gather_all(Scope::Only(&options.tickets), known)?
                 .tickets);
         }
-        let mut gathered = self.gather_all(Scope::Active, memory)?;
+        let mut gathered = self.gather_all(Scope::Active, known)?;
         if !options.work.dry_run {
             for ticket in &gathered.landed {
                 tracker_sync::mark_done(&self.services, &self.reporter, ticket);

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use qrspi_gather::Fetch;
+use qrspi_gather::{Fetch, KnownPrs};
 use qrspi_git::now;
 use qrspi_model::{Decision, Error, Reason, Result, Snapshot, Spend, TicketId};
 
@@ -86,7 +86,12 @@ impl Engine {
         } else {
             Fetch::RefsAndTags
         };
-        let read = self.snapshot_with(ticket, &Writes::immediate(&self.services), fetch);
+        let read = self.snapshot_with(
+            ticket,
+            &Writes::immediate(&self.services),
+            fetch,
+            KnownPrs::None,
+        );
         let snapshot = self.notifying(ticket, options, read)?;
         if let Some(ledger) = snapshot.ledger()
             && let Some(chosen) = &self.project.chosen_pipeline

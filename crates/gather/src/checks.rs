@@ -92,7 +92,7 @@ pub(crate) fn on_earlier_head(
 /// The heads that `layer` has had since `pr` was opened, newest first.
 fn heads_while_open<'a>(layer: &'a Layer, pr: &PullRequest) -> impl Iterator<Item = &'a Oid> {
     let revisions = &layer.revisions;
-    let at_opening = revisions.iter().rposition(|it| it.at < pr.opened_at);
+    let at_opening = revisions.iter().rposition(|it| it.at <= pr.opened_at);
     let since = &revisions[at_opening.unwrap_or(0)..];
     since.iter().rev().map(|revision| &revision.span.head)
 }

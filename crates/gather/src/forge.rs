@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use qrspi_git::Repo;
 use qrspi_model::{
-    Error, ErrorKind, ForgeReader, ForgeTraits, Ledger, Policy, PullRequest, Result, TrunkRules,
+    Error, ErrorKind, ForgeReader, ForgeTraits, Ledger, Policy, PrRef, PullRequest, Result,
+    TrunkRules,
 };
 
 use crate::approvals::name_commits;
@@ -23,11 +24,44 @@ pub(crate) struct ForgeFacts {
     pub outage: Option<Error>,
 }
 
+/// The PRs that need not be read again.
+#[derive(Clone, Copy)]
+pub enum KnownPrs<'a> {
+    /// There are none.
+    None,
+    /// Those that earlier sweeps have read, unless they have changed.
+    FromSweeps(&'a PrMemory),
+    /// These, which were read a moment ago.
+    JustRead(&'a [&'a PullRequest]),
+}
+
+impl KnownPrs<'_> {
+    fn read(
+        self,
+        forge: &dyn ForgeReader,
+        mut wanted: Vec<PrRef>,
+    ) -> Result<BTreeMap<u64, PullRequest>> {
+        match self {
+            Self::None => forge.read(&wanted),
+            Self::FromSweeps(memory) => memory.read(forge, &wanted),
+            Self::JustRead(known) => {
+                let known = known.iter().map(|pr| (pr.number, (*pr).clone()));
+                let mut prs = BTreeMap::from_iter(known);
+                wanted.retain(|pr| !prs.contains_key(&pr.number));
+                if !wanted.is_empty() {
+                    prs.extend(forge.read(&wanted)?);
+                }
+                Ok(prs)
+            }
+        }
+    }
+}
+
 pub(crate) struct PrReader<'a> {
     pub repo: &'a Repo,
     pub forge: &'a dyn ForgeReader,
     pub policy: &'a Policy,
-    pub memory: Option<&'a PrMemory>,
+    pub known: KnownPrs<'a>,
     /// Whether the clone keeps a copy of the PRs, for when the forge can't be reached.
     pub keeps_prs: bool,
 }
@@ -39,10 +73,9 @@ impl PrReader<'_> {
         if wanted.is_empty() {
             return Ok(ForgeFacts::default());
         }
-        let read = match (self.repo.offline_because(), self.memory) {
-            (Some(outage), _) if self.keeps_prs => Err(outage),
-            (_, Some(memory)) => memory.read(self.forge, &wanted),
-            _ => self.forge.read(&wanted),
+        let read = match self.repo.offline_because() {
+            Some(outage) if self.keeps_prs => Err(outage),
+            _ => self.known.read(self.forge, wanted),
         };
         let mut prs = match read {
             Err(error) if error.kind == ErrorKind::Transient && self.repo.allows_offline() => {

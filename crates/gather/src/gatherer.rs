@@ -11,10 +11,9 @@ use qrspi_model::{
 
 use crate::checks;
 use crate::fetching::{Fetch, Fetcher};
-use crate::forge::{ForgeFacts, PrReader};
+use crate::forge::{ForgeFacts, KnownPrs, PrReader};
 use crate::landing::LandingReader;
 use crate::layers::{self, Comparison, OutlineReader, PlanParser, StackReader};
-use crate::memory::PrMemory;
 use crate::tickets::{Scope, Selection};
 use crate::wording;
 
@@ -26,8 +25,8 @@ pub struct Gatherer<'a> {
     pub staged: &'a Staged,
     /// The forge.
     pub forge: &'a dyn ForgeReader,
-    /// The PRs that earlier sweeps have read, if those may stand in for unchanged ones.
-    pub memory: Option<&'a PrMemory>,
+    /// The PRs that the forge need not be asked for.
+    pub known: KnownPrs<'a>,
     /// The tracker.
     pub tracker: &'a dyn Tracker,
     /// The branch that a new ticket lands on.
@@ -99,7 +98,7 @@ impl Gatherer<'_> {
             repo: self.repo,
             forge: self.forge,
             policy: self.policy,
-            memory: self.memory,
+            known: self.known,
             keeps_prs: self.keeps_prs,
         };
         let mut forge = reader.read(&in_flight)?;

@@ -16,6 +16,7 @@ mod tickets;
 mod wording;
 
 pub use fetching::Fetch;
+pub use forge::KnownPrs;
 pub use gatherer::{Gathered, Gatherer};
 pub use layers::{OutlineReader, PlanParser};
 pub use memory::PrMemory;

@@ -52,6 +52,13 @@ pub trait ForgeReader: Send + Sync {
     /// [gaps](PullRequest::gaps). An error means that nothing could be read.
     fn read(&self, prs: &[PrRef]) -> Result<BTreeMap<u64, PullRequest>>;
 
+    /// The descriptions of those of `prs` that are open, by number. A forge may have a cheaper way to
+    /// those than a whole [`read`](Self::read).
+    fn open_descriptions(&self, prs: &[PrRef]) -> Result<BTreeMap<u64, String>> {
+        let open = self.read(prs)?.into_values().filter(PullRequest::is_open);
+        Ok(open.map(|pr| (pr.number, pr.body)).collect())
+    }
+
     /// The PRs that were changed last, in one request. `None` if the forge can't tell that.
     ///
     /// A push, a comment and a review must count as changes. A sweep of `watch` reads other PRs again

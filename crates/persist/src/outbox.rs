@@ -1,7 +1,7 @@
 //! Makes the writes in a ledger's outbox. Each looks first, so that a write that was made just
 //! before a crash is not made again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use qrspi_git::{RefUpdate, Repo, is_declined};
 use qrspi_model::{
@@ -24,7 +24,7 @@ pub fn deliver(
 ) -> Result<Vec<Error>> {
     let mut outbox = writer.ledger().outbox;
     outbox.retain(is_due);
-    let prs = read_prs(forge, &outbox)?;
+    let prs = Present::read(forge, &outbox)?;
     let mut refusals = Vec::new();
     for item in outbox {
         writer.confirm_lease()?;
@@ -47,53 +47,80 @@ pub fn deliver(
     Ok(refusals)
 }
 
-fn read_prs(forge: &dyn Forge, outbox: &[OutboxItem]) -> Result<BTreeMap<u64, PullRequest>> {
-    let mut wanted: Vec<_> = outbox.iter().filter_map(OutboxItem::pr).cloned().collect();
-    wanted.sort_by_key(|pr| pr.number);
-    wanted.dedup_by_key(|pr| pr.number);
-    if wanted.is_empty() {
-        Ok(BTreeMap::new())
-    } else {
-        forge.read(&wanted)
-    }
+/// How the PRs stand that an outbox writes to.
+#[derive(Default)]
+struct Present {
+    /// Those that get a comment or change their state.
+    whole: BTreeMap<u64, PullRequest>,
+    /// The numbers of those that are open.
+    open: BTreeSet<u64>,
 }
 
-fn write_to_pr(
-    forge: &dyn Forge,
-    prs: &BTreeMap<u64, PullRequest>,
-    item: &OutboxItem,
-) -> Result<()> {
-    let Some(pr) = item.pr() else { return Ok(()) };
-    let present = read_whole(prs, pr)?;
-    match item {
-        OutboxItem::Comment {
-            thread, key, text, ..
-        } if !is_posted(present, key) => {
-            // If the thread has been deleted, its answer is posted as a plain comment.
-            let thread = thread
-                .as_ref()
-                .filter(|id| present.threads.iter().any(|it| it.id == **id));
-            forge.comment(pr, thread, &marked(key, text))
+impl Present {
+    fn read(forge: &dyn Forge, outbox: &[OutboxItem]) -> Result<Self> {
+        let mut wanted: Vec<_> = outbox.iter().filter_map(OutboxItem::pr).cloned().collect();
+        wanted.sort_by_key(|pr| pr.number);
+        wanted.dedup_by_key(|pr| pr.number);
+        let mut present = Self::default();
+        if wanted.is_empty() {
+            return Ok(present);
         }
-        OutboxItem::RequestReview { reviewers, .. } if present.is_open() => {
-            forge.request_review(pr, reviewers)
+        // A PR that has only just been opened may not be shown yet, which a whole read tells.
+        if outbox.iter().all(needs_only_open_pr) {
+            present
+                .open
+                .extend(forge.open_descriptions(&wanted)?.keys());
+            wanted.retain(|pr| !present.open.contains(&pr.number));
         }
-        OutboxItem::Label { labels, .. } if present.is_open() => forge.label(pr, labels),
-        OutboxItem::Draft { draft, .. } if present.is_open() && present.draft != *draft => {
-            forge.update(pr, &PrChange::Draft(*draft))
+        if !wanted.is_empty() {
+            present.whole = forge.read(&wanted)?;
         }
-        OutboxItem::Close { .. } if present.is_open() => forge.update(pr, &PrChange::Close),
-        _ => Ok(()),
+        Ok(present)
     }
-}
 
-fn read_whole<'a>(prs: &'a BTreeMap<u64, PullRequest>, pr: &PrRef) -> Result<&'a PullRequest> {
-    prs.get(&pr.number)
-        .filter(|read| read.gaps.is_empty())
-        .ok_or_else(|| {
+    fn is_open(&self, pr: &PrRef) -> Result<bool> {
+        Ok(self.open.contains(&pr.number) || self.whole(pr)?.is_open())
+    }
+
+    fn whole(&self, pr: &PrRef) -> Result<&PullRequest> {
+        let read = self.whole.get(&pr.number);
+        read.filter(|read| read.gaps.is_empty()).ok_or_else(|| {
             let message = format!("PR {} could not be read whole", pr.number);
             Error::new(ErrorKind::Transient, message).hint("run again")
         })
+    }
+}
+
+fn needs_only_open_pr(item: &OutboxItem) -> bool {
+    matches!(
+        item,
+        OutboxItem::RequestReview { .. } | OutboxItem::Label { .. }
+    ) || item.pr().is_none()
+}
+
+fn write_to_pr(forge: &dyn Forge, prs: &Present, item: &OutboxItem) -> Result<()> {
+    let Some(pr) = item.pr() else { return Ok(()) };
+    match item {
+        OutboxItem::Comment {
+            thread, key, text, ..
+        } if !is_posted(prs.whole(pr)?, key) => {
+            // If the thread has been deleted, its answer is posted as a plain comment.
+            let threads = &prs.whole(pr)?.threads;
+            let thread = thread
+                .as_ref()
+                .filter(|id| threads.iter().any(|it| it.id == **id));
+            forge.comment(pr, thread, &marked(key, text))
+        }
+        OutboxItem::RequestReview { reviewers, .. } if prs.is_open(pr)? => {
+            forge.request_review(pr, reviewers)
+        }
+        OutboxItem::Label { labels, .. } if prs.is_open(pr)? => forge.label(pr, labels),
+        OutboxItem::Draft { draft, .. } if prs.is_open(pr)? && prs.whole(pr)?.draft != *draft => {
+            forge.update(pr, &PrChange::Draft(*draft))
+        }
+        OutboxItem::Close { .. } if prs.is_open(pr)? => forge.update(pr, &PrChange::Close),
+        _ => Ok(()),
+    }
 }
 
 /// Anybody can type a marker, so it counts only from our account, or the one that opened the PR.

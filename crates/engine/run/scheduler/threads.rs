@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crossbeam_channel::Sender;
-use qrspi_gather::{PrMemory, Scope};
+use qrspi_gather::{KnownPrs, PrMemory, Scope};
 use qrspi_model::{Decision, Error, Reason, Result, Snapshot, TicketId};
 
 use super::claims::Claims;
@@ -31,14 +31,17 @@ pub(super) struct Worker<'a> {
 impl Worker<'_> {
     pub fn sweep(&self) {
         let read_at = Instant::now();
-        let found =
-            isolated(|| self.engine.sweep(self.batch, self.memory.as_deref())).map(|tickets| {
-                let ids = tickets.iter().map(|(id, _)| id.clone()).collect();
-                for (ticket, snapshot) in tickets {
-                    self.handle(ticket, snapshot, read_at);
-                }
-                ids
-            });
+        let known = self
+            .memory
+            .as_deref()
+            .map_or(KnownPrs::None, KnownPrs::FromSweeps);
+        let found = isolated(|| self.engine.sweep(self.batch, known)).map(|tickets| {
+            let ids = tickets.iter().map(|(id, _)| id.clone()).collect();
+            for (ticket, snapshot) in tickets {
+                self.handle(ticket, snapshot, read_at);
+            }
+            ids
+        });
         if found.is_ok() && !self.batch.work.dry_run {
             self.engine.keep_house_if_due();
         }

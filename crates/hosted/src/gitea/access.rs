@@ -49,11 +49,7 @@ impl Gitea {
             .into_iter()
             .map(|user| user.login)
             .collect();
-        let teams: Vec<Team> = match self.fetch(&self.repo_path("/teams"))? {
-            // A person's repository has no teams.
-            reply if reply.status == 405 => Vec::new(),
-            reply => reply.parse()?,
-        };
+        let teams = self.teams_of_repository()?;
         let (writing, reading): (Vec<_>, Vec<_>) = teams.into_iter().partition(|team| {
             let code = team
                 .units_map
@@ -66,6 +62,17 @@ impl Gitea {
             assignees,
             writing_teams: (!reading.is_empty()).then_some(writing),
         })
+    }
+
+    fn teams_of_repository(&self) -> Result<Vec<Team>> {
+        if self.is_personal.get().is_none() {
+            let reply = self.fetch(&self.repo_path("/teams"))?;
+            if reply.status != 405 {
+                return reply.parse();
+            }
+            self.is_personal.get_or_init(|| ());
+        }
+        Ok(Vec::new())
     }
 
     pub(super) fn is_writer(&self, roster: &Roster, login: &str) -> Result<bool> {

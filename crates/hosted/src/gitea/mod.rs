@@ -45,7 +45,9 @@ pub struct Gitea {
     owner: String,
     repo: String,
     viewer: OnceLock<String>,
-    page_size: OnceLock<usize>,
+    page_size: Mutex<Option<usize>>,
+    /// Set once Gitea has said that the repository is a person's, and so has no teams.
+    is_personal: OnceLock<()>,
     /// Set once Gitea no longer calls the repository empty.
     has_commits: OnceLock<()>,
     /// The heads that a merge found to be behind their base, by PR. Only an administrator can read
@@ -64,7 +66,8 @@ impl Gitea {
             owner: settings.owner,
             repo: settings.repo,
             viewer: OnceLock::new(),
-            page_size: OnceLock::new(),
+            page_size: Mutex::default(),
+            is_personal: OnceLock::new(),
             has_commits: OnceLock::new(),
             behind: Mutex::default(),
         })
@@ -90,6 +93,11 @@ impl ForgeReader for Gitea {
 
     fn read(&self, prs: &[PrRef]) -> Result<BTreeMap<u64, PullRequest>> {
         self.read_all(prs)
+            .map_err(|error| error.while_doing("can't read pull requests"))
+    }
+
+    fn open_descriptions(&self, prs: &[PrRef]) -> Result<BTreeMap<u64, String>> {
+        self.descriptions(prs)
             .map_err(|error| error.while_doing("can't read pull requests"))
     }
 

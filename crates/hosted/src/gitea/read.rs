@@ -1,6 +1,6 @@
 //! Reads PRs whole. Gitea has no batched read, so a few are read at a time.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crossbeam_channel::Receiver;
 use qrspi_model::{Error, ErrorKind, Oid, PrRef, PullRequest, RecentChanges, Result};
@@ -32,7 +32,7 @@ impl Gitea {
         let mut lookups = Lookups {
             viewer: self.viewer(),
             roster: self.roster(),
-            branches: HashMap::new(),
+            branches: self.listed_bases(&raws),
             can_write: HashMap::new(),
         };
         let mut read = BTreeMap::new();
@@ -53,6 +53,45 @@ impl Gitea {
             changed_at: pulls.map(|pull| (pull.number, pull.updated_at.0)).collect(),
             as_of: reply.now(),
         })
+    }
+
+    pub(super) fn descriptions(&self, prs: &[PrRef]) -> Result<BTreeMap<u64, String>> {
+        let mut listed = self.listed_pulls(prs);
+        let mut descriptions = BTreeMap::new();
+        for pr in prs {
+            match listed.remove(&pr.number).map_or_else(|| self.pull(pr), Ok) {
+                Ok(pull) if pull.is_open() => _ = descriptions.insert(pr.number, pull.body),
+                Err(error) if error.kind != ErrorKind::Refused => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(descriptions)
+    }
+
+    /// Those of `prs` that are among the last to have changed, which one request gives. It is only a
+    /// short cut, so a failure leaves each to be read by itself.
+    fn listed_pulls(&self, prs: &[PrRef]) -> HashMap<u64, Pull> {
+        if prs.len() < 2 {
+            return HashMap::new();
+        }
+        let limit = PAGE.min(prs.len() * 2);
+        let path = self.repo_path(format!("/pulls?state=all&sort=recentupdate&limit={limit}"));
+        let pulls = self.list::<Pull>(&path).unwrap_or_default().into_iter();
+        pulls.map(|pull| (pull.number, pull)).collect()
+    }
+
+    /// The same for the bases of the open ones of `raws`. The branches with the newest commits come
+    /// first.
+    fn listed_bases(&self, raws: &[RawPr]) -> HashMap<String, Result<Branch>> {
+        let open = raws.iter().filter(|raw| raw.pull.is_open());
+        let bases: BTreeSet<_> = open.map(|raw| &raw.pull.base.label).collect();
+        if bases.len() < 2 {
+            return HashMap::new();
+        }
+        let limit = PAGE.min(bases.len() * 2 + 2);
+        let path = self.repo_path(format!("/branches?limit={limit}"));
+        let branches = self.list::<Branch>(&path).unwrap_or_default().into_iter();
+        branches.map(|it| (it.name.clone(), Ok(it))).collect()
     }
 
     /// Converts `raw`, adding its base's rules and who can write.
@@ -106,8 +145,10 @@ impl Gitea {
     /// The PRs that can be read. It is an error if a failure kept all of them from being read.
     fn fetch_all(&self, prs: &[PrRef]) -> Result<Vec<RawPr>> {
         let (sender, queue) = crossbeam_channel::unbounded();
+        let mut listed = self.listed_pulls(prs);
         for pr in prs {
-            sender.send(pr).expect("the receiver is still in scope");
+            let job = (pr, listed.remove(&pr.number));
+            sender.send(job).expect("the receiver is still in scope");
         }
         let workers = vec![queue; parallel::MAX_REQUESTS.min(prs.len())];
         let results = parallel::map(&workers, |queue| self.fetch_until_failure(queue));
@@ -131,10 +172,11 @@ impl Gitea {
     }
 
     /// Reads PRs from `queue`. It stops at the first failure, which is most likely the server's.
-    fn fetch_until_failure(&self, queue: &Receiver<&PrRef>) -> Vec<Result<RawPr>> {
+    fn fetch_until_failure(&self, queue: &Receiver<(&PrRef, Option<Pull>)>) -> Vec<Result<RawPr>> {
         let mut results = Vec::new();
-        for pr in queue.try_iter() {
-            match self.fetch_one(pr) {
+        for (pr, listed) in queue.try_iter() {
+            let pull = listed.map_or_else(|| self.pull(pr), Ok);
+            match pull.and_then(|pull| self.fetch_rest(pull)) {
                 Ok(raw) => results.push(Ok(raw)),
                 // There is no such PR.
                 Err(error) if error.kind == ErrorKind::Refused => {}
@@ -147,8 +189,7 @@ impl Gitea {
         results
     }
 
-    fn fetch_one(&self, pr: &PrRef) -> Result<RawPr> {
-        let pull = self.pull(pr)?;
+    fn fetch_rest(&self, pull: Pull) -> Result<RawPr> {
         let head = pull
             .head
             .sha
@@ -177,7 +218,11 @@ impl Gitea {
                 raw.notes.extend(self.notes(number, review.id)?);
             }
         }
-        raw.events = self.timeline(number, &raw.reviews, raw.pull.comments)?;
+        // The rest of a timeline matters only to a review, or to a PR that was closed.
+        let is_reviewed = raw.reviews.iter().any(Review::is_submitted);
+        if is_reviewed || raw.pull.comments > 0 || !raw.pull.is_open() {
+            raw.events = self.timeline(number, &raw.reviews, raw.pull.comments)?;
+        }
         // A merged PR's checks show that the repository has CI.
         if raw.pull.is_open() || raw.pull.merged {
             raw.statuses = self.statuses(&raw.head)?;

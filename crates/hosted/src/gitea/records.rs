@@ -58,6 +58,7 @@ impl Repository {
 /// What any reader may see of a branch's protection.
 #[derive(Default, Deserialize)]
 pub(super) struct Branch {
+    pub name: String,
     pub protected: bool,
     pub required_approvals: u32,
     pub user_can_merge: bool,

@@ -63,12 +63,14 @@ impl Gitea {
 
     /// The size of page that the server gives, which an administrator may have made small.
     pub(super) fn page_size(&self) -> Result<usize> {
-        if let Some(size) = self.page_size.get() {
-            return Ok(*size);
+        // The lock keeps the threads of one read from all asking at once.
+        let mut known = self.page_size.lock();
+        if let Some(size) = *known {
+            return Ok(size);
         }
         let settings = self.fetch("/settings/api")?.json;
         let largest = settings["max_response_items"].as_u64().filter(|it| *it > 0);
         let size = largest.map_or(PAGE, |largest| PAGE.min(largest as usize));
-        Ok(*self.page_size.get_or_init(|| size))
+        Ok(*known.insert(size))
     }
 }

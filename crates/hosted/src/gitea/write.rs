@@ -42,11 +42,15 @@ impl Gitea {
     }
 
     pub(super) fn update_pr(&self, pr: &PrRef, change: &PrChange) -> Result<()> {
+        let path = self.repo_path(format!("/pulls/{}", pr.number));
+        if let PrChange::Body(body) = change {
+            let edit = json!({ "body": truncate_body(body) });
+            return self.write(Method::PATCH, &path, edit).map(drop);
+        }
         let now = self.pull(pr)?;
         let edit = match change {
             PrChange::Base(_) if !now.is_open() => return Err(Error::refused("it is not open")),
             PrChange::Base(base) if *base != now.base.label => json!({ "base": base }),
-            PrChange::Body(body) => json!({ "body": truncate_body(body) }),
             PrChange::Draft(draft) if *draft != now.is_draft() => {
                 json!({ "title": with_draft_prefix(now.plain_title(), *draft) })
             }
@@ -57,7 +61,6 @@ impl Gitea {
             PrChange::Reopen if !now.is_open() => json!({ "state": "open" }),
             _ => return Ok(()),
         };
-        let path = self.repo_path(format!("/pulls/{}", pr.number));
         let after: Pull = self.write(Method::PATCH, &path, edit)?.parse()?;
         if *change == PrChange::Draft(false) && after.is_draft() {
             return Err(Error::refused("its title still marks it as a draft")
