@@ -8,6 +8,9 @@ use crate::support::fixture::{self, Import};
 use crate::support::{Hub, World};
 use crate::{Bound, Figure, medians, timed, within};
 
+/// How often the four runs of a ticket push, on the local forge.
+const PUSHES: usize = 16;
+
 /// What some runs of qrspi have used, with all that they started.
 #[derive(Default)]
 pub struct Usage {
@@ -99,23 +102,53 @@ fn with_other_refs(count: usize) -> World {
     world.clone_with("--no-local")
 }
 
+/// How long it takes to push a commit to the remote of `world` as often as a ticket does.
+///
+/// Git has the server list all its refs for each push, and check the commit against them.
+fn bare_pushes(world: &World) -> Duration {
+    let push = |_| {
+        let commit = world.git("commit-tree -m $$ HEAD^{tree}");
+        let mut command = world.command("git");
+        command.args(["push", "origin", &format!("+{commit}:refs/bare/push")]);
+        timed(|| world.run(&mut command).ok()).0
+    };
+    (0..PUSHES).map(push).sum()
+}
+
+/// A whole ticket in the second of `worlds` against one in the first, with what its pushes must cost
+/// more there left out.
+fn beyond_pushes(what: &str, baseline: &str, worlds: [&World; 2], most: f64) -> Figure {
+    let [small, large] = worlds.map(Tickets::new);
+    let [small, large, small_pushes, large_pushes] = medians(
+        5,
+        [
+            &|| small.land().time,
+            &|| large.land().time,
+            &|| bare_pushes(worlds[0]),
+            &|| bare_pushes(worlds[1]),
+        ],
+    );
+    let of_git = large_pushes.saturating_sub(small_pushes);
+    let ratio = large.div_duration_f64(small);
+    let what =
+        format!("{what}: {large:.1?}, or {ratio:.2} times; less {of_git:.1?} for git's pushes");
+    within(&what, large - of_git, (baseline, small), most)
+}
+
 pub fn many_refs() -> Vec<Figure> {
     let worlds = [0, 5000].map(with_other_refs);
-    let [none, many] = worlds.each_ref().map(Tickets::new);
-    let [none, many] = medians(5, [&|| none.land().time, &|| many.land().time]);
     let what = "a whole ticket beside 5,000 branches and 5,000 tags";
-    vec![within(what, many, ("beside none", none), 1.5)]
+    vec![beyond_pushes(what, "beside none", worlds.each_ref(), 1.5)]
 }
 
 pub fn many_tickets() -> Vec<Figure> {
     let compare = |forge: &str, worlds: [&World; 2]| {
         for world in worlds {
             world.git(&format!("-C {} gc --quiet", world.origin));
+            world.git("gc --quiet");
         }
-        let [few, many] = worlds.map(Tickets::new);
-        let [few, many] = medians(5, [&|| few.land().time, &|| many.land().time]);
         let what = format!("a whole ticket with 200 others open, {forge}");
-        within(&what, many, ("with 20", few), 1.3)
+        beyond_pushes(&what, "with 20", worlds, 1.3)
     };
     let worlds = [20, 200].map(|count| {
         let world = World::with_remote();

@@ -94,7 +94,8 @@ pub(super) async fn steer(
                 changed: None,
             });
         }
-        let (engine, id) = (ticket.engine(), &ticket.id);
+        let engine = ticket.engine();
+        let id = &ticket.id;
         match steering {
             Steering::Select => engine.select(id)?,
             Steering::Pause => engine.pause(id)?,
@@ -110,7 +111,8 @@ pub(super) async fn steer(
 
 /// The question to ask first, unless the user has said yes to these very words.
 fn unconfirmed(ticket: &Addressed<'_>, steering: &Steering) -> Result<Option<String>> {
-    let (engine, id) = (ticket.engine(), &ticket.id);
+    let engine = ticket.engine();
+    let id = &ticket.id;
     let (question, confirmed) = match steering {
         Steering::Undo { confirmed } => {
             let last = engine.undo(id, true)?;

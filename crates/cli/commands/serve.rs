@@ -121,7 +121,9 @@ fn open_repositories(
     for dir in &dirs {
         let name = free_name(dir, &site.repositories);
         let place = site.repositories.len();
-        let (board, is_json, label) = (site.board.clone(), app.json, name.clone());
+        let board = site.board.clone();
+        let is_json = app.json;
+        let label = name.clone();
         let mut builder = builder(dir).settling().events(move |event| {
             board.take_event(place, &event);
             print(&event, &label, is_json);

@@ -192,6 +192,10 @@ fn write_code(
         if has_check(Rule::Commands) {
             result = verify::check(cx, &code, &changes, result)?;
         }
+        if !build.step.checklist.is_empty() {
+            // What a person has written meanwhile must not be taken for the agent's.
+            code.workspace.worktree.restore(&changes.captured)?;
+        }
         critic::review(cx, build, &step.inputs, result)
     })
 }

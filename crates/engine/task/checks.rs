@@ -98,8 +98,7 @@ pub(crate) fn run(
         Some(failure) => Ok(Some(FailedCheck::of_repository(failure))),
         None => first_to_fail(&workspace, done_when, verify),
     };
-    workspace.worktree.restore_quietly(&prepared.files)?;
-    workspace.worktree.advance(tree)?;
+    workspace.worktree.end_checks(&prepared.files)?;
     outcome
 }
 

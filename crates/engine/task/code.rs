@@ -217,6 +217,10 @@ impl<'a> CodeWorkspace<'a> {
             format!("{path} can't be committed, so delete it or have git ignore it: {why}")
         })?;
         cx.refuse_secrets("a file's name", &[], path.as_bytes())?;
+        // The earlier version may be large, and matters only if this one has a secret.
+        if cx.runner.secrets.get().added(&[], &pushed).is_empty() {
+            return Ok(());
+        }
         cx.refuse_secrets(path, &content(cx, &self.start, path), &pushed)
     }
 }

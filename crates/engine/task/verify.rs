@@ -106,8 +106,13 @@ pub(crate) fn check(
         Err(error) if error.kind == ErrorKind::Cancelled => Verdict::Unjudged,
         verdict => verdict?,
     };
-    // This rescues whatever a person has written in the worktree meanwhile.
-    code.workspace.worktree.restore(&changes.captured)?;
+    // A person may have written in the worktree meanwhile. If the task ends with its files as they
+    // are, whatever uses it next rescues that.
+    let worktree = &code.workspace.worktree;
+    let has_passed = matches!(verdict, Verdict::Passed);
+    if !has_passed || worktree.files_of(&result.head)? != changes.captured {
+        worktree.restore(&changes.captured)?;
+    }
     match verdict {
         Verdict::Passed => Ok(result),
         Verdict::Unjudged => Err(AttemptError::Unverified(Box::new(result))),

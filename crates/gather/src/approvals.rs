@@ -19,7 +19,8 @@ struct Shown<'a> {
 pub(crate) fn name_commits(ledger: &Ledger, margin: u64, prs: &mut BTreeMap<u64, PullRequest>) {
     let landing = ledger.landing.as_ref();
     let offered = landing.and_then(|it| {
-        let (at, head) = (it.offered_at?, &it.head);
+        let at = it.offered_at?;
+        let head = &it.head;
         Some(Shown {
             at,
             head,

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use qrspi_git::Objects;
 use qrspi_model::{
-    ForgeReader, Found, LandingFacts, LayerFacts, LayerName, Ledger, MergedAs, Oid, Policy,
-    PrState, PullRequest, Result, ReviewState, TrunkRules,
+    Comment, ForgeReader, Found, LandingFacts, LayerFacts, LayerName, Ledger, MergedAs, Oid,
+    Policy, PrState, PullRequest, Result, ReviewState, TrunkRules, TypedVerdict, typed_verdict,
 };
 
 use crate::owners;
@@ -122,10 +122,13 @@ impl LandingReader<'_> {
 
 /// Whether anything on `pr` could be an approval.
 pub(crate) fn may_be_approved(pr: &PullRequest) -> bool {
-    let names_approval = |line: &str| line.to_ascii_lowercase().contains("approve");
+    let is_approval = |comment: &Comment| {
+        matches!(
+            typed_verdict(&comment.body),
+            Some((TypedVerdict::Approve(_), _))
+        )
+    };
     let mut states = pr.reviews.iter().map(|review| review.state);
     states.any(|state| matches!(state, ReviewState::Approved | ReviewState::Lapsed))
-        || pr
-            .all_comments()
-            .any(|it| it.body.trim_start().lines().take(1).any(names_approval))
+        || pr.all_comments().any(is_approval)
 }

@@ -279,6 +279,16 @@ impl CloneState {
         }
     }
 
+    /// The branch and the base in each version of an open local PR that this clone has read.
+    pub fn pr_branches(&self) -> BTreeMap<Oid, [String; 2]> {
+        self.read("pr-branches.json").unwrap_or_default()
+    }
+
+    /// Keeps those.
+    pub fn set_pr_branches(&self, branches: &BTreeMap<Oid, [String; 2]>) -> Result<()> {
+        self.write("pr-branches.json", branches)
+    }
+
     /// How the forge behaved, and who was in its teams, when it was last read.
     pub fn last_forge(&self) -> ForgeAndTeams {
         self.read("forge.json").unwrap_or_default()

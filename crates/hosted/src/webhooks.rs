@@ -83,7 +83,8 @@ fn from_linear(event: &Value) -> Option<Notice> {
 }
 
 fn from_gitlab(event: &Value) -> Option<Notice> {
-    let (project, subject) = (&event["project"], &event["object_attributes"]);
+    let project = &event["project"];
+    let subject = &event["object_attributes"];
     let topic = match event["object_kind"].as_str()? {
         "merge_request" => Topic::Pr(subject["iid"].as_u64()?),
         "note" => Topic::Pr(event["merge_request"]["iid"].as_u64()?),

@@ -34,6 +34,7 @@ mod snapshot;
 mod submit;
 mod task;
 mod tracker;
+mod typed_verdict;
 mod wait;
 mod wait_text;
 
@@ -89,4 +90,5 @@ pub use tracker::{
     Blocker, Discussion, Image, Link, NewTicket, Progress, Ticket, TicketComment, TicketStatus,
     TicketText, Tracker,
 };
+pub use typed_verdict::{TypedVerdict, typed_verdict};
 pub use wait::{Cause, Lost, Reason, Wait};

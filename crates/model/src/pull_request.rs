@@ -19,6 +19,17 @@ pub struct PrRef {
     pub url: Option<String>,
 }
 
+impl PrRef {
+    /// The PR with this number, of which nothing else is known.
+    pub fn numbered(number: u64) -> Self {
+        Self {
+            number,
+            id: None,
+            url: None,
+        }
+    }
+}
+
 /// One PR, read at one time.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]

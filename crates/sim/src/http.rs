@@ -31,7 +31,8 @@ impl Server {
         route: impl Fn(&Request) -> Reply + Send + Sync + 'static,
     ) -> io::Result<Self> {
         let server = tiny_http::Server::from_listener(listener, None).map_err(io::Error::other)?;
-        let (server, route) = (Arc::new(server), Arc::new(route));
+        let server = Arc::new(server);
+        let route = Arc::new(route);
         let incoming = Arc::clone(&server);
         let thread = thread::spawn(move || {
             for request in incoming.incoming_requests() {

@@ -9,7 +9,8 @@ use crate::web::board::Entry;
 use crate::web::site::Addressed;
 
 pub fn page(ticket: &Addressed<'_>) -> Result<Page> {
-    let (site, engine) = (ticket.site, ticket.engine());
+    let site = ticket.site;
+    let engine = ticket.engine();
     let view = ticket.view()?;
     let snapshot = &view.snapshot;
     let known = site.board.entry(ticket.place, &ticket.id);

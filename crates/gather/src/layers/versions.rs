@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use qrspi_model::{Layer, Oid, PullRequest, Result, Review, Span, Timestamp, Version};
+use qrspi_model::{Layer, Oid, PullRequest, Result, Review, Route, Span, Timestamp, Version};
 
 use super::StackReader;
 
@@ -47,7 +47,7 @@ impl StackReader<'_> {
             .ledger
             .landing
             .as_ref()
-            .filter(|it| it.is_top(layer.name));
+            .filter(|it| it.is_top(layer.name) && it.route != Route::Push);
         wanted.extend(landing.map(|landing| landing.head.clone()));
 
         let mut versions = BTreeMap::new();

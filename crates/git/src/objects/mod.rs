@@ -60,6 +60,8 @@ pub(crate) fn to_gix(oid: &Oid) -> ObjectId {
 }
 
 pub(crate) fn from_gix(id: impl Into<ObjectId>) -> Oid {
-    let hex = id.into().to_string();
+    let mut buffer = gix::hash::Kind::hex_buf();
+    let id = id.into();
+    let hex = id.hex_to_buf(&mut buffer);
     hex.parse().expect("git's ids are 40 or 64 hex digits")
 }

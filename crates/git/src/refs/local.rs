@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use qrspi_model::{Oid, Result};
 
+use super::files::FileUpdate;
 use crate::refs::RefUpdate;
 use crate::remote::MIRROR_LOCK;
 use crate::repo::Repo;
@@ -51,13 +52,16 @@ impl Repo {
 
     /// Points a ref that is never shared at `commit`, or deletes it.
     pub fn set_private_ref(&self, name: &str, commit: Option<&Oid>) -> Result<()> {
+        if commit.is_none() && self.delete_ref_file(name).is_some() {
+            return Ok(());
+        }
         self.set_refs(&[(name.to_owned(), commit)])
     }
 
     /// Deletes the refs in `folder`, which is never shared.
     pub fn delete_private_refs(&self, folder: &str) -> Result<()> {
-        let names = self.private_refs(folder)?.into_keys();
-        self.set_refs(&Vec::from_iter(names.map(|name| (name, None))))
+        let mut names = self.private_refs(folder)?.into_keys();
+        names.try_for_each(|name| self.set_private_ref(&name, None))
     }
 
     /// Records in the mirror that the remote has accepted `updates`.
@@ -75,11 +79,18 @@ impl Repo {
 
     /// Points each of this clone's own refs at its commit, whatever it is now, or deletes it.
     fn set_refs(&self, refs: &[(String, Option<&Oid>)]) -> Result<()> {
-        if refs.is_empty() {
+        let as_files: Option<Vec<_>> = refs
+            .iter()
+            .map(|(name, new)| {
+                Some(FileUpdate {
+                    name,
+                    old: None,
+                    new: (*new)?,
+                })
+            })
+            .collect();
+        if as_files.is_some_and(|it| self.write_ref_files(&it).is_some()) {
             return Ok(());
-        }
-        if self.has_ref_files() {
-            return self.write_ref_files(refs);
         }
         let commands = refs
             .iter()
@@ -89,6 +100,10 @@ impl Repo {
 
     /// Makes all of `updates` to this clone's own refs, or none of them.
     pub(crate) fn update_refs(&self, updates: &[RefUpdate]) -> Result<()> {
+        let as_files: Option<Vec<_>> = updates.iter().map(as_file_update).collect();
+        if as_files.is_some_and(|it| self.write_ref_files(&it).is_some()) {
+            return Ok(());
+        }
         let commands: String = updates.iter().map(compare_and_set).collect();
         self.run_transaction(&commands)
     }
@@ -98,6 +113,19 @@ impl Repo {
         self.git.feed(&args, commands.as_bytes())?;
         Ok(())
     }
+}
+
+/// `None` for a deletion, and for a branch, whose log people may rely on.
+fn as_file_update(update: &RefUpdate) -> Option<FileUpdate<'_>> {
+    let new = update
+        .new
+        .as_ref()
+        .filter(|_| update.branch_name().is_none())?;
+    Some(FileUpdate {
+        name: &update.name,
+        old: Some(update.old.as_ref()),
+        new,
+    })
 }
 
 /// The line for `git update-ref` that changes a ref, whatever it is now.

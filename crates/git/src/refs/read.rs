@@ -83,7 +83,10 @@ impl Repo {
         }
 
         let local_root = self.local_name("refs/");
-        let shared = |(name, tip): (String, Oid)| (name.replacen(&local_root, "refs/", 1), tip);
+        let shared = |(mut name, tip): (String, Oid)| {
+            name.replace_range(..local_root.len(), "refs/");
+            (name, tip)
+        };
         let mut refs = Refs {
             tips: listing.tips.into_iter().map(shared).collect(),
             checkouts: listing.checkouts,
@@ -95,7 +98,9 @@ impl Repo {
 
     /// The refs in `folder`, which is never shared, by their full names.
     pub fn private_refs(&self, folder: &str) -> Result<BTreeMap<String, Oid>> {
-        Ok(self.list_local(&[folder.to_owned()])?.tips)
+        Ok(BTreeMap::from_iter(
+            self.list_local(&[folder.to_owned()])?.tips,
+        ))
     }
 
     /// The commit that the ref `name`, which is never shared, must point at.
@@ -132,7 +137,7 @@ impl Repo {
                 let branch = name.replacen(BRANCHES, "", 1);
                 listing.checkouts.insert(branch, checkout.into());
             }
-            listing.tips.insert(name.to_owned(), oid.parse()?);
+            listing.tips.push((name.to_owned(), oid.parse()?));
         }
         Ok(listing)
     }

@@ -82,7 +82,11 @@ impl Repo {
 
     fn for_push(&self) -> Result<Git> {
         let cancel = self.limits.after_wind_down().clone();
-        Ok(self.for_transfer()?.limited(self.limits.timeout, cancel))
+        // To send a file as its difference from another, git holds several copies in memory.
+        let git = self
+            .for_transfer()?
+            .with_config("core.bigFileThreshold", "8m");
+        Ok(git.limited(self.limits.timeout, cancel))
     }
 
     /// Git in English, since the words of its errors tell which are worth another try.

@@ -167,13 +167,7 @@ impl Repo {
 
 fn open_with_gix(common_dir: &Path) -> Result<gix::ThreadSafeRepository> {
     let repository = gix::open::Options::isolated()
-        .config_overrides([
-            "core.useReplaceRefs=false",
-            // Only qrspi's own refs are written this way, and they need no history.
-            "core.logAllRefUpdates=false",
-            "core.filesRefLockTimeout=5000",
-            "core.packedRefsTimeout=5000",
-        ])
+        .config_overrides(["core.useReplaceRefs=false"])
         .with_trust(gix::sec::Trust::Full)
         .open_path_as_is(true)
         .open(common_dir)

@@ -96,8 +96,7 @@ impl GitLab {
         if whole.merge_commit_sha.is_some() {
             return Ok(whole.merge_commit_sha.clone());
         }
-        let (number, id, url) = (whole.iid, None, None);
-        Ok(self.brief(&PrRef { number, id, url })?.squash_commit_sha)
+        Ok(self.brief(&PrRef::numbered(whole.iid))?.squash_commit_sha)
     }
 }
 

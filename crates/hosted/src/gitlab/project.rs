@@ -151,8 +151,7 @@ impl GitLab {
 
     /// It also tries the real query.
     pub(super) fn lacking_scope(&self) -> Result<Vec<Obstacle>> {
-        let (number, id, url) = (1, None, None);
-        self.read_all(&[PrRef { number, id, url }])?;
+        self.read_all(&[PrRef::numbered(1)])?;
         let token = self.fetch("/personal_access_tokens/self")?.json;
         let lacks_it = token["scopes"]
             .as_array()

@@ -34,7 +34,8 @@ const KINDS: [(Verdict, ReviewState, &str); 3] = [
 /// The note for `review`, with `text` as its words.
 pub(super) fn tagged(review: &NewReview, text: &str) -> String {
     let kind = KINDS.iter().find(|kind| kind.0 == review.verdict);
-    let (verb, head) = (kind.map_or("", |kind| kind.2), &review.head);
+    let verb = kind.map_or("", |kind| kind.2);
+    let head = &review.head;
     format!(
         "{TAG_START}{head}{TAG_END}\n{verb} {}.\n\n{text}",
         head.short()
@@ -68,7 +69,8 @@ impl Verdicts {
             .is_some_and(|it| it.username == self.author);
         let state = match note.body.trim() {
             words if words.starts_with("changed target branch") => {
-                return self.is_retargeted = !is_authors;
+                self.is_retargeted = !is_authors;
+                return;
             }
             words if PUSH.is_match(words) && !is_authors => return self.void_untagged_approvals(),
             "approved this merge request" if self.is_retargeted => ReviewState::Lapsed,

@@ -72,12 +72,12 @@ impl ForgeReader for LocalForge {
     }
 
     fn find_open(&self, head: &str) -> Result<Option<PrRef>> {
-        let open = self.open_records(|record| record.branch == head)?;
+        let open = self.open_records(head, |record| &record.branch)?;
         Ok(open.first().map(PrRecord::pr_ref))
     }
 
     fn is_targeted(&self, branch: &str) -> Result<bool> {
-        let open = self.open_records(|record| record.base == branch)?;
+        let open = self.open_records(branch, |record| &record.base)?;
         Ok(!open.is_empty())
     }
 }
@@ -89,11 +89,13 @@ fn bottom_of_stack<'a>(bases: &'a BTreeMap<String, String>, base: &'a String) ->
 }
 
 impl LocalForge {
-    fn open_records(&self, is_wanted: impl Fn(&PrRecord) -> bool) -> Result<Vec<PrRecord>> {
+    /// The open PRs that have `branch` on this `side`.
+    fn open_records(&self, branch: &str, side: fn(&PrRecord) -> &String) -> Result<Vec<PrRecord>> {
         let objects = self.repo.objects();
         let mut refs = self.refs()?;
-        let stored = StoredPr::recorded_as_open(&objects, &refs)?.into_iter();
-        let records: Vec<_> = stored.map(|it| it.record).filter(is_wanted).collect();
+        let stored = StoredPr::open_with_branch(&self.repo, &objects, &refs, branch)?;
+        let mut records: Vec<_> = stored.into_iter().map(|it| it.record).collect();
+        records.retain(|record| side(record) == branch);
 
         // A PR with no branch is closed, but only some branches are fetched as a matter of course.
         let branches = records.iter().map(|record| record.branch.clone());

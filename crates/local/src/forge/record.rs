@@ -75,11 +75,7 @@ pub(super) struct Status {
 
 impl PrRecord {
     pub fn pr_ref(&self) -> PrRef {
-        PrRef {
-            number: self.number,
-            id: None,
-            url: None,
-        }
+        PrRef::numbered(self.number)
     }
 
     pub fn has_approval(&self) -> bool {

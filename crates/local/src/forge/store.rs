@@ -3,6 +3,7 @@
 //! Each is a chain of commits at `refs/qrspi/prs/open/<number>`. It moves to `ended/` when it is
 //! merged or closed, so that a search for open PRs reads no others.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::slice;
 
@@ -20,6 +21,9 @@ const ENDED: &str = "refs/qrspi/prs/ended/";
 
 /// Points at the first commit of the newest PR. Moving it is what claims a number.
 const NEWEST: &str = "refs/qrspi/prs/newest";
+
+/// Reading this many PRs again costs less than noting their branches.
+const MAX_UNNOTED: usize = 20;
 
 /// Keeps the other threads and processes of this clone from writing PRs, until it is dropped.
 pub(super) fn lock(repo: &Repo) -> Result<File> {
@@ -97,13 +101,34 @@ impl StoredPr {
             .ok_or_else(|| Error::refused(format!("there is no PR {}", pr.number)))
     }
 
-    /// The PRs that are recorded as open. Some may since have been merged or closed with plain git.
-    pub fn recorded_as_open(objects: &Objects<'_>, refs: &Refs) -> Result<Vec<Self>> {
+    /// The PRs that are recorded as open, and that have `branch` as their own or as their base. Some
+    /// may since have been merged or closed with plain git.
+    ///
+    /// A version of a PR never changes, so the clone notes its branches, and reads it only once.
+    pub fn open_with_branch(
+        repo: &Repo,
+        objects: &Objects<'_>,
+        refs: &Refs,
+        branch: &str,
+    ) -> Result<Vec<Self>> {
+        let mut noted = repo.state().pr_branches();
+        let mut to_note = BTreeMap::new();
+        let mut newly_read = 0;
         let mut prs = Vec::new();
-        for (name, _) in refs.under(OPEN) {
-            if let Ok(number) = name.parse() {
-                prs.extend(Self::read(objects, refs, number)?);
+        for (name, commit) in refs.under(OPEN) {
+            let Ok(number) = name.parse() else { continue };
+            let is_other = |branches: &[String; 2]| branches.iter().all(|it| it != branch);
+            if let Some(branches) = noted.remove(commit).filter(is_other) {
+                to_note.insert(commit.clone(), branches);
+            } else if let Some(pr) = Self::read(objects, refs, number)? {
+                newly_read += 1;
+                let branches = [pr.record.branch.clone(), pr.record.base.clone()];
+                prs.extend((!is_other(&branches)).then_some(pr));
+                to_note.insert(commit.clone(), branches);
             }
+        }
+        if newly_read > MAX_UNNOTED {
+            repo.state().set_pr_branches(&to_note)?;
         }
         Ok(prs)
     }

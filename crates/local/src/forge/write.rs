@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use qrspi_git::{Objects, RefUpdate, Refs, now};
+use qrspi_git::{Objects, RefUpdate, Refs, Repo, now};
 use qrspi_model::{
     Error, ErrorKind, Forge, LineComment, MergeOutcome, MergeRequest, NewPr, NewReview, PrChange,
     PrRef, PrState, Result, ThreadId, TrunkPush, is_marked,
@@ -20,7 +20,7 @@ impl Forge for LocalForge {
         self.retry_if_stale(&[], |objects, refs| {
             let record = new_record(objects, refs, new)?;
             let mut updates = store::write_first(objects, refs, &record)?;
-            updates.extend(end_earlier_prs(objects, refs, &new.head)?);
+            updates.extend(end_earlier_prs(&self.repo, objects, refs, &new.head)?);
             self.publish(&updates)?;
             Ok(record.pr_ref())
         })
@@ -161,9 +161,14 @@ fn new_record(objects: &Objects<'_>, refs: &Refs, new: &NewPr) -> Result<PrRecor
 
 /// The ref changes that record which earlier PRs of `branch` were merged by hand. Without them,
 /// such a PR would look open again once the branch moved on. It fails if one is still open.
-fn end_earlier_prs(objects: &Objects<'_>, refs: &Refs, branch: &str) -> Result<Vec<RefUpdate>> {
+fn end_earlier_prs(
+    repo: &Repo,
+    objects: &Objects<'_>,
+    refs: &Refs,
+    branch: &str,
+) -> Result<Vec<RefUpdate>> {
     let mut updates = Vec::new();
-    for earlier in StoredPr::recorded_as_open(objects, refs)? {
+    for earlier in StoredPr::open_with_branch(repo, objects, refs, branch)? {
         if earlier.record.branch != branch {
             continue;
         }

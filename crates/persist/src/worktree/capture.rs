@@ -50,8 +50,11 @@ impl Worktree<'_> {
         thread::scope(|scope| {
             let walk = scope.spawn(|| ignored::make_folders_readable(path));
             let changes = read();
-            match walk.join() {
-                Ok(false) => changes,
+            let found = walk.join().ok();
+            self.has_empty_folder
+                .set(found.as_ref().is_none_or(|it| it.empty));
+            match found {
+                Some(found) if !found.unreadable => changes,
                 _ => read(),
             }
         })

@@ -5,10 +5,12 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, BufReader, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::time::SystemTime;
 
 use qrspi_git::{Git, MAX_FILE_BYTES};
 use qrspi_io::folders::Scratch;
@@ -214,6 +216,13 @@ impl Changes {
         Ok(())
     }
 
+    /// Whether one of the written files in `dir` is newer than `time`.
+    pub(super) fn has_any_since(&self, dir: &Path, time: SystemTime) -> bool {
+        let written_at = |path| dir.join(path).symlink_metadata().ok()?.modified().ok();
+        let mut files = self.written.iter().chain(&self.oversized);
+        files.any(|path| written_at(path) > Some(time))
+    }
+
     pub(super) fn set_oversized_apart(&mut self, dir: &Path) {
         let oversized = self
             .written
@@ -262,7 +271,13 @@ fn is_same_file(a: &Path, b: &Path) -> io::Result<bool> {
         let metadata = path.symlink_metadata()?;
         io::Result::Ok((metadata.len(), metadata.mode() & 0o100))
     };
-    Ok(size_and_mode(a)? == size_and_mode(b)? && fs::read(a)? == fs::read(b)?)
+    if size_and_mode(a)? != size_and_mode(b)? {
+        return Ok(false);
+    }
+    let mut pairs = BufReader::new(File::open(a)?)
+        .bytes()
+        .zip(BufReader::new(File::open(b)?).bytes());
+    Ok(pairs.all(|pair| matches!(pair, (Ok(one), Ok(other)) if one == other)))
 }
 
 /// Whether each part of `path` is in its folder's listing with exactly that spelling.

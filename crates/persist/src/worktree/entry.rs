@@ -16,6 +16,9 @@ const LOCK_REASON: &str = "qrspi workspace";
 /// The file that is written once a worktree's work is saved, before its files are deleted.
 const REMOVAL_FILE: &str = "qrspi-removing";
 
+/// The file that is written when checks have ended in the worktree.
+const CHECKED_FILE: &str = "qrspi-checked";
+
 /// These would leave files out of the worktree or of its index, or hide a rename of case alone.
 const SETTINGS_TURNED_OFF: [&str; 5] = [
     "core.sparseCheckout",
@@ -79,6 +82,16 @@ impl Entry<'_> {
     /// When a removal began that did not come to an end.
     pub fn removal_started_at(&self) -> Option<SystemTime> {
         let file = self.find_folder()?.join(REMOVAL_FILE);
+        file.metadata().ok()?.modified().ok()
+    }
+
+    pub fn note_end_of_checks(&self) -> Result<()> {
+        fs::write(self.folder()?.join(CHECKED_FILE), "checked\n")
+            .context("can't write to the worktree's entry in the git folder")
+    }
+
+    pub fn checks_ended_at(&self) -> Option<SystemTime> {
+        let file = self.find_folder()?.join(CHECKED_FILE);
         file.metadata().ok()?.modified().ok()
     }
 

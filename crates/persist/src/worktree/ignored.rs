@@ -153,11 +153,19 @@ pub(super) fn written_since(worktree: &Path, time: SystemTime) -> Vec<PathBuf> {
     files.into_iter().map(|file| file.path).collect()
 }
 
+/// Which kinds of folder a worktree has that git passes over.
+#[derive(Default)]
+pub(super) struct UnseenFolders {
+    pub unreadable: bool,
+    /// One with no file in it, caches aside.
+    pub empty: bool,
+}
+
 /// Lets the owner list each folder in `worktree`. Git passes over one that it can't read, so what
-/// that holds would be neither committed nor saved. Says whether it found any such folder.
-pub(super) fn make_folders_readable(worktree: &Path) -> bool {
+/// that holds would be neither committed nor saved.
+pub(super) fn make_folders_readable(worktree: &Path) -> UnseenFolders {
     const READ_AND_ENTER: u32 = 0o500;
-    let mut found_unreadable = false;
+    let mut found = UnseenFolders::default();
     let mut pending = vec![worktree.to_owned()];
     while let Some(folder) = pending.pop() {
         if let Ok(metadata) = folder.symlink_metadata()
@@ -166,16 +174,20 @@ pub(super) fn make_folders_readable(worktree: &Path) -> bool {
             let mode = Permissions::from_mode(metadata.mode() | READ_AND_ENTER);
             // One that belongs to another user can't be deleted either.
             let _ = fs::set_permissions(&folder, mode);
-            found_unreadable = true;
+            found.unreadable = true;
         }
+        let mut is_empty = true;
         for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
-            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-            if is_folder && entry.file_name() != ".git" && !is_cache(&entry.path()) {
+            if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                is_empty = false;
+            } else if entry.file_name() != ".git" && !is_cache(&entry.path()) {
+                is_empty = false;
                 pending.push(entry.path());
             }
         }
+        found.empty |= is_empty;
     }
-    found_unreadable
+    found
 }
 
 /// Each file and link under `paths` that is in no cache.

@@ -18,7 +18,7 @@ mod settings;
 mod spare;
 mod submodules;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -60,6 +60,8 @@ pub struct Worktree<'a> {
     shown: Option<ShownRefs>,
     /// What git ignored when the changes were last read.
     ignored: RefCell<Vec<PathBuf>>,
+    /// Whether it may have had a folder with nothing to track in it, at that time.
+    has_empty_folder: Cell<bool>,
     index_tree: RefCell<Option<IndexTree>>,
     /// Whether it is the one for checks, where whatever git ignores is a command's output.
     is_for_checks: bool,
@@ -84,6 +86,7 @@ impl<'a> Worktree<'a> {
             on_rescue: Rc::new(on_rescue),
             shown: None,
             ignored: RefCell::default(),
+            has_empty_folder: Cell::new(true),
             index_tree: RefCell::default(),
             is_for_checks: false,
             has_documents: false,
@@ -107,17 +110,16 @@ impl<'a> Worktree<'a> {
         }
     }
 
-    /// [`restore`](Self::restore), after commands have run. What they left is rescued like anything
-    /// else, since a person may have written it. But that is rare, so nobody is warned.
-    pub fn restore_quietly(&self, tree: &Oid) -> Result<()> {
-        let quiet = Self {
-            on_rescue: Rc::new(|_| {}),
-            shown: self.shown.clone(),
-            ..self.at(self.path.clone())
-        };
-        quiet.restore(tree)?;
-        self.index_tree.swap(&quiet.index_tree);
-        Ok(())
+    /// Notes that the checks have ended, which began on the files of `tree`.
+    ///
+    /// What they left is rescued when it is next used, like anything else, since a person may have
+    /// written it. But that is rare, so nobody is warned unless a file is newer than this.
+    pub fn end_checks(&self, tree: &Oid) -> Result<()> {
+        if !self.path.is_dir() {
+            return Ok(());
+        }
+        self.advance(tree)?;
+        self.entry().note_end_of_checks()
     }
 
     fn at(&self, path: PathBuf) -> Self {
@@ -127,6 +129,7 @@ impl<'a> Worktree<'a> {
             on_rescue: self.on_rescue.clone(),
             shown: None,
             ignored: RefCell::default(),
+            has_empty_folder: Cell::new(true),
             index_tree: RefCell::default(),
             ..*self
         }
@@ -191,13 +194,8 @@ impl<'a> Worktree<'a> {
         if self.find().is_none() {
             return self.create(&head);
         }
-        let is_unchanged = self.index_tree()? == self.repo.objects().tree(&head)?;
         self.switch(&head)?;
         if self.is_for_checks {
-            if is_unchanged {
-                // Git lists no empty folder among the changes, and has not just cleaned up.
-                self.git()?.run(&["clean", "--quiet", "--force", "-d"])?;
-            }
             self.remove_outputs()?;
         }
         Ok(())
@@ -270,16 +268,35 @@ impl<'a> Worktree<'a> {
             let at_risk = ignored::endangered_by(&changed, &self.ignored.borrow());
             self.rescue_ignored(&at_risk)?;
         }
+        let needs_cleaning = self.may_need_cleaning(&changed);
         let write = || {
-            git.run(&["read-tree", "--reset", "-u", tree.as_str()])?;
-            // The second `--force` takes the submodules that the tree no longer has.
-            git.run(&["clean", "--quiet", "--force", "--force", "-d"])
+            // Given both trees, git looks only at the files that differ.
+            git.run(&[
+                "read-tree",
+                "--reset",
+                "-u",
+                current.as_str(),
+                tree.as_str(),
+            ])?;
+            if needs_cleaning {
+                // The second `--force` takes the submodules that the tree no longer has.
+                git.run(&["clean", "--quiet", "--force", "--force", "-d"])?;
+            }
+            Ok::<_, Error>(())
         };
         if write().is_err() {
             folders::make_writable(&self.path);
             write()?;
         }
         self.note_index(tree)
+    }
+
+    /// Whether writing the `changed` paths may leave something that git neither tracks nor ignores.
+    fn may_need_cleaning(&self, changed: &[String]) -> bool {
+        let changes_rules = |path: &String| path.ends_with(".gitignore") || path == ".gitmodules";
+        self.has_empty_folder.get()
+            || self.path.join(".gitmodules").exists()
+            || changed.iter().any(changes_rules)
     }
 
     /// Has the agent's git show the code of `tree` as staged, as a hook expects of a commit that is
@@ -327,11 +344,20 @@ impl<'a> Worktree<'a> {
 
     /// Deletes what earlier commands have left, but for build caches.
     fn remove_outputs(&self) -> Result<()> {
-        if self.ignored.borrow().is_empty() {
+        // Git lists no empty folder among the changes.
+        if self.has_empty_folder.get() {
+            self.git()?.run(&["clean", "--quiet", "--force", "-d"])?;
+        }
+        let is_cache = |path: &PathBuf| ignored::is_build_cache(&self.path.join(path));
+        if self.ignored.borrow().iter().all(is_cache) {
             return Ok(());
         }
         // The list is from before the switch, which may have put a file in an output's place.
-        self.remove_ignored(&self.changes()?.ignored)
+        self.remove_ignored(&self.changes()?.ignored)?;
+        // That may have emptied a folder.
+        self.git()?
+            .run(&["clean", "--quiet", "--force", "-d"])
+            .map(drop)
     }
 
     /// Deletes the `ignored` files and folders, but for build caches.

@@ -65,10 +65,16 @@ impl Worktree<'_> {
     /// its index.
     pub(super) fn rescue_changes_from(&self, known: &Oid) -> Result<()> {
         let mut changes = self.changes();
+        let mut rescue = self.rescue();
+        if let Some((found, ended_at)) = changes.as_ref().ok().zip(self.entry().checks_ended_at())
+            && !found.has_any_since(&self.path, ended_at)
+        {
+            rescue.report = &|_| {};
+        }
         if let Ok(found) = &changes
             && !found.oversized.is_empty()
         {
-            self.rescue().files(&found.oversized)?;
+            rescue.files(&found.oversized)?;
             changes = self.changes();
         }
         let tree = match changes {
@@ -76,10 +82,10 @@ impl Worktree<'_> {
             _ => None,
         };
         let Some(tree) = tree else {
-            return self.rescue().whole_worktree();
+            return rescue.whole_worktree();
         };
         if self.repo.objects().tree(known)? != tree {
-            self.rescue().tree(&tree, self.head()?)?;
+            rescue.tree(&tree, self.head()?)?;
         }
         Ok(())
     }

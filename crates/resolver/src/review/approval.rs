@@ -2,10 +2,10 @@
 
 use qrspi_model::{
     Comment, ForcePush, LayerFacts, Lost, Oid, PullRequest, Review, ReviewState, Snapshot,
-    Timestamp, Version,
+    Timestamp, TypedVerdict, Version, typed_verdict,
 };
 
-use super::trust::{Command, command, is_writer, same_login};
+use super::trust::{is_writer, same_login};
 
 /// Bounds the walk back through a PR's history, in case a snapshot has a cycle in it.
 const MAX_STEPS_BACK: usize = 10_000;
@@ -203,12 +203,12 @@ impl<'a> Reader<'_, 'a> {
             return None;
         }
         // What qrspi posts begins with its marker, and so never with a command.
-        let (command, text) = command(&comment.body)?;
+        let (command, text) = typed_verdict(&comment.body)?;
         let stance = match command {
-            Command::RequestChanges => Stance::RequestsChanges,
-            Command::Approve(_) if comment.edited => Stance::Dismissed,
-            Command::Approve(Some(head)) => self.of_named_head(head),
-            Command::Approve(None) => without_head(),
+            TypedVerdict::RequestChanges => Stance::RequestsChanges,
+            TypedVerdict::Approve(_) if comment.edited => Stance::Dismissed,
+            TypedVerdict::Approve(Some(head)) => self.of_named_head(head),
+            TypedVerdict::Approve(None) => without_head(),
         };
         Some(GivenVerdict {
             comment,

@@ -2,11 +2,11 @@
 
 use qrspi_model::{
     Comment, Feedback, FeedbackKind, Hold, Ledger, Lost, Policy, PullRequest, Review, ReviewState,
-    Thread, ThreadContext,
+    Thread, ThreadContext, TypedVerdict, typed_verdict,
 };
 
 use super::approval::{GivenVerdict, Stance, Verdicts};
-use super::trust::{AuthorRole, Command, command, role_of, same_login};
+use super::trust::{AuthorRole, role_of, same_login};
 
 /// The threads that hold a layer back: those that are unresolved, and have a trusted comment.
 pub(crate) fn open_threads<'a>(
@@ -44,7 +44,8 @@ pub(crate) fn everything(policy: &Policy, pr: &PullRequest) -> Vec<Feedback> {
             ReviewState::Commented | ReviewState::ChangesRequested
         )
     };
-    let is_approval = |it: &&Comment| matches!(command(&it.body), Some((Command::Approve(_), _)));
+    let is_approval =
+        |it: &&Comment| matches!(typed_verdict(&it.body), Some((TypedVerdict::Approve(_), _)));
     let reviews = pr.reviews.iter().filter(is_said).map(|it| &it.comment);
     let plain = reviews.chain(&pr.comments).filter(|it| !is_approval(it));
     let mut all: Vec<_> = plain
@@ -60,8 +61,8 @@ pub(crate) fn everything(policy: &Policy, pr: &PullRequest) -> Vec<Feedback> {
 pub(crate) fn with_approvals(policy: &Policy, pr: &PullRequest) -> Vec<Feedback> {
     let words = |review: &Review| {
         let comment = &review.comment;
-        let text = match (review.state, command(&comment.body)) {
-            (_, Some((Command::Approve(_), rest))) => rest,
+        let text = match (review.state, typed_verdict(&comment.body)) {
+            (_, Some((TypedVerdict::Approve(_), rest))) => rest,
             (ReviewState::Approved, _) => &comment.body,
             _ => "",
         };
@@ -171,9 +172,9 @@ fn is_only_a_comment(review: &Review) -> bool {
 
 /// An `/approve` is no reason to start an agent, even where it does not count as an approval.
 fn is_typed_verdict(policy: &Policy, pr: &PullRequest, comment: &Comment) -> bool {
-    match command(&comment.body) {
-        Some((Command::Approve(_), _)) => true,
-        Some((Command::RequestChanges, _)) => {
+    match typed_verdict(&comment.body) {
+        Some((TypedVerdict::Approve(_), _)) => true,
+        Some((TypedVerdict::RequestChanges, _)) => {
             policy.solo && same_login(&comment.author.login, &pr.author.login)
         }
         None => false,

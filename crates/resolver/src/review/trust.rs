@@ -49,30 +49,3 @@ pub(crate) fn is_writer(author: &Author) -> bool {
 pub(crate) fn same_login(a: &str, b: &str) -> bool {
     a.eq_ignore_ascii_case(b)
 }
-
-/// A verdict typed as text. A hosted forge takes no other kind from a PR's author.
-pub(crate) enum Command<'a> {
-    /// `/approve`, with the head that it names, if any.
-    Approve(Option<&'a str>),
-    RequestChanges,
-}
-
-/// The command that `body` opens with, and the text after it.
-pub(crate) fn command(body: &str) -> Option<(Command<'_>, &str)> {
-    let body = body.trim();
-    let after = |prefix: &str| {
-        let (start, rest) = body.split_at_checked(prefix.len())?;
-        start.eq_ignore_ascii_case(prefix).then_some(rest)
-    };
-    let body = after("/").or_else(|| after("qrspi "))?;
-    let (first, rest) = body.split_once('\n').unwrap_or((body, ""));
-    let (word, argument) = first.split_once(char::is_whitespace).unwrap_or((first, ""));
-    if word.eq_ignore_ascii_case("approve") {
-        let head = Some(argument.trim()).filter(|head| !head.is_empty());
-        Some((Command::Approve(head), rest.trim()))
-    } else if word.eq_ignore_ascii_case("request-changes") {
-        Some((Command::RequestChanges, body[word.len()..].trim()))
-    } else {
-        None
-    }
-}

@@ -228,7 +228,8 @@ fn ask_for_early_approvals(stack: &Stack<'_>) -> Vec<(String, Once)> {
             .verdicts
             .with(Stance::LostApproval(Lost::Changed))
         {
-            let (pr, id) = (open.pr_ref.clone(), &early.comment.id.0);
+            let pr = open.pr_ref.clone();
+            let id = &early.comment.id.0;
             let reviewer = early.login().to_owned();
             let text = format!(
                 "The approval of {reviewer} does not count: it was not given at least {margin} \

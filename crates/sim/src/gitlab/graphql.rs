@@ -90,7 +90,8 @@ impl ObjectValue for Node<'_, '_> {
         info: &'a ResolveInfo<'a>,
     ) -> Result<ResolvedValue<'a>, FieldError> {
         let arguments = json!(info.arguments());
-        let (project, login) = (&mut **self.context.0.borrow_mut(), self.context.1);
+        let project = &mut **self.context.0.borrow_mut();
+        let login = self.context.1;
         let mut value = match info.field_name() {
             "project" if arguments["fullPath"] == PATH => json!({
                 "onlyAllowMergeIfPipelineSucceeds": project.settings.has_ci,

@@ -44,10 +44,8 @@ impl Call<'_> {
 
     fn page(&self, items: impl IntoIterator<Item = Value>) -> Option<Reply> {
         let number = |name| self.parameter(name).and_then(|it| it.parse::<usize>().ok());
-        let (page, size) = (
-            number("page").unwrap_or(1).max(1),
-            number("per_page").unwrap_or(20).min(100),
-        );
+        let page = number("page").unwrap_or(1).max(1);
+        let size = number("per_page").unwrap_or(20).min(100);
         let mut rest = items.into_iter().skip((page - 1) * size);
         let reply = give(200, rest.by_ref().take(size).collect())?;
         let next = format!(

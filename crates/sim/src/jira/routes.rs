@@ -189,10 +189,8 @@ fn search(site: &Site, body: &Value) -> Reply {
         ),
         false => (body["startAt"].as_u64().map(|it| it as usize), 1_000),
     };
-    let (start, size) = (
-        start.unwrap_or(0),
-        most.min(body["maxResults"].as_u64().unwrap_or(50) as usize),
-    );
+    let start = start.unwrap_or(0);
+    let size = most.min(body["maxResults"].as_u64().unwrap_or(50) as usize);
     let renders = body["expand"][0] == "renderedFields";
     let page = found.iter().skip(start).take(size);
     let issues = page.map(|place| shown(site, *place, &body["fields"].to_string(), renders));

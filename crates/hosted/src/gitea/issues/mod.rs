@@ -100,7 +100,8 @@ impl Tracker for Issues {
             return Err(Error::failed(format!("{login} has no write access"))
                 .hint("give the account write access to the repository"));
         }
-        let (label, count) = (&self.label, self.open_issues(true)?.len());
+        let label = &self.label;
+        let count = self.open_issues(true)?.len();
         Ok(format!(
             "logged in to Gitea as {login}; open issues labelled {label}: {count}"
         ))
