@@ -108,3 +108,15 @@ fn a_ticket_whose_branches_are_named_another_way_is_still_found() {
         assert_eq!(status[0]["layers"][0]["head"], head);
     }
 }
+
+#[test]
+fn a_blocker_that_another_clone_has_landed_holds_nothing_back() {
+    let world = World::quick();
+    world.ticket("T-2", "blocked_by: [T-1]");
+    world.share();
+    world.work_until("review");
+    world.qrspi("status").ok();
+    world.clone_with("").finish();
+    world.qrspi("work T-2").ok();
+    assert_eq!(world.runs(), ["fix-1", "fix-1"]);
+}

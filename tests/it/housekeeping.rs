@@ -192,3 +192,22 @@ fn the_next_ticket_reuses_the_worktrees_and_only_their_build_caches() {
     assert_eq!(world.worktrees(), [] as [PathBuf; 0]);
     assert_eq!(world.git("for-each-ref refs/qrspi/spare"), "");
 }
+
+#[test]
+fn what_is_left_of_a_ticket_that_another_clone_has_landed_is_pruned_too() {
+    let world = World::quick();
+    world.work_until("review");
+    let worktree = world.worktree();
+    std::fs::write(worktree.join("mine.txt"), "mine").unwrap();
+    let mut other = world.clone_with("");
+    other.finish();
+    other.dir = world.path("origin.git");
+    backdate(&other, "T-1", 31);
+    world.sh("touch -d '31 days ago' .git/qrspi/transcripts/T-1");
+
+    world.qrspi("batch").ok();
+    assert!(!worktree.exists());
+    assert_eq!(world.sh("ls .git/qrspi/transcripts"), "");
+    let rescued = world.git("for-each-ref --format='%(refname)' refs/qrspi/rescue");
+    assert_eq!(world.git(&format!("show {rescued}:mine.txt")), "mine");
+}

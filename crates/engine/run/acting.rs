@@ -64,6 +64,9 @@ pub(super) fn act_until_waiting(
         })?;
     }
 
+    if lock.is_some() {
+        engine.runner.catch_up_on_rescues(ticket)?;
+    }
     if let Some(refusal) = retries.refusal() {
         engine.reporter.warn(ticket, refusal.to_string());
     }

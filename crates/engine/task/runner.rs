@@ -194,6 +194,15 @@ impl Runner {
         })
     }
 
+    /// Rescues what was written in a ticket's worktrees while its last checks ran.
+    pub fn catch_up_on_rescues(&self, ticket: &TicketId) -> Result<()> {
+        let Ok(worktree) = self.worktree(ticket) else {
+            return Ok(());
+        };
+        worktree.for_checks().catch_up_on_rescue()?;
+        worktree.catch_up_on_rescue()
+    }
+
     /// Has `remove` take away each of a ticket's worktrees. A failure is only a warning.
     pub fn remove_worktrees<'a>(
         &'a self,

@@ -106,11 +106,13 @@ pub(crate) fn check(
         Err(error) if error.kind == ErrorKind::Cancelled => Verdict::Unjudged,
         verdict => verdict?,
     };
-    // A person may have written in the worktree meanwhile. If the task ends with its files as they
-    // are, whatever uses it next rescues that.
+    // A person may have written in the worktree meanwhile. That is in no danger, if the task ends
+    // with the files as they are.
     let worktree = &code.workspace.worktree;
     let has_passed = matches!(verdict, Verdict::Passed);
-    if !has_passed || worktree.files_of(&result.head)? != changes.captured {
+    if has_passed && worktree.files_of(&result.head)? == changes.captured {
+        worktree.put_off_rescue()?;
+    } else {
         worktree.restore(&changes.captured)?;
     }
     match verdict {

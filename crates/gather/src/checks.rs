@@ -1,7 +1,8 @@
 //! Leaves out the checks that the policy ignores, and finds those that may yet start.
 
 use qrspi_model::{
-    CheckState, ForgeReader, Layer, LayerFacts, Ledger, Oid, Policy, PullRequest, Result, Timestamp,
+    CheckState, ForgeReader, Layer, LayerFacts, Ledger, Oid, Policy, PullRequest, Result, Revision,
+    Timestamp,
 };
 use wildmatch::WildMatch;
 
@@ -92,7 +93,11 @@ pub(crate) fn on_earlier_head(
 /// The heads that `layer` has had since `pr` was opened, newest first.
 fn heads_while_open<'a>(layer: &'a Layer, pr: &PullRequest) -> impl Iterator<Item = &'a Oid> {
     let revisions = &layer.revisions;
-    let at_opening = revisions.iter().rposition(|it| it.at <= pr.opened_at);
+    // Within the second of the opening, only a step of the pipeline can be known to have come first.
+    let came_first = |(index, revision): (usize, &Revision)| {
+        revision.at < pr.opened_at || (revision.at == pr.opened_at && index < layer.steps.len())
+    };
+    let at_opening = revisions.iter().enumerate().rposition(came_first);
     let since = &revisions[at_opening.unwrap_or(0)..];
     since.iter().rev().map(|revision| &revision.span.head)
 }

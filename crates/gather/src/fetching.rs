@@ -79,6 +79,9 @@ impl<'a> Fetcher<'a> {
         }
         if self.wanted.landed.is_empty() {
             self.trunk.recall(self.repo);
+        } else {
+            // Whether a new ticket's blockers are still in flight must be known too.
+            self.wanted.tickets = None;
         }
     }
 

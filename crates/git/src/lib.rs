@@ -31,7 +31,7 @@ pub use program::{Git, GitError, GitErrorKind};
 pub use publish::is_declined;
 pub use refs::staged::Staged;
 pub use refs::{RefUpdate, Refs};
-pub use remote::fetch::Wanted;
+pub use remote::fetch::{Tags, Wanted};
 pub use remote::network_host;
 pub use replay::merge::{Conflict, Merged};
 pub use repo::identity::Identity;

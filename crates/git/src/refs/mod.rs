@@ -55,6 +55,10 @@ impl Refs {
         self.tips.extend(archived);
     }
 
+    pub(crate) fn into_tips(self) -> BTreeMap<String, Oid> {
+        self.tips
+    }
+
     pub(crate) fn extend(&mut self, more: Self) {
         self.tips.extend(more.tips);
     }

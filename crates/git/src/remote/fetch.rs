@@ -1,6 +1,7 @@
 //! Reads from the remote.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use qrspi_model::{Error, ErrorKind, Oid, Result, TicketId};
 
@@ -21,6 +22,9 @@ const FETCH: [&str; 6] = [
     "--no-recurse-submodules",
     "--refmap=",
 ];
+
+/// Tags, by their full names.
+pub type Tags = BTreeMap<String, Oid>;
 
 /// The refs that a fetch brings, besides the open local PRs. A remote may have thousands of others.
 #[derive(Clone, Default)]
@@ -74,7 +78,9 @@ impl Repo {
             return Ok(());
         }
         if let Some(trunk) = wanted.tags_for {
-            *self.tags_fetched_at.lock() = self.branches_like(trunk)?.branch(trunk).cloned();
+            let tip = self.branches_like(trunk)?.branch(trunk).cloned();
+            let tags = Arc::new(self.list_tags()?);
+            *self.tags.lock() = tip.map(|tip| (tip, tags));
         }
         self.state().set_last_fetch(now())
     }
@@ -128,23 +134,26 @@ impl Repo {
         Ok(())
     }
 
-    /// The tags that a fresh clone would have, and those of this one, by name. The remote's are
+    /// The tags that a fresh clone would have, and those of this one. The remote's are
     /// fetched again whenever `trunk_tip` has moved.
-    pub fn tags(&self, trunk_tip: &Oid) -> Result<BTreeMap<String, Oid>> {
-        let mut fetched_at = self.tags_fetched_at.lock();
-        if fetched_at.as_ref() != Some(trunk_tip) {
-            self.fetch_refs(&[TAGS])?;
-            *fetched_at = Some(trunk_tip.clone());
+    pub fn tags(&self, trunk_tip: &Oid) -> Result<Arc<Tags>> {
+        let mut known = self.tags.lock();
+        if let Some((tip, tags)) = &*known
+            && tip == trunk_tip
+            && self.remote.is_some()
+        {
+            return Ok(tags.clone());
         }
-        let own = self.private_refs(TAGS)?;
-        let own = own
-            .into_iter()
-            .map(|(name, tag)| (name.replacen(TAGS, "", 1), tag));
-        let mut tags = BTreeMap::from_iter(own);
+        self.fetch_refs(&[TAGS])?;
+        let tags = Arc::new(self.list_tags()?);
+        *known = Some((trunk_tip.clone(), tags.clone()));
+        Ok(tags)
+    }
+
+    fn list_tags(&self) -> Result<Tags> {
+        let mut tags = self.private_refs(TAGS)?;
         // The remote's tags replace this clone's of the same name.
-        for (name, tag) in self.list_refs(&[TAGS])?.under(TAGS) {
-            tags.insert(name.to_owned(), tag.clone());
-        }
+        tags.extend(self.list_refs(&[TAGS])?.into_tips());
         Ok(tags)
     }
 

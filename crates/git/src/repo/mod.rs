@@ -20,6 +20,7 @@ use self::locate::{Location, locate};
 use crate::clone_state::CloneState;
 use crate::limits::Limits;
 use crate::program::Git;
+use crate::remote::fetch::Tags;
 
 /// A clone, and the remote that it shares its work through.
 pub struct Repo {
@@ -28,8 +29,8 @@ pub struct Repo {
     pub(crate) remote: Option<String>,
     pub(crate) login: Option<Login>,
     pub(crate) limits: Limits,
-    /// The tip of trunk when the remote's tags were last fetched.
-    pub(crate) tags_fetched_at: Mutex<Option<Oid>>,
+    /// The tags as they were last fetched, and the tip of trunk at that time.
+    pub(crate) tags: Mutex<Option<(Oid, Arc<Tags>)>>,
     /// The shared refs that this process has pushed, or found in the archive, since its last fetch.
     pub(crate) seen_since_fetch: Mutex<BTreeSet<String>>,
     location: Location,
@@ -82,7 +83,7 @@ impl Repo {
             remote: None,
             login: None,
             limits: Limits::new(Duration::from_secs(300), Cancel::default()),
-            tags_fetched_at: Mutex::default(),
+            tags: Mutex::default(),
             seen_since_fetch: Mutex::default(),
             location,
             settings,

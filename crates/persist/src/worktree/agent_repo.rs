@@ -12,8 +12,9 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use qrspi_git::{Git, MAX_FILE_BYTES, Repo, config_text};
+use qrspi_git::{Git, MAX_FILE_BYTES, Repo, Tags, config_text};
 use qrspi_io::folders;
 use qrspi_model::{Context, Oid, Result};
 use walkdir::WalkDir;
@@ -33,7 +34,7 @@ pub(super) struct ShownRefs {
     pub trunk_name: String,
     /// The commit that stands for trunk.
     pub trunk: Oid,
-    pub tags: Vec<(String, Oid)>,
+    pub tags: Arc<Tags>,
 }
 
 /// A file that was added or changed with `git add`.
@@ -219,12 +220,13 @@ impl AgentRepo<'_> {
             fs::write(origin.join("HEAD"), format!("ref: {remote_trunk}\n"))?;
             refs.insert(remote_trunk, &shown.trunk);
             refs.insert(format!("refs/heads/{}", shown.trunk_name), &shown.trunk);
-            for (name, tag) in &shown.tags {
-                refs.insert(format!("refs/tags/{name}"), tag);
-            }
         }
-        let lines = refs.iter().map(|(name, id)| format!("{id} {name}\n"));
-        fs::write(self.path.join("packed-refs"), lines.collect::<String>())?;
+        let tags = shown.into_iter().flat_map(|shown| &*shown.tags);
+        let mut lines = String::new();
+        for (name, id) in refs.iter().map(|(name, id)| (name, *id)).chain(tags) {
+            lines.extend([id.as_str(), " ", name, "\n"]);
+        }
+        fs::write(self.path.join("packed-refs"), lines)?;
         fs::write(
             self.path.join("HEAD"),
             format!("ref: refs/heads/{branch}\n"),

@@ -16,7 +16,7 @@ const LOCK_REASON: &str = "qrspi workspace";
 /// The file that is written once a worktree's work is saved, before its files are deleted.
 const REMOVAL_FILE: &str = "qrspi-removing";
 
-/// The file that is written when checks have ended in the worktree.
+/// The file that is written when checks have ended, until the worktree is next looked at.
 const CHECKED_FILE: &str = "qrspi-checked";
 
 /// These would leave files out of the worktree or of its index, or hide a rename of case alone.
@@ -88,6 +88,13 @@ impl Entry<'_> {
     pub fn note_end_of_checks(&self) -> Result<()> {
         fs::write(self.folder()?.join(CHECKED_FILE), "checked\n")
             .context("can't write to the worktree's entry in the git folder")
+    }
+
+    /// If this fails, the worktree is looked at once more than it need be.
+    pub fn forget_end_of_checks(&self) {
+        if let Some(folder) = self.find_folder() {
+            let _ = fs::remove_file(folder.join(CHECKED_FILE));
+        }
     }
 
     pub fn checks_ended_at(&self) -> Option<SystemTime> {

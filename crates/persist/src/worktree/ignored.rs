@@ -2,7 +2,7 @@
 //! somebody wrote.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File, Metadata, Permissions};
+use std::fs::{self, DirEntry, File, Metadata, Permissions};
 use std::io::Read;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -157,7 +157,6 @@ pub(super) fn written_since(worktree: &Path, time: SystemTime) -> Vec<PathBuf> {
 #[derive(Default)]
 pub(super) struct UnseenFolders {
     pub unreadable: bool,
-    /// One with no file in it, caches aside.
     pub empty: bool,
 }
 
@@ -176,16 +175,19 @@ pub(super) fn make_folders_readable(worktree: &Path) -> UnseenFolders {
             let _ = fs::set_permissions(&folder, mode);
             found.unreadable = true;
         }
-        let mut is_empty = true;
-        for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
-            if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                is_empty = false;
-            } else if entry.file_name() != ".git" && !is_cache(&entry.path()) {
-                is_empty = false;
-                pending.push(entry.path());
-            }
+        let entries: Vec<_> = fs::read_dir(&folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .collect();
+        found.empty |= entries.is_empty();
+        let is_folder = |entry: &&DirEntry| entry.file_type().is_ok_and(|kind| kind.is_dir());
+        let mut subfolders = entries.iter().filter(is_folder).peekable();
+        // Most folders have no other in them, and need not be told from a cache.
+        if subfolders.peek().is_some() && (folder == worktree || !is_cache(&folder)) {
+            let subfolders = subfolders.filter(|entry| entry.file_name() != ".git");
+            pending.extend(subfolders.map(DirEntry::path));
         }
-        found.empty |= is_empty;
     }
     found
 }

@@ -21,6 +21,7 @@ mod submodules;
 use std::cell::{Cell, RefCell};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use qrspi_git::{Git, Repo};
 use qrspi_io::folders;
@@ -110,16 +111,13 @@ impl<'a> Worktree<'a> {
         }
     }
 
-    /// Notes that the checks have ended, which began on the files of `tree`.
-    ///
-    /// What they left is rescued when it is next used, like anything else, since a person may have
-    /// written it. But that is rare, so nobody is warned unless a file is newer than this.
+    /// Notes that the checks have ended, which began here on the files of `tree`.
     pub fn end_checks(&self, tree: &Oid) -> Result<()> {
         if !self.path.is_dir() {
             return Ok(());
         }
         self.advance(tree)?;
-        self.entry().note_end_of_checks()
+        self.put_off_rescue()
     }
 
     fn at(&self, path: PathBuf) -> Self {
@@ -162,10 +160,10 @@ impl<'a> Worktree<'a> {
         // A conflict's start is a tree, which has no history and is already on trunk's tip.
         let fork = self.repo.objects().merge_base(start, tip).ok().flatten();
         let fork = fork.as_ref().unwrap_or(tip);
-        let mut tags = Vec::new();
+        let mut tags = Arc::default();
         let mut parent = None;
         if history == History::Real {
-            tags.extend(self.repo.tags(tip)?);
+            tags = self.repo.tags(tip)?;
             parent = Some(fork);
         }
         self.shown = Some(ShownRefs {

@@ -8,6 +8,20 @@ use qrspi_model::{Context, Oid, Result};
 use super::{Worktree, ignored};
 
 impl Worktree<'_> {
+    /// Notes that something may have been written here while checks ran. To look takes time, and
+    /// whatever uses the worktree next looks anyway.
+    pub fn put_off_rescue(&self) -> Result<()> {
+        self.entry().note_end_of_checks()
+    }
+
+    /// Makes the rescue that was [put off](Self::put_off_rescue), if nothing has since.
+    pub fn catch_up_on_rescue(&self) -> Result<()> {
+        if self.entry().checks_ended_at().is_none() || self.find().as_ref() != Some(&self.path) {
+            return Ok(());
+        }
+        self.restore(&self.head()?)
+    }
+
     /// Deletes it. Anything unpublished that was in it is saved first.
     pub fn remove(&self) -> Result<()> {
         if !self.exists() {
@@ -66,7 +80,12 @@ impl Worktree<'_> {
     pub(super) fn rescue_changes_from(&self, known: &Oid) -> Result<()> {
         let mut changes = self.changes();
         let mut rescue = self.rescue();
-        if let Some((found, ended_at)) = changes.as_ref().ok().zip(self.entry().checks_ended_at())
+        let checks_ended_at = self.entry().checks_ended_at();
+        self.entry().forget_end_of_checks();
+        // What the checks have left is saved too, since a person may have written it. But that is
+        // rare, so nobody is warned.
+        if let Some((found, ended_at)) = changes.as_ref().ok().zip(checks_ended_at)
+            && self.is_for_checks
             && !found.has_any_since(&self.path, ended_at)
         {
             rescue.report = &|_| {};
