@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crossbeam_channel::RecvTimeoutError;
 use qrspi_local::LocalForge;
-use qrspi_model::Forge;
+use qrspi_model::{Forge, TicketId};
 use qrspi_persist::Publisher;
 
 use crate::services::Services;
@@ -32,8 +32,12 @@ impl Writes {
     }
 
     /// Runs `work` with writes that share pushes. It must push what is left at its end.
-    pub fn combining<T>(services: &Services, work: impl FnOnce(&Self) -> T) -> T {
-        let publisher = Publisher::combining(services.repo.clone());
+    pub fn combining<T>(
+        services: &Services,
+        ticket: &TicketId,
+        work: impl FnOnce(&Self) -> T,
+    ) -> T {
+        let publisher = Publisher::combining(services.repo.clone(), ticket);
         let staging = || LocalForge::staging(services.repo.clone(), publisher.staged().clone());
         let writes = &Self {
             forge: services.forge.clone(),

@@ -120,3 +120,31 @@ fn a_blocker_that_another_clone_has_landed_holds_nothing_back() {
     world.qrspi("work T-2").ok();
     assert_eq!(world.runs(), ["fix-1", "fix-1"]);
 }
+
+#[test]
+fn a_stale_copy_of_a_branch_is_not_in_the_way_of_one_under_its_name() {
+    let world = World::quick();
+    world.ticket("T-10", "");
+    world.share();
+    world.git("push --quiet origin main:refs/heads/T-10");
+    world.work_until("review");
+    world.git("push --quiet origin :T-10");
+    world.clone_with("").qrspi("work T-10").ok();
+    let status = world.qrspi("status T-10 --json").ok().json();
+    assert_eq!(status[0]["reason"], "review");
+}
+
+#[test]
+fn offline_a_ticket_whose_branches_were_never_fetched_is_not_called_closed() {
+    let world = World::quick();
+    world.ticket("T-10", "");
+    world.share();
+    world.work_until("review");
+    world.clone_with("").qrspi("work T-10").ok();
+    world.work_until("review");
+    world.sh("mv ../origin.git ../gone.git");
+    world
+        .qrspi("status T-10")
+        .fails(1, "this clone has not fetched all of T-10");
+    assert!(world.next().starts_with("review:"));
+}

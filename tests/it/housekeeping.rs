@@ -88,7 +88,7 @@ fn gits_maintenance_runs_after_a_landing_unless_it_is_turned_off() {
 #[test]
 fn pruning_everything_at_any_moment_costs_no_work() {
     let world = World::with_remote();
-    let prune = r#"(cd "$TEST_DIR/repo"; env -i HOME="$HOME" PATH="$PATH" sh -ec \
+    let prune = r#"(cd "$TEST_DIR/repo"; env -i TEST_DIR="$TEST_DIR" HOME="$HOME" PATH="$PATH" sh -ec \
         "git reflog expire --expire=now --all; git gc --quiet --prune=now")"#;
     world.configure(&format!(
         "sandbox = {{ mode = 'off' }}\nsetup = '''echo made >made.txt; {prune}'''\n\
@@ -98,6 +98,9 @@ fn pruning_everything_at_any_moment_costs_no_work() {
         "cat >.git/hooks/pre-commit <<'END'\n#!/bin/sh\n{prune}\nEND\nchmod +x .git/hooks/pre-commit"
     ));
     world.on("any", prune);
+    let in_between =
+        "[ $1 != fetch -a $1 != worktree -a $1 != read-tree ] || [ -z $GIT_LITERAL_PATHSPECS ]";
+    world.replace_git(&format!(r#"{in_between} || {prune}; exec "$real" "$@""#));
     world.reach("slices").approve();
     world.push_edit("main", "T-1-1.txt", "from trunk\\n");
     world.finish();
@@ -105,7 +108,7 @@ fn pruning_everything_at_any_moment_costs_no_work() {
     let runs = ["implement-1", "implement-2", "conflict-1"].map(|step| world.runs_of(step));
     assert_eq!(runs, [1; 3]);
     assert_eq!(
-        world.git("for-each-ref refs/qrspi/held refs/qrspi/kept"),
+        world.git("for-each-ref refs/qrspi/held refs/qrspi/kept refs/qrspi/staged"),
         ""
     );
 }
@@ -161,9 +164,10 @@ fn a_large_text_file_is_named_in_a_patch_and_not_compared() {
 }
 
 #[test]
-fn the_next_ticket_reuses_the_worktrees_and_only_their_build_caches() {
+fn the_next_ticket_reuses_the_worktrees_and_only_the_agents_build_caches() {
     let world = World::quick();
     world.write(".gitignore", "/cache\n/stray\n");
+    world.sh("mkdir many; cd many; seq 1000 | xargs touch");
     world.ticket("T-2", "");
     let build = "mkdir -p cache; touch cache/CACHEDIR.TAG; echo built >>cache/log";
     let note = r#"echo "$(basename "$PWD") $(ls | xargs) $(wc -l <cache/log)" >>"$TEST_DIR/seen""#;
@@ -181,15 +185,19 @@ fn the_next_ticket_reuses_the_worktrees_and_only_their_build_caches() {
 
     land(&world, "T-2");
     let seen = world.read("../seen");
-    let files = "README.md T-1-1.txt T-2-1.txt cache";
-    let of_second = format!("T-2 {files} 2\nT-2.checks {files} 3\nT-2.checks {files} 4\n");
+    let files = "README.md T-1-1.txt T-2-1.txt cache many";
+    let of_second = format!("T-2 {files} 2\nT-2.checks {files} 1\nT-2.checks {files} 2\n");
     assert!(seen.ends_with(&of_second), "{seen}");
     assert_eq!(world.file("main", "README.md"), "one\ntwo\nthree");
     let rescued = world.git("for-each-ref --count=1 --format='%(refname)' refs/qrspi/rescue");
     assert_eq!(world.git(&format!("show {rescued}:planted.txt")), "mine");
 
+    std::fs::write(spares(&world)[0].join("late.txt"), "mine").unwrap();
     world.qrspi("cleanup").ok();
-    assert_eq!(world.worktrees(), [] as [PathBuf; 0]);
+    let [rescued] = &world.worktrees()[..] else {
+        panic!("{:?}", world.worktrees());
+    };
+    assert_eq!(world.sh(&format!("cat {rescued:?}/*")), "mine");
     assert_eq!(world.git("for-each-ref refs/qrspi/spare"), "");
 }
 
@@ -210,4 +218,25 @@ fn what_is_left_of_a_ticket_that_another_clone_has_landed_is_pruned_too() {
     assert_eq!(world.sh("ls .git/qrspi/transcripts"), "");
     let rescued = world.git("for-each-ref --format='%(refname)' refs/qrspi/rescue");
     assert_eq!(world.git(&format!("show {rescued}:mine.txt")), "mine");
+}
+
+#[test]
+fn a_huge_file_that_a_check_leaves_is_not_kept() {
+    let world = World::quick();
+    world.configure("pipeline = 'quick'\nverify = 'truncate -s 65M core.bin'");
+    world.finish();
+    assert_eq!(world.worktrees(), [] as [PathBuf; 0]);
+}
+
+#[test]
+fn a_worktree_with_something_that_git_is_blind_to_is_not_reused() {
+    let world = World::quick();
+    world.write(".gitignore", "/cache\n");
+    world.share();
+    world.on(
+        "fix-1",
+        "mkdir cache; touch cache/CACHEDIR.TAG; mkfifo pipe",
+    );
+    world.finish();
+    assert_eq!(spares(&world), [] as [PathBuf; 0]);
 }

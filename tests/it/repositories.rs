@@ -155,6 +155,7 @@ fn sha_256_and_reftable_with_another_trunk_in_a_path_with_spaces_from_a_subfolde
         (world.read("T-1-1.txt"), world.git("branch --show-current")),
         ("works\n".into(), "dév".into())
     );
+    assert_eq!(world.git("for-each-ref refs/qrspi/rescue"), "");
 }
 
 #[test]

@@ -19,6 +19,9 @@ pub(super) fn result(
     change: Change,
     branches: &[RefUpdate],
 ) -> Result<()> {
+    for head in branches.iter().filter_map(|update| update.new.as_ref()) {
+        cx.unpublished().hold(head)?;
+    }
     let prs = open_prs(cx, layers);
     confirm_open(cx, forge, &prs)?;
     let is_on_hosted_pr = !prs.is_empty() && !cx.runner.has_local_forge;
@@ -52,12 +55,9 @@ pub(super) fn outcome_of(
     let mut logs = None;
     if !result.logs.is_empty() {
         let earlier = cx.ledger().layer(layer).and_then(|it| it.logs.clone());
-        logs = Some(write_logs(
-            &cx.objects,
-            cx.ticket(),
-            earlier.as_ref(),
-            &result.logs,
-        )?);
+        let commit = write_logs(&cx.objects, cx.ticket(), earlier.as_ref(), &result.logs)?;
+        cx.unpublished().hold(&commit)?;
+        logs = Some(commit);
     }
     Ok(TaskOutcome {
         failure,

@@ -66,7 +66,11 @@ impl Engine {
             }
         }
         let spares = Spare::all(self.repo()).into_iter();
-        leftovers.extend(spares.filter(|it| it.is_from(ticket)).map(Leftover::Spare));
+        leftovers.extend(
+            spares
+                .filter(|it| it.ticket().as_ref() == Some(ticket))
+                .map(Leftover::Spare),
+        );
         let transcripts = self.repo().state().transcripts(ticket);
         if transcripts.is_dir() {
             leftovers.push(Leftover::Transcripts(transcripts));
@@ -110,7 +114,7 @@ impl Engine {
                 worktree.remove()?;
                 UnpublishedWork { repo, ticket }.set_aside()
             }
-            Leftover::Spare(spare) => spare.remove(),
+            Leftover::Spare(spare) => self.runner.worktree(ticket)?.remove_spare(&spare),
             Leftover::Transcripts(folder) => std::fs::remove_dir_all(&folder)
                 .context(format_args!("can't remove {}", folder.display())),
             Leftover::Branch { name, tip } => {

@@ -45,7 +45,7 @@ pub(super) fn act_until_waiting(
     // The lock is held until the tracker has been told.
     let mut lock = None;
     if options.needs_job(&view.decision) {
-        view = Writes::combining(&engine.services, |writes| {
+        view = Writes::combining(&engine.services, ticket, |writes| {
             let mut run = Run {
                 engine,
                 ticket,

@@ -48,8 +48,10 @@ impl Engine {
     fn prune(&self) -> Result<()> {
         let repo = self.repo();
         for spare in Spare::all(repo) {
-            if spare.since().is_none_or(|it| is_older(it, KEPT_DAYS)) {
-                spare.remove()?;
+            if let Some(ticket) = spare.ticket()
+                && spare.since().is_none_or(|it| is_older(it, KEPT_DAYS))
+            {
+                self.runner.worktree(&ticket)?.remove_spare(&spare)?;
             }
         }
         let transcribed = repo.state().transcribed_tickets();

@@ -176,6 +176,7 @@ impl<'a> CodeWorkspace<'a> {
         let tree = cx
             .objects
             .with_changes(&self.start, &self.prepared.files, &captured, &paths)?;
+        cx.unpublished().hold(&tree)?;
         let changed = tree != cx.objects.tree(&self.start)?;
         Ok(CapturedChanges {
             tree,

@@ -64,7 +64,6 @@ pub(crate) fn capture_and_commit(
             return Ok((changes, result));
         }
         cx.unpublished().hold(&result.head)?;
-        cx.unpublished().hold(&changes.tree)?;
         cx.unpublished().hold(&changes.captured)?;
         let outcome = match hooks::pre_commit(&code.workspace, &code.start, &changes.tree) {
             Err(error) if error.kind == ErrorKind::Cancelled => {

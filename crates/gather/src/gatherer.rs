@@ -129,6 +129,7 @@ impl Gatherer<'_> {
         for (id, record) in ids.into_iter().zip(records) {
             let tracker = selection.facts(&id);
             let snapshot = record.and_then(|record| {
+                self.require_branches(record.as_ref(), &refs)?;
                 let trunk = self.trunk_of(&objects, &refs, record.as_ref(), &default_trunk)?;
                 let mut snapshot =
                     self.snapshot(&objects, &refs, &mut forge, (&id, record, tracker), trunk)?;
@@ -158,6 +159,22 @@ impl Gatherer<'_> {
     fn fetch_again(&self, fetcher: &Fetcher<'_>, refs: &mut Refs) -> Result<()> {
         fetcher.fetch(Fetch::Refs)?;
         refs.renew(self.staged.refs(self.repo)?);
+        Ok(())
+    }
+
+    /// A ledger may have come with a fetch for another ticket, without its branches. Offline, those
+    /// would seem to have been deleted or moved back.
+    fn require_branches(&self, record: Option<&Record>, refs: &Refs) -> Result<()> {
+        let in_flight = record.filter(|it| !it.done).map(|it| &it.ledger);
+        let Some((outage, ledger)) = self.repo.offline_because().zip(in_flight) else {
+            return Ok(());
+        };
+        let top = ledger.layers.last();
+        let lacks_top = top.is_some_and(|top| refs.branch(&ledger.branch(top.name)).is_none());
+        if lacks_top || is_ahead_of_branches(ledger, refs) {
+            let ticket = &ledger.ticket;
+            return Err(outage.while_doing(format!("this clone has not fetched all of {ticket}")));
+        }
         Ok(())
     }
 

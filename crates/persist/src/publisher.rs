@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use qrspi_git::{RefUpdate, Repo, Staged, now, open_ref};
-use qrspi_model::{Error, ErrorKind, Ledger, Oid, Result, Timestamp};
+use qrspi_model::{Error, ErrorKind, Ledger, Oid, Result, TicketId, Timestamp};
 
 /// The longest that a write waits for a push to carry it.
 const MAX_DELAY: Duration = Duration::from_secs(5);
@@ -82,10 +82,16 @@ impl Publisher {
     }
 
     /// One that lets writes wait. Its owner must call [`Publisher::push`] before it ends.
-    pub fn combining(repo: Arc<Repo>) -> Self {
-        let publisher = Self::immediate(repo);
-        publisher.state.lock().may_delay = publisher.repo.remote().is_some();
-        publisher
+    pub fn combining(repo: Arc<Repo>, ticket: &TicketId) -> Self {
+        let state = State {
+            may_delay: repo.remote().is_some(),
+            ..State::default()
+        };
+        Self {
+            repo,
+            staged: Arc::new(Staged::of(ticket)),
+            state: Mutex::new(state),
+        }
     }
 
     /// The updates that wait. The local forge may add its own, which go with the ledger's next write.
@@ -152,7 +158,7 @@ impl Publisher {
     pub fn take_loss(&self) -> Option<Loss> {
         let mut state = self.state.lock();
         let loss = state.loss.take()?;
-        self.staged.remove_oldest(usize::MAX);
+        self.staged.remove_oldest(&self.repo, usize::MAX);
         state.after_forge.clear();
         Some(loss)
     }
@@ -170,7 +176,7 @@ impl Publisher {
             drop(state);
             return self.push_with(Some(write));
         }
-        self.enqueue(&mut state, write);
+        self.enqueue(&mut state, write)?;
         state.waiting_since.get_or_insert_with(Instant::now);
         Ok(())
     }
@@ -186,7 +192,7 @@ impl Publisher {
             // Its action is still running, and deals with a refusal. But that can't make the local
             // forge's writes again.
             last.fallback = None;
-            is_last_retryable = !self.enqueue(&mut state, last);
+            is_last_retryable = !self.enqueue(&mut state, last)?;
         }
         state.waiting_since = None;
         let mut unpushed = std::mem::take(&mut state.writes);
@@ -195,7 +201,7 @@ impl Publisher {
 
         let settled = pushed.iter().chain(&unpushed);
         let count = settled.map(|write| write.updates.len()).sum();
-        self.staged.remove_oldest(count);
+        self.staged.remove_oldest(&self.repo, count);
         if let Some(write) = pushed.last() {
             state.leased_until = write.leased_until;
         }
@@ -214,10 +220,10 @@ impl Publisher {
 
     /// Adds `write`, with the updates that the local forge has staged since the last one. Says
     /// whether there were any.
-    fn enqueue(&self, state: &mut State, mut write: Write) -> bool {
+    fn enqueue(&self, state: &mut State, mut write: Write) -> Result<bool> {
         let of_forge = self.forge_updates(state);
+        self.staged.add(&self.repo, &write.updates)?;
         write.afterwards.append(&mut state.after_forge);
-        self.staged.add(&write.updates);
         let has_forge_updates = !of_forge.is_empty();
         if has_forge_updates {
             // Its ledger tells of those, which would be lost.
@@ -225,7 +231,7 @@ impl Publisher {
             write.updates.splice(..0, of_forge);
         }
         state.writes.push_back(write);
-        has_forge_updates
+        Ok(has_forge_updates)
     }
 
     /// The updates that the local forge has staged since the last write.

@@ -88,8 +88,17 @@ impl Repo {
         branches
     }
 
+    /// Points the ref `name`, which is never shared, at `commit`. `None` if that is left to git.
+    pub fn write_ref_file(&self, name: &str, commit: &Oid) -> Option<()> {
+        self.write_ref_files(&[FileUpdate {
+            name,
+            old: None,
+            new: commit,
+        }])
+    }
+
     /// The commit that the file of the ref `name` holds, if it has one.
-    pub(super) fn read_ref_file(&self, name: &str) -> Option<Oid> {
+    pub fn read_ref_file(&self, name: &str) -> Option<Oid> {
         let text = fs::read_to_string(self.common_dir().join(name)).ok()?;
         text.trim_end().parse().ok()
     }

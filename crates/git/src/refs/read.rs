@@ -103,14 +103,6 @@ impl Repo {
         ))
     }
 
-    /// The commit that the ref `name`, which is never shared, must point at.
-    pub fn private_ref(&self, name: &str) -> Result<Oid> {
-        match self.read_ref_file(name) {
-            Some(commit) => Ok(commit),
-            None => self.git.oid(&["rev-parse", "--verify", name]),
-        }
-    }
-
     fn list_local(&self, prefixes: &[String]) -> Result<Listing> {
         match self.read_ref_files(prefixes) {
             Some(listing) => Ok(listing),

@@ -54,8 +54,6 @@ impl Wanted<'_> {
         prefixes.extend(self.landed.iter().copied().map(done_ref));
         prefixes.extend(self.branches.iter().map(|it| branch_ref(it)));
         prefixes.extend(self.tags_for.map(|_| TAGS.into()));
-        prefixes.sort();
-        prefixes.dedup_by(|prefix, earlier| prefix.starts_with(&*earlier));
         prefixes
     }
 }
@@ -72,7 +70,10 @@ impl Repo {
     /// Brings the `wanted` refs up to date, in one fetch.
     pub fn fetch_only(&self, wanted: &Wanted<'_>) -> Result<()> {
         self.seen_since_fetch.lock().clear();
-        let prefixes = wanted.prefixes();
+        let mut prefixes = wanted.prefixes();
+        prefixes.extend(self.branches_in_the_way(&wanted.branches)?);
+        prefixes.sort();
+        prefixes.dedup_by(|prefix, earlier| prefix.starts_with(&*earlier));
         self.fetch_refs(&Vec::from_iter(prefixes.iter().map(String::as_str)))?;
         if self.remote.is_none() || self.offline_because().is_some() {
             return Ok(());
@@ -83,6 +84,21 @@ impl Repo {
             *self.tags.lock() = tip.map(|tip| (tip, tags));
         }
         self.state().set_last_fetch(now())
+    }
+
+    /// The mirror's branches that are named like a folder in one of `prefixes`, as `release` is in
+    /// `release/2`. Git can't hold both, and drops the stale one only if that is fetched too.
+    fn branches_in_the_way(&self, prefixes: &BTreeSet<String>) -> Result<Vec<String>> {
+        let mut in_the_way = Vec::new();
+        for prefix in prefixes {
+            for (end, _) in prefix.match_indices('/') {
+                let folder = &prefix[..end];
+                if self.branches_like(folder)?.branch(folder).is_some() {
+                    in_the_way.push(branch_ref(folder));
+                }
+            }
+        }
+        Ok(in_the_way)
     }
 
     /// Copies the remote's refs whose names start with one of `prefixes`. Git fails on a whole name

@@ -40,10 +40,9 @@ impl LocalForge {
     }
 
     fn publish(&self, updates: &[RefUpdate]) -> Result<()> {
-        let Some(staged) = &self.staged else {
-            return self.repo.publish(updates);
-        };
-        staged.add(updates);
-        Ok(())
+        match &self.staged {
+            Some(staged) => staged.add(&self.repo, updates),
+            None => self.repo.publish(updates),
+        }
     }
 }

@@ -9,7 +9,6 @@ use qrspi_model::{Oid, Result};
 
 use super::changes::{self, Changes};
 use super::{Worktree, ignored};
-use crate::UnpublishedWork;
 
 /// The tree that an index holds. Asking git for it means reading the whole index.
 #[derive(Clone)]
@@ -53,6 +52,8 @@ impl Worktree<'_> {
             let found = walk.join().ok();
             self.has_empty_folder
                 .set(found.as_ref().is_none_or(|it| it.empty));
+            self.is_ordinary
+                .set(found.as_ref().is_some_and(|it| !it.odd));
             match found {
                 Some(found) if !found.unreadable => changes,
                 _ => read(),
@@ -121,11 +122,7 @@ impl Worktree<'_> {
         // What `setup` makes is never published, and so may have any size.
         changes::update_index(&self.git()?, "--add", &changes.oversized)?;
         let tree = self.capture(&changes)?;
-        UnpublishedWork {
-            repo: self.repo,
-            ticket: self.ticket,
-        }
-        .hold(&tree)?;
+        self.hold(&tree)?;
         Ok((result, tree))
     }
 

@@ -131,26 +131,30 @@ impl Entry<'_> {
     }
 
     pub fn head(&self) -> Result<Oid> {
-        self.repo.private_ref(&self.head_ref()?)
+        match self.repo.read_ref_file(&self.head_file()?) {
+            Some(head) => Ok(head),
+            None => self.git()?.oid(&["rev-parse", "--verify", "HEAD"]),
+        }
     }
 
     pub fn set_head(&self, commit: &Oid) -> Result<()> {
-        self.remove_stale_locks(&self.folder()?);
-        self.repo.set_private_ref(&self.head_ref()?, Some(commit))
+        if self
+            .repo
+            .write_ref_file(&self.head_file()?, commit)
+            .is_none()
+        {
+            // With reftable, git passes over this in silence unless it is run in the worktree.
+            self.git()?
+                .run(&["update-ref", "--no-deref", "HEAD", commit.as_str()])?;
+        }
+        Ok(())
     }
 
-    /// The name that the clone has for the worktree's `HEAD`.
-    fn head_ref(&self) -> Result<String> {
+    /// The path of the worktree's `HEAD` in the clone's git folder.
+    fn head_file(&self) -> Result<String> {
         let folder = self.folder()?;
         let name = folder.file_name().unwrap_or_default();
         Ok(format!("worktrees/{}/HEAD", name.display()))
-    }
-
-    /// The ticket's lock is held, so any lock here was left by a process that was killed.
-    fn remove_stale_locks(&self, folder: &Path) {
-        for lock in ["index.lock", "HEAD.lock"] {
-            let _ = fs::remove_file(folder.join(lock));
-        }
     }
 
     /// The entry is found by the worktree's name, wherever the worktree was made.
@@ -185,7 +189,10 @@ impl Entry<'_> {
     /// Git, told exactly where to work, so that it reads nothing of the `.git` that agents have.
     pub fn git(&self) -> Result<Git> {
         let folder = self.folder()?;
-        self.remove_stale_locks(&folder);
+        // The ticket's lock is held, so these were left by a process that was killed.
+        for lock in ["index.lock", "HEAD.lock"] {
+            let _ = fs::remove_file(folder.join(lock));
+        }
         filters::link_data(self.repo, &folder)
             .context("can't give the worktree the keys of the clone's filters")?;
 

@@ -158,19 +158,21 @@ pub(super) fn written_since(worktree: &Path, time: SystemTime) -> Vec<PathBuf> {
 pub(super) struct UnseenFolders {
     pub unreadable: bool,
     pub empty: bool,
+    /// One that is read-only, or holds a pipe, a socket or a `.git` of its own.
+    pub odd: bool,
 }
 
 /// Lets the owner list each folder in `worktree`. Git passes over one that it can't read, so what
 /// that holds would be neither committed nor saved.
 pub(super) fn make_folders_readable(worktree: &Path) -> UnseenFolders {
     const READ_AND_ENTER: u32 = 0o500;
+    const WRITE: u32 = 0o200;
     let mut found = UnseenFolders::default();
     let mut pending = vec![worktree.to_owned()];
     while let Some(folder) = pending.pop() {
-        if let Ok(metadata) = folder.symlink_metadata()
-            && metadata.mode() & READ_AND_ENTER != READ_AND_ENTER
-        {
-            let mode = Permissions::from_mode(metadata.mode() | READ_AND_ENTER);
+        let mode = folder.symlink_metadata().map_or(u32::MAX, |it| it.mode());
+        if mode & READ_AND_ENTER != READ_AND_ENTER {
+            let mode = Permissions::from_mode(mode | READ_AND_ENTER);
             // One that belongs to another user can't be deleted either.
             let _ = fs::set_permissions(&folder, mode);
             found.unreadable = true;
@@ -181,6 +183,13 @@ pub(super) fn make_folders_readable(worktree: &Path) -> UnseenFolders {
             .flatten()
             .collect();
         found.empty |= entries.is_empty();
+        let is_odd = |entry: &DirEntry| {
+            let is_plain = entry
+                .file_type()
+                .is_ok_and(|it| it.is_file() || it.is_dir() || it.is_symlink());
+            !is_plain || (entry.file_name() == ".git" && folder != worktree)
+        };
+        found.odd |= mode & WRITE == 0 || entries.iter().any(is_odd);
         let is_folder = |entry: &&DirEntry| entry.file_type().is_ok_and(|kind| kind.is_dir());
         let mut subfolders = entries.iter().filter(is_folder).peekable();
         // Most folders have no other in them, and need not be told from a cache.

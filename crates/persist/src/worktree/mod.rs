@@ -37,6 +37,7 @@ use self::ignored::IgnoredFiles;
 use self::rescue::Rescue;
 pub use self::rescue::RescuedWork;
 pub use self::spare::Spare;
+use crate::UnpublishedWork;
 
 /// The message of the commits that qrspi makes up for a worktree.
 const COMMIT_MESSAGE: &str = "chore: qrspi workspace";
@@ -63,6 +64,8 @@ pub struct Worktree<'a> {
     ignored: RefCell<Vec<PathBuf>>,
     /// Whether it may have had a folder with nothing to track in it, at that time.
     has_empty_folder: Cell<bool>,
+    /// Whether it had nothing that git is blind to, such as a pipe, at that time.
+    is_ordinary: Cell<bool>,
     index_tree: RefCell<Option<IndexTree>>,
     /// Whether it is the one for checks, where whatever git ignores is a command's output.
     is_for_checks: bool,
@@ -88,6 +91,7 @@ impl<'a> Worktree<'a> {
             shown: None,
             ignored: RefCell::default(),
             has_empty_folder: Cell::new(true),
+            is_ordinary: Cell::new(false),
             index_tree: RefCell::default(),
             is_for_checks: false,
             has_documents: false,
@@ -128,6 +132,7 @@ impl<'a> Worktree<'a> {
             shown: None,
             ignored: RefCell::default(),
             has_empty_folder: Cell::new(true),
+            is_ordinary: Cell::new(false),
             index_tree: RefCell::default(),
             ..*self
         }
@@ -303,6 +308,7 @@ impl<'a> Worktree<'a> {
         self.rescue_stash()?;
         self.renew_agent_repo(&self.head()?)?;
         let code = self.files_of(tree)?;
+        self.hold(&code)?;
         let index = self.agent_repo().index();
         let git = self.git()?.with_var("GIT_INDEX_FILE", index);
         git.run(&["read-tree", "--reset", code.as_str()])?;
@@ -346,25 +352,26 @@ impl<'a> Worktree<'a> {
         if self.has_empty_folder.get() {
             self.git()?.run(&["clean", "--quiet", "--force", "-d"])?;
         }
-        let is_cache = |path: &PathBuf| ignored::is_build_cache(&self.path.join(path));
-        if self.ignored.borrow().iter().all(is_cache) {
+        if self.outputs_among(&self.ignored.borrow()).is_empty() {
             return Ok(());
         }
         // The list is from before the switch, which may have put a file in an output's place.
-        self.remove_ignored(&self.changes()?.ignored)?;
+        self.remove_files(&self.outputs_among(&self.changes()?.ignored))?;
         // That may have emptied a folder.
         self.git()?
             .run(&["clean", "--quiet", "--force", "-d"])
             .map(drop)
     }
 
-    /// Deletes the `ignored` files and folders, but for build caches.
-    fn remove_ignored(&self, ignored: &[PathBuf]) -> Result<()> {
-        for output in ignored {
-            let path = self.path.join(output);
-            if !ignored::is_build_cache(&path) {
-                folders::remove(&path).context(format_args!("can't remove {}", path.display()))?;
-            }
+    /// Those of the `ignored` paths that are no build cache.
+    fn outputs_among(&self, ignored: &[PathBuf]) -> Vec<PathBuf> {
+        let is_output = |path: &&PathBuf| !ignored::is_build_cache(&self.path.join(path));
+        ignored.iter().filter(is_output).cloned().collect()
+    }
+
+    fn remove_files(&self, paths: &[PathBuf]) -> Result<()> {
+        for path in paths.iter().map(|path| self.path.join(path)) {
+            folders::remove(&path).context(format_args!("can't remove {}", path.display()))?;
         }
         Ok(())
     }
@@ -375,7 +382,17 @@ impl<'a> Worktree<'a> {
 
     fn commit_on_trunk(&self, tree: &Oid) -> Result<Oid> {
         let trunk = self.shown.as_ref().map(|shown| &shown.trunk);
-        self.commit_files(tree, trunk)
+        let commit = self.commit_files(tree, trunk)?;
+        self.hold(&commit)?;
+        Ok(commit)
+    }
+
+    fn hold(&self, object: &Oid) -> Result<()> {
+        let work = UnpublishedWork {
+            repo: self.repo,
+            ticket: self.ticket,
+        };
+        work.hold(object)
     }
 
     /// A commit on `parent` with the [files of](Self::files_of) `tree`. It is `parent` itself if that

@@ -84,16 +84,23 @@ impl Worktree<'_> {
         self.entry().forget_end_of_checks();
         // What the checks have left is saved too, since a person may have written it. But that is
         // rare, so nobody is warned.
-        if let Some((found, ended_at)) = changes.as_ref().ok().zip(checks_ended_at)
-            && self.is_for_checks
-            && !found.has_any_since(&self.path, ended_at)
-        {
+        let is_left_by_checks = changes
+            .as_ref()
+            .ok()
+            .zip(checks_ended_at)
+            .is_some_and(|(found, at)| self.is_for_checks && !found.has_any_since(&self.path, at));
+        if is_left_by_checks {
             rescue.report = &|_| {};
         }
         if let Ok(found) = &changes
             && !found.oversized.is_empty()
         {
-            rescue.files(&found.oversized)?;
+            if is_left_by_checks {
+                // A copy from each run of the checks would fill the disk.
+                self.remove_files(&found.oversized)?;
+            } else {
+                rescue.files(&found.oversized)?;
+            }
             changes = self.changes();
         }
         let tree = match changes {

@@ -164,7 +164,8 @@ impl Rescue<'_> {
         folders::remove(&backup).context(format_args!("can't remove {}", backup.display()))
     }
 
-    fn move_files(&self, folder: &Path, paths: &[PathBuf]) -> Result<()> {
+    /// Moves the files at `paths` out of `folder`.
+    pub fn move_files(&self, folder: &Path, paths: &[PathBuf]) -> Result<()> {
         if paths.is_empty() {
             return Ok(());
         }

@@ -1,8 +1,11 @@
 //! Keeps a landed ticket's worktree for a later ticket, which then checks out only what differs.
 //!
-//! A spare is a folder of files with its index in `.git`, and a ref that names their commit. It holds
-//! nothing else but build caches. Whoever takes it treats it like any worktree that it finds, so a
-//! file that was changed meanwhile is rescued, and can't make a check pass.
+//! A spare is a folder of files with its index in `.git`, and a ref that names their commit. An
+//! agents' worktree keeps its build caches too. One for checks keeps none, so nothing that another
+//! ticket has built can make a check pass.
+//!
+//! Whoever takes a spare treats it like any worktree that it finds, and rescues what was written there
+//! meanwhile.
 
 use std::fs::{self, File};
 use std::io;
@@ -46,20 +49,14 @@ impl<'a> Spare<'a> {
         &self.path
     }
 
-    /// Whether it was a worktree of `ticket`.
-    pub fn is_from(&self, ticket: &TicketId) -> bool {
-        self.path.file_stem() == Some(ticket.to_string().as_ref())
+    /// The ticket whose worktree it was.
+    pub fn ticket(&self) -> Option<TicketId> {
+        self.path.file_stem()?.to_str()?.parse().ok()
     }
 
     /// When its ticket landed.
     pub fn since(&self) -> Option<SystemTime> {
         self.path.join(".git").metadata().ok()?.modified().ok()
-    }
-
-    /// Deletes it.
-    pub fn remove(&self) -> Result<()> {
-        let _lock = self.repo.state().lock(LOCK)?;
-        self.delete()
     }
 
     /// Without its ref it is never taken, so a removal may stop halfway.
@@ -112,12 +109,27 @@ impl Worktree<'_> {
         self.entry().remove()
     }
 
+    /// Deletes `spare`, and rescues the files that were written in it since it became one.
+    pub fn remove_spare(&self, spare: &Spare<'_>) -> Result<()> {
+        let _lock = self.repo.state().lock(LOCK)?;
+        self.rescue_and_delete(spare)
+    }
+
+    fn rescue_and_delete(&self, spare: &Spare<'_>) -> Result<()> {
+        if let Some(since) = spare.since() {
+            let written = ignored::written_since(&spare.path, since);
+            self.rescue().move_files(&spare.path, &written)?;
+        }
+        spare.delete()
+    }
+
     fn is_worth_keeping(&self) -> bool {
         let index = self.entry().index().ok().and_then(|it| it.metadata().ok());
         let is_large = index.is_some_and(|index| index.len() >= MIN_INDEX_BYTES);
         let is_clean = || Some(self.index_tree().ok()? == self.head_tree().ok()?);
         self.path.is_dir()
-            && (is_large || self.has_build_cache())
+            && (is_large || self.keeps_build_cache())
+            && self.is_ordinary.get()
             && !self.path.join(".gitmodules").exists()
             && is_clean() == Some(true)
             && Spare::all(self.repo).len() < MAX_SPARES
@@ -127,9 +139,9 @@ impl Worktree<'_> {
         self.repo.objects().tree(&self.head()?)
     }
 
-    fn has_build_cache(&self) -> bool {
+    fn keeps_build_cache(&self) -> bool {
         let is_cache = |path: &PathBuf| ignored::is_build_cache(&self.path.join(path));
-        self.ignored.borrow().iter().any(is_cache)
+        !self.is_for_checks && self.ignored.borrow().iter().any(is_cache)
     }
 
     fn keep_as_spare(&self) -> Result<()> {
@@ -138,9 +150,11 @@ impl Worktree<'_> {
             repo: self.repo,
             path: folder.join(self.path.file_name().unwrap_or_default()),
         };
-        self.remove_ignored(&self.ignored.borrow())?;
-        if self.has_build_cache() {
+        if self.keeps_build_cache() {
+            self.remove_files(&self.outputs_among(&self.ignored.borrow()))?;
             touch_sources(&self.path);
+        } else {
+            self.remove_files(&self.ignored.borrow())?;
         }
         self.repo
             .set_private_ref(&spare.ref_name(), Some(&self.head()?))?;
@@ -173,7 +187,7 @@ impl Worktree<'_> {
                 .and_then(|()| fs::rename(&spare.path, &self.path))
                 .context(format_args!("can't reuse {}", spare.path.display()))?;
         }
-        spare.delete()
+        self.rescue_and_delete(&spare)
     }
 }
 
