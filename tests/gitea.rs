@@ -619,19 +619,28 @@ fn noting_requests(server: &mut Server) -> impl Fn() -> Vec<String> + use<> {
     move || requests.try_iter().collect()
 }
 
-#[test]
-fn a_whole_ticket_takes_340_requests_at_most() {
+/// The requests and the round trips of git that one ticket takes.
+fn cost_of_a_whole_ticket() -> (Vec<String>, usize) {
     let mut server = Server::new();
     let requests = noting_requests(&mut server);
     server.configure("reviewers = ['reviewer']");
     let calls = server.git_calls(|| server.finish());
-    let requests = requests();
-    println!(
-        "{} requests, {} round trips",
-        requests.len(),
-        calls.round_trips()
-    );
-    assert!(requests.len() <= 340, "{}", requests.join("\n"));
+    (requests(), calls.round_trips())
+}
+
+#[test]
+fn a_whole_ticket_takes_330_requests_and_40_round_trips() {
+    // Gitea takes in a push in the background. While it is slow to, qrspi has to read again.
+    let mut requests = Vec::new();
+    for _try in 0..5 {
+        let round_trips;
+        (requests, round_trips) = cost_of_a_whole_ticket();
+        println!("{} requests, {round_trips} round trips", requests.len());
+        if requests.len() <= 330 && round_trips <= 40 {
+            return;
+        }
+    }
+    panic!("{}", requests.join("\n"));
 }
 
 #[test]

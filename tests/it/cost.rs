@@ -110,6 +110,17 @@ fn a_ticket_whose_branches_are_named_another_way_is_still_found() {
 }
 
 #[test]
+fn a_sweep_follows_a_default_branch_that_has_changed_since_the_last() {
+    let world = World::quick();
+    world.qrspi("status").ok();
+    world.git("push --quiet origin main:refs/heads/next");
+    world.git("-C ../origin.git symbolic-ref HEAD refs/heads/next");
+    world.qrspi("batch").ok();
+    let status = world.qrspi("status T-1").ok();
+    assert!(status.stdout.contains("\n  next\n"), "{status}");
+}
+
+#[test]
 fn a_blocker_that_another_clone_has_landed_holds_nothing_back() {
     let world = World::quick();
     world.ticket("T-2", "blocked_by: [T-1]");

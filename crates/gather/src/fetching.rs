@@ -4,6 +4,8 @@
 //! for more, which takes a second fetch.
 
 use std::collections::BTreeSet;
+use std::panic::resume_unwind;
+use std::thread;
 
 use qrspi_git::{Objects, Refs, Repo, Trunk, Wanted, open_ref};
 use qrspi_model::{BranchNames, LayerName, Ledger, Result, TicketId};
@@ -60,7 +62,11 @@ impl<'a> Fetcher<'a> {
             Scope::Only(tickets) => fetcher.want_many(tickets),
             Scope::Active => fetcher.want_many(&known.open_tickets()),
         }
-        fetcher.wanted.branches.insert(trunk.name(repo)?);
+        let trunk_name = match scope {
+            Scope::Active => trunk.likely_name(repo)?,
+            Scope::Only(_) => trunk.name(repo)?,
+        };
+        fetcher.wanted.branches.insert(trunk_name);
         Ok(fetcher)
     }
 
@@ -110,6 +116,16 @@ impl<'a> Fetcher<'a> {
         self.repo.fetch_only(&Wanted {
             tags_for: trunk.as_deref(),
             ..self.wanted.clone()
+        })
+    }
+
+    /// Fetches, and meanwhile has the remote asked whether trunk still has its likely name.
+    pub fn fetch_and_confirm_trunk(&self, fetch: Fetch) -> Result<()> {
+        thread::scope(|scope| {
+            let asking = scope.spawn(|| self.trunk.name(self.repo));
+            let fetched = self.fetch(fetch);
+            asking.join().unwrap_or_else(|panic| resume_unwind(panic))?;
+            fetched
         })
     }
 

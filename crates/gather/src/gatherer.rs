@@ -64,7 +64,12 @@ impl Gatherer<'_> {
     /// second fetch asks whether those that are not in flight have landed.
     pub fn gather(&self, scope: Scope<'_>, fetch: Fetch) -> Result<Gathered> {
         let mut fetcher = Fetcher::new(self.repo, self.trunk, &self.policy.branches, scope)?;
-        fetcher.fetch(fetch)?;
+        match scope {
+            Scope::Active if self.repo.remote().is_some() => {
+                fetcher.fetch_and_confirm_trunk(fetch)?;
+            }
+            _ => fetcher.fetch(fetch)?,
+        }
         let objects = self.repo.objects().in_memory();
         let mut refs = self.staged.refs(self.repo)?;
         if fetcher.follow_trunk(&refs)? {

@@ -45,6 +45,15 @@ impl Trunk {
         Ok(name)
     }
 
+    /// The name that it had when the remote was last asked, however long ago that was.
+    pub fn likely_name(&self, repo: &Repo) -> Result<String> {
+        let known = self.configured.clone();
+        match known.or_else(|| repo.state().default_branch()) {
+            Some(name) => Ok(name),
+            None => self.name(repo),
+        }
+    }
+
     /// Relies on the name that another process has lately detected. That will do for tickets in
     /// flight, whose ledgers name their own trunk.
     pub fn recall(&self, repo: &Repo) {
