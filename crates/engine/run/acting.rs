@@ -7,11 +7,12 @@ use qrspi_gather::{Fetch, KnownPrs};
 use qrspi_git::open_ref;
 use qrspi_model::{Action, ErrorKind, Result, Running, Snapshot, Spend, TicketId};
 
+use super::options::WorkOptions;
+use super::report::Report;
 use super::rereading::{Shortcut, untouched_prs};
 use super::retry::RetryState;
 use super::tracker_sync;
 use super::turn::Turn;
-use super::work::{Report, WorkOptions};
 use crate::engine::Engine;
 use crate::view::TicketView;
 use crate::writes::Writes;

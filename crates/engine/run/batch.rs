@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use qrspi_model::{Cause, Reason, Result, TicketId, Wait};
 
+use super::report::Report;
 use super::scheduler::{Scheduler, Sweeps, Update};
 use super::sweep::BatchOptions;
-use super::work::Report;
 use crate::engine::Engine;
 
 /// What came of each ticket. Those in flight come first.

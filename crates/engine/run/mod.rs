@@ -6,6 +6,8 @@ mod failures;
 mod housekeeping;
 mod lasting;
 mod notify;
+mod options;
+mod report;
 mod rereading;
 mod retry;
 mod scheduler;
@@ -16,6 +18,7 @@ mod watch;
 mod work;
 
 pub use self::batch::BatchReport;
+pub use self::options::WorkOptions;
+pub use self::report::Report;
 pub use self::scheduler::{Scheduler, Update, Waker, WatchOptions};
 pub use self::sweep::BatchOptions;
-pub use self::work::{Report, WorkOptions};

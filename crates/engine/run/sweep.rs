@@ -6,7 +6,7 @@ use qrspi_gather::{KnownPrs, Scope};
 use qrspi_model::{Cause, Error, Result, Snapshot, Ticket, TicketId};
 use qrspi_resolver::resolve;
 
-use super::work::WorkOptions;
+use super::options::WorkOptions;
 use super::{notify, tracker_sync};
 use crate::config::TrackerKind;
 use crate::engine::Engine;

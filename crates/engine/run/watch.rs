@@ -2,8 +2,8 @@
 
 use qrspi_model::{ErrorKind, Result, TicketId};
 
+use super::report::Report;
 use super::scheduler::{Scheduler, Update, WatchOptions};
-use super::work::Report;
 use crate::engine::Engine;
 
 impl Engine {

@@ -1,12 +1,11 @@
 //! Works one ticket until it must wait, and reports where that leaves it.
 
-use std::time::{Duration, Instant};
-
 use qrspi_gather::{Fetch, KnownPrs};
-use qrspi_git::now;
-use qrspi_model::{Decision, Error, Reason, Result, Snapshot, Spend, TicketId};
+use qrspi_model::{Decision, Error, Result, Snapshot, TicketId};
 
 use super::acting::{Age, act_until_waiting};
+use super::options::WorkOptions;
+use super::report::Report;
 use super::turn::Turn;
 use super::{failures, lasting, notify, tracker_sync};
 use crate::actions;
@@ -14,68 +13,6 @@ use crate::engine::Engine;
 use crate::task::ActionError;
 use crate::view::TicketView;
 use crate::writes::Writes;
-
-/// A wait that ends by itself this soon is sat out, so that a whole stack lands in one run.
-const SHORT_WAIT_SECONDS: u64 = 90;
-
-/// How far to go.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct WorkOptions {
-    /// Take one action at most.
-    pub once: bool,
-    /// Take no action.
-    pub dry_run: bool,
-    /// Begin no action after this time.
-    pub deadline: Option<Instant>,
-    /// Return at any wait, even one that will end by itself within moments.
-    pub impatient: bool,
-}
-
-/// What came of working a ticket.
-#[derive(Clone, Debug)]
-pub struct Report {
-    /// Where it was left.
-    pub view: TicketView,
-    /// The names of the actions taken, in order.
-    pub actions: Vec<&'static str>,
-    /// Set if a task's last attempt was spent in this run, with nothing to show.
-    pub gave_up: Option<Error>,
-    /// How long it took.
-    pub elapsed: Duration,
-    /// What its agents cost in this run.
-    pub spend: Spend,
-}
-
-impl WorkOptions {
-    pub(super) fn is_past_deadline(&self) -> bool {
-        self.deadline
-            .is_some_and(|deadline| Instant::now() >= deadline)
-    }
-
-    /// Whether working a ticket with this `decision` may take a while.
-    pub(super) fn needs_job(&self, decision: &Decision) -> bool {
-        !self.dry_run && (decision.action.wait().is_none() || self.short_wait(decision).is_some())
-    }
-
-    pub(super) fn allows_action(&self, taken: usize) -> bool {
-        !(self.dry_run || self.is_past_deadline() || (self.once && taken > 0))
-    }
-
-    /// How many seconds to sit out, if `decision` is a wait for the forge that will soon end.
-    pub(super) fn short_wait(&self, decision: &Decision) -> Option<u64> {
-        let reason = decision.action.wait()?.reason;
-        if self.impatient || !matches!(reason, Reason::Incomplete | Reason::Checks | Reason::Merge)
-        {
-            return None;
-        }
-        let seconds = now().until(decision.look_again?);
-        let time_left = self
-            .deadline
-            .map(|at| at.saturating_duration_since(Instant::now()));
-        let fits = time_left.is_none_or(|left| seconds <= left.as_secs());
-        (fits && seconds <= SHORT_WAIT_SECONDS).then_some(seconds)
-    }
-}
 
 impl Engine {
     /// Acts on a ticket until it must wait.

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use qrspi_model::{Notice, Result, TicketId};
 
-use crate::run::work::Report;
+use crate::run::report::Report;
 use crate::view::TicketView;
 
 /// News of one repository.

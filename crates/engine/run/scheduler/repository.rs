@@ -12,8 +12,8 @@ use super::messages::{Message, News, Update};
 use super::threads::Worker;
 use crate::config::TrackerKind;
 use crate::engine::Engine;
+use crate::run::report::Report;
 use crate::run::sweep::BatchOptions;
-use crate::run::work::Report;
 use crate::view::TicketView;
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(30);

@@ -12,8 +12,8 @@ use super::claims::Claims;
 use super::messages::{Message, News};
 use crate::engine::Engine;
 use crate::run::acting::Age;
+use crate::run::report::Report;
 use crate::run::sweep::BatchOptions;
-use crate::run::work::Report;
 use crate::view::TicketView;
 
 /// What a thread needs, to do something for one repository.

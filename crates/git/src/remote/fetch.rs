@@ -1,6 +1,6 @@
 //! Reads from the remote.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use qrspi_model::{Error, ErrorKind, Oid, Result, TicketId};
@@ -9,7 +9,7 @@ use crate::ledgers::{done_ref, open_ref};
 use crate::objects::commits::now;
 use crate::program::{GitError, GitErrorKind};
 use crate::refs::{LEDGERS, LOCAL_PRS, branch_ref};
-use crate::repo::{Login, Repo};
+use crate::repo::{Login, Repo, Tags};
 
 const TAGS: &str = "refs/tags/";
 
@@ -22,9 +22,6 @@ const FETCH: [&str; 6] = [
     "--no-recurse-submodules",
     "--refmap=",
 ];
-
-/// Tags, by their full names.
-pub type Tags = BTreeMap<String, Oid>;
 
 /// The refs that a fetch brings, besides the open local PRs. A remote may have thousands of others.
 #[derive(Clone, Default)]

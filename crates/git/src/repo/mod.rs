@@ -6,6 +6,7 @@ mod maintenance;
 pub(crate) mod settings;
 mod worktrees;
 
+use std::collections::BTreeMap;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -20,7 +21,9 @@ use self::locate::{Location, locate};
 use crate::clone_state::CloneState;
 use crate::limits::Limits;
 use crate::program::Git;
-use crate::remote::fetch::Tags;
+
+/// Tags, by their full names.
+pub type Tags = BTreeMap<String, Oid>;
 
 /// A clone, and the remote that it shares its work through.
 pub struct Repo {
