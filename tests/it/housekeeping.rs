@@ -70,7 +70,11 @@ fn only_what_a_long_landed_ticket_has_left_is_pruned() {
 
 #[test]
 fn gits_maintenance_runs_after_a_landing_unless_it_is_turned_off() {
-    for (setting, packs) in [("gc.auto 0", "3"), ("gc.autoDetach true", "1")] {
+    for (setting, packs) in [
+        ("gc.auto 0", "3"),
+        ("maintenance.auto Off", "3"),
+        ("gc.autoDetach true", "1"),
+    ] {
         let world = World::new();
         world.configure("pipeline = 'quick'");
         world.git("config gc.autoPackLimit 2");
@@ -218,6 +222,26 @@ fn what_is_left_of_a_ticket_that_another_clone_has_landed_is_pruned_too() {
     assert_eq!(world.sh("ls .git/qrspi/transcripts"), "");
     let rescued = world.git("for-each-ref --format='%(refname)' refs/qrspi/rescue");
     assert_eq!(world.git(&format!("show {rescued}:mine.txt")), "mine");
+}
+
+#[test]
+fn the_spare_of_a_subtask_is_reused_and_is_not_its_parents() {
+    let world = World::quick();
+    world.sh("mkdir many; cd many; seq 1000 | xargs touch");
+    world.configure("pipeline = 'quick'\nverify = 'true'");
+    world.ticket("T-1.2", "");
+    world.ticket("T-1.3", "");
+    world.share();
+    land(&world, "T-1.2");
+    land(&world, "T-1.3");
+    let mut names: Vec<_> = spares(&world)
+        .iter()
+        .map(|spare| spare.file_name().unwrap().to_owned())
+        .collect();
+    names.sort();
+    assert_eq!(names, ["T-1.3", "T-1.3.checks"]);
+    world.qrspi("cleanup T-1.3").ok();
+    assert_eq!(world.worktrees(), [] as [PathBuf; 0]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use qrspi_model::Result;
+use qrspi_model::{Context, Result};
 
 use crate::repo::Repo;
 
@@ -15,13 +15,16 @@ impl Repo {
     /// Packs the objects and drops old garbage, if there is enough for git to find it worth while.
     /// It does nothing where the user has turned that off.
     pub fn maintain(&self) -> Result<()> {
-        if self.stored_setting("maintenance.auto") == Some("false") {
+        let is_on = self.stored_setting("maintenance.auto").unwrap_or("true");
+        let is_on = gix::config::Boolean::try_from(is_on)
+            .context("git's setting maintenance.auto is neither true nor false")?;
+        if !is_on.is_true() {
             return Ok(());
         }
         let threshold = self.stored_setting("gc.auto").unwrap_or(MAX_LOOSE_OBJECTS);
         let mut git = self.git.clone();
         // An object that another ticket has just written may be about to get its ref.
-        if self.stored_setting("gc.pruneexpire") == Some("now") {
+        if matches!(self.stored_setting("gc.pruneexpire"), Some("now" | "all")) {
             git = git.with_config("gc.pruneExpire", "1.day.ago");
         }
         git.with_config("gc.auto", threshold)

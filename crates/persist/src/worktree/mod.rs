@@ -39,6 +39,9 @@ pub use self::rescue::RescuedWork;
 pub use self::spare::Spare;
 use crate::UnpublishedWork;
 
+/// What follows the ticket and a dot in the name of its worktree for checks.
+const CHECKS_EXTENSION: &str = "checks";
+
 /// The message of the commits that qrspi makes up for a worktree.
 const COMMIT_MESSAGE: &str = "chore: qrspi workspace";
 
@@ -103,7 +106,7 @@ impl<'a> Worktree<'a> {
     pub fn for_checks(&self) -> Self {
         Self {
             is_for_checks: true,
-            ..self.at(self.path.with_added_extension("checks"))
+            ..self.at(self.path.with_added_extension(CHECKS_EXTENSION))
         }
     }
 

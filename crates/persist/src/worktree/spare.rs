@@ -17,7 +17,7 @@ use qrspi_io::folders;
 use qrspi_model::{Context, Oid, Result, TicketId};
 use walkdir::WalkDir;
 
-use super::{Worktree, ignored};
+use super::{CHECKS_EXTENSION, Worktree, ignored};
 
 const FOLDER: &str = ".spare";
 const REFS: &str = "refs/qrspi/spare/";
@@ -51,7 +51,17 @@ impl<'a> Spare<'a> {
 
     /// The ticket whose worktree it was.
     pub fn ticket(&self) -> Option<TicketId> {
-        self.path.file_stem()?.to_str()?.parse().ok()
+        let name = if self.is_for_checks() {
+            self.path.file_stem()
+        } else {
+            self.path.file_name()
+        };
+        name?.to_str()?.parse().ok()
+    }
+
+    /// A ticket's id may hold a dot too, as `T-1.2` does.
+    fn is_for_checks(&self) -> bool {
+        self.path.extension() == Some(CHECKS_EXTENSION.as_ref())
     }
 
     /// When its ticket landed.
@@ -170,7 +180,7 @@ impl Worktree<'_> {
 
     /// Makes it from a spare of its kind, if one is fit for `head`. It then holds that one's commit.
     pub(super) fn take_spare(&self, head: &Oid) -> Result<()> {
-        let is_of_kind = |spare: &Spare<'_>| spare.path.extension() == self.path.extension();
+        let is_of_kind = |spare: &Spare<'_>| spare.is_for_checks() == self.is_for_checks;
         if self.path.exists() || !Spare::all(self.repo).iter().any(is_of_kind) {
             return Ok(());
         }

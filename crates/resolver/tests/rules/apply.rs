@@ -528,3 +528,14 @@ fn a_merges_test_is_forgotten_only_if_a_layer_is_discarded() {
         assert_eq!(case.ledger().tested.len(), usize::from(is_kept));
     }
 }
+
+#[test]
+fn the_pattern_of_the_branches_follows_the_config_only_until_one_is_published() {
+    for (layers, branch) in [(0, "bot/T-1/design"), (1, "T-1/design")] {
+        let mut case = Case::of(layers);
+        let pattern = String::from("bot/{ticket}/{layer}");
+        case.snapshot.policy.branches = pattern.try_into().unwrap();
+        case.apply(Change::LeaseReleased);
+        assert_eq!(case.ledger().branch(LayerName::Design), branch);
+    }
+}

@@ -127,7 +127,9 @@ fn a_blocked_command_holds_a_slice_until_its_time_is_up() {
             until: Timestamp(until),
         });
         let is_on_pr = |text: &String| text.contains("hook");
-        assert!(!told(&mut case).iter().any(is_on_pr));
+        let texts = told(&mut case);
+        assert_eq!(texts.len(), usize::from(until > NOW));
+        assert!(!texts.iter().any(is_on_pr));
         case.next()
     };
     assert_eq!(next(NOW + 1), "mend the hook; then run again");
@@ -266,4 +268,14 @@ fn checks_that_are_overdue_are_told_once_when_nothing_else_is_waited_for() {
 fn a_trunk_that_was_renamed_is_recorded() {
     let case = Case::of(1).with(|case| case.snapshot.renamed_trunk = Some("next".into()));
     assert_eq!(case.decision().external.renamed_trunk.unwrap(), "next");
+}
+
+#[test]
+fn a_strangers_edit_of_the_ticket_is_told_once() {
+    let mut ticket = Ticket::new(TicketText::default(), TicketStatus::Selected);
+    ticket.tampered_by = Some("eve".into());
+    let mut case = Case::of(1);
+    case.snapshot.tracker = TrackerFacts::Found(Box::new(ticket));
+    assert!(told(&mut case)[0].contains("eve"));
+    assert_eq!(told(&mut case), [""; 0]);
 }
