@@ -20,3 +20,11 @@ pub struct Report {
     /// What its agents cost in this run.
     pub spend: Spend,
 }
+
+impl Report {
+    /// Whether it was this run that brought the ticket to its end on trunk.
+    pub(super) fn has_just_landed(&self) -> bool {
+        let record = self.view.snapshot.record.as_ref();
+        !self.actions.is_empty() && record.is_some_and(|record| record.done)
+    }
+}

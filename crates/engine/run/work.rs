@@ -134,15 +134,7 @@ impl Engine {
             );
         }
         self.reporter.stopped(&ticket);
-        if let Ok(report) = &report
-            && !report.actions.is_empty()
-            && report
-                .view
-                .snapshot
-                .record
-                .as_ref()
-                .is_some_and(|it| it.done)
-        {
+        if report.as_ref().is_ok_and(Report::has_just_landed) {
             self.keep_house();
         }
         report

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use qrspi_model::{LEDGER_VERSION, Ledger, Oid, Record, Result, TicketId, Timestamp};
 
-use crate::refs::LEDGERS as OPEN;
+use crate::refs::LEDGERS;
 use crate::{Format, Objects, Refs, Repo};
 
 const LEDGER: Format = Format {
@@ -18,7 +18,7 @@ const TRAILER: &str = "\n\nTicket: ";
 
 /// The ref of a ticket's ledger while it is in flight.
 pub fn open_ref(ticket: &TicketId) -> String {
-    format!("{OPEN}{ticket}")
+    format!("{LEDGERS}{ticket}")
 }
 
 /// The ref of a ticket's ledger once it is done.
@@ -47,7 +47,7 @@ impl Refs {
     /// The tickets in flight.
     pub fn open_tickets(&self) -> Vec<TicketId> {
         let mut tickets: Vec<_> = self
-            .under(OPEN)
+            .under(LEDGERS)
             .filter_map(|(name, _)| name.parse().ok())
             .collect();
         tickets.sort();
@@ -56,7 +56,7 @@ impl Refs {
 
     /// The tickets that have a ledger, done or not, in [`Repo::fetch_all_ledgers`].
     pub fn begun_tickets(&self) -> Vec<TicketId> {
-        self.under(OPEN)
+        self.under(LEDGERS)
             .chain(self.under(DONE))
             .filter_map(|(name, _)| name.parse().ok())
             .collect()

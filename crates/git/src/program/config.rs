@@ -1,5 +1,7 @@
 //! Reads git's list of its settings.
 
+use qrspi_model::{Context, Result};
+
 /// The arguments that make git print what [`parse`] reads.
 pub(super) const LIST: [&str; 5] = ["config", "--list", "--show-scope", "--show-origin", "-z"];
 
@@ -32,4 +34,12 @@ pub(super) fn parse(listing: &[u8]) -> Vec<Setting> {
         });
     }
     settings
+}
+
+/// Reads the `value` of `key` as git reads a boolean, so that `off` is false too.
+pub(crate) fn is_true(key: &str, value: &str) -> Result<bool> {
+    let boolean = gix::config::Boolean::try_from(value).context(format_args!(
+        "git's setting {key} is neither true nor false"
+    ))?;
+    Ok(boolean.is_true())
 }

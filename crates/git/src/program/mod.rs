@@ -1,6 +1,6 @@
 //! The git program.
 
-mod config;
+pub(crate) mod config;
 mod error;
 mod guard;
 mod runner;

@@ -1,9 +1,10 @@
 //! Who the user is to git.
 
 use gix::actor::{Signature, SignatureRef};
-use qrspi_model::{Context, Error, Result};
+use qrspi_model::{Error, Result};
 
 use crate::program::Git;
+use crate::program::config::is_true;
 
 /// A person, as git names them.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,12 +25,11 @@ pub(crate) struct CommitSettings {
 
 impl CommitSettings {
     pub fn read(git: &Git, gpgsign: Option<&str>) -> Result<Self> {
-        let gpgsign = gix::config::Boolean::try_from(gpgsign.unwrap_or("false"))
-            .context("git's setting commit.gpgsign is neither true nor false")?;
+        let should_sign = is_true("commit.gpgsign", gpgsign.unwrap_or("false"))?;
         Ok(Self {
             author: read_signature(git, "GIT_AUTHOR_IDENT")?,
             committer: read_signature(git, "GIT_COMMITTER_IDENT")?,
-            should_sign: gpgsign.is_true(),
+            should_sign,
         })
     }
 }

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use qrspi_model::{Context, Result};
+use qrspi_model::Result;
 
+use crate::program::config::is_true;
 use crate::repo::Repo;
 
 /// Git's own default for `gc.auto`.
@@ -15,10 +16,8 @@ impl Repo {
     /// Packs the objects and drops old garbage, if there is enough for git to find it worth while.
     /// It does nothing where the user has turned that off.
     pub fn maintain(&self) -> Result<()> {
-        let is_on = self.stored_setting("maintenance.auto").unwrap_or("true");
-        let is_on = gix::config::Boolean::try_from(is_on)
-            .context("git's setting maintenance.auto is neither true nor false")?;
-        if !is_on.is_true() {
+        let auto = self.stored_setting("maintenance.auto").unwrap_or("true");
+        if !is_true("maintenance.auto", auto)? {
             return Ok(());
         }
         let threshold = self.stored_setting("gc.auto").unwrap_or(MAX_LOOSE_OBJECTS);

@@ -6,8 +6,7 @@ mod maintenance;
 pub(crate) mod settings;
 mod worktrees;
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
