@@ -31,16 +31,19 @@ const WORDS: [&str; 11] = [
 const LOOKALIKES: [&str; 5] = ["BYPASS", "COMPASS", "HOTKEY", "MONKEY", "TURKEY"];
 
 /// Tokens that say what they are, and text that holds a login.
+///
+/// Tokens are in ASCII, so one may directly follow a word of another script. Unicode's word
+/// characters would also make this pattern take megabytes.
 static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     let shapes = [
-        r"\b(?:gh[pousr]_|github_pat_|glpat-|glrt-|npm_|pypi-|hf_|dckr_pat_|lin_(?:api|oauth)_|xox[a-z]-|xapp-)[\w-]{16,}",
-        r"\b(?:sk-|[sr]k_(?:live|test)_|whsec_|shp(?:at|ss)_|do[por]_v1_|hv[sb]\.|SG\.|AIza|ya29\.|AGE-SECRET-KEY-)[\w.-]{16,}",
-        r"\b(?:AKIA|ASIA)[0-9A-Z]{16}\b",
-        r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}",
+        r"(?-u:\b(?:gh[pousr]_|github_pat_|glpat-|glrt-|npm_|pypi-|hf_|dckr_pat_|lin_(?:api|oauth)_|xox[a-z]-|xapp-)[\w-]{16,})",
+        r"(?-u:\b(?:sk-|[sr]k_(?:live|test)_|whsec_|shp(?:at|ss)_|do[por]_v1_|hv[sb]\.|SG\.|AIza|ya29\.|AGE-SECRET-KEY-)[\w.-]{16,})",
+        r"(?-u:\b(?:AKIA|ASIA)[0-9A-Z]{16}\b)",
+        r"(?-u:\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})",
         r"-----BEGIN [A-Z ]*PRIVATE KEY",
-        r"https://(?:hooks\.slack\.com|discord(?:app)?\.com/api/webhooks|[\w.-]*webhook\.office\.com)/\S+",
+        r"https://(?-u:hooks\.slack\.com|discord(?:app)?\.com/api/webhooks|[\w.-]*webhook\.office\.com)/\S+",
         r"(?i:(?:^|[;?&\s])(?:password|pwd|sig|secret|accountkey|(?:access_|api_?)?(?:token|key))=)(?<value>[^;&\s]{8,})",
-        r"(?i:\b(?:bearer|basic) )(?<header>[\w.=+/-]{16,})",
+        r"(?i-u:\b(?:bearer|basic) (?<header>[\w.=+/-]{16,}))",
     ];
     Regex::new(&shapes.join("|")).expect("the pattern is sound")
 });

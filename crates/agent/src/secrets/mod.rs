@@ -265,6 +265,19 @@ mod tests {
     }
 
     #[test]
+    fn a_token_is_found_between_the_words_of_any_script() {
+        for secret in [
+            "ghp_abcdefghijklmnop",
+            "sk-abcdefghijklmnop",
+            "AKIAABCDEFGHIJKLMNOP",
+        ] {
+            let mut secrets = Secrets::default();
+            secrets.add_file("file", &format!("# 令牌{secret}勿外传"));
+            assert_eq!(secrets.redact(secret), "[secret]");
+        }
+    }
+
+    #[test]
     fn any_value_of_a_dotenv_file_is_one_unless_it_is_plainly_public() {
         let public = "URL=http://localhost:3000/api\nHOST=db.example.com\nFROM=ada@example.com\nMODE=development";
         let mut secrets = Secrets::default();
