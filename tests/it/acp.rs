@@ -96,7 +96,7 @@ fn a_turn_is_cancelled_at_its_time_limit_at_its_budget_and_on_a_signal() {
         assert_eq!(world.status()["spend"]["usd"], f64::from(cost));
     }
 
-    let world = with_plan("", &json!({"stalls": true}));
+    let world = with_plan("", &json!({"stalls": true, "cost": 1}));
     world.write("../acp.log", "");
     let mut command = world.qrspi_command(&["work", "T-1"]);
     let mut qrspi = command.stderr(Stdio::null()).spawn().unwrap();
@@ -104,6 +104,7 @@ fn a_turn_is_cancelled_at_its_time_limit_at_its_budget_and_on_a_signal() {
     world.sh(&format!("kill {}", qrspi.id()));
     qrspi.wait().unwrap();
     assert!(was_cancelled(&world));
+    assert_eq!(world.status()["spend"]["usd"], 1.0);
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! Claude Code and Codex, played by a script that prints what they do. `scripts/check-agents` runs
 //! the real ones.
 
-use crate::support::World;
+use std::process::Stdio;
+
+use crate::support::{World, eventually};
 
 const LOG: &str =
     r#"echo works >done.txt; printf '## Done\n## Deviations\n## Notes\n' >"$QRSPI_OUTPUT""#;
@@ -99,6 +101,25 @@ fn a_run_that_times_out_is_interrupted_and_charged() {
         world.sh("grep -h -e budget -e ^BASH_DEFAULT ../arguments ../variables"),
         "--max-budget-usd=4.50\nBASH_DEFAULT_TIMEOUT_MS=1800000"
     );
+}
+
+#[test]
+fn a_run_that_a_signal_ends_is_charged_and_spends_no_attempt() {
+    let reports = r#"trap 'echo "{\"type\":\"result\",\"is_error\":true,\"total_cost_usd\":2.5}"; exit 0' INT"#;
+    for (kind, usd) in [("claude", 2.5), ("codex", 0.0), ("command", 0.0)] {
+        let script = format!(r#"{reports}; sleep 1; touch "$TEST_DIR/began"; sleep 600"#);
+        let world = playing(kind, "max_attempts = 1", &script);
+        let mut command = world.qrspi_command(&["work", "T-1"]);
+        let mut qrspi = command.stderr(Stdio::null()).spawn().unwrap();
+        eventually("the agent is at work", || world.path("began").exists());
+        world.sh(&format!("kill {}", qrspi.id()));
+        assert_eq!(qrspi.wait().unwrap().code(), Some(1));
+
+        let status = world.status();
+        assert_eq!(status["spend"]["usd"], usd, "{kind}");
+        assert_ne!(status["spend"]["seconds"], 0, "{kind}");
+        assert_eq!(status["action"], "advance", "{status}");
+    }
 }
 
 #[test]

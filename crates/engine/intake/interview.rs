@@ -168,6 +168,7 @@ fn ask_agent<T>(
             prompt: &format!("{text}{postscript}"),
             settings: &Settings::default(),
             budget_usd: project.policy.ticket_budget.usd,
+            on_spend: &|_| {},
         })?;
         let problem = match run.end {
             AgentEnd::Unavailable { why, .. } => {

@@ -40,11 +40,11 @@ pub(crate) fn run(
         prompt,
         settings,
         budget_usd,
+        on_spend: &|spend| {
+            let task = task.clone();
+            cx.writer.record(Change::AgentCharged { task, spend });
+        },
     })?;
-    cx.writer.record(Change::AgentCharged {
-        task: task.clone(),
-        spend: run.spend,
-    });
     if let AgentEnd::Unavailable { why, until } = &run.end {
         // Otherwise, asking again every few minutes would use up the budget during an outage.
         if run.spend.tokens == 0 {

@@ -71,6 +71,8 @@ pub(crate) struct AgentJob<'a> {
     pub prompt: &'a str,
     pub settings: &'a Settings,
     pub budget_usd: f64,
+    /// Is told what the run has cost, even if it was cut short.
+    pub on_spend: &'a dyn Fn(Spend),
 }
 
 pub(crate) struct FinishedRun {
@@ -223,13 +225,19 @@ impl<'a> Workspace<'a> {
             activity: &|detail| runner.activity(self.ticket, detail),
         };
         let started = Instant::now();
-        let run = runner.untrusted(self.ticket, || runner.agent(&settings).run(&job))?;
+        let run = runner.untrusted(self.ticket, || runner.agent(&settings).run(&job));
         let spend = Spend {
             runs: 0,
             seconds: started.elapsed().as_secs(),
-            ..run.spend
+            ..run.as_ref().map(|run| run.spend).unwrap_or_default()
         };
+        (asked.on_spend)(spend);
         runner.charge(spend)?;
+        let run = run?;
+        // A run that was interrupted has not failed.
+        if run.end != AgentEnd::Finished {
+            runner.cancel.check()?;
+        }
         Ok(FinishedRun {
             end: run.end,
             spend,

@@ -11,7 +11,8 @@ pub trait Agent: Send + Sync {
     /// written.
     fn check(&self) -> Result<()>;
 
-    /// Runs one job to its end. An error means that the agent never ran, or was cancelled.
+    /// Runs one job to its end. An error means that the agent never ran, or was cancelled. A run
+    /// that was cancelled may end as [`AgentEnd::Failed`] instead, to report what it has cost.
     fn run(&self, job: &Job<'_>) -> Result<AgentRun>;
 }
 

@@ -45,7 +45,7 @@ impl Agent for CommandAgent {
             ..Grants::for_any_model()
         };
         let launch = self.0.launch(self.program()?, job, grants);
-        let end = self.0.launcher.run(&launch, &mut |lines| {
+        let end = self.0.launcher.run_agent(&launch, &mut |lines| {
             report_last_line(lines, job.activity);
             ControlFlow::Continue(())
         })?;

@@ -29,7 +29,7 @@ pub struct Launch<'a> {
     pub transcript: &'a Path,
     /// How long it may take.
     pub timeout: Duration,
-    /// How long it gets to end by itself when its time is up.
+    /// How long it gets to end by itself when its time is up, or it is cancelled.
     pub grace: Duration,
     /// Ends it early.
     pub cancel: &'a Cancel,

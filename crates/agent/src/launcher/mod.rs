@@ -16,7 +16,7 @@ use std::sync::OnceLock;
 use qrspi_io::folders::Scratch;
 use qrspi_io::process::{self, End, OnOutput, Supervision};
 use qrspi_io::text;
-use qrspi_model::{Context, Env, Error, Result};
+use qrspi_model::{Context, Env, Error, ErrorKind, Result};
 
 pub use self::confinement::Confinement;
 pub use self::denial::Denial;
@@ -108,8 +108,16 @@ impl Launcher {
         failed.denial()
     }
 
+    /// Runs an agent. One that is cancelled counts as stopped, so that its cost is still reported.
+    pub(crate) fn run_agent(&self, launch: &Launch<'_>, on_output: OnOutput<'_>) -> Result<End> {
+        match self.run(launch, on_output) {
+            Err(error) if error.kind == ErrorKind::Cancelled => Ok(End::Stopped),
+            end => end,
+        }
+    }
+
     /// Runs a program to its end, handing `on_output` what it prints.
-    pub(crate) fn run(&self, launch: &Launch<'_>, on_output: OnOutput<'_>) -> Result<End> {
+    fn run(&self, launch: &Launch<'_>, on_output: OnOutput<'_>) -> Result<End> {
         let temp = Scratch::new_in(self.env.temp_dir())?;
         let git_config = self
             .write_git_config(launch.exchange)

@@ -94,6 +94,7 @@ pub(super) fn agent(runner: &Runner, trunk: &str, settings: &Settings) -> Result
             prompt: &prompt,
             settings,
             budget_usd,
+            on_spend: &|_| {},
         };
         let run = workspace.run_agent(&job)?;
         let problem = match run.end {

@@ -46,8 +46,8 @@ pub struct Supervision<'a> {
     pub stderr: Option<&'a File>,
     /// How long it may take.
     pub timeout: Duration,
-    /// How long it gets to end by itself, after an interrupt at its time limit. With zero it is
-    /// killed at once.
+    /// How long it gets to end by itself, after an interrupt at its time limit or on a
+    /// cancellation. With zero it is killed at once.
     pub grace: Duration,
     /// Ends it early.
     pub cancel: &'a Cancel,
@@ -174,11 +174,8 @@ fn wait(
             None if is_told_to_stop || is_out_of_time => Some(End::TimedOut(how.timeout)),
             None => None,
         };
-        // Only a program that can be asked to stop is waited for once the run is cancelled.
-        if end.is_some() || how.dialogue.is_none() {
-            how.cancel.check()?;
-        }
         if let Some(end) = end {
+            how.cancel.check()?;
             return Ok(end);
         }
         if is_due && interrupted_at.is_none() {

@@ -81,7 +81,7 @@ impl Agent for AcpAgent {
             must_stop: &must_stop,
             ask_to_stop: &ask_to_stop,
         });
-        let end = self.0.launcher.run(&launch, &mut |lines| {
+        let end = self.0.launcher.run_agent(&launch, &mut |lines| {
             let mut session = session.lock();
             json_lines(lines).for_each(|message| session.take(message));
             match session.is_over() {

@@ -67,7 +67,7 @@ impl Agent for ClaudeAgent {
         self.add_variables(&mut launch, job);
 
         let mut stream = Stream::default();
-        let end = self.0.launcher.run(&launch, &mut |lines| {
+        let end = self.0.launcher.run_agent(&launch, &mut |lines| {
             for line in json_lines(lines) {
                 stream.read(line, job);
             }

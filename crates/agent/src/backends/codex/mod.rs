@@ -112,7 +112,7 @@ impl Agent for CodexAgent {
         launch.args(["-"]);
 
         let mut stream = Stream::default();
-        let end = self.program.launcher.run(&launch, &mut |lines| {
+        let end = self.program.launcher.run_agent(&launch, &mut |lines| {
             for line in json_lines(lines) {
                 stream.read(&line, job);
             }
