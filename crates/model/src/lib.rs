@@ -19,6 +19,7 @@ mod feedback;
 mod forge;
 mod ids;
 mod landing;
+mod layer;
 mod ledger;
 mod marker;
 mod notice;
@@ -62,10 +63,8 @@ pub use landing::{
     Fault, KeepArtifacts, Land, LandStep, Landing, LandingMode, Merge, MergedAs, Route, Subject,
     Test, Tested,
 };
-pub use ledger::{
-    Cancellation, Hold, LEDGER_VERSION, Layer, Lease, Ledger, Mark, RedTrunk, Refusal, Replaced,
-    Revision, Span, Streak,
-};
+pub use layer::{Hold, Layer, Mark, Refusal, Replaced, Revision, Span, Streak};
+pub use ledger::{Cancellation, LEDGER_VERSION, Lease, Ledger, RedTrunk};
 pub use marker::{is_marked, marked};
 pub use notice::{Notice, Origin, Topic};
 pub use outbox::OutboxItem;

@@ -1,50 +1,25 @@
 //! What one clone keeps for itself, in its git folder. Nothing here is shared, and no ticket is
 //! lost if it is deleted.
 
+mod files;
+mod saved;
+mod transcripts;
+
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::fs::{self, File};
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use qrspi_model::{
-    BlockedCommand, Context, FailuresInARow, FeedbackId, ForgeTraits, LayerName, Mark, Oid, Outage,
-    PullRequest, Result, Shown, Span, Spend, Task, TicketId, TicketText, Timestamp,
+    BlockedCommand, Context, FailuresInARow, ForgeTraits, LayerName, Oid, Outage, PullRequest,
+    Result, Shown, Spend, TicketId, TicketText, Timestamp,
 };
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use self::saved::{SavedEdits, SavedResult, TaskResult};
 use crate::program::SettingsSnapshot;
 
 /// The folder `qrspi` in a clone's git folder.
 pub struct CloneState(PathBuf);
-
-/// What an agent made, checked and committed.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct TaskResult {
-    /// The layer's new head; the old one, if nothing changed.
-    pub head: Oid,
-    /// The answer to each piece of feedback.
-    pub replies: Vec<(FeedbackId, String)>,
-    /// What the agent wrote for reviewers besides.
-    pub note: String,
-    /// How the layer's commands still fail.
-    pub failing: Option<String>,
-    /// A critic's marks on it.
-    pub marks: Vec<Mark>,
-    /// Whether its commands have yet to pass on it, because trunk was failing or they were
-    /// interrupted.
-    pub unverified: bool,
-    /// The logs of a slice that it adds or replaces, each by its name without `.md`.
-    #[serde(default)]
-    pub logs: Vec<(String, String)>,
-    /// The agent's commit message.
-    #[serde(default)]
-    pub message: Option<String>,
-    /// Whether its logs sum up the slice anew.
-    #[serde(default)]
-    pub has_summary: bool,
-}
 
 type ForgeAndTeams = (ForgeTraits, BTreeMap<String, Vec<String>>);
 
@@ -53,52 +28,6 @@ type ForgeAndTeams = (ForgeTraits, BTreeMap<String, Vec<String>>);
 struct Day {
     began: Timestamp,
     spend: Spend,
-}
-
-impl TaskResult {
-    /// A result of `head` and nothing more.
-    pub fn of(head: Oid) -> Self {
-        Self {
-            head,
-            replies: Vec::new(),
-            note: String::new(),
-            failing: None,
-            marks: Vec::new(),
-            unverified: false,
-            logs: Vec::new(),
-            message: None,
-            has_summary: false,
-        }
-    }
-}
-
-/// A [`TaskResult`] that has not been published.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct SavedResult {
-    /// The task that it is the result of.
-    pub task: Task,
-    /// What it was made from. It can be used while all of these are still among the task's inputs.
-    pub inputs: Vec<String>,
-    /// The commit that it was made on.
-    pub from: Oid,
-    /// The result.
-    pub product: TaskResult,
-}
-
-/// What an agent had done when a usage limit or a budget cut it short.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct SavedEdits {
-    /// What it was doing.
-    pub task: Task,
-    /// What it was working from; see [`SavedResult::inputs`].
-    pub inputs: Vec<String>,
-    /// The commit that it started from.
-    pub from: Oid,
-    /// The worktree's files before and after its edits, if it made any.
-    pub code: Option<Span>,
-    /// Its output and the documents that it could edit, each by its path in the folder that holds
-    /// them.
-    pub files: Vec<(PathBuf, String)>,
 }
 
 impl CloneState {
@@ -389,110 +318,4 @@ impl CloneState {
     ) -> Result<()> {
         self.write_or_remove(&format!("watched/{ticket}.json"), snapshot)
     }
-
-    /// The folder of a ticket's transcripts.
-    pub fn transcripts(&self, ticket: impl Display) -> PathBuf {
-        self.0.join("transcripts").join(ticket.to_string())
-    }
-
-    /// The tickets that have transcripts.
-    pub fn transcribed_tickets(&self) -> Vec<TicketId> {
-        let entries = fs::read_dir(self.transcripts("")).into_iter().flatten();
-        let names = entries.flatten().map(|entry| entry.file_name());
-        names
-            .filter_map(|name| name.to_str()?.parse().ok())
-            .collect()
-    }
-
-    /// A path for the next transcript of a ticket, numbered in order.
-    pub fn next_transcript(&self, ticket: impl Display, name: &str) -> Result<PathBuf> {
-        let dir = self.transcripts(ticket);
-        let cant_make = format!("can't make {}", dir.display());
-        fs::create_dir_all(&dir).context(&cant_make)?;
-        let entries = fs::read_dir(&dir).context(&cant_make)?;
-        let last = entries.flatten().filter_map(transcript_number).max();
-        let number = last.unwrap_or(0).saturating_add(1);
-        Ok(dir.join(format!("{number:03}-{name}.log")))
-    }
-
-    /// Waits for the lock called `name`. The system frees it when the file is dropped, or the
-    /// process dies.
-    pub fn lock(&self, name: &str) -> Result<File> {
-        let file = self.lock_file(name)?;
-        file.lock()
-            .context(format_args!("can't take the {name} lock"))?;
-        Ok(file)
-    }
-
-    /// Takes the lock called `name`, unless somebody has it.
-    pub fn try_lock(&self, name: &str) -> Result<Option<File>> {
-        let file = self.lock_file(name)?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(file)),
-            Err(fs::TryLockError::WouldBlock) => Ok(None),
-            Err(error) => Err(error).context(format_args!("can't take the {name} lock")),
-        }
-    }
-
-    fn lock_file(&self, name: &str) -> Result<File> {
-        let path = self.0.join("locks").join(name);
-        make_parent(&path)
-            .and_then(|_| File::create(&path))
-            .context(format_args!("can't make {}", path.display()))
-    }
-
-    /// A file that can't be read or parsed counts as absent.
-    fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
-        let json = fs::read(self.0.join(name)).ok()?;
-        serde_json::from_slice(&json).ok()
-    }
-
-    fn write(&self, name: &str, value: &impl Serialize) -> Result<()> {
-        let path = self.0.join(name);
-        write_atomically(&path, value).context(format_args!("can't write {}", path.display()))
-    }
-
-    fn write_if_changed(&self, name: &str, value: &impl Serialize) -> Result<()> {
-        if fs::read(self.0.join(name)).ok() == serde_json::to_vec(value).ok() {
-            return Ok(());
-        }
-        self.write(name, value)
-    }
-
-    fn remove(&self, name: &str) -> Result<()> {
-        let path = self.0.join(name);
-        if !path.exists() {
-            return Ok(());
-        }
-        fs::remove_file(&path).context(format_args!("can't write {}", path.display()))
-    }
-
-    fn write_or_remove(&self, name: &str, value: Option<&impl Serialize>) -> Result<()> {
-        match value {
-            Some(value) => self.write(name, value),
-            None => self.remove(name),
-        }
-    }
-}
-
-/// The number in a name like `007-design.log`.
-fn transcript_number(entry: fs::DirEntry) -> Option<u32> {
-    let name = entry.file_name();
-    let (number, _) = name.to_str()?.split_once('-')?;
-    number.parse().ok()
-}
-
-/// Writes `value` as JSON. A reader sees either the old file or the whole new one.
-fn write_atomically(path: &Path, value: &impl Serialize) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(make_parent(path)?)?;
-    file.write_all(&serde_json::to_vec(value)?)?;
-    file.persist(path)?;
-    Ok(())
-}
-
-/// Creates the folder that holds `path`, and returns it.
-fn make_parent(path: &Path) -> io::Result<&Path> {
-    let parent = path.parent().unwrap_or(path);
-    fs::create_dir_all(parent)?;
-    Ok(parent)
 }
