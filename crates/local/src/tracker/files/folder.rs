@@ -84,7 +84,8 @@ impl<'a> Folder<'a> {
     /// Reads those of `ids` that have a file, with the status of each blocker that can be read.
     pub fn load_all<'i>(&self, ids: impl IntoIterator<Item = &'i TicketId>) -> Tickets {
         // Backlog.md keeps its first prefix in `dependencies` after a project has chosen another.
-        let has_own_prefix = self.ids().iter().all(|id| id.prefix() != "TASK");
+        let mut listed = self.listings().flat_map(Listing::ids);
+        let has_own_prefix = listed.all(|id| id.prefix() != "TASK");
         let mut statuses = BTreeMap::new();
         let mut tickets = Tickets::new();
         for id in ids {

@@ -1,7 +1,5 @@
 //! Sorts the files of a folder by the tickets that they are named for.
 
-use std::collections::BTreeMap;
-
 use qrspi_model::{Error, Result, Ticket, TicketId};
 
 use super::names::{FileName, is_plainly_no_ticket};
@@ -11,8 +9,8 @@ use super::statuses::StatusWords;
 pub(super) struct Listing {
     /// Its path from the top of the checkout.
     pub folder: String,
-    /// More than one file is an error of that ticket alone.
-    files: BTreeMap<TicketId, Vec<TicketFile>>,
+    /// In order of their tickets. More than one for a ticket is an error of that ticket alone.
+    files: Vec<TicketFile>,
     /// The paths that may be meant as tickets, and are not named like one.
     pub misnamed: Vec<String>,
 }
@@ -24,37 +22,40 @@ pub(super) struct TicketFile {
 }
 
 impl Listing {
-    pub fn of(folder: &str, mut names: Vec<String>) -> Self {
-        let mut listing = Self {
-            folder: folder.into(),
-            files: BTreeMap::new(),
-            misnamed: Vec::new(),
-        };
-        names.sort();
+    pub fn of(folder: &str, names: Vec<String>) -> Self {
+        let mut files = Vec::with_capacity(names.len());
+        let mut misnamed = Vec::new();
         for written in names {
-            let path = format!("{folder}/{written}");
-            if let Some(file) = TicketFile::at(&path) {
-                let files = listing.files.entry(file.name.id.clone()).or_default();
-                files.push(file);
-            } else if !is_plainly_no_ticket(&written) {
-                listing.misnamed.push(path);
+            let path = [folder, "/", &written].concat();
+            match FileName::parse(&written) {
+                Some(name) => files.push(TicketFile { path, name }),
+                None if is_plainly_no_ticket(&written) => {}
+                None => misnamed.push(path),
             }
         }
-        listing
+        files.sort_unstable_by(|a, b| (a.id(), &a.path).cmp(&(b.id(), &b.path)));
+        Self {
+            folder: folder.into(),
+            files,
+            misnamed,
+        }
     }
 
+    /// The ticket of each file.
     pub fn ids(&self) -> impl Iterator<Item = &TicketId> {
-        self.files.keys()
+        self.files.iter().map(TicketFile::id)
     }
 
-    pub fn files(&self) -> impl Iterator<Item = (&TicketId, &TicketFile)> {
-        let all = self.files.iter();
-        all.flat_map(|(id, files)| files.iter().map(move |file| (id, file)))
+    pub fn files(&self) -> &[TicketFile] {
+        &self.files
     }
 
     /// The file of a ticket, if it has any. `place` follows the names in the error for several.
     pub fn only_file(&self, id: &TicketId, place: &str) -> Option<Result<&TicketFile>> {
-        Some(match &self.files.get(id)?[..] {
+        let start = self.files.partition_point(|file| file.id() < id);
+        let end = self.files.partition_point(|file| file.id() <= id);
+        Some(match &self.files[start..end] {
+            [] => return None,
             [file] => Ok(file),
             several => {
                 let paths: Vec<_> = several.iter().map(|file| file.path.as_str()).collect();
@@ -83,6 +84,10 @@ impl TicketFile {
                 words: String::new(),
             },
         }
+    }
+
+    pub fn id(&self) -> &TicketId {
+        &self.name.id
     }
 
     /// The ticket that this file holds if it has `content`.

@@ -81,9 +81,9 @@ impl Tracker for LocalTracker {
 
     fn create(&self, new: &NewTicket) -> Result<TicketId> {
         let _lock = self.repo.state().lock("tickets")?;
-        for (id, file) in self.folder()?.in_checkout.files() {
+        for file in self.folder()?.in_checkout.files() {
             if self.was_created_as(file, &new.key) {
-                return Ok(id.clone());
+                return Ok(file.id().clone());
             }
         }
         let id = self.next_id()?;
