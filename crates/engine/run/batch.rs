@@ -12,7 +12,7 @@ use crate::engine::Engine;
 /// What came of each ticket. Those in flight come first.
 pub type BatchReport = Vec<(TicketId, Result<Report>)>;
 
-type Reports = BTreeMap<TicketId, Result<Report>>;
+type Reports = BTreeMap<TicketId, Box<Result<Report>>>;
 
 impl Engine {
     /// Reads all the tickets at once, and works each until it must wait. One ticket's failure does
@@ -28,7 +28,7 @@ impl Engine {
             match update {
                 Update::Swept(found) => order = found?,
                 Update::Left(ticket, report) => {
-                    reports.insert(ticket, *report);
+                    reports.insert(ticket, report);
                     for (ticket, blocker) in lifted_blocks(&reports) {
                         if lifted.insert((ticket.clone(), blocker.clone())) {
                             waker.look(place, Some(ticket));
@@ -39,15 +39,20 @@ impl Engine {
             }
             Ok(())
         })?;
-        let in_order = order.iter().filter_map(|it| reports.remove_entry(it));
-        Ok(in_order.collect())
+        let mut in_order = Vec::with_capacity(order.len());
+        for ticket in order {
+            if let Some(report) = reports.remove(&ticket) {
+                in_order.push((ticket, *report));
+            }
+        }
+        Ok(in_order)
     }
 }
 
 /// Each ticket that waits for one which has since landed, with that one.
 fn lifted_blocks(reports: &Reports) -> Vec<(&TicketId, &TicketId)> {
     let has_landed = |ticket| {
-        let wait = reports.get(ticket).and_then(wait_of);
+        let wait = reports.get(ticket).and_then(|report| wait_of(report));
         wait.is_some_and(|wait| wait.reason == Reason::Done)
     };
     let mut lifted = Vec::new();

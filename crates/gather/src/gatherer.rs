@@ -1,19 +1,16 @@
 //! Reads everything once, and makes a snapshot of each ticket from it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use qrspi_git::{Objects, Refs, Repo, Staged, Trunk, now};
+use qrspi_git::{Objects, Refs, Repo, Staged, Trunk};
 use qrspi_model::{
-    CloneFacts, Error, ForgeReader, ForgeTraits, LandingFacts, LandingMode, Layer, Ledger, Oid,
-    Pipeline, Policy, PrState, PullRequest, Record, Result, Settings, Snapshot, Spend, Ticket,
-    TicketId, TicketStatus, Tracker, TrackerFacts,
+    Error, ForgeReader, Layer, Ledger, Oid, Pipeline, Policy, PrState, PullRequest, Record, Result,
+    Settings, Snapshot, Spend, Ticket, TicketId, Tracker,
 };
 
-use crate::checks;
 use crate::fetching::{Fetch, Fetcher};
-use crate::forge::{ForgeFacts, KnownPrs, PrReader};
-use crate::landing::LandingReader;
-use crate::layers::{self, Comparison, OutlineReader, PlanParser, StackReader};
+use crate::forge::{KnownPrs, PrReader};
+use crate::layers::{OutlineReader, PlanParser};
 use crate::tickets::{Scope, Selection};
 use crate::wording;
 
@@ -88,7 +85,8 @@ impl Gatherer<'_> {
             ids.retain(|id| !refs.is_done(id));
             landed.extend(selection.listed().filter(|id| refs.is_done(id)).cloned());
         }
-        let records: Vec<_> = ids.iter().map(|id| objects.ledger(&refs, id)).collect();
+        let ledgers = self.repo.objects().uncached();
+        let records: Vec<_> = ids.iter().map(|id| ledgers.ledger(&refs, id)).collect();
         let readable = records.iter().flatten().flatten();
         let in_flight: Vec<_> = readable
             .filter(|it| !it.done)
@@ -181,211 +179,6 @@ impl Gatherer<'_> {
             return Err(outage.while_doing(format!("this clone has not fetched all of {ticket}")));
         }
         Ok(())
-    }
-
-    /// The tip of a ticket's trunk, and its new name if it has been renamed.
-    ///
-    /// A trunk that is gone was renamed if the one for new tickets holds what the stack is built on.
-    fn trunk_of(
-        &self,
-        objects: &Objects<'_>,
-        refs: &Refs,
-        record: Option<&Record>,
-        default: &str,
-    ) -> Result<(Oid, Option<String>)> {
-        let Some(ledger) = record.filter(|it| !it.done).map(|it| &it.ledger) else {
-            return Ok((self.repo.trunk_tip(refs, default)?, None));
-        };
-        if refs.branch(&ledger.trunk).is_none()
-            && let Some(tip) = refs.branch(default)
-        {
-            let bottom = ledger.layers.first().and_then(Layer::latest);
-            if bottom.map_or(Ok(true), |it| objects.contains(tip, &it.span.base))? {
-                return Ok((tip.clone(), Some(default.into())));
-            }
-        }
-        Ok((self.repo.trunk_tip(refs, &ledger.trunk)?, None))
-    }
-
-    /// Adds what takes further reads, of the forge or the tracker, and is seldom needed.
-    fn complete(
-        &self,
-        objects: &Objects<'_>,
-        forge: &mut ForgeFacts,
-        snapshot: &mut Snapshot,
-    ) -> Result<()> {
-        let Some(ledger) = snapshot
-            .record
-            .as_ref()
-            .filter(|it| !it.done)
-            .map(|it| &it.ledger)
-        else {
-            return Ok(());
-        };
-        let is_cancelled = |ticket: &Ticket| ticket.status == TicketStatus::Cancelled;
-        if ledger.cancelled.is_some() || snapshot.tracker.ticket().is_some_and(is_cancelled) {
-            snapshot.clone.has_own_status = self.tracker.has_own_status(&snapshot.ticket);
-        }
-        if snapshot.forge.has_checks {
-            for (layer, facts) in ledger.layers.iter().zip(&mut snapshot.layers) {
-                facts.earlier_checks = checks::on_earlier_head(
-                    self.forge,
-                    self.policy,
-                    ledger,
-                    (layer, facts),
-                    snapshot.now,
-                )?;
-            }
-        }
-
-        let trunk_name = snapshot.renamed_trunk.as_ref().unwrap_or(&ledger.trunk);
-        let reader = LandingReader {
-            objects,
-            forge: self.forge,
-            policy: self.policy,
-            ledger,
-            trunk_name,
-            trunk: &snapshot.trunk,
-            layers: &snapshot.layers,
-        };
-        if !reader.is_needed() {
-            return Ok(());
-        }
-        let own_pr = ledger.landing.as_ref().and_then(|it| it.pr.as_ref());
-        let own_pr = own_pr.and_then(|pr| forge.prs.remove(&pr.number));
-        let rules = || {
-            let known = forge.rules.entry(trunk_name.clone());
-            known
-                .or_insert_with(|| self.forge.trunk_rules(trunk_name))
-                .clone()
-        };
-        let mut facts = reader.read(rules, own_pr)?;
-        if snapshot.forge.has_checks {
-            // The PR that merges next is the top one, or the bottom one if each merges by itself.
-            let mut open: Vec<_> = snapshot
-                .layers
-                .iter_mut()
-                .flat_map(|it| &mut it.pr)
-                .collect();
-            open.retain(|pr| pr.is_open());
-            let top = open.pop();
-            let is_by_layers = self.policy.landing == LandingMode::Layers;
-            let bottom = open.into_iter().next().filter(|_| is_by_layers);
-            for pr in [top, bottom, facts.pr.as_mut()].into_iter().flatten() {
-                checks::add_unlisted(self.forge, self.policy, pr)?;
-            }
-        }
-        self.add_owning_teams(&facts, &mut snapshot.teams);
-        snapshot.clone.signs_commits = self.repo.signs_commits();
-        snapshot.landing = Some(Box::new(facts));
-        Ok(())
-    }
-
-    /// A team whose members can't be read is left out. The resolver then relies on the forge.
-    fn add_owning_teams(&self, facts: &LandingFacts, teams: &mut BTreeMap<String, Vec<String>>) {
-        let owners = facts.owners.values().flatten().flatten();
-        for team in BTreeSet::from_iter(owners.filter(|name| name.contains('/'))) {
-            if !teams.contains_key(team)
-                && let Ok(members) = self.forge.team_members(team)
-            {
-                teams.insert(team.clone(), members);
-            }
-        }
-    }
-
-    fn snapshot(
-        &self,
-        objects: &Objects<'_>,
-        refs: &Refs,
-        forge: &mut ForgeFacts,
-        (ticket, record, tracker): (&TicketId, Option<Record>, TrackerFacts),
-        (trunk, renamed_trunk): (Oid, Option<String>),
-    ) -> Result<Snapshot> {
-        let in_flight = record
-            .as_ref()
-            .filter(|record| !record.done)
-            .map(|record| &record.ledger);
-        let pipeline = match tracker.ticket() {
-            Some(found) if record.is_none() => (self.pipeline)(found)?,
-            _ => Pipeline::default(),
-        };
-        let has_pr = in_flight.is_some_and(|it| it.layers.iter().any(|layer| layer.pr.is_some()));
-        let traits = if has_pr {
-            forge.traits
-        } else {
-            ForgeTraits::default()
-        };
-
-        let mut layers = Vec::new();
-        let mut documents = None;
-        let mut plan = layers::without_plan(&pipeline);
-        if let Some(ledger) = in_flight {
-            let reader = StackReader {
-                objects,
-                refs,
-                ledger,
-                trunk: &trunk,
-                traits,
-                trusted_bots: &self.policy.trusted_bots,
-            };
-            layers = reader.layers(&mut forge.prs)?;
-            documents = reader.documents(&layers);
-            plan = reader.plan(documents.as_ref(), self.parse_plan)?;
-            if let Some(now) = &documents {
-                let comparison = Comparison {
-                    stack: &reader,
-                    now,
-                    read_outline: self.read_outline,
-                };
-                comparison.run(&mut layers, &mut plan);
-            }
-        }
-
-        let blockers = tracker
-            .ticket()
-            .into_iter()
-            .flat_map(|found| &found.blockers);
-        let landed_blockers = blockers
-            .map(|it| it.id.clone())
-            .filter(|id| refs.is_done(id))
-            .collect();
-        let mut checked_out: Vec<_> = layers.iter().map(|layer| layer.name).collect();
-        checked_out.retain(|name| {
-            in_flight.is_some_and(|ledger| refs.checkout_of(&ledger.branch(*name)).is_some())
-        });
-        let state = self.repo.state();
-        let clone = CloneFacts {
-            worker: state.worker(),
-            has_ticket_text: tracker.ticket().is_some() || state.text(ticket).is_some(),
-            checked_out,
-            saved_result: state.saved_result(ticket).map(|saved| saved.task),
-            agent: self.agent.clone(),
-            outages: state.outages(),
-            blocked_command: state.blocked_command(ticket),
-            failures: state.failures(),
-            run_spend: self.run_spend,
-            ..CloneFacts::default()
-        };
-        Ok(Snapshot {
-            ticket: ticket.clone(),
-            now: now(),
-            policy: self.policy.clone(),
-            pipeline,
-            tracker,
-            landed_blockers,
-            trunk,
-            renamed_trunk,
-            forge: traits,
-            record,
-            layers,
-            plan,
-            documents,
-            wording: None,
-            ticket_is_malformed: false,
-            landing: None,
-            teams: forge.teams.clone(),
-            clone,
-        })
     }
 }
 

@@ -7,11 +7,13 @@ mod approvals;
 mod checks;
 mod fetching;
 mod forge;
+mod further;
 mod gatherer;
 mod landing;
 mod layers;
 mod memory;
 mod owners;
+mod snapshot;
 mod tickets;
 mod wording;
 

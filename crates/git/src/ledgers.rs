@@ -131,8 +131,9 @@ impl Objects<'_> {
     /// A ticket's ledger as it was in one of its commits, in the newest format.
     pub fn ledger_at(&self, ticket: &TicketId, commit: &Oid) -> Result<Ledger> {
         let what = format!("the ledger of {ticket}");
-        self.read_document(&LEDGER, commit, &what)
-            .map(Ledger::upgraded)
+        let read: Ledger = self.read_document(&LEDGER, commit, &what)?;
+        // A sweep holds every ledger, and the lists of a copy have no spare room.
+        Ok(read.clone().upgraded())
     }
 
     /// Writes a ledger's next version; see [`Objects::write_document`].

@@ -1,6 +1,7 @@
 //! Prompts, artifact templates, and the text of tickets, PRs and commits.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use minijinja::{AutoEscape, Environment, UndefinedBehavior};
 use qrspi_model::{Error, Result, Step};
@@ -25,7 +26,7 @@ pub struct Templates {
 }
 
 struct Template {
-    file: TemplateFile,
+    file: Arc<TemplateFile>,
     /// The variables that it uses.
     variables: Vec<String>,
 }
@@ -87,7 +88,13 @@ impl Templates {
     /// Checks `files`, of which a later one replaces an earlier one of the same name. A step's
     /// prompt is checked later, by [`Templates::check_step`].
     pub fn load(files: impl IntoIterator<Item = TemplateFile>) -> Result<Self> {
+        let files: BTreeMap<_, _> = files
+            .into_iter()
+            .map(|file| (file.name.clone(), Arc::new(file)))
+            .collect();
+        let sources = files.clone();
         let mut jinja = Environment::new();
+        jinja.set_loader(move |name| Ok(sources.get(name).map(|file| file.text.clone())));
         jinja.set_undefined_behavior(UndefinedBehavior::Strict);
         jinja.set_auto_escape_callback(|_| AutoEscape::None);
         jinja.set_trim_blocks(true);
@@ -96,20 +103,22 @@ impl Templates {
             jinja,
             by_name: BTreeMap::new(),
         };
-        for file in files {
+        for file in files.into_values() {
             templates.add(file)?;
+            // Most runs use few templates, so each is compiled again when it is first needed.
+            templates.jinja.clear_templates();
         }
         Ok(templates)
     }
 
-    fn add(&mut self, file: TemplateFile) -> Result<()> {
+    fn add(&mut self, file: Arc<TemplateFile>) -> Result<()> {
         if file.name.starts_with("prompts/") && file.text.trim().is_empty() {
             return Err(Error::usage(format!("{} is empty", file.origin))
                 .hint("write the prompt, or delete the file"));
         }
         let name = file.name.clone();
         let variables = self
-            .compile(&file)
+            .variables_of(&name)
             .map_err(|error| template_error(&file, &error))?;
         let samples = variables.iter().map(|name| (name.clone(), "1".to_owned()));
         let samples: Vars = samples.collect();
@@ -123,11 +132,9 @@ impl Templates {
         Ok(())
     }
 
-    /// Hands `file` to Jinja, and gives the variables that it uses.
-    fn compile(&mut self, file: &TemplateFile) -> Result<Vec<String>, minijinja::Error> {
-        self.jinja
-            .add_template_owned(file.name.clone(), file.text.clone())?;
-        let template = self.jinja.get_template(&file.name)?;
+    /// The variables that the template called `name` uses.
+    fn variables_of(&self, name: &str) -> Result<Vec<String>, minijinja::Error> {
+        let template = self.jinja.get_template(name)?;
         let mut variables = template.undeclared_variables(false);
         for (global, _) in self.jinja.globals() {
             variables.remove(global);

@@ -36,7 +36,7 @@ type Owners = BTreeMap<Oid, LayerName>;
 impl StackReader<'_> {
     /// The facts of every layer. Each one's PR is taken out of `prs`.
     pub fn layers(&self, prs: &mut BTreeMap<u64, PullRequest>) -> Result<Vec<LayerFacts>> {
-        let mut layers = Vec::new();
+        let mut layers = Vec::with_capacity(self.ledger.layers.len());
         let mut owners = Owners::new();
         let carrier = self.ledger.landing.as_ref().and_then(Landing::carrier);
         let landed = self.merged_landing(carrier.and_then(|pr| prs.get(&pr.number)))?;

@@ -41,6 +41,13 @@ impl Objects<'_> {
         }
     }
 
+    /// The same objects, for many that are each read once.
+    #[must_use]
+    pub fn uncached(mut self) -> Self {
+        self.gix.object_cache_size(None);
+        self
+    }
+
     /// Whether the object is in this clone.
     pub fn has(&self, object: &Oid) -> bool {
         let id = to_gix(object);

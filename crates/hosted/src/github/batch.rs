@@ -1,5 +1,7 @@
 //! Reads many nodes by id, in batches that shrink when GitHub finds them too heavy.
 
+use std::sync::Arc;
+
 use graphql_client::GraphQLQuery;
 use qrspi_model::{Error, ErrorKind, Result};
 use serde::de::DeserializeOwned;
@@ -21,7 +23,7 @@ pub(super) struct Fetched<T> {
     pub node: T,
     pub gaps: Vec<Gap>,
     /// The reply's `repository`, if the query asks for that.
-    pub repository: Value,
+    pub repository: Arc<Value>,
 }
 
 /// An error that left part of a node null.
@@ -111,7 +113,8 @@ impl GitHub {
                     self.no_repository()
                 }
                 Ok(reply) if reply.json["data"]["nodes"].is_array() => {
-                    results.extend((0..batch.len()).map(|index| node(&reply, index)));
+                    let repository = Arc::new(reply.json["data"]["repository"].clone());
+                    results.extend((0..batch.len()).map(|it| node(&reply, it, &repository)));
                     successes += 1;
                     failures = 0;
                     if successes % SUCCESSES_TO_GROW == 0 {
@@ -150,7 +153,11 @@ impl GitHub {
 
 /// The node at `index` in a reply. One that is null, as a PR is just after it was opened, is a
 /// stale read.
-fn node<T: DeserializeOwned>(reply: &Reply, index: usize) -> Result<Fetched<T>> {
+fn node<T: DeserializeOwned>(
+    reply: &Reply,
+    index: usize,
+    repository: &Arc<Value>,
+) -> Result<Fetched<T>> {
     // An error that names no node may touch any of them.
     let touches = |error: &&Value| {
         error["path"][1]
@@ -185,7 +192,7 @@ fn node<T: DeserializeOwned>(reply: &Reply, index: usize) -> Result<Fetched<T>> 
     Ok(Fetched {
         node,
         gaps,
-        repository: data["repository"].clone(),
+        repository: repository.clone(),
     })
 }
 

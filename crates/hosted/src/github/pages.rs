@@ -48,7 +48,7 @@ impl<T> Collected<T> {
 
 /// One PR as GitHub gave it.
 pub(super) struct RawPr {
-    pub pr: Pr,
+    pub pr: Box<Pr>,
     pub lists: Lists,
     pub gaps: Gaps,
 }
@@ -91,7 +91,7 @@ impl Lists {
     }
 }
 
-impl Fetched<Pr> {
+impl Fetched<Box<Pr>> {
     /// Drops the errors for checks that the token may not see. They are read another way.
     pub fn bearing_hidden_checks(mut self) -> Self {
         let path = "statusCheckRollup.contexts.nodes";
@@ -120,7 +120,7 @@ impl GitHub {
         let mut more = lists.add(pr)?;
         while more {
             let mut next = self
-                .one_node::<PullRequests, Pr>(id, |ids| self.pages_after(ids, lists))?
+                .one_node::<PullRequests, Box<Pr>>(id, |ids| self.pages_after(ids, lists))?
                 .bearing_hidden_checks()
                 .whole()?;
             if next.head_ref_oid != pr.head_ref_oid {

@@ -132,9 +132,10 @@ impl GitHub {
             ids,
             mut failure,
         } = self.node_ids(prs);
-        let fetched = self
-            .nodes::<PullRequests, Pr>(&ids, BATCH, |ids| self.pages_after(ids, &Lists::default()));
-        let mut raws = Vec::new();
+        let fetched = self.nodes::<PullRequests, Box<Pr>>(&ids, BATCH, |ids| {
+            self.pages_after(ids, &Lists::default())
+        });
+        let mut raws = Vec::with_capacity(ids.len());
         for ((number, id), fetched) in numbers.into_iter().zip(&ids).zip(fetched) {
             match fetched {
                 Ok(fetched) if fetched.node.number.try_into() == Ok(number) => {

@@ -10,6 +10,7 @@ use reqwest::header::HeaderMap;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls_platform_verifier::Verifier;
+use serde_json::Value;
 use tokio::runtime::Runtime;
 use tracing::Instrument;
 
@@ -30,6 +31,8 @@ pub(super) struct Response {
     pub status: u16,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
+    /// The body as JSON, or null if it is not that.
+    pub json: Value,
 }
 
 /// A blocking HTTP client that neither retries nor follows redirects.
@@ -186,6 +189,8 @@ async fn fetch(
     Ok(Response {
         status: response.status().as_u16(),
         headers: response.headers().clone(),
+        // The allocator keeps what a thread has freed for that thread, so all replies are parsed on one.
+        json: serde_json::from_slice(&body).unwrap_or_default(),
         body,
     })
 }

@@ -25,7 +25,7 @@ impl Reply {
     pub(super) fn new(response: Response, service: &'static str, token: Option<Secret>) -> Self {
         Self {
             status: response.status,
-            json: serde_json::from_slice(&response.body).unwrap_or_default(),
+            json: response.json,
             body: response.body,
             headers: response.headers,
             service,
