@@ -1,6 +1,6 @@
 //! The names of a ticket's branches.
 
-use std::fmt::{Display, Write};
+use std::fmt::{self, Display, Write};
 
 use serde::{Deserialize, Serialize};
 
@@ -21,15 +21,24 @@ impl BranchNames {
     /// The branch for one part of `ticket`: a layer, or a landing.
     pub fn name(&self, ticket: &TicketId, layer: impl Display) -> String {
         let mut name = String::with_capacity(self.0.len() + 16);
-        for piece in self.0.split_inclusive('}') {
-            let written = match (piece.strip_suffix(TICKET), piece.strip_suffix(LAYER)) {
-                (Some(before), _) => write!(name, "{before}{ticket}"),
-                (_, Some(before)) => write!(name, "{before}{layer}"),
-                _ => name.write_str(piece),
-            };
-            written.expect("a String takes any text");
-        }
+        let written = if self.is_usual() {
+            write!(name, "{ticket}/{layer}")
+        } else {
+            self.fill_in(&mut name, ticket, layer)
+        };
+        written.expect("a String takes any text");
         name
+    }
+
+    fn fill_in(&self, name: &mut String, ticket: &TicketId, layer: impl Display) -> fmt::Result {
+        for piece in self.0.split_inclusive('}') {
+            match (piece.strip_suffix(TICKET), piece.strip_suffix(LAYER)) {
+                (Some(before), _) => write!(name, "{before}{ticket}")?,
+                (_, Some(before)) => write!(name, "{before}{layer}")?,
+                _ => name.push_str(piece),
+            }
+        }
+        Ok(())
     }
 
     /// How the names of all the branches of `ticket` start.

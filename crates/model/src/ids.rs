@@ -156,6 +156,9 @@ impl FromStr for TicketId {
 
 impl fmt::Display for TicketId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.is_subtask() && f.width().is_none() {
+            return write!(f, "{}-{}", self.prefix, self.number);
+        }
         let mut text = format!("{}-{}", self.prefix, self.number);
         text.extend(self.subtask.iter().map(|it| format!(".{it}")));
         f.pad(&text)

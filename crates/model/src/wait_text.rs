@@ -248,8 +248,8 @@ fn describe_missing_approvals(
     lost: Option<Lost>,
 ) -> String {
     let approvals = match missing {
-        1 => "approval".into(),
-        _ => format!("{missing} approvals"),
+        1 => "approval",
+        _ => &format!("{missing} approvals"),
     };
     let from = from_whom(reviewers);
     match lost {

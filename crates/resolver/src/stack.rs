@@ -23,6 +23,8 @@ pub(crate) struct Stack<'a> {
 /// One layer: what the ledger records, what was read, and what its review comes to.
 pub(crate) struct LayerView<'a> {
     pub name: LayerName,
+    /// The name of its branch.
+    pub branch: String,
     pub record: &'a Layer,
     pub facts: &'a LayerFacts,
     pub state: LayerState,
@@ -92,6 +94,7 @@ impl<'a> Stack<'a> {
             }
             let layer = LayerView {
                 name: record.name,
+                branch: ledger.branch(record.name),
                 record,
                 facts,
                 state,
@@ -272,7 +275,7 @@ impl<'a> Stack<'a> {
         let is_for_landing = |cause: &Cause| matches!(cause, Cause::NeedsLandingApproval { .. });
         let status = |layer: &LayerView<'_>| LayerStatus {
             name: layer.name,
-            branch: self.ledger.branch(layer.name),
+            branch: layer.branch.clone(),
             head: layer.facts.span.head.clone(),
             pr: layer.record.pr.clone(),
             state: layer.state,

@@ -79,7 +79,7 @@ fn put_back(stack: &Stack<'_>, landing: &Landing) -> Action {
         {
             steps.push(SubmitStep::Retarget {
                 pr: offered.pr_ref.clone(),
-                base: stack.ledger.branch(parent.name),
+                base: parent.branch.clone(),
             });
         }
     }

@@ -111,8 +111,8 @@ fn add_pr_steps(
     steps: &mut Vec<SubmitStep>,
 ) {
     let base = match parent {
-        Some(parent) if !carries_landing(stack, layer) => stack.ledger.branch(parent.name),
-        _ => stack.trunk_name().into(),
+        Some(parent) if !carries_landing(stack, layer) => &parent.branch,
+        _ => stack.trunk_name(),
     };
     let known_pr = layer.record.pr.as_ref().zip(layer.facts.pr.as_ref());
     match known_pr {
@@ -120,15 +120,12 @@ fn add_pr_steps(
         Some((pr_ref, pr)) if pr.is_open() => {
             steps.push(SubmitStep::Retarget {
                 pr: pr_ref.clone(),
-                base,
+                base: base.into(),
             });
         }
         Some((pr_ref, pr)) if pr.state == PrState::BaseDeleted => {
             // A PR reopens only onto the base that it had. Cleanup deletes that branch again.
-            let old_base = stack
-                .layers
-                .iter()
-                .find(|lower| stack.ledger.branch(lower.name) == pr.base);
+            let old_base = stack.layers.iter().find(|lower| lower.branch == pr.base);
             if let Some(old_base) = old_base.filter(|lower| lower.state != LayerState::Building) {
                 steps.extend(restore_if_gone(old_base));
             }
@@ -142,7 +139,7 @@ fn add_pr_steps(
         _ if known_pr.is_some() || pending::is_reviewable(stack, layer) => {
             steps.push(SubmitStep::Open {
                 layer: layer.name,
-                base,
+                base: base.into(),
                 draft: layer.record.is_draft(),
                 reviewers: stack
                     .snapshot
