@@ -41,9 +41,9 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
         r"(?-u:\b(?:AKIA|ASIA)[0-9A-Z]{16}\b)",
         r"(?-u:\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})",
         r"-----BEGIN [A-Z ]*PRIVATE KEY",
-        r"https://(?-u:hooks\.slack\.com|discord(?:app)?\.com/api/webhooks|[\w.-]*webhook\.office\.com)/\S+",
+        r"https://(?:hooks\.slack\.com|discord(?:app)?\.com/api/webhooks|[^\s/]*webhook\.office\.com)/\S+",
         r"(?i:(?:^|[;?&\s])(?:password|pwd|sig|secret|accountkey|(?:access_|api_?)?(?:token|key))=)(?<value>[^;&\s]{8,})",
-        r"(?i-u:\b(?:bearer|basic) (?<header>[\w.=+/-]{16,}))",
+        r"(?i-u:\b(?:bearer|basic) )(?<header>[[:word:].=+/-]{16,}|[[:word:].=+/\-[^\s[:ascii:]]]{16,})",
     ];
     Regex::new(&shapes.join("|")).expect("the pattern is sound")
 });
@@ -226,6 +226,8 @@ mod tests {
             "postgres://app:s3cret@db/app",
             "Server=db;Password=hunter2hunter2;",
             "https://hooks.slack.com/services/T0/B0/abc",
+            "https://bücher.webhook.office.com/webhookb2/abc",
+            "Bearer pässwort-geheim-sehr-lang",
             &format!("ghp_{}", "a".repeat(36)),
             "q8Zr2LmP0vXw7KdT5nYb3HcJ9sAe",
         ] {
