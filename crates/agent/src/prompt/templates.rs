@@ -1,6 +1,7 @@
 //! Prompts, artifact templates, and the text of tickets, PRs and commits.
 
 use std::collections::BTreeMap;
+use std::error::Error as _;
 use std::sync::Arc;
 
 use minijinja::{AutoEscape, Environment, UndefinedBehavior};
@@ -22,13 +23,9 @@ pub struct TemplateFile {
 /// Every template, checked.
 pub struct Templates {
     jinja: Environment<'static>,
-    by_name: BTreeMap<String, Template>,
-}
-
-struct Template {
-    file: Arc<TemplateFile>,
-    /// The variables that it uses.
-    variables: Vec<String>,
+    files: Arc<BTreeMap<String, TemplateFile>>,
+    /// The variables that each template uses.
+    variables: BTreeMap<String, Vec<String>>,
 }
 
 /// The variables that every prompt has.
@@ -88,10 +85,8 @@ impl Templates {
     /// Checks `files`, of which a later one replaces an earlier one of the same name. A step's
     /// prompt is checked later, by [`Templates::check_step`].
     pub fn load(files: impl IntoIterator<Item = TemplateFile>) -> Result<Self> {
-        let files: BTreeMap<_, _> = files
-            .into_iter()
-            .map(|file| (file.name.clone(), Arc::new(file)))
-            .collect();
+        let named = files.into_iter().map(|file| (file.name.clone(), file));
+        let files = Arc::new(BTreeMap::from_iter(named));
         let sources = files.clone();
         let mut jinja = Environment::new();
         jinja.set_loader(move |name| Ok(sources.get(name).map(|file| file.text.clone())));
@@ -101,9 +96,10 @@ impl Templates {
         jinja.set_lstrip_blocks(true);
         let mut templates = Self {
             jinja,
-            by_name: BTreeMap::new(),
+            files: files.clone(),
+            variables: BTreeMap::new(),
         };
-        for file in files.into_values() {
+        for file in files.values() {
             templates.add(file)?;
             // Most runs use few templates, so each is compiled again when it is first needed.
             templates.jinja.clear_templates();
@@ -111,24 +107,23 @@ impl Templates {
         Ok(templates)
     }
 
-    fn add(&mut self, file: Arc<TemplateFile>) -> Result<()> {
+    fn add(&mut self, file: &TemplateFile) -> Result<()> {
         if file.name.starts_with("prompts/") && file.text.trim().is_empty() {
             return Err(Error::usage(format!("{} is empty", file.origin))
                 .hint("write the prompt, or delete the file"));
         }
-        let name = file.name.clone();
+        let name = &file.name;
         let variables = self
-            .variables_of(&name)
-            .map_err(|error| template_error(&file, &error))?;
+            .variables_of(name)
+            .map_err(|error| self.error(file, &error))?;
         let samples = variables.iter().map(|name| (name.clone(), "1".to_owned()));
         let samples: Vars = samples.collect();
-        self.by_name
-            .insert(name.clone(), Template { file, variables });
-        if let Some(known) = fixed_variables(&name) {
-            self.check_variables(&name, &known)?;
+        self.variables.insert(name.clone(), variables);
+        if let Some(known) = fixed_variables(name) {
+            self.check_variables(name, &known)?;
         }
         // An unknown filter shows only when it is reached, which should be before any agent runs.
-        self.render(&name, &samples)?;
+        self.render(name, &samples)?;
         Ok(())
     }
 
@@ -160,7 +155,7 @@ impl Templates {
 
     /// Fills in the template called `name`. A variable that `vars` lacks is empty.
     pub fn render(&self, name: &str, vars: &Vars) -> Result<String> {
-        let Template { file, variables } = self.get(name)?;
+        let (file, variables) = self.get(name)?;
         let values: BTreeMap<_, _> = variables
             .iter()
             .map(|name| (name, vars.get(name).map_or("", String::as_str)))
@@ -169,7 +164,7 @@ impl Templates {
             .jinja
             .get_template(name)
             .and_then(|template| template.render(values))
-            .map_err(|error| template_error(file, &error))?;
+            .map_err(|error| self.error(file, &error))?;
         Ok(text.trim().to_owned())
     }
 
@@ -178,16 +173,33 @@ impl Templates {
         self.render(&format!("artifacts/{name}.md"), &Vars::new())
     }
 
-    fn get(&self, name: &str) -> Result<&Template> {
-        self.by_name.get(name).ok_or_else(|| {
+    /// A template's file, and the variables that it uses.
+    fn get(&self, name: &str) -> Result<(&TemplateFile, &Vec<String>)> {
+        let found = self.files.get(name).zip(self.variables.get(name));
+        found.ok_or_else(|| {
             Error::usage(format!("there is no template {name}"))
                 .hint(format!("write .qrspi-templates/{name}"))
         })
     }
 
+    /// What Jinja's `error` in `file` comes to. Its cause may be in a template that `file` includes.
+    fn error(&self, file: &TemplateFile, mut error: &minijinja::Error) -> Error {
+        while let Some(cause) = error.source().and_then(|it| it.downcast_ref()) {
+            error = cause;
+        }
+        let at_fault = error.name().and_then(|name| self.files.get(name));
+        let origin = &at_fault.unwrap_or(file).origin;
+        let line = error.line().unwrap_or(1);
+        let detail = error
+            .detail()
+            .map_or(String::new(), |detail| format!(": {detail}"));
+        Error::usage(format!("{origin}:{line}: {}{detail}", error.kind()))
+            .hint("templates are written in Jinja; delete the file to go back to the built-in one")
+    }
+
     /// Finds unknown variables, even in branches that are seldom taken.
     fn check_variables(&self, name: &str, known: &str) -> Result<()> {
-        let Template { file, variables } = self.get(name)?;
+        let (file, variables) = self.get(name)?;
         let known: Vec<_> = known.split_whitespace().collect();
         let unknown = variables
             .iter()
@@ -216,15 +228,24 @@ fn line_of_use(text: &str, variable: &str) -> usize {
     text[..offset].matches('\n').count() + 1
 }
 
-fn template_error(file: &TemplateFile, error: &minijinja::Error) -> Error {
-    let detail = error
-        .detail()
-        .map_or(String::new(), |detail| format!(": {detail}"));
-    Error::usage(format!(
-        "{}:{}: {}{detail}",
-        file.origin,
-        error.line().unwrap_or(1),
-        error.kind()
-    ))
-    .hint("templates are written in Jinja; delete the file to go back to the built-in one")
+#[cfg(test)]
+mod tests {
+    use super::{TemplateFile, Templates};
+
+    #[test]
+    fn a_fault_in_an_included_template_is_shown_where_it_is() {
+        for (included, expected) in [
+            ("\n{% if %}", "own/b.md:2: syntax error"),
+            ("\n\n{{ 1 | nope }}", "own/b.md:3: unknown filter"),
+        ] {
+            let files = [("a.md", "{% include 'b.md' %}"), ("b.md", included)];
+            let files = files.map(|(name, text)| TemplateFile {
+                name: name.into(),
+                origin: format!("own/{name}"),
+                text: text.into(),
+            });
+            let message = Templates::load(files).err().unwrap().message;
+            assert!(message.starts_with(expected), "{message}");
+        }
+    }
 }
