@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use qrspi::model::{Cancel, Change, Context, Env, Error, Event, EventKind, Result, TicketId};
 use qrspi::{Builder, Engine, TicketView};
@@ -13,6 +14,10 @@ use crate::ui::{json, stack, terminal};
 
 /// The exit status of a program that a signal has ended at once.
 const INTERRUPTED: i32 = 130;
+
+/// A stop that takes longer than this is announced.
+const QUICK_STOP: Duration = Duration::from_secs(2);
+const STILL_STOPPING: &str = "Stopping, and recording what was done; a second Ctrl-C skips that.";
 
 pub struct App {
     pub dir: PathBuf,
@@ -168,7 +173,14 @@ impl App {
         };
         let mut incoming = listen().context("can't listen for signals")?;
         let cancel = self.cancel.clone();
-        std::thread::spawn(move || incoming.forever().for_each(|_| cancel.cancel()));
+        let progress = self.progress.clone();
+        std::thread::spawn(move || {
+            if incoming.forever().next().is_some() {
+                cancel.cancel();
+                std::thread::sleep(QUICK_STOP);
+                progress.suspend(|| terminal::err(STILL_STOPPING));
+            }
+        });
         Ok(())
     }
 }
