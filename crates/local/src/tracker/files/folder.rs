@@ -55,11 +55,14 @@ impl<'a> Folder<'a> {
     }
 
     /// The paths of the files that may be meant as tickets, and are not named like one.
-    pub fn misnamed(&self) -> BTreeSet<&String> {
+    pub fn misnamed(&self) -> BTreeSet<String> {
         let is_for_finished =
             |path: &&String| FINISHED.iter().any(|name| Path::new(path).ends_with(name));
         let paths = self.listings().flat_map(|listing| &listing.misnamed);
-        paths.filter(|path| !is_for_finished(path)).collect()
+        paths
+            .filter(|path| !is_for_finished(path))
+            .cloned()
+            .collect()
     }
 
     /// Reads the checkout's copy of a ticket. Its blockers' statuses are left unknown.

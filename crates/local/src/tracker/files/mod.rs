@@ -9,10 +9,12 @@ mod parse;
 mod statuses;
 mod title;
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use qrspi_git::{Repo, Trunk};
 use qrspi_io::text;
 use qrspi_model::{
@@ -35,6 +37,8 @@ pub struct LocalTracker {
     trunk: Arc<Trunk>,
     folder: String,
     statuses: StatusWords,
+    /// The misnamed files that a sweep has just seen, so that it need not list the folder twice.
+    just_misnamed: Mutex<Option<BTreeSet<String>>>,
 }
 
 /// A key of the front matter, and its value as YAML.
@@ -53,6 +57,7 @@ impl Tracker for LocalTracker {
     /// A ticket's file stays selected after it has landed, so those files are skipped.
     fn active(&self) -> Result<Tickets> {
         let folder = self.folder()?;
+        *self.just_misnamed.lock() = Some(folder.misnamed());
         let done = self.repo.seen_done()?;
         let not_done = folder.ids().into_iter().filter(|id| !done.contains(id));
         Ok(folder.load_all(not_done))
@@ -61,9 +66,12 @@ impl Tracker for LocalTracker {
     fn passed_over(&self) -> Result<Vec<String>> {
         let why = "is not read; a ticket is a file in that folder with a name like T-1.md or \
                    `T-1 Some words.md`";
-        let folder = self.folder()?;
-        let paths = folder.misnamed().into_iter();
-        Ok(paths.map(|path| format!("{path} {why}")).collect())
+        let seen = self.just_misnamed.lock().take();
+        let paths = match seen {
+            Some(paths) => paths,
+            None => self.folder()?.misnamed(),
+        };
+        Ok(paths.iter().map(|path| format!("{path} {why}")).collect())
     }
 
     fn reads_checkout(&self) -> bool {
@@ -138,6 +146,7 @@ impl LocalTracker {
             trunk,
             folder,
             statuses,
+            just_misnamed: Mutex::default(),
         }
     }
 
